@@ -1,0 +1,26 @@
+/* Reading the small files of /proc and /sys, and writing whole buffers. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+/* Opens the named file for reading. Returns -1, with errno set, on failure. */
+PRINTF_LIKE(1) int file_open(const char *format, ...);
+
+/* Reads from the start of an open file with one call, and adds a NUL. Returns the size or -1. */
+ssize_t file_reread(int fd, char *text, size_t size);
+
+/* Replaces `out` with everything in an open file, from its start. */
+bool file_reread_all(int fd, struct buffer *out);
+
+/* Opens, reads and closes the named file. On failure `text` is empty and the result is -1. */
+PRINTF_LIKE(3) ssize_t file_read(char *text, size_t size, const char *format, ...);
+
+/* Writes all of it, waiting if the descriptor is non-blocking. Sets errno on failure. */
+bool file_write(int fd, const void *bytes, size_t size);
+
+/* Points stdin, stdout and stderr at /dev/null, and closes all others but the two given. */
+void file_close_inherited(int keep, int keep_too);

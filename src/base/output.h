@@ -1,0 +1,28 @@
+/* A file that gpuwhy writes. It remembers its first failure, so that writers carry on and their
+ * owner reports once. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+
+struct output {
+    int fd;      /* -1 if it is not open */
+    int failure; /* the first errno, or 0 */
+    char path[PATH_MAX];
+};
+
+/* An existing regular file is moved aside to NAME.~N~ unless `overwrite`. Devices, pipes and "-"
+ * (standard output) are written in place. */
+void output_open(struct output *output, const char *path, bool overwrite);
+
+bool output_write(struct output *output, const void *bytes, size_t size);
+void output_close(struct output *output);
+
+/* Fails if anything so far has. */
+bool output_check(const struct output *output, struct error *error);
+
+/* True for a device, a pipe, or a name for a descriptor such as /dev/stdout. */
+bool output_is_stream(const char *path);

@@ -1,0 +1,42 @@
+/* Strings that come from outside: commands, device names, paths. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+/* Copies whole characters while they fit. The result is valid UTF-8: stray bytes become '?'. */
+void text_copy(char *to, size_t size, const char *from);
+#define TEXT_COPY(array, from) text_copy(array, sizeof(array), from)
+
+/* snprintf into an array, for text that may be cut short. */
+PRINTF_LIKE(3) void text_format(char *to, size_t size, const char *format, ...);
+#define TEXT_FORMAT(array, ...) text_format(array, sizeof(array), __VA_ARGS__)
+
+/* Appends at most `width` characters, ending in "..." if cut, with '?' for any that could steer
+ * a terminal. Returns how many it appended. */
+size_t text_add_printable(struct buffer *out, const char *text, size_t width);
+
+/* The number of characters. */
+size_t text_width(const char *text);
+
+/* Appends a word so that a shell would read it back as one. */
+void text_add_shell_word(struct buffer *out, const char *word);
+
+/* What follows `prefix` in `text`, or NULL if it starts otherwise. */
+const char *text_after(const char *text, const char *prefix);
+
+bool text_equal(const char *a, const char *b);
+bool text_has_extension(const char *path, const char *extension);
+const char *text_basename(const char *path);
+
+/* Cuts white space off both ends, in place. */
+char *text_trim(char *text);
+
+/* Splits at white space, in place. Returns the number of words stored, at most `most`. */
+size_t text_split_words(char *text, char **words, size_t most);
+
+/* Reads a decimal integer that is the whole of `text`. */
+bool text_to_integer(const char *text, int64_t *value);

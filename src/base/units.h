@@ -1,0 +1,34 @@
+/* Numbers as people type and read them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+#define KIB INT64_C(1024)
+#define MIB (1024 * KIB)
+#define GIB (1024 * MIB)
+#define JOULES_PER_WATT_HOUR 3600.0
+
+/* Returned by value, so that several can stand in one printf: units_bytes(n).text */
+struct quantity {
+    char text[40];
+};
+
+/* Three significant digits and no exponent: 0.0123, 12.3, 1234. */
+struct quantity units_number(double value);
+struct quantity units_bytes(double bytes);
+struct quantity units_joules(double joules);
+struct quantity units_watt_hours(double joules);
+struct quantity units_duration(int64_t duration);
+
+/* Reads "500ms", "2m" or "1.5"; a bare number counts `default_unit`s. At most ten years. */
+bool units_parse_duration(const char *text, int64_t default_unit, int64_t *duration);
+
+/* Reads a plain decimal, with a point or a comma, as a whole number of 10^-decimals, exactly.
+ * Returns where it ends, or NULL if there is none or it is too large. */
+const char *units_parse_fixed(const char *text, int decimals, int64_t *value);
+
+/* Appends value * 10^-decimals with no trailing zeros. */
+void units_add_fixed(struct buffer *out, int64_t value, int decimals);

@@ -1,0 +1,26 @@
+/* Naming and recognising devices. */
+#pragma once
+
+#include "model/fact.h"
+
+struct device_label {
+    char text[48];
+};
+
+struct device device_new(enum device_kind kind, enum vendor vendor, int index);
+
+/* A short name that is unique on its host: "gpu0", "amd-gpu0", "rapl-cpu1", "host". */
+struct device_label device_label(const struct device *device);
+
+/* Sets the PCI address, in the kernel's form "0000:17:00.0", from that or NVIDIA's longer one. The
+ * domain may be left out. Returns false, changing nothing, for any other text. */
+bool device_set_pci(struct device *device, const char *address);
+
+/* Whether two files mean the same thing: by UUID, else by host and PCI address, else by host and
+ * index. A device that names no host is only ever itself. */
+bool device_same(const struct device *a, const struct device *b);
+
+/* Whether `word` names the device: its index, the start of its UUID, or its PCI address. */
+bool device_named(const struct device *device, const char *word);
+
+bool device_is_meter(const struct device *device);

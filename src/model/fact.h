@@ -1,0 +1,156 @@
+/* Facts: everything a producer says that is not a sample. They are rare, so they are plain
+ * values that can be copied. An unknown text is empty, an unknown int is -1, and an unknown
+ * int64_t is UNKNOWN; fact_new() starts them so. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "model/metric.h"
+
+enum { DEVICES_MAX = 1 << 20 };
+
+enum job_mode { JOB_LOG, JOB_RUN, JOB_MONITOR, JOB_POWER };
+
+enum job_clock {
+    JOB_CLOCK_WALL,     /* times are Unix times */
+    JOB_CLOCK_RELATIVE, /* only their differences mean anything */
+    JOB_CLOCK_ASSUMED,  /* the input has no times, and these are a guess */
+};
+
+/* What one file records: one rank of a job, or a stretch of monitoring. It comes first, and again
+ * whenever more is known. */
+struct job {
+    int source;  /* which of several merged files this is */
+    char id[96]; /* shared by the ranks of one job */
+    enum job_mode mode;
+    enum job_clock clock;
+    char format[32]; /* "gpuwhy 1.2.3", or the kind of foreign log */
+    char host[72];
+    int rank;
+    int ranks;
+    int64_t start;
+    int64_t interval;
+
+    char command[1024];
+    char environment[1024]; /* a fixed list of launcher and GPU variables */
+    char launcher[32];      /* a program of the job's that starts its work elsewhere */
+    int pid;
+    int64_t baseline; /* idle time recorded before and after the command */
+    int64_t command_start;
+    int64_t command_end;
+    int exit_code;
+    int64_t cpu_time;
+};
+
+enum device_kind {
+    DEVICE_OTHER, /* from a later version */
+    DEVICE_GPU,
+    DEVICE_MIG,
+    DEVICE_HOST,
+    DEVICE_CORE,
+    DEVICE_JOB, /* the job's processes, taken together */
+    /* Power meters */
+    DEVICE_CPU,
+    DEVICE_DRAM,
+    DEVICE_ACCELERATOR, /* a GPU's board, measured from outside */
+    DEVICE_MODULE,      /* a CPU, its memory and its GPU together */
+    DEVICE_NODE,
+};
+
+enum vendor {
+    VENDOR_NONE,
+    VENDOR_NVIDIA,
+    VENDOR_AMD,
+    VENDOR_INTEL,
+    VENDOR_RAPL,
+    VENDOR_CRAY,
+    VENDOR_GRACE,
+};
+
+/* Anything that has samples. It comes before them, and again if it changes. */
+struct device {
+    int id; /* from 0 to DEVICES_MAX - 1, without large holes */
+    enum device_kind kind;
+    enum vendor vendor;
+    int index;    /* as the vendor's own tool numbers it */
+    int ordinal;  /* as its compute runtime numbers it, where the driver says */
+    int parent;   /* the GPU of a MIG instance, or the die that reports this one's power */
+    int instance; /* a MIG instance's GPU instance id */
+    char host[72];
+    char name[96];
+    char uuid[96];
+    char pci[24];
+    char serial[40];
+    char vbios[40];
+    char driver[40];
+    bool given;      /* the job was told to use it */
+    bool integrated; /* its power is the whole processor's */
+};
+
+enum owner { OWNER_UNKNOWN, OWNER_JOB, OWNER_OTHER };
+
+/* A process on a GPU, said when it appears, changes and leaves. Pid -1 means that the GPU's
+ * processes cannot be listed. */
+struct process {
+    int64_t time;
+    int device;
+    int pid;
+    enum owner owner;
+    bool service; /* it only draws, like a display server, or works for others, like MPS */
+    bool gone;
+    int64_t memory;
+    int uid;
+    char name[128];
+};
+
+/* Something that the user should be told. */
+struct note {
+    int64_t time;
+    int device;
+    char code[32];
+    char text[640];
+};
+
+/* What went missing since the last such fact. */
+struct loss {
+    int64_t samples;
+    int64_t events;
+    int64_t blocks;
+};
+
+/* The last fact of a file that was not cut short. */
+struct end {
+    int64_t time;
+    int64_t recorder_cpu_time;
+};
+
+enum fact_kind { FACT_JOB, FACT_DEVICE, FACT_PROCESS, FACT_NOTE, FACT_LOSS, FACT_END };
+
+struct fact {
+    enum fact_kind kind;
+    union {
+        struct job job;
+        struct device device;
+        struct process process;
+        struct note note;
+        struct loss loss;
+        struct end end;
+    };
+};
+
+struct fact fact_new(enum fact_kind kind);
+const char *fact_kind_name(enum fact_kind kind);
+
+/* The text form is `key=value` words, with %XX for awkward bytes and quotes around spaces. */
+void fact_format(const struct fact *fact, struct buffer *out);
+
+/* Changes `words`. Passes over unknown keys. Fails for an unknown kind or an impossible value. */
+bool fact_parse(const char *kind, char *words, struct fact *fact);
+
+const char *job_mode_name(enum job_mode mode);
+const char *device_kind_name(enum device_kind kind);
+const char *vendor_name(enum vendor vendor);
+const char *owner_name(enum owner owner);

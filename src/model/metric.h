@@ -1,0 +1,127 @@
+/* The metric table. Every sensor, writer, chart and report reads it, so a new metric is one row. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A value is a whole number of 10^-decimals of its unit (power_w counts milliwatts), or UNKNOWN. */
+#define UNKNOWN INT64_MIN
+
+enum metric_kind {
+    KIND_GAUGE,
+    KIND_COUNTER, /* only grows, but for resets */
+    KIND_FLAGS,   /* a set of bits */
+};
+
+/* id, name, label, unit, decimals, kind, shortest useful period in ms, Prometheus name.
+ * Names are a contract. Ids and their order are not: a recording stores the names. */
+/* clang-format off */
+#define METRIC_TABLE(X) \
+    X(UTIL,            "util_pct",               "Utilisation",         "%",   2, GAUGE,   100,   "gpu_utilization_ratio") \
+    X(MEM_USED,        "mem_used_bytes",         "Memory",              "B",   0, GAUGE,   100,   "gpu_memory_used_bytes") \
+    X(POWER,           "power_w",                "Power",               "W",   3, GAUGE,   0,     "power_watts") \
+    X(TEMP,            "temp_c",                 "Temperature",         "°C",  3, GAUGE,   100,   "gpu_temperature_celsius") \
+    X(MEM_UTIL,        "mem_util_pct",           "Memory bus busy",     "%",   2, GAUGE,   100,   "gpu_memory_utilization_ratio") \
+    X(SM_CLOCK,        "sm_clock_mhz",           "SM clock",            "MHz", 0, GAUGE,   0,     "gpu_sm_clock_hertz") \
+    X(MEM_CLOCK,       "mem_clock_mhz",          "Memory clock",        "MHz", 0, GAUGE,   0,     "gpu_memory_clock_hertz") \
+    X(PSTATE,          "pstate",                 "P-state",             "",    0, GAUGE,   100,   "gpu_performance_state") \
+    X(THROTTLE,        "throttle_reasons",       "Throttle reasons",    "",    0, FLAGS,   100,   "gpu_throttle_reasons") \
+    X(MEM_TOTAL,       "mem_total_bytes",        "Memory size",         "B",   0, GAUGE,   100,   "gpu_memory_total_bytes") \
+    X(MEM_USED_PCT,    "mem_used_pct",           "Memory",              "%",   2, GAUGE,   100,   "gpu_memory_used_ratio") \
+    X(POWER_LIMIT,     "power_limit_w",          "Power limit",         "W",   3, GAUGE,   10000, "power_limit_watts") \
+    X(ENERGY,          "energy_counter_j",       "Energy counter",      "J",   6, COUNTER, 30000, "energy_joules_total") \
+    X(MEM_TEMP,        "mem_temp_c",             "Memory temperature",  "°C",  3, GAUGE,   10000, "gpu_memory_temperature_celsius") \
+    X(FAN,             "fan_pct",                "Fan",                 "%",   2, GAUGE,   10000, "gpu_fan_speed_ratio") \
+    X(PCIE_TX,         "pcie_tx_bytes_per_s",    "PCIe sent",           "B/s", 0, GAUGE,   1000,  "gpu_pcie_transmit_bytes_per_second") \
+    X(PCIE_RX,         "pcie_rx_bytes_per_s",    "PCIe received",       "B/s", 0, GAUGE,   1000,  "gpu_pcie_receive_bytes_per_second") \
+    X(PCIE_GEN,        "pcie_gen",               "PCIe generation",     "",    0, GAUGE,   10000, "gpu_pcie_generation") \
+    X(PCIE_WIDTH,      "pcie_width",             "PCIe lanes",          "",    0, GAUGE,   10000, "gpu_pcie_lanes") \
+    X(PCIE_GEN_MAX,    "pcie_gen_max",           "Best PCIe generation", "",   0, GAUGE,   10000, "gpu_pcie_max_generation") \
+    X(PCIE_WIDTH_MAX,  "pcie_width_max",         "Most PCIe lanes",     "",    0, GAUGE,   10000, "gpu_pcie_max_lanes") \
+    X(NVLINK_TX,       "nvlink_tx_bytes_per_s",  "NVLink sent",         "B/s", 0, GAUGE,   1000,  "gpu_nvlink_transmit_bytes_per_second") \
+    X(NVLINK_RX,       "nvlink_rx_bytes_per_s",  "NVLink received",     "B/s", 0, GAUGE,   1000,  "gpu_nvlink_receive_bytes_per_second") \
+    X(NVLINK_LINKS,    "nvlink_links",           "NVLinks up",          "",    0, GAUGE,   30000, "gpu_nvlink_active_links") \
+    X(ECC_CORRECTED,   "ecc_corrected",          "Corrected errors",    "",    0, COUNTER, 30000, "gpu_ecc_corrected_errors_total") \
+    X(ECC_UNCORRECTED, "ecc_uncorrected",        "Uncorrected errors",  "",    0, COUNTER, 30000, "gpu_ecc_uncorrected_errors_total") \
+    X(SM_ACTIVE,       "sm_active_pct",          "SMs active",          "%",   2, GAUGE,   1000,  "gpu_sm_active_ratio") \
+    X(SM_OCCUPANCY,    "sm_occupancy_pct",       "SM occupancy",        "%",   2, GAUGE,   1000,  "gpu_sm_occupancy_ratio") \
+    X(TENSOR_ACTIVE,   "tensor_active_pct",      "Tensor cores active", "%",   2, GAUGE,   1000,  "gpu_tensor_active_ratio") \
+    X(DRAM_ACTIVE,     "dram_active_pct",        "Memory bandwidth",    "%",   2, GAUGE,   1000,  "gpu_dram_active_ratio") \
+    X(CPU,             "cpu_pct",                "CPU",                 "%",   2, GAUGE,   1000,  "host_cpu_utilization_ratio") \
+    X(RAM_USED,        "ram_used_bytes",         "Host memory",         "B",   0, GAUGE,   1000,  "host_memory_used_bytes") \
+    X(RAM_TOTAL,       "ram_total_bytes",        "Host memory size",    "B",   0, GAUGE,   1000,  "host_memory_total_bytes") \
+    X(DISK_READ,       "disk_read_bytes_per_s",  "Disk read",           "B/s", 0, GAUGE,   1000,  "host_disk_read_bytes_per_second") \
+    X(DISK_WRITE,      "disk_write_bytes_per_s", "Disk written",        "B/s", 0, GAUGE,   1000,  "host_disk_written_bytes_per_second") \
+    X(NET_RX,          "net_rx_bytes_per_s",     "Network received",    "B/s", 0, GAUGE,   1000,  "host_network_receive_bytes_per_second") \
+    X(NET_TX,          "net_tx_bytes_per_s",     "Network sent",        "B/s", 0, GAUGE,   1000,  "host_network_transmit_bytes_per_second") \
+    X(CLOCK_OFFSET,    "clock_offset_s",         "Wall clock ahead by", "s",   6, GAUGE,   30000, "host_clock_offset_seconds") \
+    X(JOB_CPU,         "job_cpu_cores",          "Job CPU",             "cores", 3, GAUGE, 1000,  "job_cpu_cores") \
+    X(JOB_RAM,         "job_ram_bytes",          "Job memory",          "B",   0, GAUGE,   1000,  "job_memory_resident_bytes")
+
+enum metric {
+#define X(id, ...) METRIC_##id,
+    METRIC_TABLE(X)
+#undef X
+    METRIC_COUNT,
+    METRIC_NONE = METRIC_COUNT,
+};
+/* clang-format on */
+
+/* A set of metrics is a uint64_t of these: METRIC_BIT(UTIL) | METRIC_BIT(POWER) */
+#define METRIC_BIT(id) metric_bit(METRIC_##id)
+#define metric_bit(metric) (UINT64_C(1) << (metric))
+_Static_assert(METRIC_COUNT <= 64, "a set of metrics must fit in 64 bits");
+
+/* The bits of throttle_reasons, which are NVML's. */
+enum throttle_reason {
+    THROTTLE_POWER_CAP = 0x04,
+    THROTTLE_HARDWARE = 0x08,
+    THROTTLE_SOFTWARE_THERMAL = 0x20,
+    THROTTLE_HARDWARE_THERMAL = 0x40,
+    THROTTLE_POWER_BRAKE = 0x80,
+};
+
+struct metric_info {
+    const char *name;
+    const char *label;
+    const char *unit;
+    int decimals;
+    enum metric_kind kind;
+    int64_t period;
+    const char *prometheus; /* less its "gpuwhy_" prefix, and in the base unit that it names */
+};
+
+extern const struct metric_info metric_table[METRIC_COUNT];
+
+/* METRIC_NONE if no metric has this name. */
+enum metric metric_named(const char *name);
+
+/* Converts between the metric's unit and its stored form. What cannot be stored is UNKNOWN. */
+int64_t metric_store(enum metric metric, double in_units);
+double metric_in_units(enum metric metric, double stored);
+
+/* What was read from one device at one time. */
+struct reading {
+    uint64_t known; /* which of `value` hold something */
+    int64_t value[METRIC_COUNT];
+};
+
+/* Sets a value in its stored form. UNKNOWN changes nothing. */
+static inline void reading_set(struct reading *reading, enum metric metric, int64_t stored)
+{
+    if (stored == UNKNOWN)
+        return;
+    reading->known |= metric_bit(metric);
+    reading->value[metric] = stored;
+}
+
+/* Sets a value given in the metric's unit. NaN changes nothing. */
+static inline void reading_put(struct reading *reading, enum metric metric, double in_units)
+{
+    reading_set(reading, metric, metric_store(metric, in_units));
+}
+
+static inline int64_t reading_get(const struct reading *reading, enum metric metric)
+{
+    return reading->known & metric_bit(metric) ? reading->value[metric] : UNKNOWN;
+}

@@ -1,0 +1,24 @@
+/* Starting the user's command as their shell would have. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+
+/* The part of the signal state that the supervisor changes for itself. */
+struct inheritance {
+    sigset_t mask;
+    struct sigaction child_action;
+};
+
+/* Blocks every signal, and returns how things were. */
+struct inheritance command_block_signals(void);
+
+/* Returns the job's pid, or -1 with errno set. A command that cannot be run says why and exits
+ * with 126 or 127. A `.sh` file goes through bash if it cannot be run by itself. */
+pid_t command_start(char *const *command, const struct inheritance *inheritance);
+
+/* Becomes the command, for when there is no process to spare. */
+_Noreturn void command_exec(char *const *command, const struct inheritance *inheritance);
+
+/* The exit status that a shell gives for what wait() reported. */
+int command_exit_status(int wait_status);

@@ -1,0 +1,132 @@
+#include "record/given.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "model/device.h"
+
+/* GPUs in the order in which a runtime numbers them. */
+struct order {
+    ARRAY(struct device *) gpus;
+    bool certain;
+};
+
+static int compare_places(const void *a, const void *b)
+{
+    const struct device *x = *(struct device *const *)a, *y = *(struct device *const *)b;
+    return x->ordinal != y->ordinal ? x->ordinal - y->ordinal : x->index - y->index;
+}
+
+/* CUDA puts the fastest GPU first, which is the PCI order only if they are all alike. */
+static struct order runtime_order(struct device *devices, size_t count, enum vendor vendor)
+{
+    struct order order = {.certain = true};
+    const char *cuda_order = getenv("CUDA_DEVICE_ORDER");
+    bool by_bus = cuda_order && text_equal(cuda_order, "PCI_BUS_ID");
+
+    for (struct device *device = devices; device < devices + count; device++) {
+        if (device->kind != DEVICE_GPU || device->vendor != vendor)
+            continue;
+        ARRAY_PUSH(order.gpus, device);
+        if (vendor == VENDOR_NVIDIA)
+            order.certain &= by_bus || text_equal(device->name, order.gpus.at[0]->name);
+    }
+    if (order.gpus.at)
+        qsort(order.gpus.at, order.gpus.count, sizeof(struct device *), compare_places);
+    return order;
+}
+
+static struct device *find(const struct order *order, const char *word, struct device *devices,
+                           size_t count)
+{
+    int64_t index;
+
+    if (text_to_integer(word, &index))
+        return order->certain && index >= 0 && (size_t)index < order->gpus.count
+                   ? order->gpus.at[index]
+                   : NULL;
+    for (struct device *device = devices; device < devices + count; device++) {
+        if (device->kind == DEVICE_MIG && device_named(device, word))
+            return &devices[device->parent];
+    }
+    FOR_EACH(gpu, order->gpus) {
+        /* The old name of a MIG instance is MIG-GPU-<its GPU's UUID>/<instance>/<slice>. */
+        const char *old_name = text_after(word, "MIG-");
+        if (device_named(*gpu, word) || (old_name && *(*gpu)->uuid && text_after(old_name, (*gpu)->uuid)))
+            return *gpu;
+    }
+    return NULL;
+}
+
+/* Keeps the GPUs that `list` names. As in CUDA, a bad entry ends it and a repeat voids it. */
+static void narrow(struct order *order, const char *list, struct device *devices, size_t count)
+{
+    struct order kept = {.certain = true};
+    char *copy = memory_checked(strdup(list));
+
+    for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+        struct device *gpu = find(order, text_trim(word), devices, count);
+        bool repeated = false;
+        FOR_EACH(earlier, kept.gpus)
+            repeated |= *earlier == gpu && !text_after(word, "MIG-");
+        if (repeated)
+            kept.gpus.count = 0;
+        if (!gpu || repeated)
+            break;
+        ARRAY_PUSH(kept.gpus, gpu);
+    }
+    free(copy);
+    free(order->gpus.at);
+    *order = kept;
+}
+
+/* Slurm numbers the node's GPUs. Where a cgroup hides the others, those left are all the job's. */
+static bool narrow_by_slurm(struct order *order, struct device *devices, size_t count)
+{
+    const char *list = getenv("SLURM_STEP_GPUS");
+    size_t listed = 1;
+
+    if (!list)
+        list = getenv("SLURM_JOB_GPUS");
+    if (!list || !*list)
+        return false;
+    for (const char *at = list; *at; at++)
+        listed += *at == ',';
+    order->certain = true;
+    if (listed != order->gpus.count)
+        narrow(order, list, devices, count);
+    return true;
+}
+
+static void mark_vendor(struct device *devices, size_t count, enum vendor vendor, bool alone)
+{
+    struct order order = runtime_order(devices, count, vendor);
+    /* HIP chooses among the GPUs that ROCr leaves it, and honours CUDA's variable too. */
+    const char *outer = vendor == VENDOR_AMD ? getenv("ROCR_VISIBLE_DEVICES") : NULL;
+    const char *inner = vendor == VENDOR_AMD ? getenv("HIP_VISIBLE_DEVICES") : NULL;
+
+    if (!inner && !outer && alone)
+        inner = getenv("CUDA_VISIBLE_DEVICES");
+    if (outer)
+        narrow(&order, outer, devices, count);
+    if (inner)
+        narrow(&order, inner, devices, count);
+    if (outer || inner || (alone && narrow_by_slurm(&order, devices, count))) {
+        FOR_EACH(gpu, order.gpus)
+            (*gpu)->given = true;
+    }
+    free(order.gpus.at);
+}
+
+void given_mark(struct device *devices, size_t count)
+{
+    bool has_nvidia = false;
+
+    for (struct device *device = devices; device < devices + count; device++) {
+        device->given = false;
+        has_nvidia |= device->kind == DEVICE_GPU && device->vendor == VENDOR_NVIDIA;
+    }
+    mark_vendor(devices, count, VENDOR_NVIDIA, true);
+    mark_vendor(devices, count, VENDOR_AMD, !has_nvidia);
+}

@@ -1,0 +1,11 @@
+/* Which GPUs the environment gives to the job. */
+#pragma once
+
+#include <stddef.h>
+
+#include "model/fact.h"
+
+/* Sets `given` on each GPU, from CUDA_VISIBLE_DEVICES, its AMD equivalents, or Slurm's variables.
+ * A device's id must be its place in the array. An index is only believed where it can be told
+ * which GPU the runtime means by it. */
+void given_mark(struct device *devices, size_t count);

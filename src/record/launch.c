@@ -1,0 +1,208 @@
+#include "record/launch.h"
+
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/output.h"
+#include "base/text.h"
+
+/* The innermost launcher comes first: torchrun may run under mpirun, and mpirun under Slurm. */
+static const struct {
+    const char *rank;
+    const char *size;
+} rank_variables[] = {
+    {"RANK", "WORLD_SIZE"},
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+    {"PMI_RANK", "PMI_SIZE"},
+    {"FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}, /* not SLURM_NTASKS, which a batch script has too */
+};
+
+static const char *const batch_variables[] = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID",
+                                              "FLUX_JOB_ID"};
+
+/* Nothing else of the environment is recorded. */
+static const char *const recorded_variables[] = {
+    "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
+    "ZE_AFFINITY_MASK",     "SLURM_JOB_ID",      "SLURM_STEP_ID",        "SLURM_JOB_GPUS",
+    "SLURM_STEP_GPUS",      "SLURM_LOCALID",     "LOCAL_RANK",           "PBS_JOBID",
+    "LSB_JOBID",            "FLUX_JOB_ID",
+};
+
+static int number_in(const char *variable)
+{
+    const char *text = getenv(variable);
+    int64_t number;
+    return text && text_to_integer(text, &number) && number >= 0 && number < INT_MAX ? (int)number
+                                                                                     : -1;
+}
+
+static const char *batch_id(void)
+{
+    for (size_t i = 0; i < LENGTH(batch_variables); i++) {
+        const char *id = getenv(batch_variables[i]);
+        if (id && *id && !strchr(id, '/'))
+            return id;
+    }
+    return NULL;
+}
+
+static void find_rank(struct job *job)
+{
+    for (size_t i = 0; i < LENGTH(rank_variables) && job->rank < 0; i++) {
+        int rank = number_in(rank_variables[i].rank), size = number_in(rank_variables[i].size);
+        if (rank >= 0 && rank < size) {
+            job->rank = rank;
+            job->ranks = size;
+        }
+    }
+}
+
+/* Ranks share an id where their launcher gives them something in common. */
+static void make_id(struct job *job)
+{
+    const char *step = getenv("SLURM_STEP_ID"), *namespace = getenv("PMIX_NAMESPACE");
+
+    if (job->ranks > 1 && batch_id())
+        TEXT_FORMAT(job->id, "%s%s%s", batch_id(), step ? "." : "", step ? step : "");
+    else if (job->ranks > 1 && namespace)
+        TEXT_COPY(job->id, namespace);
+    else
+        TEXT_FORMAT(job->id, "%s-%d", job->host, job->ranks > 1 ? getppid() : getpid());
+}
+
+struct job launch_describe(enum job_mode mode, char *const *command)
+{
+    struct job job = fact_new(FACT_JOB).job;
+    struct buffer text = {0};
+    char host[HOST_NAME_MAX + 1] = "";
+
+    job.mode = mode;
+    job.start = clock_now();
+    TEXT_COPY(job.format, "gpuwhy " GPUWHY_VERSION);
+    gethostname(host, sizeof host - 1);
+    const char *node = getenv("SLURMD_NODENAME");
+    TEXT_COPY(job.host, node && getenv("SLURM_STEP_ID") ? node : host);
+    find_rank(&job);
+    make_id(&job);
+
+    for (char *const *word = command; word && *word; word++) {
+        buffer_add_text(&text, word == command ? "" : " ");
+        text_add_shell_word(&text, *word);
+    }
+    TEXT_COPY(job.command, buffer_text(&text));
+
+    text.size = 0;
+    for (size_t i = 0; i < LENGTH(recorded_variables); i++) {
+        const char *value = getenv(recorded_variables[i]);
+        if (value)
+            buffer_printf(&text, "%s%s=%s", text.size ? " " : "", recorded_variables[i], value);
+    }
+    TEXT_COPY(job.environment, buffer_text(&text));
+    buffer_free(&text);
+    return job;
+}
+
+static void add_default_name(const struct job *job, struct buffer *name)
+{
+    time_t start = job->start / SECOND;
+    struct tm local;
+    char stamp[32];
+
+    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&start, &local));
+    buffer_printf(name, "%s-%s.gpuwhy", job_mode_name(job->mode), batch_id() ? batch_id() : stamp);
+}
+
+static bool names_the_rank(const char *variable)
+{
+    for (size_t i = 0; i < LENGTH(rank_variables); i++) {
+        if (text_equal(rank_variables[i].rank, variable))
+            return true;
+    }
+    return text_equal(variable, "PMIX_RANK");
+}
+
+/* `*at` is at the "q" of %q{VAR}, and is left at the brace that ends it. */
+static bool expand_variable(const char **at, struct buffer *name, bool *unique, struct error *error)
+{
+    const char *end = strchr(*at, '}');
+    char variable[256];
+
+    if ((*at)[1] != '{' || !end)
+        return FAIL(error, "%%q in an output name needs a variable, as in %%q{SLURM_PROCID}");
+    TEXT_FORMAT(variable, "%.*s", (int)(end - *at - 2), *at + 2);
+    const char *value = getenv(variable);
+    if (!value)
+        return FAIL(error, "the output name uses %s, which is not set", variable);
+    buffer_add_text(name, value);
+    *unique |= names_the_rank(variable);
+    *at = end;
+    return true;
+}
+
+static bool expand(const struct job *job, const char *pattern, struct buffer *name, bool *unique,
+                   struct error *error)
+{
+    for (const char *at = pattern; *at; at++) {
+        if (*at != '%') {
+            buffer_add_char(name, *at);
+            continue;
+        }
+        switch (*++at) {
+        case '%':
+            buffer_add_char(name, '%');
+            break;
+        case 'h':
+            buffer_add_text(name, job->host);
+            break;
+        case 'p':
+            buffer_printf(name, "%d", getpid());
+            *unique |= strstr(pattern, "%h") != NULL;
+            break;
+        case 'r':
+            buffer_printf(name, "%d", MAX(job->rank, 0));
+            *unique = true;
+            break;
+        case 'q':
+            if (!expand_variable(&at, name, unique, error))
+                return false;
+            break;
+        default:
+            return FAIL(error, "an output name may use %%h, %%p, %%r, %%q{VAR} and %%%%, not %%%.1s",
+                        at);
+        }
+    }
+    return name->size > 0 || FAIL(error, "the output name is empty");
+}
+
+void launch_insert_in_name(struct buffer *name, const char *part)
+{
+    struct buffer longer = {0};
+    const char *path = buffer_text(name);
+    const char *dot = strrchr(text_basename(path), '.');
+    int stem = dot && dot != text_basename(path) ? (int)(dot - path) : (int)name->size;
+
+    buffer_printf(&longer, "%.*s.%s%s", stem, path, part, path + stem);
+    buffer_free(name);
+    *name = longer;
+}
+
+bool launch_output_name(const struct job *job, const char *pattern, struct buffer *name,
+                        struct error *error)
+{
+    bool unique = job->ranks <= 1;
+
+    if (!pattern)
+        add_default_name(job, name);
+    else if (!expand(job, pattern, name, &unique, error))
+        return false;
+    if (!unique && !output_is_stream(buffer_text(name))) {
+        char rank[16];
+        TEXT_FORMAT(rank, "%d", job->rank);
+        launch_insert_in_name(name, rank);
+    }
+    return true;
+}

@@ -1,0 +1,16 @@
+/* What the environment says about the job that we are part of, and the file names that follow. */
+#pragma once
+
+#include "base/buffer.h"
+#include "model/fact.h"
+
+/* Fills in the id, host, rank, start, command and environment. `command` may be NULL. */
+struct job launch_describe(enum job_mode mode, char *const *command);
+
+/* Expands %h, %p, %r, %q{VAR} and %% in `pattern`, or makes the default name if that is NULL. Among
+ * several ranks, a name that would be the same for two of them gets the rank inserted. */
+bool launch_output_name(const struct job *job, const char *pattern, struct buffer *name,
+                        struct error *error);
+
+/* Makes "out.csv" into "out.PART.csv". */
+void launch_insert_in_name(struct buffer *name, const char *part);

@@ -1,0 +1,95 @@
+#include "record/proc.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+/* Fields of /proc/PID/stat, counted from the one after the name. */
+enum { PARENT = 1, USER_TIME = 11, CHILDREN_SYSTEM_TIME = 14, STARTED = 19, RESIDENT = 21 };
+
+bool proc_status(int pid, struct proc_status *status)
+{
+    char text[1024];
+    char *words[RESIDENT + 1];
+
+    file_read(text, sizeof text, "/proc/%d/stat", pid);
+    char *open = strchr(text, '('), *close = strrchr(text, ')');
+    if (!open || !close || text_split_words(close + 1, words, LENGTH(words)) < LENGTH(words))
+        return false;
+
+    *close = '\0';
+    *status = (struct proc_status){
+        .parent = (int)strtol(words[PARENT], NULL, 10),
+        .started = strtoll(words[STARTED], NULL, 10),
+        .resident_pages = strtoll(words[RESIDENT], NULL, 10),
+    };
+    TEXT_COPY(status->name, open + 1);
+    for (int i = USER_TIME; i <= CHILDREN_SYSTEM_TIME; i++)
+        status->cpu_ticks += strtoll(words[i], NULL, 10);
+    return true;
+}
+
+void proc_name(int pid, char *name, size_t size)
+{
+    char text[64];
+    file_read(text, sizeof text, "/proc/%d/comm", pid);
+    text_copy(name, size, text_trim(text));
+}
+
+int proc_uid(int pid)
+{
+    char path[32];
+    struct stat status;
+
+    TEXT_FORMAT(path, "/proc/%d", pid);
+    return stat(path, &status) == 0 && status.st_uid < INT32_MAX ? (int)status.st_uid : -1;
+}
+
+static int64_t slurm_job_in_environment(int pid)
+{
+    struct buffer environment = {0};
+    int fd = file_open("/proc/%d/environ", pid);
+    int64_t job = -1;
+
+    if (fd < 0)
+        return -1;
+    file_reread_all(fd, &environment);
+    close(fd);
+    const char *start = buffer_text(&environment);
+    for (const char *entry = start; entry < start + environment.size; entry += strlen(entry) + 1) {
+        const char *value = text_after(entry, "SLURM_JOB_ID=");
+        if (value)
+            text_to_integer(value, &job);
+    }
+    buffer_free(&environment);
+    return job;
+}
+
+int64_t proc_slurm_job(int pid)
+{
+    char cgroups[4096];
+
+    file_read(cgroups, sizeof cgroups, "/proc/%d/cgroup", pid);
+    const char *job = strstr(cgroups, "/job_");
+    return job ? strtoll(job + strlen("/job_"), NULL, 10) : slurm_job_in_environment(pid);
+}
+
+struct container_id proc_container(int pid)
+{
+    struct container_id id = {""};
+    char cgroups[4096];
+
+    file_read(cgroups, sizeof cgroups, "/proc/%d/cgroup", pid);
+    for (const char *at = cgroups; *at && !*id.text; at++) {
+        size_t digits = strspn(at, "0123456789abcdef");
+        if (digits == sizeof id.text - 1)
+            TEXT_COPY(id.text, at);
+        at += digits ? digits - 1 : 0;
+    }
+    return id;
+}

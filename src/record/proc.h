@@ -1,0 +1,33 @@
+/* What /proc says of a process. It may end at any moment, so each of these can fail. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct proc_status {
+    char name[32];
+    int parent;
+    int64_t started;   /* in clock ticks since boot */
+    int64_t cpu_ticks; /* its own, and those of the children that it has waited for */
+    int64_t resident_pages;
+};
+
+bool proc_status(int pid, struct proc_status *status);
+
+/* Its name, or an empty text. Never its arguments: they may be someone else's secrets, and
+ * reading them waits on a lock that a process stuck in the driver holds. */
+void proc_name(int pid, char *name, size_t size);
+
+/* -1 if it is unknown. */
+int proc_uid(int pid);
+
+/* The Slurm job that its cgroup or, failing that, its environment names; or -1. */
+int64_t proc_slurm_job(int pid);
+
+/* The 64-digit id of the container that its cgroup names, or an empty text. */
+struct container_id {
+    char text[65];
+};
+
+struct container_id proc_container(int pid);

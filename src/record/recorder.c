@@ -1,0 +1,232 @@
+#include "record/recorder.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "record/channel.h"
+
+#define LAST_ROUND_LIMIT SECOND
+
+enum { ROWS_PER_FLUSH_MAX = 20000 };
+
+struct recorder {
+    struct sink filter; /* passes everything on, and warns of what cannot wait for the report */
+    struct sink *sink;
+    const struct recording *recording;
+    struct job job;
+    bool job_changed;
+    int channel;
+    int wake;
+    struct family *family;
+    struct sampler *sampler;
+    struct lanes *lanes;
+    bool ready;
+    bool write_failed;
+    bool sensor_warned;
+};
+
+static void warn(struct recorder *recorder, const char *text)
+{
+    struct message message = {.kind = MESSAGE_WARNING};
+    TEXT_COPY(message.text, text);
+    channel_send(recorder->channel, &message);
+}
+
+static void filter_fact(struct sink *sink, const struct fact *fact)
+{
+    struct recorder *recorder = (struct recorder *)sink;
+
+    if (fact->kind == FACT_NOTE && text_equal(fact->note.code, "sensor-failed") &&
+        !recorder->sensor_warned) {
+        warn(recorder, fact->note.text);
+        recorder->sensor_warned = true;
+    }
+    sink_fact(recorder->sink, fact);
+}
+
+static void filter_samples(struct sink *sink, const struct samples *samples)
+{
+    sink_samples(((struct recorder *)sink)->sink, samples);
+}
+
+static void check_output(struct recorder *recorder)
+{
+    struct destination *destination = recorder->recording->destination;
+    struct error error;
+
+    if (!recorder->write_failed && !destination->check(destination, &error)) {
+        recorder->write_failed = true;
+        warn(recorder, error.message);
+    }
+}
+
+static void drain(struct recorder *recorder)
+{
+    const char *launcher = recorder->family ? family_launcher(recorder->family) : "";
+
+    if (recorder->job_changed || !text_equal(launcher, recorder->job.launcher)) {
+        TEXT_COPY(recorder->job.launcher, launcher);
+        sink_job(recorder->sink, &recorder->job);
+        recorder->job_changed = false;
+    }
+    sampler_drain(recorder->sampler, &recorder->filter);
+}
+
+static void flush(struct recorder *recorder)
+{
+    drain(recorder);
+    sink_flush(recorder->sink);
+    check_output(recorder);
+}
+
+/* A power trace of no GPU, and any recording that cannot be written, is pointless without a job. */
+static void become_ready(struct recorder *recorder)
+{
+    struct error error;
+    bool explained;
+    bool satisfied = sampler_check(recorder->sampler, &explained, &error);
+
+    drain(recorder);
+    if (!satisfied && !explained)
+        sink_note(&recorder->filter, "sensor-failed", "%s", error.message);
+    flush(recorder);
+    recorder->ready = true;
+    bool useful = !recorder->write_failed && (satisfied || !recorder->recording->sampling.devices);
+    channel_send(recorder->channel, &(struct message){.kind = MESSAGE_READY, .value = useful});
+}
+
+static void take_message(struct recorder *recorder, const struct message *message)
+{
+    struct job *job = &recorder->job;
+
+    if (message->kind == MESSAGE_STARTED) {
+        job->pid = message->value;
+        job->command_start = message->time;
+        family_begin(recorder->family, job->pid);
+    } else if (message->kind == MESSAGE_ENDED) {
+        job->exit_code = message->value;
+        job->command_end = message->time;
+        job->cpu_time = message->cpu_time;
+    }
+    recorder->job_changed = true;
+}
+
+/* Waits for the deadline, a message, or word from the lanes. Returns whether there is a message. */
+static bool await(struct recorder *recorder, int channel, int64_t deadline)
+{
+    struct pollfd watched[] = {{channel, POLLIN, 0}, {recorder->wake, POLLIN, 0}};
+    eventfd_t count;
+
+    poll(watched, LENGTH(watched), clock_poll_timeout(deadline));
+    if (watched[1].revents)
+        eventfd_read(recorder->wake, &count);
+    return watched[0].revents != 0;
+}
+
+/* Returns false if the supervisor vanished instead of saying to stop. */
+static bool record(struct recorder *recorder)
+{
+    const struct recording *recording = recorder->recording;
+    int64_t period =
+        MIN(recording->flush_period, ROWS_PER_FLUSH_MAX * MIN(recording->sampling.interval, HOUR));
+    int64_t next_flush = clock_now() + period;
+
+    for (struct message message;;) {
+        int64_t next_watch = lanes_watch(recorder->lanes), now = clock_now();
+        if (!recorder->ready && lanes_settled(recorder->lanes))
+            become_ready(recorder);
+        if (now >= next_flush) {
+            flush(recorder);
+            next_flush += ((now - next_flush) / period + 1) * period;
+        }
+        /* A flush waits for the next watch, which saves a wake-up, unless they are far apart. */
+        bool share = period >= SECOND && recording->sampling.interval <= 100 * MILLISECOND;
+        if (!await(recorder, recorder->channel, share ? next_watch : MIN(next_watch, next_flush)))
+            continue;
+        if (!channel_receive(recorder->channel, &message))
+            return false;
+        if (message.kind == MESSAGE_STOP)
+            return true;
+        take_message(recorder, &message);
+    }
+}
+
+static void read_once_more(struct recorder *recorder)
+{
+    int64_t limit = clock_now() + LAST_ROUND_LIMIT;
+
+    lanes_stop(recorder->lanes);
+    for (;;) {
+        int64_t next_watch = lanes_watch(recorder->lanes);
+        if (lanes_settled(recorder->lanes) || clock_now() >= limit)
+            return;
+        await(recorder, -1, next_watch);
+    }
+}
+
+static void send_report(int channel, const struct buffer *report)
+{
+    struct message message = {.kind = MESSAGE_REPORT};
+
+    for (size_t at = 0, size; at < report->size; at += size) {
+        size = MIN(report->size - at, sizeof message.text - 1);
+        memcpy(message.text, report->data + at, size);
+        message.text[size] = '\0';
+        channel_send(channel, &message);
+    }
+}
+
+static void finish(struct recorder *recorder, bool complete)
+{
+    struct destination *destination = recorder->recording->destination;
+    struct fact end = fact_new(FACT_END);
+    struct buffer report = {0};
+
+    read_once_more(recorder);
+    drain(recorder);
+    end.end = (struct end){clock_now(), clock_read(CLOCK_PROCESS_CPUTIME_ID)};
+    if (complete)
+        sink_fact(recorder->sink, &end);
+    sink_flush(recorder->sink);
+    destination->close(destination, &report);
+    check_output(recorder);
+    send_report(recorder->channel, &report);
+    buffer_free(&report);
+    channel_send(recorder->channel,
+                 &(struct message){.kind = MESSAGE_DONE, .value = !recorder->write_failed});
+}
+
+/* Signals stay blocked, as the supervisor had them: only it can end a recording in good order. */
+void recorder_main(const struct recording *recording, int supervisor, int channel)
+{
+    static struct recorder recorder;
+    int keep = -1;
+
+    setsid();
+    prctl(PR_SET_NAME, "gpuwhy-recorder");
+    recorder = (struct recorder){
+        .filter = {.fact = filter_fact, .samples = filter_samples},
+        .recording = recording,
+        .job = recording->job,
+        .job_changed = true,
+        .channel = channel,
+    };
+    recorder.sink = recording->destination->open(recording->destination, &keep);
+    file_close_inherited(channel, keep);
+
+    recorder.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (recording->command)
+        recorder.family = family_new(supervisor, recording->command[0]);
+    recorder.sampler =
+        sampler_start(&recording->sampling, recording->job.host, recorder.family, recorder.wake);
+    recorder.lanes = sampler_lanes(recorder.sampler);
+    finish(&recorder, record(&recorder));
+
+    /* Not exit(): a vendor library's destructor could wait for a thread that has hung. */
+    _exit(0);
+}

@@ -1,0 +1,154 @@
+#include "record/sampler.h"
+
+#include <pthread.h>
+
+#include "base/text.h"
+#include "record/census.h"
+#include "record/given.h"
+#include "record/selection.h"
+
+enum { FACTS_MAX = 4096 }; /* kept while the disk stalls */
+
+struct sampler {
+    struct registry registry;
+    struct lanes *lanes;
+    struct family *family;
+    const char *host;
+
+    pthread_mutex_t mutex; /* guards the rest */
+    struct selection selection;
+    ARRAY(struct device) devices;
+    size_t announced;
+    struct census census;
+    struct fact_queue facts;
+    bool sensor_failed;
+};
+
+static int add_device(struct registry *registry, const struct device *found)
+{
+    struct sampler *sampler = (struct sampler *)registry;
+    struct device device = *found;
+
+    pthread_mutex_lock(&sampler->mutex);
+    device.id = selection_admits(&sampler->selection, &device) ? (int)sampler->devices.count : -1;
+    TEXT_COPY(device.host, sampler->host);
+    if (device.id >= 0)
+        ARRAY_PUSH(sampler->devices, device);
+    pthread_mutex_unlock(&sampler->mutex);
+    return device.id;
+}
+
+static void add_readers(struct registry *registry, int device, void *state,
+                        const struct reader *readers, size_t count)
+{
+    struct sampler *sampler = (struct sampler *)registry;
+    struct reader wanted[METRIC_COUNT];
+    size_t kept = 0;
+
+    for (size_t i = 0; i < count && kept < LENGTH(wanted); i++) {
+        if (selection_wants(&sampler->selection, &readers[i]))
+            wanted[kept++] = readers[i];
+    }
+    lanes_add(sampler->lanes, device, state, wanted, kept);
+}
+
+static void discover(struct registry *registry, const char *name, void (*find)(void *state),
+                     void *state)
+{
+    lanes_discover(((struct sampler *)registry)->lanes, name, find, state);
+}
+
+static void take_processes(struct registry *registry, int device, enum process_list list,
+                           const struct sighting *seen, size_t count)
+{
+    struct sampler *sampler = (struct sampler *)registry;
+
+    pthread_mutex_lock(&sampler->mutex);
+    if (sampler->facts.list.count < FACTS_MAX)
+        census_update(&sampler->census, device, list, seen, count, &sampler->facts);
+    pthread_mutex_unlock(&sampler->mutex);
+}
+
+static void take_note(struct registry *registry, int device, const char *code, const char *text)
+{
+    struct sampler *sampler = (struct sampler *)registry;
+    struct fact fact = fact_new(FACT_NOTE);
+
+    fact.note.time = clock_now();
+    fact.note.device = device;
+    TEXT_COPY(fact.note.code, code);
+    TEXT_COPY(fact.note.text, text);
+    pthread_mutex_lock(&sampler->mutex);
+    sampler->sensor_failed |= text_equal(code, "sensor-failed");
+    ARRAY_PUSH(sampler->facts.list, fact);
+    pthread_mutex_unlock(&sampler->mutex);
+}
+
+struct sampler *sampler_start(const struct sampler_options *options, const char *host,
+                              struct family *family, int wake)
+{
+    struct sampler *sampler = memory_new(sizeof *sampler);
+
+    sampler->registry =
+        (struct registry){add_device, add_readers, discover, take_processes, take_note};
+    sampler->family = sampler->census.family = family;
+    sampler->host = host;
+    selection_init(&sampler->selection, options->devices, options->vendor);
+    pthread_mutex_init(&sampler->mutex, NULL);
+
+    /* Choosing "the first vendor" means waiting for each in turn, however slowly it starts. */
+    int64_t patience = options->devices ? 10 * SECOND : 200 * MILLISECOND;
+    sampler->lanes = lanes_new(options->interval, patience, wake);
+    if (family)
+        family_add_readers(family, &sampler->registry);
+    sensors_start(&sampler->registry);
+    return sampler;
+}
+
+struct lanes *sampler_lanes(struct sampler *sampler)
+{
+    return sampler->lanes;
+}
+
+bool sampler_check(struct sampler *sampler, bool *explained, struct error *error)
+{
+    pthread_mutex_lock(&sampler->mutex);
+    bool satisfied = selection_check(&sampler->selection, error);
+    *explained = sampler->sensor_failed;
+    pthread_mutex_unlock(&sampler->mutex);
+    return satisfied;
+}
+
+/* A new device can change what an index in CUDA_VISIBLE_DEVICES means, so all are said again. */
+static void announce_devices(struct sampler *sampler, struct fact_queue *facts)
+{
+    if (sampler->announced == sampler->devices.count)
+        return;
+    sampler->announced = sampler->devices.count;
+    if (sampler->selection.words.count == 0)
+        given_mark(sampler->devices.at, sampler->devices.count);
+    FOR_EACH(device, sampler->devices) {
+        device->given = device->kind == DEVICE_GPU && sampler->family &&
+                        (device->given || sampler->selection.words.count > 0);
+        ARRAY_PUSH(facts->list, (struct fact){.kind = FACT_DEVICE, .device = *device});
+    }
+}
+
+void sampler_drain(struct sampler *sampler, struct sink *sink)
+{
+    struct fact_queue facts = {0};
+
+    /* Rows are taken first, so that every device in them is known by the next step. */
+    lanes_collect(sampler->lanes);
+    pthread_mutex_lock(&sampler->mutex);
+    announce_devices(sampler, &facts);
+    FOR_EACH(fact, sampler->facts.list)
+        ARRAY_PUSH(facts.list, *fact);
+    sampler->facts.list.count = 0;
+    pthread_mutex_unlock(&sampler->mutex);
+
+    FOR_EACH(fact, facts.list)
+        sink_fact(sink, fact);
+    free(facts.list.at);
+    lanes_deliver(sampler->lanes, sink);
+}

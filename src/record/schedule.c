@@ -1,0 +1,53 @@
+#include "record/schedule.h"
+
+#include "base/memory.h"
+
+#define EARLIEST_PERIOD (100 * MILLISECOND)
+#define WATCH_DELAY (50 * MILLISECOND)
+
+enum { TICK_SHARE = 100 }; /* A call on the tick lane takes at most this part of a tick. */
+
+enum lane_kind schedule_lane(const struct schedule *schedule, const struct reader *reader)
+{
+    if (reader->cost <= MIN(schedule->interval / TICK_SHARE, MILLISECOND))
+        return LANE_TICK;
+    if (reader->cost <= 10 * MICROSECOND)
+        return LANE_TICK;
+    return reader->cost < 10 * MILLISECOND ? LANE_SLOW : LANE_BLOCKING;
+}
+
+static int64_t whole_ticks(const struct schedule *schedule, int64_t duration)
+{
+    return MAX((duration + schedule->interval - 1) / schedule->interval, 1) * schedule->interval;
+}
+
+int64_t schedule_period(const struct schedule *schedule, const struct reader *reader)
+{
+    int64_t period = reader->period ? reader->period : DAY;
+
+    for (enum metric metric = 0; !reader->period && metric < METRIC_COUNT; metric++) {
+        if (reader->metrics & metric_bit(metric))
+            period = MIN(period, metric_table[metric].period);
+    }
+    return whole_ticks(schedule, period);
+}
+
+int64_t schedule_next(const struct schedule *schedule, int64_t period, int64_t now)
+{
+    int64_t elapsed = now - schedule->origin;
+
+    if (period > schedule->interval && elapsed < 2 * period) {
+        int64_t early = whole_ticks(schedule, EARLIEST_PERIOD);
+        while (4 * early <= elapsed)
+            early *= 2;
+        period = MIN(period, early);
+    }
+    return schedule->origin + (elapsed / period + 1) * period;
+}
+
+int64_t schedule_next_watch(const struct schedule *schedule, int64_t now)
+{
+    int64_t period = MIN(whole_ticks(schedule, EARLIEST_PERIOD), SECOND);
+    int64_t elapsed = now - schedule->origin + period - WATCH_DELAY;
+    return schedule->origin + elapsed / period * period + WATCH_DELAY;
+}

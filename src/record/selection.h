@@ -1,0 +1,27 @@
+/* Which devices and readings a power trace is about. With no list, everything is. */
+#pragma once
+
+#include "base/memory.h"
+#include "sensors/sensor.h"
+
+struct selection_word {
+    const char *text;
+    bool matched;
+};
+
+struct selection {
+    ARRAY(struct selection_word) words;
+    enum vendor vendor;
+    bool vendor_given;
+    int admitted; /* GPUs */
+    struct buffer passed_over;
+};
+
+/* `list` is NULL, "all", or indices, UUIDs and PCI addresses with commas between. */
+void selection_init(struct selection *selection, const char *list, enum vendor vendor);
+
+bool selection_admits(struct selection *selection, const struct device *device);
+bool selection_wants(const struct selection *selection, const struct reader *reader);
+
+/* Fails if no GPU was admitted, or a word named none. */
+bool selection_check(struct selection *selection, struct error *error);

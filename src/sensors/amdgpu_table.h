@@ -1,0 +1,9 @@
+/* The binary gpu_metrics file of the amdgpu driver. The kernel's kgd_pp_interface.h defines it. */
+#pragma once
+
+#include <stddef.h>
+
+#include "model/metric.h"
+
+/* Adds what the table holds; nothing for an unknown version, or for what lies past its end. */
+void amdgpu_table_parse(const uint8_t *table, size_t size, struct reading *out);

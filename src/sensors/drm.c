@@ -1,0 +1,125 @@
+#include "sensors/drm.h"
+
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+enum { PCI_AMD = 0x1002, PCI_INTEL = 0x8086 };
+
+static void get_uevent(const char *uevent, const char *key, char *value, size_t size)
+{
+    const char *line = strstr(uevent, key);
+    text_copy(value, size, line ? line + strlen(key) : "");
+    value[strcspn(value, "\n")] = '\0';
+}
+
+/* Returns the PCI vendor id. */
+static unsigned long identify(struct drm_card *card)
+{
+    char uevent[1024], id[32], text[256];
+    char *model;
+
+    sysfs_read_text(card->pci, uevent, sizeof uevent, "uevent");
+    get_uevent(uevent, "DRIVER=", card->device.driver, sizeof card->device.driver);
+    get_uevent(uevent, "PCI_SLOT_NAME=", text, sizeof text);
+    if (!device_set_pci(&card->device, text)) {
+        ssize_t size = readlinkat(card->card, "device", text, sizeof text - 1);
+        text[MAX(size, 0)] = '\0';
+        device_set_pci(&card->device, text_basename(text));
+    }
+
+    get_uevent(uevent, "PCI_ID=", id, sizeof id);
+    unsigned long vendor = strtoul(id, &model, 16);
+    if (*model == ':') {
+        card->model = (unsigned)strtoul(model + 1, NULL, 16);
+        return vendor;
+    }
+    card->model = (unsigned)fmax(sysfs_read_number(card->pci, "device"), 0);
+    return (unsigned long)fmax(sysfs_read_number(card->pci, "vendor"), 0);
+}
+
+static int open_hwmon(int pci)
+{
+    int parent = sysfs_open(pci, "hwmon");
+    struct sysfs_names names = sysfs_list(parent, "hwmon*");
+    int hwmon = names.list.count ? sysfs_open(parent, "%s", names.list.at[0].text) : -1;
+
+    free(names.list.at);
+    sysfs_close(parent);
+    return hwmon;
+}
+
+static void close_card(const struct drm_card *card)
+{
+    sysfs_close(card->card);
+    sysfs_close(card->pci);
+    sysfs_close(card->hwmon);
+}
+
+struct drm_cards drm_find(enum vendor vendor)
+{
+    struct drm_cards cards = {0};
+    int drm = file_open("%s/class/drm", sysfs_root());
+    struct sysfs_names names = sysfs_list(drm, "card+([0-9])");
+
+    FOR_EACH(name, names.list) {
+        struct drm_card card = {.device = device_new(DEVICE_GPU, vendor, -1), .hwmon = -1};
+        card.card = sysfs_open(drm, "%s", name->text);
+        card.pci = sysfs_open(card.card, "device");
+        if (identify(&card) != (vendor == VENDOR_AMD ? PCI_AMD : PCI_INTEL)) {
+            close_card(&card);
+            continue;
+        }
+        card.hwmon = open_hwmon(card.pci);
+
+        size_t at = cards.list.count;
+        ARRAY_PUSH(cards.list, card);
+        for (; at > 0 && strcmp(cards.list.at[at - 1].device.pci, card.device.pci) > 0; at--)
+            cards.list.at[at] = cards.list.at[at - 1];
+        cards.list.at[at] = card;
+    }
+    FOR_EACH(card, cards.list)
+        card->device.index = (int)(card - cards.list.at);
+    free(names.list.at);
+    sysfs_close(drm);
+    return cards;
+}
+
+void drm_close(struct drm_cards *cards)
+{
+    FOR_EACH(card, cards->list)
+        close_card(card);
+    free(cards->list.at);
+}
+
+/* The speed files are in GT/s: 2.5, 5, 8, and from there doubling with each generation. */
+static void to_generation(struct reading *reading, enum metric metric)
+{
+    int64_t speed = reading_get(reading, metric);
+    if (speed != UNKNOWN)
+        reading_set(reading, metric, speed <= 3 ? 1 : speed <= 5 ? 2 : lround(log2((double)speed)));
+}
+
+static bool read_link(void *state, struct reading *out)
+{
+    bool again = sysfs_gauges_read(state, out);
+    to_generation(out, METRIC_PCIE_GEN);
+    to_generation(out, METRIC_PCIE_GEN_MAX);
+    return again;
+}
+
+void drm_add_link(struct registry *registry, int device, const struct drm_card *card)
+{
+    struct sysfs_gauges *link = memory_new(sizeof *link);
+
+    sysfs_gauges_add(link, METRIC_PCIE_GEN, sysfs_open(card->pci, "current_link_speed"), 1);
+    sysfs_gauges_add(link, METRIC_PCIE_WIDTH, sysfs_open(card->pci, "current_link_width"), 1);
+    sysfs_gauges_add(link, METRIC_PCIE_GEN_MAX, sysfs_open(card->pci, "max_link_speed"), 1);
+    sysfs_gauges_add(link, METRIC_PCIE_WIDTH_MAX, sysfs_open(card->pci, "max_link_width"), 1);
+    struct reader reader = {"Reading the PCIe link", read_link, link->metrics,
+                            .cost = 2 * MILLISECOND, .period = 10 * SECOND};
+    registry->add_readers(registry, device, link, &reader, 1);
+}

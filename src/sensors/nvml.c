@@ -1,0 +1,134 @@
+/* Finds NVIDIA's GPUs and their MIG instances. */
+#include "base/text.h"
+#include "sensors/nvml_gpu.h"
+
+enum { GPUS_MAX = 1024, INSTANCES_MAX = 64 };
+
+bool nvml_outcome(struct nvml_gpu *gpu, enum nvml_status status)
+{
+    if (status == NVML_GPU_LOST && !atomic_exchange(&gpu->lost, true))
+        sensor_note(gpu->registry, gpu->id, "gpu-lost",
+                    "GPU %d was lost: the driver can no longer reach it.", gpu->index);
+    return !nvml_status_is_final(status);
+}
+
+static void get_text(enum nvml_status (*get)(struct nvml_device *, char *, uint32_t),
+                     struct nvml_device *handle, char *to, size_t size)
+{
+    char text[NVML_TEXT_SIZE + 1] = "";
+    if (get && get(handle, text, NVML_TEXT_SIZE) == NVML_OK)
+        text_copy(to, size, text);
+}
+
+static struct device identify(struct nvml_device *handle, enum device_kind kind, int index)
+{
+    struct device device = device_new(kind, VENDOR_NVIDIA, index);
+    get_text(nvml.DeviceGetName, handle, device.name, sizeof device.name);
+    get_text(nvml.DeviceGetUUID, handle, device.uuid, sizeof device.uuid);
+    return device;
+}
+
+static void add_instance(struct nvml_gpu *gpu, struct nvml_device *handle, uint32_t slot)
+{
+    /* Slots start again on each GPU; this index is unique on the host. */
+    struct device device = identify(handle, DEVICE_MIG, gpu->index * 100 + (int)slot);
+    uint32_t instance_id;
+
+    device.parent = gpu->id;
+    if (NVML(DeviceGetGpuInstanceId, handle, &instance_id) == NVML_OK)
+        device.instance = (int)instance_id;
+    ARRAY_PUSH(gpu->instances, handle);
+
+    int id = gpu->registry->add_device(gpu->registry, &device);
+    if (id < 0)
+        return;
+    struct nvml_gpu *instance = memory_new(sizeof *instance);
+    instance->registry = gpu->registry;
+    instance->handle = handle;
+    instance->id = id;
+    instance->lost = true; /* Its GPU reports that. */
+    nvml_add_instance_gauges(instance);
+}
+
+static void find_instances(void *state)
+{
+    struct nvml_gpu *gpu = state;
+    uint32_t enabled, pending, slots;
+
+    if (NVML(DeviceGetMigMode, gpu->handle, &enabled, &pending) == NVML_OK && enabled &&
+        NVML(DeviceGetMaxMigDeviceCount, gpu->handle, &slots) == NVML_OK) {
+        for (uint32_t slot = 0; slot < MIN(slots, INSTANCES_MAX); slot++) {
+            struct nvml_device *handle;
+            if (NVML(DeviceGetMigDeviceHandleByIndex, gpu->handle, slot, &handle) == NVML_OK)
+                add_instance(gpu, handle, slot);
+        }
+    }
+    nvml_add_processes(gpu);
+}
+
+static void find_gpu(void *state)
+{
+    struct nvml_gpu *gpu = state;
+    struct registry *registry = gpu->registry;
+    struct nvml_pci pci;
+    enum nvml_status status = NVML(DeviceGetHandleByIndex_v2, (uint32_t)gpu->index, &gpu->handle);
+
+    /* The count includes GPUs that a scheduler keeps from us. */
+    if (status != NVML_OK && status != NVML_DENIED)
+        sensor_note(registry, -1, "sensor-failed", "GPU %d cannot be opened: %s.", gpu->index,
+                    nvml_status_text(status));
+    if (status != NVML_OK)
+        return;
+
+    struct device device = identify(gpu->handle, DEVICE_GPU, gpu->index);
+    get_text(nvml.DeviceGetSerial, gpu->handle, device.serial, sizeof device.serial);
+    get_text(nvml.DeviceGetVbiosVersion, gpu->handle, device.vbios, sizeof device.vbios);
+    TEXT_COPY(device.driver, gpu->driver);
+    if (NVML(DeviceGetPciInfo_v3, gpu->handle, &pci) == NVML_OK) {
+        pci.address[sizeof pci.address - 1] = '\0';
+        device_set_pci(&device, pci.address);
+    }
+
+    gpu->id = registry->add_device(registry, &device);
+    if (gpu->id < 0)
+        return;
+    nvml_add_gauges(gpu);
+    registry->discover(registry, "Listing MIG instances", find_instances, gpu);
+    registry->discover(registry, "Asking for GPM support", nvml_find_links, gpu);
+    registry->discover(registry, "Registering for Xid events", nvml_find_xids, gpu);
+}
+
+static const char *advice(enum nvml_status status)
+{
+    if (status == NVML_LIBRARY_MISMATCH)
+        return " The driver was updated while running; a reboot should cure that.";
+    return status == NVML_NO_DRIVER ? " Does nvidia-smi work on this host?" : "";
+}
+
+void nvml_find(void *state)
+{
+    struct registry *registry = state;
+    char driver[NVML_TEXT_SIZE + 1] = "";
+    uint32_t count = 0;
+
+    if (!nvml_library_open())
+        return;
+    enum nvml_status status = nvml.Init_v2 ? nvml.Init_v2() : NVML_NO_FUNCTION;
+    if (status == NVML_OK)
+        status = NVML(DeviceGetCount_v2, &count);
+    if (status != NVML_OK) {
+        sensor_note(registry, -1, "sensor-failed", "NVIDIA GPUs cannot be read: %s.%s",
+                    nvml_status_text(status), advice(status));
+        return;
+    }
+
+    if (NVML(SystemGetDriverVersion, driver, NVML_TEXT_SIZE) != NVML_OK)
+        *driver = '\0';
+    for (uint32_t index = 0; index < MIN(count, GPUS_MAX); index++) {
+        struct nvml_gpu *gpu = memory_new(sizeof *gpu);
+        gpu->registry = registry;
+        gpu->index = (int)index;
+        TEXT_COPY(gpu->driver, driver);
+        registry->discover(registry, "Opening an NVIDIA GPU", find_gpu, gpu);
+    }
+}

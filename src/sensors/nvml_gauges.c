@@ -1,0 +1,215 @@
+/* The readings of an NVIDIA GPU that are one call each. */
+#include "sensors/nvml_gpu.h"
+
+static bool read_utilisation(void *state, struct reading *out)
+{
+    struct nvml_gpu *gpu = state;
+    struct nvml_utilisation use;
+    enum nvml_status status = NVML(DeviceGetUtilizationRates, gpu->handle, &use);
+
+    if (status == NVML_OK) {
+        reading_put(out, METRIC_UTIL, use.gpu);
+        reading_put(out, METRIC_MEM_UTIL, use.memory);
+    }
+    return nvml_outcome(gpu, status);
+}
+
+/* The older call counts the driver's reserve as used; the newer agrees with nvidia-smi. */
+static bool read_memory(void *state, struct reading *out)
+{
+    struct nvml_gpu *gpu = state;
+    struct nvml_memory_v2 newer = {.version = NVML_VERSION_OF(newer, 2)};
+    struct nvml_memory memory = {0};
+    enum nvml_status status = NVML_OK;
+
+    if (!gpu->old_memory) {
+        status = NVML(DeviceGetMemoryInfo_v2, gpu->handle, &newer);
+        memory = (struct nvml_memory){.total = newer.total, .used = newer.used};
+        gpu->old_memory = nvml_status_is_final(status);
+    }
+    if (gpu->old_memory)
+        status = NVML(DeviceGetMemoryInfo, gpu->handle, &memory);
+    if (status == NVML_OK) {
+        reading_put(out, METRIC_MEM_USED, (double)memory.used);
+        reading_put(out, METRIC_MEM_TOTAL, (double)memory.total);
+    }
+    return nvml_outcome(gpu, status);
+}
+
+/* From Ampere on, nvmlDeviceGetPowerUsage is a mean over one second. */
+static bool read_power(void *state, struct reading *out)
+{
+    struct nvml_gpu *gpu = state;
+    double milliwatts = 0;
+    enum nvml_status status = NVML_OK;
+
+    if (!gpu->old_power) {
+        status = nvml_read_field(gpu->handle, NVML_FIELD_POWER_INSTANT, 0, &milliwatts);
+        gpu->old_power = nvml_status_is_final(status) || status == NVML_NOT_FOUND;
+    }
+    if (gpu->old_power) {
+        uint32_t usage = 0;
+        status = NVML(DeviceGetPowerUsage, gpu->handle, &usage);
+        milliwatts = usage;
+    }
+    if (status == NVML_OK)
+        reading_put(out, METRIC_POWER, milliwatts / 1000);
+    return nvml_outcome(gpu, status);
+}
+
+static bool read_power_limit(void *state, struct reading *out)
+{
+    struct nvml_gpu *gpu = state;
+    uint32_t milliwatts;
+    enum nvml_status status = NVML(DeviceGetEnforcedPowerLimit, gpu->handle, &milliwatts);
+
+    if (status == NVML_OK)
+        reading_put(out, METRIC_POWER_LIMIT, milliwatts / 1000.0);
+    return nvml_outcome(gpu, status);
+}
+
+static bool read_energy(void *state, struct reading *out)
+{
+    struct nvml_gpu *gpu = state;
+    uint64_t millijoules;
+    enum nvml_status status = NVML(DeviceGetTotalEnergyConsumption, gpu->handle, &millijoules);
+
+    if (status == NVML_OK && millijoules < INT64_MAX / 1000)
+        reading_set(out, METRIC_ENERGY, (int64_t)millijoules * 1000);
+    return nvml_outcome(gpu, status);
+}
+
+static bool read_temperature(void *state, struct reading *out)
+{
+    struct nvml_gpu *gpu = state;
+    struct nvml_temperature newer = {NVML_VERSION_OF(newer, 1), NVML_SENSOR_GPU, 0};
+    uint32_t older = 0;
+    enum nvml_status status = NVML_OK;
+
+    if (!gpu->old_temperature) {
+        status = NVML(DeviceGetTemperatureV, gpu->handle, &newer);
+        gpu->old_temperature = nvml_status_is_final(status);
+    }
+    if (gpu->old_temperature)
+        status = NVML(DeviceGetTemperature, gpu->handle, NVML_SENSOR_GPU, &older);
+    if (status == NVML_OK)
+        reading_put(out, METRIC_TEMP, gpu->old_temperature ? (double)older : newer.celsius);
+    return nvml_outcome(gpu, status);
+}
+
+static bool read_memory_temperature(void *state, struct reading *out)
+{
+    struct nvml_gpu *gpu = state;
+    double celsius;
+    enum nvml_status status =
+        nvml_read_field(gpu->handle, NVML_FIELD_MEMORY_TEMPERATURE, 0, &celsius);
+
+    /* Some cards without this sensor succeed, with 0. */
+    if (status == NVML_OK && celsius > 0)
+        reading_put(out, METRIC_MEM_TEMP, celsius);
+    return nvml_outcome(gpu, status);
+}
+
+static bool read_fan(void *state, struct reading *out)
+{
+    struct nvml_gpu *gpu = state;
+    uint32_t percent;
+    enum nvml_status status = NVML(DeviceGetFanSpeed, gpu->handle, &percent);
+
+    if (status == NVML_OK)
+        reading_put(out, METRIC_FAN, percent);
+    return nvml_outcome(gpu, status);
+}
+
+static bool read_clock(struct nvml_gpu *gpu, uint32_t clock, enum metric metric,
+                       struct reading *out)
+{
+    uint32_t megahertz;
+    enum nvml_status status = NVML(DeviceGetClockInfo, gpu->handle, clock, &megahertz);
+
+    if (status == NVML_OK)
+        reading_set(out, metric, megahertz);
+    return nvml_outcome(gpu, status);
+}
+
+static bool read_clocks(void *state, struct reading *out)
+{
+    bool sm = read_clock(state, NVML_SM_CLOCK, METRIC_SM_CLOCK, out);
+    return read_clock(state, NVML_MEMORY_CLOCK, METRIC_MEM_CLOCK, out) || sm;
+}
+
+static bool read_pstate(void *state, struct reading *out)
+{
+    struct nvml_gpu *gpu = state;
+    uint32_t pstate;
+    enum nvml_status status = NVML(DeviceGetPerformanceState, gpu->handle, &pstate);
+
+    if (status == NVML_OK && pstate <= NVML_PSTATE_LAST)
+        reading_set(out, METRIC_PSTATE, pstate);
+    return nvml_outcome(gpu, status);
+}
+
+static bool read_throttle(void *state, struct reading *out)
+{
+    struct nvml_gpu *gpu = state;
+    uint64_t reasons = 0;
+    enum nvml_status status = NVML_OK;
+
+    if (!gpu->old_throttle) {
+        status = NVML(DeviceGetCurrentClocksEventReasons, gpu->handle, &reasons);
+        gpu->old_throttle = nvml_status_is_final(status);
+    }
+    if (gpu->old_throttle)
+        status = NVML(DeviceGetCurrentClocksThrottleReasons, gpu->handle, &reasons);
+    if (status == NVML_OK)
+        reading_set(out, METRIC_THROTTLE, (int64_t)(reasons & INT64_MAX));
+    return nvml_outcome(gpu, status);
+}
+
+static bool read_errors(struct nvml_gpu *gpu, uint32_t kind, enum metric metric,
+                        struct reading *out)
+{
+    uint64_t count;
+    enum nvml_status status =
+        NVML(DeviceGetTotalEccErrors, gpu->handle, kind, NVML_ECC_SINCE_BOOT, &count);
+
+    if (status == NVML_OK)
+        reading_put(out, metric, (double)count);
+    return nvml_outcome(gpu, status);
+}
+
+static bool read_ecc(void *state, struct reading *out)
+{
+    bool corrected = read_errors(state, NVML_ECC_CORRECTED, METRIC_ECC_CORRECTED, out);
+    return read_errors(state, NVML_ECC_UNCORRECTED, METRIC_ECC_UNCORRECTED, out) || corrected;
+}
+
+/* The costs were measured on an RTX 5090; scripts/gpu-check measures them on any card. */
+/* clang-format off */
+static const struct reader readers[] = {
+    {"nvmlDeviceGetMemoryInfo",         read_memory,      METRIC_BIT(MEM_USED) | METRIC_BIT(MEM_TOTAL), .cost = 50 * MICROSECOND},
+    {"Reading power",                   read_power,       METRIC_BIT(POWER),                            .cost = 3 * MICROSECOND},
+    {"nvmlDeviceGetClockInfo",          read_clocks,      METRIC_BIT(SM_CLOCK) | METRIC_BIT(MEM_CLOCK), .cost = 2 * MICROSECOND},
+    {"nvmlDeviceGetTemperature",        read_temperature, METRIC_BIT(TEMP),                             .cost = 50 * MICROSECOND},
+    {"nvmlDeviceGetPerformanceState",   read_pstate,      METRIC_BIT(PSTATE),                           .cost = 50 * MICROSECOND},
+    {"Reading the throttle reasons",    read_throttle,    METRIC_BIT(THROTTLE),                         .cost = 50 * MICROSECOND},
+    {"nvmlDeviceGetUtilizationRates",   read_utilisation, METRIC_BIT(UTIL) | METRIC_BIT(MEM_UTIL),      .cost = 650 * MICROSECOND},
+    {"Reading the energy counter",      read_energy,      METRIC_BIT(ENERGY),                           .cost = 2600 * MICROSECOND},
+    {"nvmlDeviceGetTotalEccErrors",     read_ecc,         METRIC_BIT(ECC_CORRECTED) | METRIC_BIT(ECC_UNCORRECTED), .cost = 2 * MILLISECOND},
+    {"nvmlDeviceGetEnforcedPowerLimit", read_power_limit, METRIC_BIT(POWER_LIMIT),                      .cost = 2 * MILLISECOND},
+    {"Reading the memory temperature",  read_memory_temperature, METRIC_BIT(MEM_TEMP),                  .cost = 2 * MILLISECOND},
+    {"nvmlDeviceGetFanSpeed",           read_fan,         METRIC_BIT(FAN),                              .cost = 2 * MILLISECOND},
+};
+/* clang-format on */
+
+void nvml_add_gauges(struct nvml_gpu *gpu)
+{
+    gpu->registry->add_readers(gpu->registry, gpu->id, gpu, readers, LENGTH(readers));
+}
+
+void nvml_add_instance_gauges(struct nvml_gpu *instance)
+{
+    struct reader memory = readers[0];
+    memory.period = SECOND;
+    instance->registry->add_readers(instance->registry, instance->id, instance, &memory, 1);
+}

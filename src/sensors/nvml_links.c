@@ -1,0 +1,227 @@
+/* PCIe and NVLink state and traffic. GPM, where there is one, gives the traffic without blocking,
+ * and what the SMs and tensor cores are doing besides. */
+#include <math.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "sensors/nvml_gpu.h"
+#include "sensors/rate.h"
+
+#define GPM_SHORTEST_SPAN (101 * MILLISECOND)
+
+struct links {
+    struct nvml_gpu *gpu;
+    atomic_uint active; /* a bit for each NVLink that is up */
+    bool byte_counters;
+    struct rate tx;
+    struct rate rx;
+    struct nvml_gpm_request *gpm;
+    int64_t gpm_time; /* of gpm->earlier, or 0 */
+};
+
+static bool read_pcie_state(void *state, struct reading *out)
+{
+    struct nvml_gpu *gpu = ((struct links *)state)->gpu;
+    const struct {
+        enum nvml_status (*get)(struct nvml_device *, uint32_t *);
+        enum metric metric;
+    } calls[] = {{nvml.DeviceGetCurrPcieLinkGeneration, METRIC_PCIE_GEN},
+                 {nvml.DeviceGetCurrPcieLinkWidth, METRIC_PCIE_WIDTH},
+                 {nvml.DeviceGetMaxPcieLinkGeneration, METRIC_PCIE_GEN_MAX},
+                 {nvml.DeviceGetMaxPcieLinkWidth, METRIC_PCIE_WIDTH_MAX}};
+    bool again = false;
+
+    for (size_t i = 0; i < LENGTH(calls); i++) {
+        uint32_t value;
+        enum nvml_status status =
+            calls[i].get ? calls[i].get(gpu->handle, &value) : NVML_NO_FUNCTION;
+        if (status == NVML_OK)
+            reading_set(out, calls[i].metric, value);
+        again |= nvml_outcome(gpu, status);
+    }
+    return again;
+}
+
+/* The byte counters in fields 197 and 198 would not block, but wrap several times a second. */
+static bool read_pcie_traffic(void *state, struct reading *out)
+{
+    struct nvml_gpu *gpu = ((struct links *)state)->gpu;
+    uint32_t kilobytes;
+
+    if (NVML(DeviceGetPcieThroughput, gpu->handle, NVML_PCIE_TX, &kilobytes) == NVML_OK)
+        reading_set(out, METRIC_PCIE_TX, kilobytes * KIB);
+    enum nvml_status status = NVML(DeviceGetPcieThroughput, gpu->handle, NVML_PCIE_RX, &kilobytes);
+    if (status == NVML_OK)
+        reading_set(out, METRIC_PCIE_RX, kilobytes * KIB);
+    return nvml_outcome(gpu, status);
+}
+
+static bool read_nvlink_state(void *state, struct reading *out)
+{
+    struct links *links = state;
+    unsigned active = 0;
+    bool any = false;
+
+    for (uint32_t link = 0; link < NVML_LINKS_MAX; link++) {
+        uint32_t up;
+        enum nvml_status status = NVML(DeviceGetNvLinkState, links->gpu->handle, link, &up);
+        if (status != NVML_OK && !nvml_status_is_final(status))
+            return nvml_outcome(links->gpu, status);
+        any |= status == NVML_OK;
+        active |= (unsigned)(status == NVML_OK && up) << link;
+    }
+    links->active = active;
+    if (any)
+        reading_set(out, METRIC_NVLINK_LINKS, __builtin_popcount(active));
+    return any;
+}
+
+/* NVLink 5 counts bytes, link by link. */
+static enum nvml_status sum_links(struct links *links, enum nvml_field_id id, double *total)
+{
+    enum nvml_status status = NVML_UNSUPPORTED;
+
+    *total = 0;
+    for (unsigned left = links->active; left; left &= left - 1) {
+        double bytes;
+        status = nvml_read_field(links->gpu->handle, id, (uint32_t)__builtin_ctz(left), &bytes);
+        if (status != NVML_OK)
+            break;
+        *total += bytes;
+    }
+    return status;
+}
+
+static enum nvml_status count_nvlink(struct links *links, enum nvml_field_id in_kib,
+                                     enum nvml_field_id in_bytes, double *bytes)
+{
+    enum nvml_status status = NVML_OK;
+    double kib = 0;
+
+    if (!links->byte_counters) {
+        status = nvml_read_field(links->gpu->handle, in_kib, NVML_ALL_LINKS, &kib);
+        *bytes = kib * KIB;
+        links->byte_counters = nvml_status_is_final(status);
+    }
+    return links->byte_counters ? sum_links(links, in_bytes, bytes) : status;
+}
+
+static bool read_nvlink_traffic(void *state, struct reading *out)
+{
+    struct links *links = state;
+    double bytes;
+
+    if (count_nvlink(links, NVML_FIELD_NVLINK_TX_KIB, NVML_FIELD_NVLINK_TX_BYTES, &bytes) ==
+        NVML_OK)
+        reading_put(out, METRIC_NVLINK_TX, rate_update(&links->tx, bytes));
+    enum nvml_status status =
+        count_nvlink(links, NVML_FIELD_NVLINK_RX_KIB, NVML_FIELD_NVLINK_RX_BYTES, &bytes);
+    if (status == NVML_OK)
+        reading_put(out, METRIC_NVLINK_RX, rate_update(&links->rx, bytes));
+    return nvml_outcome(links->gpu, status);
+}
+
+#define PCIE_TRAFFIC (METRIC_BIT(PCIE_TX) | METRIC_BIT(PCIE_RX))
+#define NVLINK_TRAFFIC (METRIC_BIT(NVLINK_TX) | METRIC_BIT(NVLINK_RX))
+
+static void add_traffic_readers(struct links *links)
+{
+    static const struct reader readers[] = {
+        {"nvmlDeviceGetPcieThroughput", read_pcie_traffic, PCIE_TRAFFIC, .cost = 40 * MILLISECOND,
+         .period = 2 * SECOND},
+        {"Reading NVLink traffic", read_nvlink_traffic, NVLINK_TRAFFIC, .cost = 2 * MILLISECOND,
+         .period = 2 * SECOND},
+    };
+    struct registry *registry = links->gpu->registry;
+    registry->add_readers(registry, links->gpu->id, links, readers, LENGTH(readers));
+}
+
+static const struct {
+    enum nvml_gpm_id id;
+    enum metric metric;
+    double scale;
+} gpm_metrics[] = {
+    {NVML_GPM_SM, METRIC_SM_ACTIVE, 1},          {NVML_GPM_OCCUPANCY, METRIC_SM_OCCUPANCY, 1},
+    {NVML_GPM_TENSOR, METRIC_TENSOR_ACTIVE, 1},  {NVML_GPM_DRAM, METRIC_DRAM_ACTIVE, 1},
+    {NVML_GPM_PCIE_TX, METRIC_PCIE_TX, MIB},     {NVML_GPM_PCIE_RX, METRIC_PCIE_RX, MIB},
+    {NVML_GPM_NVLINK_TX, METRIC_NVLINK_TX, MIB}, {NVML_GPM_NVLINK_RX, METRIC_NVLINK_RX, MIB},
+};
+
+static enum nvml_status compare_gpm_samples(struct nvml_gpm_request *request, struct reading *out)
+{
+    request->version = NVML_GPM_VERSION;
+    request->count = LENGTH(gpm_metrics);
+    for (size_t i = 0; i < LENGTH(gpm_metrics); i++)
+        request->metrics[i] =
+            (struct nvml_gpm_metric){.id = gpm_metrics[i].id, .status = NVML_UNSUPPORTED};
+
+    enum nvml_status status = NVML(GpmMetricsGet, request);
+    for (size_t i = 0; status == NVML_OK && i < LENGTH(gpm_metrics); i++) {
+        if (request->metrics[i].status == NVML_OK)
+            reading_put(out, gpm_metrics[i].metric,
+                        request->metrics[i].value * gpm_metrics[i].scale);
+    }
+    return status;
+}
+
+static bool read_gpm(void *state, struct reading *out)
+{
+    struct links *links = state;
+    struct nvml_gpm_request *request = links->gpm;
+    struct nvml_gpm_sample *fresh = request->later;
+    int64_t now = clock_now();
+
+    if (now - links->gpm_time < GPM_SHORTEST_SPAN)
+        return true;
+    enum nvml_status status = NVML(GpmSampleGet, links->gpu->handle, fresh);
+    if (status == NVML_OK) {
+        if (links->gpm_time)
+            status = compare_gpm_samples(request, out);
+        request->later = request->earlier;
+        request->earlier = fresh;
+        links->gpm_time = now;
+    }
+    if (nvml_outcome(links->gpu, status))
+        return true;
+    add_traffic_readers(links);
+    return false;
+}
+
+static bool open_gpm(struct links *links)
+{
+    struct nvml_gpm_support support = {.version = NVML_GPM_VERSION};
+    const char *wanted = getenv("GPUWHY_GPM");
+
+    if ((wanted && text_equal(wanted, "0")) ||
+        NVML(GpmQueryDeviceSupport, links->gpu->handle, &support) != NVML_OK || !support.supported)
+        return false;
+    links->gpm = memory_new(sizeof *links->gpm);
+    return NVML(GpmSampleAlloc, &links->gpm->earlier) == NVML_OK &&
+           NVML(GpmSampleAlloc, &links->gpm->later) == NVML_OK;
+}
+
+void nvml_find_links(void *state)
+{
+    static const struct reader link_state[] = {
+        {"Reading the PCIe link", read_pcie_state,
+         METRIC_BIT(PCIE_GEN) | METRIC_BIT(PCIE_WIDTH) | METRIC_BIT(PCIE_GEN_MAX) |
+             METRIC_BIT(PCIE_WIDTH_MAX),
+         .cost = 2 * MILLISECOND},
+        {"nvmlDeviceGetNvLinkState", read_nvlink_state, METRIC_BIT(NVLINK_LINKS),
+         .cost = 2 * MILLISECOND},
+    };
+    static const struct reader gpm = {"nvmlGpmSampleGet", read_gpm,
+                                      METRIC_BIT(SM_ACTIVE) | METRIC_BIT(SM_OCCUPANCY) |
+                                          METRIC_BIT(TENSOR_ACTIVE) | METRIC_BIT(DRAM_ACTIVE) |
+                                          PCIE_TRAFFIC | NVLINK_TRAFFIC,
+                                      .cost = 2 * MILLISECOND};
+    struct nvml_gpu *gpu = state;
+    struct links *links = memory_new(sizeof *links);
+
+    links->gpu = gpu;
+    gpu->registry->add_readers(gpu->registry, gpu->id, links, link_state, LENGTH(link_state));
+    if (open_gpm(links))
+        gpu->registry->add_readers(gpu->registry, gpu->id, links, &gpm, 1);
+    else
+        add_traffic_readers(links);
+}

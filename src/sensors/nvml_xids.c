@@ -1,0 +1,44 @@
+/* Xid events: the driver's reports of a fault in a program, the driver or the card. */
+#include <inttypes.h>
+
+#include "sensors/nvml_gpu.h"
+
+enum { XIDS_MAX = 100 }; /* A failing card can send thousands. */
+
+struct xids {
+    struct nvml_gpu *gpu;
+    struct nvml_event_set *set;
+    int reported;
+};
+
+static bool read_xids(void *state, struct reading *out)
+{
+    struct xids *xids = state;
+    struct nvml_gpu *gpu = xids->gpu;
+
+    (void)out;
+    for (; xids->reported < XIDS_MAX; xids->reported++) {
+        struct nvml_event event;
+        enum nvml_status status = NVML(EventSetWait_v2, xids->set, &event, 0);
+        if (status != NVML_OK)
+            return nvml_outcome(gpu, status);
+        sensor_note(gpu->registry, gpu->id, "xid", "GPU %d reported Xid %" PRIu64 ".", gpu->index,
+                    event.data);
+    }
+    return false;
+}
+
+void nvml_find_xids(void *state)
+{
+    static const struct reader reader = {"nvmlEventSetWait", read_xids, 0, .cost = 2 * MILLISECOND,
+                                         .period = 2 * SECOND};
+    struct nvml_gpu *gpu = state;
+    struct nvml_event_set *set;
+
+    if (NVML(EventSetCreate, &set) != NVML_OK ||
+        NVML(DeviceRegisterEvents, gpu->handle, NVML_EVENT_XID, set) != NVML_OK)
+        return;
+    struct xids *xids = memory_new(sizeof *xids);
+    *xids = (struct xids){.gpu = gpu, .set = set};
+    gpu->registry->add_readers(gpu->registry, gpu->id, xids, &reader, 1);
+}

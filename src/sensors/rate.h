@@ -1,0 +1,13 @@
+/* Turns successive readings of a counter into a rate. A zeroed struct has seen none. */
+#pragma once
+
+#include <stdint.h>
+
+struct rate {
+    int64_t time;
+    double count;
+};
+
+/* Per second since the last result. NaN for the first reading, for one that comes too soon to
+ * mean anything, and when `count` is NaN or has fallen. */
+double rate_update(struct rate *rate, double count);

@@ -1,0 +1,51 @@
+/* Files under /sys, or under $GPUWHY_SYSFS if that is set. A folder is an open descriptor, and -1
+ * stands for one that does not exist: everything in it is then missing too. */
+#pragma once
+
+#include "base/memory.h"
+#include "sensors/sensor.h"
+
+const char *sysfs_root(void);
+
+/* Opens a file or folder in `folder`, or returns -1. */
+PRINTF_LIKE(2) int sysfs_open(int folder, const char *format, ...);
+void sysfs_close(int fd);
+
+/* The number that an open file starts with now, or NaN. */
+double sysfs_number(int fd);
+
+/* A file's text without the white space around it; empty if it cannot be read. */
+PRINTF_LIKE(4) void sysfs_read_text(int folder, char *text, size_t size, const char *format, ...);
+double sysfs_read_number(int folder, const char *name);
+
+/* The number after `key` at the start of a line of `text`, or NaN. */
+double sysfs_property(const char *text, const char *key);
+
+struct sysfs_name {
+    char text[64];
+};
+
+struct sysfs_names {
+    ARRAY(struct sysfs_name) list;
+};
+
+/* The entries that match a shell pattern, in natural order. The caller frees list.at. */
+struct sysfs_names sysfs_list(int folder, const char *pattern);
+
+/* Opens KIND<N>_input for the channel of a hwmon folder whose label is `label`, or returns -1. */
+int sysfs_open_channel(int hwmon, const char *kind, const char *label);
+
+/* Files that hold one metric each. */
+struct sysfs_gauges {
+    uint64_t metrics;
+    struct {
+        int fd;
+        double scale; /* from the file's unit to the metric's */
+    } file[METRIC_COUNT];
+};
+
+/* Takes over `fd`, unless the metric already has a file or this one holds no number. */
+void sysfs_gauges_add(struct sysfs_gauges *gauges, enum metric metric, int fd, double scale);
+
+/* A reader's function, whose state is a struct sysfs_gauges. */
+bool sysfs_gauges_read(void *state, struct reading *out);

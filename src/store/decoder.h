@@ -1,0 +1,30 @@
+/* Turns the contents of blocks into calls on a sink. */
+#pragma once
+
+#include "model/sink.h"
+#include "store/frame.h"
+
+enum { DECODER_MAX_METRICS = 1024 };
+
+/* Zero it and set `sink`. */
+struct decoder {
+    struct sink *sink;
+    bool has_job;
+    struct buffer definitions; /* the last ones, to pass over repeats */
+    ARRAY(bool) defined;       /* by device id */
+    struct {
+        bool known;
+        uint8_t ours;
+    } metric[DECODER_MAX_METRICS];
+    ARRAY(int64_t) time;
+    ARRAY(int64_t) value;
+    ARRAY(int64_t) passed_over;
+};
+
+/* Changes `payload`. Returns false if it is malformed; what came before the fault is delivered. */
+bool decoder_block(struct decoder *decoder, enum block_kind kind, struct buffer *payload);
+
+/* Says that there was a job, if the file has not. */
+void decoder_ensure_job(struct decoder *decoder);
+
+void decoder_free(struct decoder *decoder);
