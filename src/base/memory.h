@@ -26,9 +26,9 @@ __attribute__((returns_nonnull)) void *memory_grow(void *items, size_t *capacity
         size_t capacity; \
     }
 
-#define ARRAY_RESERVE(array, needed)                                                           \
-    do {                                                                                       \
-        if ((needed) > (array).capacity || !(array).at)                                        \
+#define ARRAY_RESERVE(array, needed)                                                             \
+    do {                                                                                         \
+        if ((needed) > (array).capacity || !(array).at)                                          \
             (array).at = memory_grow((array).at, &(array).capacity, needed, sizeof *(array).at); \
     } while (0)
 
@@ -46,6 +46,5 @@ __attribute__((returns_nonnull)) void *memory_grow(void *items, size_t *capacity
     } while (0)
 
 /* `item` points to each element in turn. */
-#define FOR_EACH(item, array)                      \
-    for (__typeof__((array).at) item = (array).at; \
-         (item) && (item) < (array).at + (array).count; (item)++)
+#define FOR_EACH(item, array) \
+    for (__auto_type item = (array).at; (item) && (item) < (array).at + (array).count; (item)++)

@@ -50,7 +50,7 @@ static bool move_aside(const char *path)
     }
 }
 
-static void remember_failure(struct output *output)
+void output_fail(struct output *output)
 {
     if (!output->failure)
         output->failure = errno;
@@ -67,14 +67,14 @@ void output_open(struct output *output, const char *path, bool overwrite)
     else if (overwrite || move_aside(path))
         output->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
     if (output->fd < 0)
-        remember_failure(output);
+        output_fail(output);
 }
 
 bool output_write(struct output *output, const void *bytes, size_t size)
 {
     if (output->fd >= 0 && file_write(output->fd, bytes, size))
         return true;
-    remember_failure(output);
+    output_fail(output);
     return false;
 }
 
@@ -82,7 +82,7 @@ void output_close(struct output *output)
 {
     /* NFS reports a full disk only here. */
     if (output->fd >= 0 && close(output->fd) != 0)
-        remember_failure(output);
+        output_fail(output);
     output->fd = -1;
 }
 

@@ -21,6 +21,9 @@ void output_open(struct output *output, const char *path, bool overwrite);
 bool output_write(struct output *output, const void *bytes, size_t size);
 void output_close(struct output *output);
 
+/* Remembers errno, for a writer that used the descriptor itself. */
+void output_fail(struct output *output);
+
 /* Fails if anything so far has. */
 bool output_check(const struct output *output, struct error *error);
 

@@ -70,9 +70,9 @@ bool units_parse_duration(const char *text, int64_t default_unit, int64_t *durat
     const struct {
         const char *name;
         int64_t size;
-    } units[] = {{"", default_unit}, {"ns", 1},     {"us", MICROSECOND}, {"ms", MILLISECOND},
-                 {"s", SECOND},      {"m", MINUTE}, {"min", MINUTE},     {"h", HOUR},
-                 {"d", DAY}};
+    } units[] = {{"", default_unit},  {"ns", 1},     {"us", MICROSECOND},
+                 {"ms", MILLISECOND}, {"s", SECOND}, {"m", MINUTE},
+                 {"min", MINUTE},     {"h", HOUR},   {"d", DAY}};
     char *unit;
     double count = strtod(text, &unit);
 

@@ -33,8 +33,8 @@ static void sight(struct census *census, struct resident *resident, int64_t memo
 {
     struct process *process = &resident->process;
     enum owner owner = process->owner;
-    bool service = resident->lists == 1U << PROCESSES_GRAPHICS ||
-                   text_after(process->name, "nvidia-cuda-mps");
+    bool service =
+        resident->lists == 1U << PROCESSES_GRAPHICS || text_after(process->name, "nvidia-cuda-mps");
 
     /* A stranger is asked about again, since the job may have started a launcher meanwhile. */
     if (census->family && owner != OWNER_JOB) {

@@ -20,12 +20,14 @@ static const struct launcher {
     const char *name;
     enum reach reach;
 } launchers[] = {
-    {"", BY_NOTHING},          {"srun", BY_SLURM_JOB},   {"docker", BY_CONTAINER},
-    {"podman", BY_CONTAINER},  {"nerdctl", BY_CONTAINER}, {"docker-compose", BY_CONTAINER},
-    {"sbatch", BY_NOTHING},    {"salloc", BY_NOTHING},   {"ssh", BY_NOTHING},
-    {"kubectl", BY_NOTHING},   {"aprun", BY_NOTHING},    {"jsrun", BY_NOTHING},
-    {"flux", BY_NOTHING},      {"qsub", BY_NOTHING},     {"bsub", BY_NOTHING},
-    {"systemd-run", BY_NOTHING},
+    {"", BY_NOTHING},          {"srun", BY_SLURM_JOB},
+    {"docker", BY_CONTAINER},  {"podman", BY_CONTAINER},
+    {"nerdctl", BY_CONTAINER}, {"docker-compose", BY_CONTAINER},
+    {"sbatch", BY_NOTHING},    {"salloc", BY_NOTHING},
+    {"ssh", BY_NOTHING},       {"kubectl", BY_NOTHING},
+    {"aprun", BY_NOTHING},     {"jsrun", BY_NOTHING},
+    {"flux", BY_NOTHING},      {"qsub", BY_NOTHING},
+    {"bsub", BY_NOTHING},      {"systemd-run", BY_NOTHING},
 };
 
 struct known {
@@ -177,7 +179,8 @@ static void rescan(struct family *family)
         if (old < family->known.list.count && family->known.list.at[old].pid == known.pid)
             known = family->known.list.at[old];
         else
-            known.ours = proc_status(known.pid, &status) && is_descendant(family, known.pid, status);
+            known.ours =
+                proc_status(known.pid, &status) && is_descendant(family, known.pid, status);
         ARRAY_PUSH(now.list, known);
     }
     closedir(processes);

@@ -53,7 +53,8 @@ static struct device *find(const struct order *order, const char *word, struct d
     FOR_EACH(gpu, order->gpus) {
         /* The old name of a MIG instance is MIG-GPU-<its GPU's UUID>/<instance>/<slice>. */
         const char *old_name = text_after(word, "MIG-");
-        if (device_named(*gpu, word) || (old_name && *(*gpu)->uuid && text_after(old_name, (*gpu)->uuid)))
+        if (device_named(*gpu, word) ||
+            (old_name && *(*gpu)->uuid && text_after(old_name, (*gpu)->uuid)))
             return *gpu;
     }
     return NULL;

@@ -361,7 +361,8 @@ int64_t lanes_watch(struct lanes *lanes)
         if (!lane->has_thread && has_work(lane))
             wake_lane(lane);
     }
-    int64_t next = lanes->stopped ? now + TICK_PATIENCE : schedule_next_watch(&lanes->schedule, now);
+    int64_t next =
+        lanes->stopped ? now + TICK_PATIENCE : schedule_next_watch(&lanes->schedule, now);
     pthread_mutex_unlock(&lanes->mutex);
     return next;
 }

@@ -26,10 +26,20 @@ static const char *const batch_variables[] = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_
 
 /* Nothing else of the environment is recorded. */
 static const char *const recorded_variables[] = {
-    "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
-    "ZE_AFFINITY_MASK",     "SLURM_JOB_ID",      "SLURM_STEP_ID",        "SLURM_JOB_GPUS",
-    "SLURM_STEP_GPUS",      "SLURM_LOCALID",     "LOCAL_RANK",           "PBS_JOBID",
-    "LSB_JOBID",            "FLUX_JOB_ID",
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_DEVICE_ORDER",
+    "ROCR_VISIBLE_DEVICES",
+    "HIP_VISIBLE_DEVICES",
+    "ZE_AFFINITY_MASK",
+    "SLURM_JOB_ID",
+    "SLURM_STEP_ID",
+    "SLURM_JOB_GPUS",
+    "SLURM_STEP_GPUS",
+    "SLURM_LOCALID",
+    "LOCAL_RANK",
+    "PBS_JOBID",
+    "LSB_JOBID",
+    "FLUX_JOB_ID",
 };
 
 static int number_in(const char *variable)
@@ -171,8 +181,8 @@ static bool expand(const struct job *job, const char *pattern, struct buffer *na
                 return false;
             break;
         default:
-            return FAIL(error, "an output name may use %%h, %%p, %%r, %%q{VAR} and %%%%, not %%%.1s",
-                        at);
+            return FAIL(error,
+                        "an output name may use %%h, %%p, %%r, %%q{VAR} and %%%%, not %%%.1s", at);
         }
     }
     return name->size > 0 || FAIL(error, "the output name is empty");

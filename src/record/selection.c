@@ -5,8 +5,8 @@
 #include "base/text.h"
 
 /* What a power trace has a use for. Anything more would only disturb what it measures. */
-#define TRACED                                                                             \
-    (METRIC_BIT(POWER) | METRIC_BIT(ENERGY) | METRIC_BIT(POWER_LIMIT) | METRIC_BIT(TEMP) | \
+#define TRACED                                                                               \
+    (METRIC_BIT(POWER) | METRIC_BIT(ENERGY) | METRIC_BIT(POWER_LIMIT) | METRIC_BIT(TEMP) |   \
      METRIC_BIT(UTIL) | METRIC_BIT(MEM_UTIL) | METRIC_BIT(MEM_USED) | METRIC_BIT(SM_CLOCK) | \
      METRIC_BIT(MEM_CLOCK) | METRIC_BIT(THROTTLE))
 
@@ -14,7 +14,8 @@ void selection_init(struct selection *selection, const char *list, enum vendor v
 {
     *selection = (struct selection){.vendor = vendor, .vendor_given = vendor != VENDOR_NONE};
     for (char *rest = list ? memory_checked(strdup(list)) : NULL; rest;)
-        ARRAY_PUSH(selection->words, (struct selection_word){.text = text_trim(strsep(&rest, ","))});
+        ARRAY_PUSH(selection->words,
+                   (struct selection_word){.text = text_trim(strsep(&rest, ","))});
 }
 
 static bool word_names(const struct selection *selection, const char *word,
@@ -56,8 +57,9 @@ bool selection_wants(const struct selection *selection, const struct reader *rea
 bool selection_check(struct selection *selection, struct error *error)
 {
     if (selection->admitted == 0 && selection->passed_over.size == 0)
-        return FAIL(error, "no GPU found: there is no NVIDIA driver (libnvidia-ml.so.1), and no AMD "
-                           "or Intel GPU in /sys/class/drm");
+        return FAIL(error,
+                    "no GPU found: there is no NVIDIA driver (libnvidia-ml.so.1), and no AMD "
+                    "or Intel GPU in /sys/class/drm");
     FOR_EACH(word, selection->words) {
         if (!word->matched)
             return FAIL(error, "there is no %s%sGPU '%s'%s%s",

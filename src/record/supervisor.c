@@ -258,7 +258,8 @@ static void run_job(struct supervisor *self)
         witness_stop(&self->witness);
         command_exec(command, &self->inheritance);
     }
-    tell_recorder(self, (struct message){.kind = MESSAGE_STARTED, .value = self->job, .time = began});
+    tell_recorder(self,
+                  (struct message){.kind = MESSAGE_STARTED, .value = self->job, .time = began});
     for (int number = 1; number < SIGRTMIN; number++) {
         if (sigismember(&self->held, number) == 1)
             kill(self->job, number);

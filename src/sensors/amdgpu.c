@@ -84,8 +84,9 @@ static void add_readers(struct registry *registry, int id, const struct drm_card
         open_power(card, &gpu->power);
     open_gauges(card, gpu);
     read_whole_table(table, &offered);
-    uint64_t lacking = offered.known & ~(gpu->power.metrics | gpu->gauges.metrics |
-                                         gpu->slow_gauges.metrics | (has_power ? 0 : POWER_AND_ENERGY));
+    uint64_t lacking =
+        offered.known & ~(gpu->power.metrics | gpu->gauges.metrics | gpu->slow_gauges.metrics |
+                          (has_power ? 0 : POWER_AND_ENERGY));
     gpu->table_power = (struct table_part){table, lacking & METRIC_BIT(POWER)};
     gpu->table_energy = (struct table_part){table, lacking & METRIC_BIT(ENERGY)};
     gpu->table_gauges = (struct table_part){table, lacking & ~POWER_AND_ENERGY};

@@ -16,8 +16,8 @@ static bool add_meter(struct registry *registry, int folder)
     if (!socket)
         return false;
 
-    struct device device =
-        device_new(module ? DEVICE_MODULE : DEVICE_CPU, VENDOR_GRACE, (int)strtol(socket, NULL, 10));
+    struct device device = device_new(module ? DEVICE_MODULE : DEVICE_CPU, VENDOR_GRACE,
+                                      (int)strtol(socket, NULL, 10));
     TEXT_COPY(device.name, name);
     int id = registry->add_device(registry, &device);
     if (id < 0)

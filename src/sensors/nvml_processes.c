@@ -81,11 +81,11 @@ static bool read_processes(void *state, struct reading *out)
     return nvml_outcome(gpu, status);
 }
 
-#define LIST_CALLS(name)                                                                     \
-    (struct list_calls)                                                                      \
-    {                                                                                        \
+#define LIST_CALLS(name)                                                                   \
+    (struct list_calls)                                                                    \
+    {                                                                                      \
         nvml.DeviceGet##name##RunningProcesses, nvml.DeviceGet##name##RunningProcesses_v2, \
-            nvml.DeviceGet##name##RunningProcesses_v3                                        \
+            nvml.DeviceGet##name##RunningProcesses_v3                                      \
     }
 
 static void add_lister(struct nvml_gpu *gpu, enum process_list list, struct list_calls calls,

@@ -5,8 +5,8 @@
 #include "base/memory.h"
 
 /* Both are zstd skippable frames: a magic number from 0x184D2A50 up, then the size of the rest. */
-static const uint8_t signature[FRAME_SIGNATURE_SIZE] = {0x57, 0x2a, 0x4d, 0x18, 12,  0,   0,    0,
-                                                        'G',  'P',  'U',  'W',  'H', 'Y', '\r', '\n'};
+static const uint8_t signature[FRAME_SIGNATURE_SIZE] = {
+    0x57, 0x2a, 0x4d, 0x18, 12, 0, 0, 0, 'G', 'P', 'U', 'W', 'H', 'Y', '\r', '\n'};
 static const uint8_t label_start[] = {0x58, 0x2a, 0x4d, 0x18, FRAME_LABEL_SIZE - 8, 0, 0, 0};
 
 enum { AT_KIND = 8, AT_SEQUENCE = 12, AT_SIZE = 16, AT_FIRST = 20, AT_LAST = 28, AT_CHECK = 36 };

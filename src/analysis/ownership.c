@@ -1,0 +1,154 @@
+#include "analysis/ownership.h"
+
+#include "base/text.h"
+
+static bool is_busy(const struct device_summary *gpu)
+{
+    return summary_max(gpu, METRIC_UTIL) > 0;
+}
+
+static bool is_doubtful(const struct device_summary *gpu)
+{
+    /* In many containers the driver lists no processes at all. */
+    return gpu->untold || (is_busy(gpu) && gpu->processes.count == 0);
+}
+
+static void advise(const struct job *job, struct buffer *out)
+{
+    const char *launcher = job->launcher;
+
+    if (text_equal(launcher, "srun") || text_equal(launcher, "aprun") ||
+        text_equal(launcher, "jsrun"))
+        buffer_printf(out, "Put gpuwhy inside it: %s [its options] gpuwhy run PROGRAM", launcher);
+    else if (text_equal(launcher, "sbatch") || text_equal(launcher, "qsub") ||
+             text_equal(launcher, "bsub"))
+        buffer_add_text(out, "Put gpuwhy inside the batch script: gpuwhy run PROGRAM");
+    else if (text_equal(launcher, "docker") || text_equal(launcher, "podman") ||
+             text_equal(launcher, "nerdctl"))
+        buffer_printf(out,
+                      "Put gpuwhy inside the container: %s run --pid=host -v BUNDLE:/gpuwhy "
+                      "[its options] IMAGE /gpuwhy/bin/gpuwhy run PROGRAM",
+                      launcher);
+    else
+        buffer_printf(out, "Put gpuwhy inside it: %s ... gpuwhy run PROGRAM", launcher);
+}
+
+static const struct job *job_with_launcher(const struct summary *summary)
+{
+    FOR_EACH(job, summary->jobs) {
+        if (*job->launcher)
+            return job;
+    }
+    return NULL;
+}
+
+static void note_unseen_work(struct summary *summary, const struct job *job, bool has_gpus)
+{
+    struct buffer advice = {0};
+
+    advise(job, &advice);
+    sink_note(&summary->sink, "work-unseen",
+              "%s starts its work outside this process tree, and none of it was recognised here. "
+              "%sIts CPU, its memory and any other host went unseen. %s",
+              job->launcher, has_gpus ? "The totals are for every GPU of this host. " : "",
+              buffer_text(&advice));
+    buffer_free(&advice);
+}
+
+/* The GPUs that pass a test, as "GPU 0" or "GPUs 0, 1 and 5 more". Returns how many. */
+static size_t list_gpus(const struct summary *summary, bool (*test)(const struct device_summary *),
+                        struct buffer *out)
+{
+    enum { NAMED_MAX = 8 };
+    struct buffer names = {0};
+    size_t count = 0;
+
+    FOR_EACH(slot, summary->devices) {
+        if ((*slot)->device.kind == DEVICE_GPU && !(*slot)->unconditional && test(*slot) &&
+            count++ < NAMED_MAX)
+            buffer_printf(&names, "%s%s", count > 1 ? ", " : "",
+                          summary_gpu_name(summary, &(*slot)->device).text);
+    }
+    out->size = 0;
+    buffer_printf(out, "GPU%s %s", count > 1 ? "s" : "", buffer_text(&names));
+    if (count > NAMED_MAX)
+        buffer_printf(out, " and %zu more", count - NAMED_MAX);
+    buffer_free(&names);
+    return count;
+}
+
+static bool counted_and_shared(const struct device_summary *gpu)
+{
+    return gpu->in_job && gpu->shared;
+}
+
+static bool claimed_and_doubtful(const struct device_summary *gpu)
+{
+    return (gpu->used || gpu->device.given) && gpu->untold && gpu->processes.count > 0;
+}
+
+static bool left_out_but_doubtful(const struct device_summary *gpu)
+{
+    return !gpu->in_job && is_doubtful(gpu) && (is_busy(gpu) || gpu->processes.count > 0);
+}
+
+static void note_doubts(struct summary *summary)
+{
+    struct buffer gpus = {0};
+
+    if (list_gpus(summary, counted_and_shared, &gpus))
+        sink_note(&summary->sink, "gpu-shared",
+                  "Another process shared %s with this job. The figures include its work.",
+                  buffer_text(&gpus));
+    if (list_gpus(summary, claimed_and_doubtful, &gpus))
+        sink_note(&summary->sink, "owner-unknown",
+                  "The owner of a process on %s could not be told, as in a container. "
+                  "The figures include its work.",
+                  buffer_text(&gpus));
+    if (list_gpus(summary, left_out_but_doubtful, &gpus))
+        sink_note(&summary->sink, "owner-unknown",
+                  "Whose work ran on %s could not be told; it is not in the totals.",
+                  buffer_text(&gpus));
+    buffer_free(&gpus);
+}
+
+static void decide_host(struct summary *summary, size_t from, size_t to)
+{
+    const struct job *delegating = job_with_launcher(summary);
+    bool has_gpus = false, claimed = false, doubtful = false;
+
+    for (size_t i = from; i < to; i++) {
+        struct device_summary *gpu = summary->devices.at[i];
+        if (gpu->device.kind != DEVICE_GPU)
+            continue;
+        gpu->in_job = gpu->unconditional || gpu->device.given || gpu->used;
+        has_gpus = true;
+        claimed |= gpu->in_job;
+        doubtful |= is_doubtful(gpu);
+    }
+    if (claimed)
+        return;
+
+    if (delegating)
+        note_unseen_work(summary, delegating, has_gpus);
+    else if (doubtful)
+        sink_note(&summary->sink, "owner-unknown",
+                  "Which GPUs were this job's could not be told, so the totals are for every GPU "
+                  "of the host. Set CUDA_VISIBLE_DEVICES to say which; in a container, "
+                  "--pid=host lets gpuwhy see for itself.");
+    else if (has_gpus)
+        sink_note(&summary->sink, "no-gpu-used",
+                  "No process of this job was seen on a GPU, so there are no GPU totals.");
+    for (size_t i = from; i < to; i++)
+        summary->devices.at[i]->in_job =
+            summary->devices.at[i]->device.kind == DEVICE_GPU && (delegating || doubtful);
+}
+
+void ownership_decide(struct summary *summary)
+{
+    for (size_t from = 0, to; from < summary->devices.count; from = to) {
+        to = summary_host_end(summary, from);
+        decide_host(summary, from, to);
+    }
+    note_doubts(summary);
+}

@@ -1,0 +1,273 @@
+#include "analysis/summary.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/ownership.h"
+#include "analysis/totals.h"
+#include "base/text.h"
+
+static struct device_summary *find_device(const struct summary *summary, int id)
+{
+    return id >= 0 && (size_t)id < summary->by_id.count ? summary->by_id.at[id] : NULL;
+}
+
+static void take_job(struct summary *summary, const struct job *job)
+{
+    summary->current = (size_t)job->source;
+    ARRAY_REACH(summary->jobs, summary->current);
+    summary->jobs.at[summary->current] = *job;
+    if (!job->baseline)
+        return;
+    FOR_EACH(slot, summary->by_id) {
+        if (*slot && (*slot)->meter && (*slot)->source == job->source)
+            energy_meter_set_job((*slot)->meter, job);
+    }
+}
+
+static void take_device(struct summary *summary, const struct device *device)
+{
+    const struct job *job = &summary->jobs.at[summary->current];
+
+    ARRAY_REACH(summary->by_id, device->id);
+    struct device_summary *known = summary->by_id.at[device->id];
+    if (!known)
+        known = summary->by_id.at[device->id] = memory_new(sizeof *known);
+    if (!known->meter && device->kind != DEVICE_CORE)
+        known->meter = energy_meter_new(job);
+    known->device = *device;
+    known->source = job->source;
+    known->interval = job->interval;
+    known->unconditional |= !*job->command || job->mode == JOB_LOG;
+    known->timeless |= job->clock == JOB_CLOCK_ASSUMED;
+}
+
+static void take_process(struct device_summary *gpu, const struct process *process)
+{
+    gpu->used |= process->owner == OWNER_JOB;
+    gpu->shared |= process->owner == OWNER_OTHER && !process->service;
+    gpu->untold |= process->owner == OWNER_UNKNOWN && !process->service;
+    if (process->pid < 0)
+        return;
+
+    FOR_EACH(known, gpu->processes) {
+        if (known->pid == process->pid) {
+            int64_t peak = MAX(known->memory, process->memory);
+            *known = *process;
+            known->memory = peak;
+            return;
+        }
+    }
+    if (gpu->processes.count < SUMMARY_PROCESSES_MAX)
+        ARRAY_PUSH(gpu->processes, *process);
+}
+
+static void take_note(struct summary *summary, const struct note *note)
+{
+    FOR_EACH(known, summary->notes) {
+        if (known->device == note->device && text_equal(known->text, note->text))
+            return;
+    }
+    if (summary->notes.count < SUMMARY_NOTES_MAX)
+        ARRAY_PUSH(summary->notes, *note);
+}
+
+static void add_count(int64_t *total, int64_t more)
+{
+    *total = MIN(*total + more, TIME_MAX - 1);
+}
+
+static void take_fact(struct sink *sink, const struct fact *fact)
+{
+    struct summary *summary = (struct summary *)sink;
+
+    switch (fact->kind) {
+    case FACT_JOB:
+        take_job(summary, &fact->job);
+        break;
+    case FACT_DEVICE:
+        take_device(summary, &fact->device);
+        break;
+    case FACT_PROCESS:
+        take_process(find_device(summary, fact->process.device), &fact->process);
+        break;
+    case FACT_NOTE:
+        take_note(summary, &fact->note);
+        break;
+    case FACT_LOSS:
+        add_count(&summary->lost.samples, fact->loss.samples);
+        add_count(&summary->lost.events, fact->loss.events);
+        add_count(&summary->lost.blocks, fact->loss.blocks);
+        break;
+    case FACT_END:
+        summary->ends++;
+        add_count(&summary->recorder_cpu_time, MAX(fact->end.recorder_cpu_time, 0));
+        break;
+    }
+}
+
+/* A tick at which nothing could be read is a lost sample. */
+static void count_ticks(struct summary *summary, struct device_summary *device,
+                        const struct samples *samples)
+{
+    for (size_t row = 0; row < samples->rows; row++) {
+        const int64_t *value = samples->value + row * samples->width, *end = value + samples->width;
+        while (value < end && *value == UNKNOWN)
+            value++;
+        if (value < end)
+            device->ticks++;
+        else if (device->device.kind == DEVICE_GPU)
+            summary->lost.samples++;
+    }
+}
+
+static void take_samples(struct sink *sink, const struct samples *samples)
+{
+    struct summary *summary = (struct summary *)sink;
+    struct device_summary *device = find_device(summary, samples->device);
+
+    if (summary->start == UNKNOWN || samples->time[0] < summary->start)
+        summary->start = samples->time[0];
+    summary->end = MAX(summary->end, samples->time[samples->rows - 1]);
+    if (samples->ticks)
+        count_ticks(summary, device, samples);
+
+    for (size_t column = 0; column < samples->width; column++) {
+        enum metric metric = samples->metric[column];
+        if (!device->stats[metric]) {
+            device->stats[metric] = memory_new(sizeof(struct stats));
+            *device->stats[metric] = stats_new(cadence_new(device->interval, metric));
+        }
+        stats_add(device->stats[metric], samples, column);
+        if (device->meter)
+            energy_meter_add(device->meter, samples, column);
+    }
+}
+
+static void flush(struct sink *sink)
+{
+    struct summary *summary = (struct summary *)sink;
+
+    FOR_EACH(slot, summary->by_id) {
+        if (*slot && (*slot)->meter)
+            energy_meter_settle((*slot)->meter);
+    }
+}
+
+struct summary *summary_new(void)
+{
+    struct summary *summary = memory_new(sizeof *summary);
+    summary->sink = (struct sink){take_fact, take_samples, flush};
+    summary->start = summary->end = UNKNOWN;
+    return summary;
+}
+
+static int compare_devices(const void *a, const void *b)
+{
+    const struct device *x = &(*(struct device_summary *const *)a)->device;
+    const struct device *y = &(*(struct device_summary *const *)b)->device;
+    int hosts = strverscmp(x->host, y->host);
+
+    if (hosts != 0)
+        return hosts;
+    if (x->kind != y->kind || x->vendor != y->vendor)
+        return x->kind != y->kind ? (int)x->kind - (int)y->kind : (int)x->vendor - (int)y->vendor;
+    return x->index != y->index ? (x->index > y->index) - (x->index < y->index) : x->id - y->id;
+}
+
+static void finish_device(struct device_summary *device)
+{
+    struct energy energy = device->meter ? energy_meter_finish(device->meter) : energy_unknown();
+
+    device->meter = NULL;
+    device->energy = device->timeless ? energy_unknown() : energy;
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        if (device->stats[metric] && device->stats[metric]->count == 0) {
+            free(device->stats[metric]);
+            device->stats[metric] = NULL;
+        }
+    }
+}
+
+void summary_finish(struct summary *summary)
+{
+    if (summary->jobs.count == 0)
+        take_job(summary, &(struct job){.start = UNKNOWN, .interval = UNKNOWN});
+    FOR_EACH(slot, summary->by_id) {
+        if (!*slot)
+            continue;
+        finish_device(*slot);
+        ARRAY_PUSH(summary->devices, *slot);
+    }
+    if (summary->devices.at)
+        qsort(summary->devices.at, summary->devices.count, sizeof(struct device_summary *),
+              compare_devices);
+    for (size_t from = 0; from < summary->devices.count; from = summary_host_end(summary, from))
+        summary->hosts++;
+    summary->complete = summary->ends >= summary->jobs.count && summary->lost.blocks == 0;
+    ownership_decide(summary);
+    totals_add_up(summary);
+}
+
+void summary_free(struct summary *summary)
+{
+    FOR_EACH(slot, summary->by_id) {
+        struct device_summary *device = *slot;
+        if (!device)
+            continue;
+        if (device->meter)
+            energy_meter_finish(device->meter);
+        for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+            free(device->stats[metric]);
+        free(device->processes.at);
+        free(device);
+    }
+    free(summary->by_id.at);
+    free(summary->devices.at);
+    free(summary->jobs.at);
+    free(summary->notes.at);
+    free(summary);
+}
+
+int64_t summary_duration(const struct summary *summary)
+{
+    return summary->start == UNKNOWN ? 0 : summary->end - summary->start;
+}
+
+size_t summary_host_end(const struct summary *summary, size_t from)
+{
+    size_t end = from;
+    while (end < summary->devices.count && text_equal(summary->devices.at[end]->device.host,
+                                                      summary->devices.at[from]->device.host))
+        end++;
+    return end;
+}
+
+struct gpu_name summary_gpu_name(const struct summary *summary, const struct device *gpu)
+{
+    struct gpu_name name;
+    bool mixed = false, hosted = summary->hosts > 1 && *gpu->host;
+
+    FOR_EACH(other, summary->devices)
+        mixed |= (*other)->device.kind == DEVICE_GPU && (*other)->device.vendor != gpu->vendor;
+    TEXT_FORMAT(name.text, "%s%s%s%s%d", hosted ? gpu->host : "", hosted ? ":" : "",
+                mixed ? vendor_name(gpu->vendor) : "", mixed ? " " : "", gpu->index);
+    return name;
+}
+
+double summary_mean(const struct device_summary *device, enum metric metric)
+{
+    return device->stats[metric] ? metric_in_units(metric, stats_mean(device->stats[metric])) : NAN;
+}
+
+double summary_min(const struct device_summary *device, enum metric metric)
+{
+    return device->stats[metric] ? metric_in_units(metric, (double)device->stats[metric]->min)
+                                 : NAN;
+}
+
+double summary_max(const struct device_summary *device, enum metric metric)
+{
+    return device->stats[metric] ? metric_in_units(metric, (double)device->stats[metric]->max)
+                                 : NAN;
+}

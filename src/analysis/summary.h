@@ -1,0 +1,77 @@
+/* A sink that boils a job down to the figures that reports show. */
+#pragma once
+
+#include "analysis/energy.h"
+#include "analysis/stats.h"
+#include "model/sink.h"
+
+enum { SUMMARY_NOTES_MAX = 200, SUMMARY_PROCESSES_MAX = 1000 };
+
+struct device_summary {
+    struct device device;
+    int64_t ticks;
+    struct stats *stats[METRIC_COUNT]; /* NULL for a metric that was never known */
+    struct energy energy;
+
+    bool in_job;
+    bool unconditional; /* it is from a log or from monitoring, where every GPU counts */
+    bool used;          /* a process of the job's was on it */
+    bool shared;        /* someone else's was */
+    bool untold;        /* one of unknown owner was, or its processes could not be seen */
+
+    ARRAY(struct process) processes; /* each once, with its peak memory */
+    struct energy_meter *meter;
+    int64_t interval;
+    bool timeless;
+    int source;
+};
+
+/* Sums that count no joule twice; NaN for what was not measured. */
+struct energy_totals {
+    double gpu; /* the job's GPUs */
+    double cpu, dram, module, node;
+    double all;
+    double above_idle; /* of `gpu`, if idle was seen on each */
+    double command;    /* of `gpu`, without the baseline */
+};
+
+struct summary {
+    struct sink sink;
+    ARRAY(struct job) jobs;               /* one for each file */
+    ARRAY(struct device_summary *) by_id; /* may have holes */
+    ARRAY(struct note) notes;
+    struct loss lost;
+    int64_t start, end; /* UNKNOWN if there are no samples */
+    int64_t recorder_cpu_time;
+    size_t ends;
+    size_t current; /* which job is being delivered */
+
+    /* summary_finish() sets these. */
+    ARRAY(struct device_summary *) devices; /* by host, kind, vendor and index */
+    bool complete;
+    size_t hosts;
+    struct energy_totals energy;
+};
+
+struct summary *summary_new(void);
+
+/* Call it once, when the producer has ended. */
+void summary_finish(struct summary *summary);
+void summary_free(struct summary *summary);
+
+int64_t summary_duration(const struct summary *summary);
+
+/* Where the run of devices that share a host with devices.at[from] ends. */
+size_t summary_host_end(const struct summary *summary, size_t from);
+
+/* How a report names a GPU: "0", "amd 0", "node1:0". */
+struct gpu_name {
+    char text[112];
+};
+
+struct gpu_name summary_gpu_name(const struct summary *summary, const struct device *gpu);
+
+/* In the metric's unit; NaN if it was never known. */
+double summary_mean(const struct device_summary *device, enum metric metric);
+double summary_min(const struct device_summary *device, enum metric metric);
+double summary_max(const struct device_summary *device, enum metric metric);

@@ -1,0 +1,114 @@
+#include "analysis/totals.h"
+
+#include <math.h>
+
+#include "base/units.h"
+#include "model/device.h"
+
+/* A sum of what is known. It is NaN only while nothing is. */
+static double plus(double sum, double more)
+{
+    return isnan(sum) ? more : isnan(more) ? sum : sum + more;
+}
+
+/* A die that has no power sensor of its own is metered by the one that shares its package. */
+static bool is_counted(const struct summary *summary, const struct device_summary *gpu)
+{
+    FOR_EACH(other, summary->devices) {
+        if ((*other)->in_job && (*other)->device.parent == gpu->device.id)
+            return true;
+    }
+    return gpu->in_job;
+}
+
+/* Two sources may meter the same parts, as RAPL and Cray's counters do. Only one is taken. */
+static double add_meters(const struct summary *summary, size_t from, size_t to,
+                         enum device_kind kind)
+{
+    double sum = NAN;
+    enum vendor taken = VENDOR_NONE;
+
+    for (size_t i = from; i < to; i++) {
+        const struct device_summary *meter = summary->devices.at[i];
+        if (meter->device.kind != kind || isnan(meter->energy.joules))
+            continue;
+        sum = plus(meter->device.vendor == taken ? sum : NAN, meter->energy.joules);
+        taken = meter->device.vendor;
+    }
+    return sum;
+}
+
+static void add_host(struct summary *summary, size_t from, size_t to)
+{
+    struct energy_totals *totals = &summary->energy;
+    double cpu = add_meters(summary, from, to, DEVICE_CPU);
+    double dram = add_meters(summary, from, to, DEVICE_DRAM);
+    double module = add_meters(summary, from, to, DEVICE_MODULE);
+    double node = add_meters(summary, from, to, DEVICE_NODE);
+    double parts = plus(cpu, dram);
+
+    for (size_t i = from; i < to; i++) {
+        const struct device_summary *gpu = summary->devices.at[i];
+        if (gpu->device.kind != DEVICE_GPU || isnan(gpu->energy.joules) ||
+            !is_counted(summary, gpu))
+            continue;
+        totals->gpu = plus(totals->gpu, gpu->energy.joules);
+        totals->above_idle += gpu->energy.above_idle_joules;
+        totals->command += gpu->energy.command_joules;
+        if (!gpu->device.integrated || isnan(cpu))
+            parts = plus(parts, gpu->energy.joules);
+    }
+    totals->cpu = plus(totals->cpu, cpu);
+    totals->dram = plus(totals->dram, dram);
+    totals->module = plus(totals->module, module);
+    totals->node = plus(totals->node, node);
+    totals->all = plus(totals->all, !isnan(node) ? node : !isnan(module) ? module : parts);
+}
+
+static void add_gpu_notes(struct summary *summary, const struct device_summary *gpu)
+{
+    const struct energy *energy = &gpu->energy;
+    struct gpu_name name = summary_gpu_name(summary, &gpu->device);
+    struct sink *sink = &summary->sink;
+
+    if (energy->counter_disagrees)
+        sink_note(sink, "counter-disagrees",
+                  "GPU %s's energy counter gave %s but its power readings %s, which is used.",
+                  name.text, units_joules(energy->counter_joules).text,
+                  units_joules(energy->integrated_joules).text);
+    if (energy->uncovered >= SECOND)
+        sink_note(sink, "energy-gap", "GPU %s's energy leaves out %s in which it was not read.",
+                  name.text, units_duration(energy->uncovered).text);
+    if (gpu->device.parent >= 0)
+        sink_note(
+            sink, "shared-package",
+            "A GPU with two dies reports the power of both on the first; it is counted once.");
+    else if (isnan(energy->joules) && !isnan(summary->energy.gpu))
+        sink_note(sink, "energy-unknown", "GPU %s's energy is unknown, and not in the total.",
+                  name.text);
+    if (gpu->device.integrated)
+        sink_note(sink, "integrated-gpu",
+                  "GPU %s is part of the processor, whose power it reports.", name.text);
+}
+
+void totals_add_up(struct summary *summary)
+{
+    struct energy_totals *totals = &summary->energy;
+
+    *totals = (struct energy_totals){NAN, NAN, NAN, NAN, NAN, NAN, 0, 0};
+    for (size_t from = 0, to; from < summary->devices.count; from = to) {
+        to = summary_host_end(summary, from);
+        add_host(summary, from, to);
+    }
+    if (isnan(totals->gpu))
+        totals->above_idle = totals->command = NAN;
+    FOR_EACH(device, summary->devices) {
+        if ((*device)->in_job)
+            add_gpu_notes(summary, *device);
+    }
+}
+
+double totals_at_rate(double joules, double per_kilowatt_hour)
+{
+    return joules / (1000 * JOULES_PER_WATT_HOUR) * per_kilowatt_hour;
+}

@@ -1,0 +1,122 @@
+#include "cli/capture.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/trace_files.h"
+#include "export/csv.h"
+#include "record/launch.h"
+#include "record/supervisor.h"
+#include "report/text.h"
+#include "store/writer.h"
+
+struct files {
+    struct destination destination;
+    const struct capture *capture;
+    struct buffer path;
+    struct summary *summary;
+    struct tee tee;
+
+    /* One output and its writer, or else a power trace for each GPU. */
+    struct output output;
+    struct sink *writer;
+    void (*close_writer)(struct sink *writer);
+    struct trace_files *traces;
+};
+
+struct capture capture_new(enum job_mode mode)
+{
+    return (struct capture){
+        .mode = mode, .flush_period = SECOND, .sampling.interval = 100 * MILLISECOND};
+}
+
+static bool is_csv_name(const char *path)
+{
+    return text_has_extension(path, ".csv") || text_has_extension(path, ".txt") ||
+           text_has_extension(path, ".log");
+}
+
+static struct sink *open_files(struct destination *destination, int *keep)
+{
+    struct files *files = (struct files *)destination;
+    const struct capture *capture = files->capture;
+    const char *path = buffer_text(&files->path);
+
+    if (capture->mode == JOB_POWER && !text_has_extension(path, ".gpuwhy")) {
+        files->traces = trace_files_new(path, &capture->sampling, capture->common.overwrite, keep);
+        files->writer = trace_files_sink(files->traces);
+    } else {
+        bool csv = is_csv_name(path);
+        output_open(&files->output, path, capture->common.overwrite);
+        *keep = files->output.fd;
+        files->writer = csv ? csv_writer_new(&files->output) : store_writer_new(&files->output);
+        files->close_writer = csv ? csv_writer_close : store_writer_close;
+    }
+    files->summary = summary_new();
+    files->tee = sink_tee(&files->summary->sink, files->writer);
+    return &files->tee.sink;
+}
+
+static bool check_files(struct destination *destination, struct error *error)
+{
+    struct files *files = (struct files *)destination;
+    return files->traces ? trace_files_check(files->traces, error)
+                         : output_check(&files->output, error);
+}
+
+static void add_next_step(struct files *files, struct buffer *report)
+{
+    struct buffer names = {0};
+    struct error error;
+
+    if (files->traces)
+        trace_files_add_names(files->traces, &names);
+    else
+        text_add_shell_word(&names, buffer_text(&files->path));
+    if (names.size && check_files(&files->destination, &error) &&
+        !output_is_stream(buffer_text(&files->path))) {
+        buffer_add_text(report, "\nSaved. For a picture: gpuwhy analyze ");
+        text_add_printable(report, buffer_text(&names), SIZE_MAX);
+        buffer_add_text(report, " -o report.png\n");
+    }
+    buffer_free(&names);
+}
+
+static void close_files(struct destination *destination, struct buffer *report)
+{
+    struct files *files = (struct files *)destination;
+
+    summary_finish(files->summary);
+    if (files->traces) {
+        trace_files_close(files->traces, files->summary);
+    } else {
+        files->close_writer(files->writer);
+        output_close(&files->output);
+    }
+    buffer_add_char(report, '\n');
+    report_text(files->summary, files->capture->common.tariff, "sensor-failed", report);
+    add_next_step(files, report);
+}
+
+int capture_run(const struct capture *capture)
+{
+    struct files files = {.destination = {open_files, check_files, close_files},
+                          .capture = capture};
+    struct recording recording = {
+        .job = launch_describe(capture->mode, capture->command),
+        .command = capture->command,
+        .duration = capture->duration,
+        .flush_period = capture->flush_period,
+        .sampling = capture->sampling,
+        .destination = &files.destination,
+    };
+    struct error error;
+
+    recording.job.interval = capture->sampling.interval;
+    recording.job.baseline = capture->baseline;
+    if (!launch_output_name(&recording.job, capture->output, &files.path, &error))
+        cli_usage_error("%s", error.message);
+    int status = supervisor_run(&recording);
+    buffer_free(&files.path);
+    return status;
+}

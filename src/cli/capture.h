@@ -1,0 +1,23 @@
+/* Wires the recorder to its output files and to the closing summary, for every command that
+ * records. */
+#pragma once
+
+#include "cli/cli.h"
+#include "record/recorder.h"
+
+struct capture {
+    enum job_mode mode;
+    char *const *command;
+    const char *output; /* as the user gave it, or NULL */
+    int64_t duration;
+    int64_t baseline;
+    int64_t flush_period;
+    struct sampler_options sampling;
+    struct common_options common;
+};
+
+/* With the usual interval and flush period. */
+struct capture capture_new(enum job_mode mode);
+
+/* Returns the exit status. */
+int capture_run(const struct capture *capture);

@@ -1,0 +1,138 @@
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define SHORTEST_INTERVAL (100 * MICROSECOND)
+
+static const char common_help[] =
+    "      --price AMOUNT          add the cost, at AMOUNT per kWh\n"
+    "      --carbon-intensity G    add the CO2, at G grams per kWh\n"
+    "      --force-overwrite       replace an existing output, not move it to NAME.~N~\n"
+    "  -h, --help                  show this help\n";
+
+static const char *command_name;
+
+__attribute__((format(printf, 1, 0))) static void warn(const char *format, va_list args)
+{
+    struct buffer line = {0};
+    char text[2048];
+
+    vsnprintf(text, sizeof text, format, args);
+    text_add_printable(&line, text, SIZE_MAX);
+    fprintf(stderr, "gpuwhy: %s\n", buffer_text(&line));
+    buffer_free(&line);
+}
+
+void cli_warn(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    warn(format, args);
+    va_end(args);
+}
+
+void cli_usage_error(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    warn(format, args);
+    va_end(args);
+    fprintf(stderr, "Try 'gpuwhy %s%s--help'.\n", command_name ? command_name : "",
+            command_name ? " " : "");
+    _exit(EXIT_USAGE);
+}
+
+int cli_print(const char *text, size_t size)
+{
+    if (file_write(STDOUT_FILENO, text, size))
+        return EXIT_SUCCESS;
+    cli_warn("cannot write to standard output: %s", strerror(errno));
+    return EXIT_FAILURE;
+}
+
+struct common_options cli_defaults(void)
+{
+    return (struct common_options){.tariff = {NAN, NAN}};
+}
+
+static double parse_rate(const char *option, const char *text)
+{
+    char *end;
+    double rate = strtod(text, &end);
+
+    if (end == text || *end || !isfinite(rate) || rate < 0)
+        cli_usage_error("%s takes a number, not '%s'", option, text);
+    return rate;
+}
+
+static bool parse_switch(const char *option, const char *text)
+{
+    if (text && !text_equal(text, "true") && !text_equal(text, "false"))
+        cli_usage_error("%s takes true or false, not '%s'", option, text);
+    return !text || text_equal(text, "true");
+}
+
+static _Noreturn void reject_option(const struct command_line *line, bool lacks_value)
+{
+    const char *word = line->argv[optind - 1];
+
+    if (lacks_value)
+        cli_usage_error("%s needs a value", word);
+    if (optopt > 0 && optopt < OPTION_PRICE && !text_after(word, "--"))
+        cli_usage_error("unknown option -%c", optopt);
+    cli_usage_error("unknown option %s", word);
+}
+
+int cli_next_option(struct command_line *line)
+{
+    command_name = line->argv[0];
+    for (;;) {
+        int option = getopt_long(line->argc, line->argv, line->letters, line->options, NULL);
+        switch (option) {
+        case OPTION_PRICE:
+            line->common.tariff.price = parse_rate("--price", optarg);
+            break;
+        case OPTION_CARBON:
+            line->common.tariff.carbon = parse_rate("--carbon-intensity", optarg);
+            break;
+        case OPTION_OVERWRITE:
+            line->common.overwrite = parse_switch("--force-overwrite", optarg);
+            break;
+        case 'h':
+            _exit(cli_print(line->help, strlen(line->help)) ||
+                  cli_print(common_help, strlen(common_help)));
+        case ':':
+        case '?':
+            reject_option(line, option == ':');
+        default:
+            return option;
+        }
+    }
+}
+
+int64_t cli_duration(const char *option, const char *text, int64_t default_unit)
+{
+    int64_t duration;
+
+    if (!units_parse_duration(text, default_unit, &duration))
+        cli_usage_error("%s takes a duration such as 2, 0.5s or 500ms, not '%s'", option, text);
+    return duration;
+}
+
+int64_t cli_interval(const char *option, const char *text, int64_t default_unit)
+{
+    int64_t interval = cli_duration(option, text, default_unit);
+
+    if (interval < SHORTEST_INTERVAL)
+        cli_usage_error("%s must be at least 0.1ms, not '%s'", option, text);
+    return interval;
+}

@@ -1,0 +1,58 @@
+/* The commands, and what they share. Each takes the words from its own name on, and returns the
+ * exit status. */
+#pragma once
+
+#include <getopt.h>
+
+#include "analysis/totals.h"
+
+enum { EXIT_USAGE = 2 };
+
+int run_main(int argc, char **argv);
+int monitor_main(int argc, char **argv);
+int power_main(int argc, char **argv);
+int analyze_main(int argc, char **argv);
+
+/* Prints "gpuwhy: ..." on stderr. */
+PRINTF_LIKE(1) void cli_warn(const char *format, ...);
+
+/* Prints what is wrong and where to find help, and exits. */
+PRINTF_LIKE(1) _Noreturn void cli_usage_error(const char *format, ...);
+
+/* Writes to stdout. Returns the exit status. */
+int cli_print(const char *text, size_t size);
+
+/* What every command's options have in common. */
+struct common_options {
+    struct tariff tariff;
+    bool overwrite;
+};
+
+enum { OPTION_PRICE = 1000, OPTION_CARBON, OPTION_OVERWRITE, OPTION_OWN };
+
+/* clang-format off */
+#define COMMON_OPTIONS \
+    {"price", required_argument, NULL, OPTION_PRICE}, \
+    {"carbon-intensity", required_argument, NULL, OPTION_CARBON}, \
+    {"force-overwrite", optional_argument, NULL, OPTION_OVERWRITE}, \
+    {"help", no_argument, NULL, 'h'}, \
+    {NULL, 0, NULL, 0}
+/* clang-format on */
+
+struct command_line {
+    int argc;
+    char **argv;
+    const char *letters; /* as for getopt(), with ':' first, or after a '+' */
+    const struct option *options;
+    const char *help;
+    struct common_options common;
+};
+
+/* The next option that is the command's own, or -1. Deals with the common ones and with errors. */
+int cli_next_option(struct command_line *line);
+
+struct common_options cli_defaults(void);
+
+/* These exit with a usage error for a bad value. */
+int64_t cli_duration(const char *option, const char *text, int64_t default_unit);
+int64_t cli_interval(const char *option, const char *text, int64_t default_unit);

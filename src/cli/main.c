@@ -1,0 +1,60 @@
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/cli.h"
+
+static const struct {
+    const char *name;
+    int (*main)(int argc, char **argv);
+    const char *purpose;
+} commands[] = {
+    {"run", run_main, "run a command, record its GPUs and host, and print a summary"},
+    {"monitor", monitor_main, "record this host until stopped"},
+    {"power", power_main, "trace GPU power, every millisecond by default"},
+    {"analyze", analyze_main, "summarise and draw a recording, or another tool's log"},
+};
+
+static int print_help(void)
+{
+    struct buffer help = {0};
+
+    buffer_add_text(&help, "Usage: gpuwhy COMMAND [OPTION]...\n"
+                           "Shows what a job's GPUs did and what that cost in energy.\n\n");
+    for (size_t i = 0; i < LENGTH(commands); i++)
+        buffer_printf(&help, "  %-9s %s\n", commands[i].name, commands[i].purpose);
+    buffer_add_text(&help, "\nStart with:  gpuwhy run python train.py\n"
+                           "'gpuwhy COMMAND --help' lists a command's options.\n");
+    int status = cli_print(help.data, help.size);
+    buffer_free(&help);
+    return status;
+}
+
+/* A standard stream that is closed must not become one of our files. The job finds it closed. */
+static void occupy_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR | O_CLOEXEC);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    static const char version[] = "gpuwhy " GPUWHY_VERSION "\n";
+
+    clock_anchor();
+    occupy_standard_streams();
+    if (argc < 2)
+        cli_usage_error("a command is needed: run, monitor, power or analyze");
+    if (text_equal(argv[1], "--help") || text_equal(argv[1], "-h") || text_equal(argv[1], "help"))
+        return print_help();
+    if (text_equal(argv[1], "--version"))
+        return cli_print(version, strlen(version));
+    for (size_t i = 0; i < LENGTH(commands); i++) {
+        if (text_equal(argv[1], commands[i].name))
+            return commands[i].main(argc - 1, argv + 1);
+    }
+    cli_usage_error("unknown command '%s'", argv[1]);
+}

@@ -1,0 +1,64 @@
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/capture.h"
+
+static const char help[] =
+    "Usage: gpuwhy run [OPTION]... [--] COMMAND [ARGUMENT]...\n"
+    "Runs COMMAND, records the GPUs and the host, and prints a summary on stderr.\n"
+    "The exit status is COMMAND's.\n\n"
+    "  -o, --output FILE           where to record; .csv, .txt and .log are CSV.\n"
+    "                              %h is the host, %p the pid, %r the rank, %q{VAR} a variable\n"
+    "  -i, --interval SECONDS      between samples (default 0.1)\n";
+
+static const struct option options[] = {
+    {"output", required_argument, NULL, 'o'},
+    {"interval", required_argument, NULL, 'i'},
+    COMMON_OPTIONS,
+};
+
+/* gpu_monitor's users type `run train.sh -o log.txt -i 0.5`. The words after a script are ours
+ * only if all of them can be. */
+static void take_options_after_script(struct capture *capture, char **command)
+{
+    const char *output = capture->output;
+    const char *interval = NULL;
+    int64_t duration;
+
+    if (!text_has_extension(command[0], ".sh"))
+        return;
+    for (char **word = command + 1; *word; word += 2) {
+        if (word[1] && text_equal(*word, "-o"))
+            output = word[1];
+        else if (word[1] && text_equal(*word, "-i") &&
+                 units_parse_duration(word[1], SECOND, &duration))
+            interval = word[1];
+        else
+            return;
+    }
+    capture->output = output;
+    if (interval)
+        capture->sampling.interval = cli_interval("-i", interval, SECOND);
+    command[1] = NULL;
+}
+
+int run_main(int argc, char **argv)
+{
+    struct command_line line = {argc, argv, "+:ho:i:", options, help, cli_defaults()};
+    struct capture capture = capture_new(JOB_RUN);
+
+    for (int option; (option = cli_next_option(&line)) != -1;) {
+        if (option == 'o')
+            capture.output = optarg;
+        else
+            capture.sampling.interval = cli_interval("-i", optarg, SECOND);
+    }
+    if (optind == argc)
+        cli_usage_error("run needs a command, as in: gpuwhy run python train.py");
+    if (!text_equal(argv[optind - 1], "--"))
+        take_options_after_script(&capture, argv + optind);
+    capture.command = argv + optind;
+    capture.common = line.common;
+    return capture_run(&capture);
+}

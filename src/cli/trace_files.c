@@ -1,0 +1,125 @@
+#include "cli/trace_files.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "export/power_trace.h"
+#include "record/launch.h"
+
+struct trace_file {
+    int device;
+    struct output *output;
+    struct sink *trace;
+};
+
+struct trace_files {
+    struct sink sink;
+    const char *path;
+    int64_t interval;
+    bool several;
+    bool overwrite;
+    struct output *stream; /* until a GPU takes it */
+    ARRAY(struct trace_file) list;
+};
+
+static struct output *open_output(struct trace_files *files, const struct device *gpu)
+{
+    struct output *output = files->stream;
+    struct buffer path = {0};
+
+    files->stream = NULL;
+    if (output)
+        return output;
+    buffer_add_text(&path, files->path);
+    if (files->several)
+        launch_insert_in_name(&path, device_label(gpu).text);
+    output = memory_new(sizeof *output);
+    output_open(output, buffer_text(&path), files->overwrite);
+    buffer_free(&path);
+    return output;
+}
+
+static void take_fact(struct sink *sink, const struct fact *fact)
+{
+    struct trace_files *files = (struct trace_files *)sink;
+    const struct device *gpu = &fact->device;
+
+    if (fact->kind != FACT_DEVICE || gpu->kind != DEVICE_GPU)
+        return;
+    FOR_EACH(file, files->list) {
+        if (file->device == gpu->id)
+            return;
+    }
+    /* The start of a UUID can match a second GPU, which must not replace the first one's file. */
+    files->several |= files->list.count > 0;
+    struct output *output = open_output(files, gpu);
+    ARRAY_PUSH(files->list,
+               (struct trace_file){gpu->id, output, power_trace_new(output, gpu, files->interval)});
+}
+
+static void take_samples(struct sink *sink, const struct samples *samples)
+{
+    FOR_EACH(file, ((struct trace_files *)sink)->list)
+        sink_samples(file->trace, samples);
+}
+
+static void flush(struct sink *sink)
+{
+    FOR_EACH(file, ((struct trace_files *)sink)->list)
+        sink_flush(file->trace);
+}
+
+struct trace_files *trace_files_new(const char *path, const struct sampler_options *sampling,
+                                    bool overwrite, int *keep)
+{
+    struct trace_files *files = memory_new(sizeof *files);
+
+    *files = (struct trace_files){
+        .sink = {take_fact, take_samples, flush},
+        .path = path,
+        .interval = sampling->interval,
+        .several = trace_files_are_several(sampling->devices),
+        .overwrite = overwrite,
+    };
+    if (output_is_stream(path)) {
+        files->stream = memory_new(sizeof *files->stream);
+        output_open(files->stream, path, overwrite);
+        *keep = files->stream->fd;
+    }
+    return files;
+}
+
+bool trace_files_are_several(const char *devices)
+{
+    return strchr(devices, ',') || strcasecmp(devices, "all") == 0;
+}
+
+struct sink *trace_files_sink(struct trace_files *files)
+{
+    return &files->sink;
+}
+
+bool trace_files_check(const struct trace_files *files, struct error *error)
+{
+    FOR_EACH(file, files->list) {
+        if (!output_check(file->output, error))
+            return false;
+    }
+    return true;
+}
+
+void trace_files_close(struct trace_files *files, const struct summary *summary)
+{
+    FOR_EACH(file, files->list) {
+        power_trace_close(file->trace, summary->by_id.at[file->device]->energy.joules);
+        output_close(file->output);
+    }
+}
+
+void trace_files_add_names(const struct trace_files *files, struct buffer *out)
+{
+    FOR_EACH(file, files->list) {
+        buffer_add_text(out, out->size ? " " : "");
+        text_add_shell_word(out, file->output->path);
+    }
+}

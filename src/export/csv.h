@@ -1,0 +1,12 @@
+/* A sink that writes gpuwhy's own CSV, which docs/formats.md describes and src/import reads back.
+ */
+#pragma once
+
+#include "base/output.h"
+#include "model/sink.h"
+
+/* The output must outlive the writer. */
+struct sink *csv_writer_new(struct output *output);
+
+/* Writes what is left, and frees the writer. */
+void csv_writer_close(struct sink *writer);

@@ -1,0 +1,12 @@
+/* Writes one GPU's samples in the text format of HWEnergyTracer.jl. */
+#pragma once
+
+#include "base/output.h"
+#include "model/sink.h"
+
+/* A sink that passes over every other device. The output must outlive it. */
+struct sink *power_trace_new(struct output *output, const struct device *gpu, int64_t interval);
+
+/* Writes what is left, fills in total_energy unless `joules` is NaN or the output is a pipe, and
+ * frees the writer. */
+void power_trace_close(struct sink *trace, double joules);

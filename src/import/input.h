@@ -1,0 +1,38 @@
+/* A file to be read, gzipped or not, as bytes or as lines of UTF-8 or UTF-16 text. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/buffer.h"
+
+enum { INPUT_LINE_MAX = 1 << 20, INPUT_CHUNK = 1 << 16 };
+
+struct input {
+    const char *path;
+    struct buffer bytes; /* read, and not yet used */
+    size_t line;         /* the number of the last one given */
+    bool unterminated;   /* that line has no line break after it */
+    bool truncated;      /* the compressed data ends early */
+    bool failed;
+    struct error error;
+
+    struct gzFile_s *file;
+    size_t used;
+    bool at_end;
+    bool after_return;
+    int utf16_low_byte; /* 0 or 1; -1 if it is not UTF-16 */
+};
+
+/* Reads the first chunk into `bytes`. "-" is standard input. Close it even if this fails. */
+bool input_open(struct input *input, const char *path, struct error *error);
+void input_close(struct input *input);
+
+/* Replaces `bytes` with the next chunk. False at the end, or if `failed`. */
+bool input_next_chunk(struct input *input);
+
+/* To be called before the first line. False if the file is not text. */
+bool input_as_text(struct input *input);
+
+/* The next line, which the caller may change; it ends at LF, CRLF or CR. NULL at the end, or if
+ * `failed`. */
+char *input_line(struct input *input);

@@ -1,0 +1,44 @@
+/* What every log has in common. A format hands over rows as the file has them; the log works out
+ * which GPU each is and when it was taken, counts what was unreadable, and feeds the sink. */
+#pragma once
+
+#include "import/import.h"
+#include "import/row.h"
+
+enum { LOG_DEVICES_MAX = 4096 };
+
+struct log;
+
+struct log *log_new(struct input *input, const struct import_options *options, struct sink *sink);
+
+/* Frees the log. Fails if it was refused or held no sample. */
+bool log_finish(struct log *log, struct error *error);
+
+bool log_wants_more(const struct log *log);
+bool log_is_empty(const struct log *log);
+const struct import_options *log_options(const struct log *log);
+
+/* A format may set its `format` and `command` until the first samples are out. */
+struct job *log_job(struct log *log);
+
+/* The time of the rows that follow and have none of their own. A firm one holds against others
+ * until log_release_time(). */
+void log_set_time(struct log *log, struct stamp stamp, bool firm);
+void log_release_time(struct log *log);
+
+/* The next row is the first of a sample of all GPUs. */
+void log_begin_burst(struct log *log);
+
+void log_add(struct log *log, const char *format, struct row *row);
+
+/* For the line just read. The first few problems are quoted in notes, and all are counted. */
+PRINTF_LIKE(2) void log_lose_sample(struct log *log, const char *cause, ...);
+PRINTF_LIKE(3) void log_note(struct log *log, const char *code, const char *format, ...);
+PRINTF_LIKE(2) void log_refuse(struct log *log, const char *cause, ...);
+void log_pass_over(struct log *log);
+
+/* Whether the line just read ends the file with no line break, and so may be only part of one. */
+bool log_at_ragged_end(const struct log *log);
+
+/* The file ends in the middle of a sample. */
+void log_cut_short(struct log *log);

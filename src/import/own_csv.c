@@ -1,0 +1,217 @@
+/* The CSV that src/export/csv.c writes. */
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "import/cells.h"
+#include "import/formats.h"
+
+enum { TIME, RECORD, DEVICE, FIRST_METRIC, ROWS_PER_FLUSH = 4096, PROBLEMS_QUOTED = 3 };
+
+struct source {
+    struct device_label label;
+    int id_in_file;
+    int64_t last;
+    struct table table;
+};
+
+struct importer {
+    struct input *input;
+    struct sink *sink;
+    char delimiter;
+    struct cells cells;
+    ARRAY(enum metric) metrics; /* of each column */
+    size_t details;             /* which column; past the last if there is none */
+    ARRAY(struct source) sources;
+    bool has_job;
+    size_t rows;
+    int64_t lost;
+    struct error first_problem;
+};
+
+bool own_csv_recognise(const char *first_line)
+{
+    struct cells cells = {0};
+
+    cells_split(&cells, first_line, cells_delimiter(first_line));
+    bool ours = cells.list.count > FIRST_METRIC && strcasecmp(cells.list.at[TIME], "time") == 0 &&
+                strcasecmp(cells.list.at[RECORD], "record") == 0 &&
+                strcasecmp(cells.list.at[DEVICE], "device") == 0;
+    cells_free(&cells);
+    return ours;
+}
+
+static void deliver(struct importer *importer, struct source *source)
+{
+    sink_samples(importer->sink, &source->table.samples);
+    table_clear(&source->table);
+}
+
+static void flush(struct importer *importer)
+{
+    FOR_EACH(source, importer->sources)
+        deliver(importer, source);
+    sink_flush(importer->sink);
+}
+
+static void ensure_job(struct importer *importer)
+{
+    struct job job = fact_new(FACT_JOB).job;
+
+    TEXT_COPY(job.format, "gpuwhy CSV");
+    TEXT_COPY(job.id, text_basename(importer->input->path));
+    if (!importer->has_job)
+        sink_job(importer->sink, &job);
+    importer->has_job = true;
+}
+
+/* Adds it if `add`; NULL if it is not there or there are too many. */
+static struct source *find_source(struct importer *importer, const char *label, bool add)
+{
+    struct source source = {.id_in_file = -1, .table.samples.device = (int)importer->sources.count};
+
+    TEXT_COPY(source.label.text, label);
+    FOR_EACH(known, importer->sources) {
+        if (text_equal(known->label.text, source.label.text))
+            return known;
+    }
+    if (!add || !*label || importer->sources.count >= LOG_DEVICES_MAX)
+        return NULL;
+    ARRAY_PUSH(importer->sources, source);
+    return &importer->sources.at[importer->sources.count - 1];
+}
+
+/* Someone may have kept only the rows of samples. */
+static struct source *assume_source(struct importer *importer, const char *label)
+{
+    const char *number = text_after(label, "gpu");
+    struct source *source = find_source(importer, label, true);
+    struct device device = device_new(number ? DEVICE_GPU : DEVICE_OTHER, VENDOR_NONE,
+                                      number ? (int)(strtol(number, NULL, 10) & 0xffff) : -1);
+    if (source) {
+        device.id = source->table.samples.device;
+        sink_device(importer->sink, &device);
+    }
+    return source;
+}
+
+static int renumber(const struct importer *importer, int id_in_file)
+{
+    FOR_EACH(source, importer->sources) {
+        if (id_in_file >= 0 && source->id_in_file == id_in_file)
+            return source->table.samples.device;
+    }
+    return -1;
+}
+
+/* These two return what is wrong with the row, or NULL. */
+
+static const char *take_fact(struct importer *importer, char *const *cells)
+{
+    struct fact fact;
+
+    if (importer->details >= importer->cells.list.count ||
+        !fact_parse(cells[RECORD], cells[importer->details], &fact))
+        return "its record or its details cannot be read";
+    importer->has_job |= fact.kind == FACT_JOB;
+    ensure_job(importer);
+
+    struct source *source = find_source(importer, cells[DEVICE], fact.kind == FACT_DEVICE);
+    int id = source ? source->table.samples.device : -1;
+    if (!source && (fact.kind == FACT_DEVICE || fact.kind == FACT_PROCESS))
+        return "its device is unknown";
+    if (fact.kind == FACT_DEVICE) {
+        source->id_in_file = fact.device.id;
+        fact.device.id = id;
+        fact.device.parent = renumber(importer, fact.device.parent);
+    } else if (fact.kind == FACT_PROCESS) {
+        fact.process.device = id;
+    } else if (fact.kind == FACT_NOTE) {
+        fact.note.device = id;
+    }
+    sink_fact(importer->sink, &fact);
+    return NULL;
+}
+
+static const char *take_sample(struct importer *importer, char *const *cells, bool tick)
+{
+    struct reading reading = {0};
+    struct stamp stamp;
+
+    if (stamp_parse(cells[TIME], &stamp) != STAMP_BOTH)
+        return "its time cannot be read";
+    for (size_t i = FIRST_METRIC; i < importer->metrics.count; i++) {
+        enum metric metric = importer->metrics.at[i];
+        int64_t value;
+        if (metric == METRIC_NONE || cell_is_unknown(cells[i]))
+            continue;
+        const char *end = units_parse_fixed(cells[i], metric_table[metric].decimals, &value);
+        if (!end || *end)
+            return "one of its values is not a plain number";
+        reading_set(&reading, metric, value);
+    }
+
+    ensure_job(importer);
+    struct source *source = find_source(importer, cells[DEVICE], false);
+    if (!source && !(source = assume_source(importer, cells[DEVICE])))
+        return "its device is unknown";
+    /* A slow reading may be written a flush later than the ticks around it. */
+    if (source->table.samples.ticks != tick || stamp.time < source->last)
+        deliver(importer, source);
+    source->table.samples.ticks = tick;
+    source->last = stamp.time;
+    table_add(&source->table, stamp.time, &reading);
+    if (++importer->rows % ROWS_PER_FLUSH == 0)
+        flush(importer);
+    return NULL;
+}
+
+static void take_line(struct importer *importer, const char *line)
+{
+    const char *problem = "it has too few or too many values";
+
+    if (line[strspn(line, ",;\t \x1a")] == '\0' || own_csv_recognise(*line == 't' ? line : ""))
+        return;
+    cells_split(&importer->cells, line, importer->delimiter);
+    char *const *cells = importer->cells.list.at;
+    if (importer->cells.list.count == importer->metrics.count) {
+        bool tick = text_equal(cells[RECORD], "sample");
+        problem = tick || text_equal(cells[RECORD], "extra") ? take_sample(importer, cells, tick)
+                                                             : take_fact(importer, cells);
+    }
+    if (!problem || importer->lost++ >= PROBLEMS_QUOTED)
+        return;
+    struct error *note = importer->lost == 1 ? &importer->first_problem : &(struct error){""};
+    error_set(note, "%s:%zu: the row was left out: %s.", importer->input->path,
+              importer->input->line, problem);
+    ensure_job(importer);
+    sink_note(importer->sink, "bad-line", "%s", note->message);
+}
+
+bool own_csv_import(struct input *input, const char *first_line,
+                    const struct import_options *options, struct sink *sink, struct error *error)
+{
+    struct importer importer = {.input = input, .sink = sink, .details = SIZE_MAX};
+
+    importer.delimiter = cells_delimiter(first_line);
+    cells_split(&importer.cells, first_line, importer.delimiter);
+    FOR_EACH(name, importer.cells.list) {
+        if (text_equal(*name, "details"))
+            importer.details = importer.metrics.count;
+        ARRAY_PUSH(importer.metrics, metric_named(*name));
+    }
+    for (const char *line;
+         !(options->start_only && importer.has_job) && (line = input_line(input));)
+        take_line(&importer, line);
+    ensure_job(&importer);
+    flush(&importer);
+    sink_loss(sink, (struct loss){.samples = importer.lost});
+
+    FOR_EACH(source, importer.sources)
+        table_free(&source->table);
+    free(importer.sources.at);
+    free(importer.metrics.at);
+    cells_free(&importer.cells);
+    return importer.rows > 0 || importer.lost <= 1 ||
+           FAIL(error, "%s No sample could be read.", importer.first_problem.message);
+}

@@ -1,0 +1,87 @@
+/* nvidia-smi dmon: a line of names and a line of units, each behind a '#', and then rows. */
+#include <ctype.h>
+#include <limits.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "import/formats.h"
+#include "import/spaced.h"
+
+static const struct spaced_heading headings[] = {
+    {"Date", METRIC_NONE, ""},
+    {"Time", METRIC_NONE, ""},
+    {"gpu", METRIC_NONE, ""},
+    {"pwr", METRIC_POWER, "W"},
+    {"gtemp", METRIC_TEMP, "C"},
+    {"temp", METRIC_TEMP, "C"},
+    {"mtemp", METRIC_MEM_TEMP, "C"},
+    {"sm", METRIC_UTIL, "%"},
+    {"mem", METRIC_MEM_UTIL, "%"},
+    {"mclk", METRIC_MEM_CLOCK, "MHz"},
+    {"pclk", METRIC_SM_CLOCK, "MHz"},
+    {"fb", METRIC_MEM_USED, "MB"},
+    {"rxpci", METRIC_PCIE_RX, "MB/s"},
+    {"txpci", METRIC_PCIE_TX, "MB/s"},
+    {"sbecc", METRIC_ECC_CORRECTED, ""},
+    {"dbecc", METRIC_ECC_UNCORRECTED, ""},
+    {NULL, METRIC_NONE, NULL},
+};
+
+/* `--format csv` separates the same columns with commas. */
+static char *without_commas(char *line)
+{
+    for (char *comma = line; (comma = strchr(comma, ','));)
+        *comma = ' ';
+    return line;
+}
+
+static bool take_comment(struct spaced *table, char *line)
+{
+    const char *first = line + 1 + strspn(line + 1, " \t");
+    bool names = text_after(first, "gpu") || text_after(first, "Date") || text_after(first, "Time");
+
+    /* pmon looks the same, but its rows are processes. */
+    if (names && strstr(first, "gpu") && !strstr(first, "pid") && !strchr(first, '.')) {
+        spaced_read_headings(table, without_commas(line + 1), headings);
+        return true;
+    }
+    return table->count && strstr(first, "Idx");
+}
+
+static bool read_time(const struct spaced *table, struct stamp *stamp)
+{
+    const char *date = spaced_word(table, "Date"), *time = spaced_word(table, "Time");
+    char text[96];
+
+    if (!time)
+        return true;
+    TEXT_FORMAT(text, "%s %s", date ? date : "", time);
+    return stamp_parse(text, stamp) >= STAMP_TIME;
+}
+
+static bool take_line(void *state, struct log *log, char *line)
+{
+    struct spaced *table = state;
+    int64_t index;
+
+    if (*line == '#')
+        return take_comment(table, line);
+    if (table->count == 0 || !isdigit((unsigned char)*line) || strchr(line, '/'))
+        return false;
+
+    struct row row = row_new(ROW_SAMPLE);
+    if (!spaced_read_row(table, log, without_commas(line), &row.reading))
+        return true;
+    const char *gpu = spaced_word(table, "gpu");
+    if (!gpu || !text_to_integer(gpu, &index) || index < 0 || index > INT_MAX) {
+        log_lose_sample(log, "the row has no GPU index.");
+    } else if (!read_time(table, &row.stamp)) {
+        log_lose_sample(log, "the row's date or time cannot be read.");
+    } else {
+        row.gpu.index = (int)index;
+        log_add(log, "nvidia-smi dmon log", &row);
+    }
+    return true;
+}
+
+const struct log_format smi_dmon_format = {sizeof(struct spaced), take_line, NULL};

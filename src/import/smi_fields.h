@@ -1,0 +1,26 @@
+/* The fields of `nvidia-smi --query-gpu` that gpuwhy has a use for. */
+#pragma once
+
+#include "import/cells.h"
+#include "import/row.h"
+
+struct smi_field;
+
+/* By a header's cell, such as "power.draw [W]", or by a name that a query accepts; or NULL. */
+const struct smi_field *smi_field_named(const char *heading);
+
+const char *smi_field_name(const struct smi_field *field);
+bool smi_field_is_metric(const struct smi_field *field);
+bool smi_field_is_time(const struct smi_field *field);
+
+/* Where several fields give one metric, the one of highest rank should be read last. */
+int smi_field_rank(const struct smi_field *field);
+enum { SMI_RANKS = 3 };
+
+/* Fails if the cell holds something that the field never does. */
+bool smi_field_read(const struct smi_field *field, const char *cell, struct row *row);
+
+/* For a file with no header: the field of each cell of a row, or NULL where its unit leaves a
+ * doubt, which is then described in `doubts`. Fails if this does not look like such a row. */
+bool smi_fields_guess(const struct cells *cells, const struct smi_field **fields,
+                      struct buffer *doubts);

@@ -1,0 +1,195 @@
+/* nvidia-smi --query-gpu=... --format=csv: any fields in any order, with or without a header. */
+#include <ctype.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "import/formats.h"
+#include "import/smi_fields.h"
+
+struct state {
+    ARRAY(const struct smi_field *) fields; /* of each column; NULL for one that is of no use */
+    char delimiter;
+    bool any_row;
+    struct cells cells;
+    char last_cell[64];
+};
+
+static void make_room(struct state *state)
+{
+    state->fields.count = state->cells.list.count;
+    ARRAY_RESERVE(state->fields, state->fields.count);
+}
+
+static bool has_metric(const struct state *state)
+{
+    FOR_EACH(field, state->fields) {
+        if (*field && smi_field_is_metric(*field))
+            return true;
+    }
+    return false;
+}
+
+/* The cells of a header are names, and at least one is of a metric. */
+static bool take_header(struct state *state, const char *line)
+{
+    char delimiter = cells_delimiter(line);
+    bool any = false;
+
+    if (isdigit((unsigned char)*line))
+        return false;
+    cells_split(&state->cells, line, delimiter);
+    FOR_EACH(cell, state->cells.list) {
+        if (isdigit((unsigned char)**cell))
+            return false;
+        const struct smi_field *field = smi_field_named(*cell);
+        any |= field && smi_field_is_metric(field);
+    }
+    if (!any)
+        return false;
+    while (!*state->cells.list.at[state->cells.list.count - 1])
+        state->cells.list.count--;
+    make_room(state);
+    for (size_t i = 0; i < state->fields.count; i++)
+        state->fields.at[i] = smi_field_named(state->cells.list.at[i]);
+    state->delimiter = delimiter;
+    return true;
+}
+
+static bool use_given_columns(struct state *state, struct log *log, const char *line)
+{
+    size_t cells = state->cells.list.count;
+    bool numeric = false;
+
+    FOR_EACH(cell, state->cells.list)
+        numeric |= isdigit((unsigned char)**cell) && !strchr(*cell, ':');
+    struct stamp stamp;
+    if (!numeric || (cells == 1 && stamp_parse(line, &stamp) != STAMP_NONE))
+        return false;
+
+    cells_split(&state->cells, log_options(log)->columns, ',');
+    make_room(state);
+    for (size_t i = 0; i < state->fields.count; i++) {
+        const char *name = state->cells.list.at[i];
+        state->fields.at[i] = smi_field_named(name);
+        if (!state->fields.at[i] && *name && !text_equal(name, "-"))
+            log_note(log, "column-unused", "gpuwhy has no use for column %zu, '%.40s'.", i + 1,
+                     name);
+    }
+    if (cells != state->fields.count)
+        log_refuse(log, "--columns names %zu fields, but the row has %zu", state->fields.count,
+                   cells);
+    else if (!has_metric(state))
+        log_refuse(log, "--columns names no reading; use nvidia-smi's names, such as power.draw");
+    return true;
+}
+
+static bool guess_columns(struct state *state, struct log *log)
+{
+    static const char advice[] = "Name the fields as in the query, for example "
+                                 "--columns timestamp,utilization.gpu,memory.used";
+    struct buffer doubts = {0};
+
+    make_room(state);
+    bool is_row = smi_fields_guess(&state->cells, state->fields.at, &doubts);
+    if (!is_row)
+        state->fields.count = 0;
+    else if (!has_metric(state))
+        log_refuse(log, "there is no header, and columns %s are ambiguous. %s",
+                   buffer_text(&doubts), advice);
+    else if (doubts.size)
+        log_note(log, "ambiguous-columns",
+                 "there is no header, so these columns are ambiguous and were left out: %s. %s",
+                 buffer_text(&doubts), advice);
+    buffer_free(&doubts);
+    return is_row;
+}
+
+static bool read_cells(struct state *state, struct log *log, struct row *row)
+{
+    for (int rank = 0; rank < SMI_RANKS; rank++) {
+        for (size_t i = 0; i < state->fields.count; i++) {
+            const struct smi_field *field = state->fields.at[i];
+            const char *cell = state->cells.list.at[i];
+            if (!field || smi_field_rank(field) != rank || smi_field_read(field, cell, row))
+                continue;
+            if (!smi_field_is_metric(field)) {
+                log_lose_sample(log, "'%.40s' is no %s.", cell, smi_field_name(field));
+                return false;
+            }
+            log_note(log, "bad-value", "'%.40s' is no value for %s.", cell, smi_field_name(field));
+        }
+    }
+    return true;
+}
+
+/* Other programs' output and date lines may stand between the rows. */
+static bool looks_like_row(const struct state *state, const char *line)
+{
+    struct stamp stamp;
+    size_t values = 0, count = state->cells.list.count;
+
+    FOR_EACH(cell, state->cells.list)
+        values += isdigit((unsigned char)**cell) || **cell == '[' || text_equal(*cell, "N/A");
+    if (count == 1 && stamp_parse(line, &stamp) != STAMP_NONE)
+        return false;
+    return values > 0 && (count > 1 || state->fields.count == 1) &&
+           (count >= state->fields.count || 2 * values >= count) &&
+           (count > 2 || count == state->fields.count || stamp_parse(line, &stamp) == STAMP_NONE);
+}
+
+static bool take_row(struct state *state, struct log *log, const char *line)
+{
+    struct row row = row_new(ROW_SAMPLE);
+    size_t expected = state->fields.count;
+
+    cells_split(&state->cells, line, state->delimiter);
+    char **cells = state->cells.list.at;
+    size_t count = state->cells.list.count;
+    while (count > expected && !*cells[count - 1])
+        count--;
+
+    if (log_at_ragged_end(log) && state->any_row && strpbrk(line, "0123456789") &&
+        (count < expected || cell_looks_cut(cells[expected - 1], state->last_cell))) {
+        log_cut_short(log);
+        return true;
+    }
+    if (!looks_like_row(state, line))
+        return false;
+    if (count != expected) {
+        log_lose_sample(log, "expected %zu values, found %zu.", expected, count);
+    } else if (read_cells(state, log, &row)) {
+        TEXT_COPY(state->last_cell, cells[expected - 1]);
+        state->any_row = true;
+        log_add(log, "nvidia-smi CSV log", &row);
+    }
+    return true;
+}
+
+static bool take_line(void *opaque, struct log *log, char *line)
+{
+    struct state *state = opaque;
+
+    if (take_header(state, line)) {
+        log_begin_burst(log);
+        return true;
+    }
+    if (state->fields.count == 0) {
+        state->delimiter = cells_delimiter(line);
+        cells_split(&state->cells, line, state->delimiter);
+        if (!(log_options(log)->columns ? use_given_columns(state, log, line)
+                                        : guess_columns(state, log)))
+            return false;
+    }
+    return !log_wants_more(log) || take_row(state, log, line);
+}
+
+static void finish(void *opaque, struct log *log)
+{
+    struct state *state = opaque;
+
+    (void)log;
+    free(state->fields.at);
+    cells_free(&state->cells);
+}
+
+const struct log_format smi_query_format = {sizeof(struct state), take_line, finish};

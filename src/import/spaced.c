@@ -1,0 +1,50 @@
+#include "import/spaced.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "import/cells.h"
+
+void spaced_read_headings(struct spaced *table, char *line, const struct spaced_heading *known)
+{
+    table->count = text_split_words(line, table->words, SPACED_COLUMNS_MAX);
+    for (size_t i = 0; i < table->count; i++) {
+        const struct spaced_heading *heading = known;
+        while (heading->name && strcasecmp(heading->name, table->words[i]) != 0)
+            heading++;
+        table->headings[i] = heading->name ? heading : NULL;
+    }
+}
+
+bool spaced_read_row(struct spaced *table, struct log *log, char *line, struct reading *out)
+{
+    size_t count = text_split_words(line, table->words, LENGTH(table->words));
+
+    if (log_at_ragged_end(log) &&
+        (count < table->count || cell_looks_cut(table->words[count - 1], table->last_word))) {
+        log_cut_short(log);
+        return false;
+    }
+    if (count != table->count) {
+        log_lose_sample(log, "expected %zu values, found %zu.", table->count, count);
+        return false;
+    }
+    TEXT_COPY(table->last_word, table->words[count - 1]);
+    for (size_t i = 0; i < count; i++) {
+        const struct spaced_heading *heading = table->headings[i];
+        if (heading && heading->metric != METRIC_NONE &&
+            !cell_read(table->words[i], heading->metric, heading->unit, out))
+            log_note(log, "bad-value", "'%.40s' is no value for %s.", table->words[i],
+                     heading->name);
+    }
+    return true;
+}
+
+const char *spaced_word(const struct spaced *table, const char *heading)
+{
+    for (size_t i = 0; i < table->count; i++) {
+        if (table->headings[i] && text_equal(table->headings[i]->name, heading))
+            return table->words[i];
+    }
+    return NULL;
+}

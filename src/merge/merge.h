@@ -1,0 +1,15 @@
+/* Makes several files into one job. They are played into it one after another, earliest first.
+ * A device that several of them sampled becomes one, and where they overlap in time the earlier
+ * file's series is kept, so nothing is counted twice. */
+#pragma once
+
+#include "model/sink.h"
+
+struct merge;
+
+struct merge *merge_new(struct sink *out);
+
+/* The sink for the next file. It is valid until the next call. */
+struct sink *merge_next(struct merge *merge);
+
+void merge_free(struct merge *merge);

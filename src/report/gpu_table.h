@@ -1,0 +1,7 @@
+/* The table of GPUs at the head of the text summary. */
+#pragma once
+
+#include "analysis/summary.h"
+
+/* Adds nothing if there are no GPUs. */
+void gpu_table_add(const struct summary *summary, struct buffer *out);

@@ -1,0 +1,250 @@
+#include "report/json.h"
+
+#include <json.h>
+#include <math.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "model/device.h"
+
+enum { SCHEMA = 1 };
+
+/* Each put_ leaves out a value that is unknown. */
+
+static json_object *put(json_object *parent, const char *key, json_object *value)
+{
+    memory_checked(value);
+    if (key)
+        json_object_object_add(parent, key, value);
+    else
+        json_object_array_add(parent, value);
+    return value;
+}
+
+static void put_text(json_object *parent, const char *key, const char *text)
+{
+    if (*text)
+        put(parent, key, json_object_new_string(text));
+}
+
+static void put_count(json_object *parent, const char *key, int64_t count)
+{
+    if (count >= 0)
+        put(parent, key, json_object_new_int64(count));
+}
+
+static void put_flag(json_object *parent, const char *key, bool flag)
+{
+    put(parent, key, json_object_new_boolean(flag));
+}
+
+static void put_number(json_object *parent, const char *key, double number)
+{
+    char text[40];
+
+    if (!isfinite(number))
+        return;
+    TEXT_FORMAT(text, "%.*g", fabs(number) < 1e9 ? 12 : 16, number);
+    put(parent, key, json_object_new_double_s(number, text));
+}
+
+static void put_seconds(json_object *parent, const char *key, int64_t duration)
+{
+    if (duration != UNKNOWN)
+        put_number(parent, key, clock_seconds(duration));
+}
+
+static void put_metrics(json_object *parent, const struct device_summary *device)
+{
+    json_object *metrics = put(parent, "metrics", json_object_new_object());
+
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        const struct stats *stats = device->stats[metric];
+        if (!stats)
+            continue;
+        json_object *entry = put(metrics, metric_table[metric].name, json_object_new_object());
+        if (metric_table[metric].kind == KIND_FLAGS)
+            put_count(entry, "seen", (int64_t)stats->bits);
+        else
+            put_number(entry, "mean", summary_mean(device, metric));
+        put_number(entry, "min", summary_min(device, metric));
+        put_number(entry, "max", summary_max(device, metric));
+    }
+}
+
+static void put_energy(json_object *parent, const struct energy *energy)
+{
+    put_number(parent, "energy_j", energy->joules);
+    if (energy->source == ENERGY_UNKNOWN)
+        return;
+    json_object *detail = put(parent, "energy", json_object_new_object());
+    put_text(detail, "source", energy->source == ENERGY_COUNTER ? "counter" : "integrated");
+    put_number(detail, "wh", energy->joules / JOULES_PER_WATT_HOUR);
+    put_number(detail, "counter_j", energy->counter_joules);
+    put_number(detail, "integrated_j", energy->integrated_joules);
+    put_count(detail, "counter_resets", energy->counter_resets);
+    put_seconds(detail, "covered_s", energy->covered);
+    put_seconds(detail, "gaps_s", energy->uncovered);
+    put_number(detail, "idle_w", energy->idle_watts);
+    put_number(detail, "above_idle_j", energy->above_idle_joules);
+    put_number(detail, "command_j", energy->command_joules);
+    put_seconds(detail, "reading_interval_s", energy->reading_interval);
+    put_seconds(detail, "update_period_s", energy->update_period);
+}
+
+static json_object *put_device(json_object *list, const struct device_summary *summary)
+{
+    const struct device *device = &summary->device;
+    json_object *entry = put(list, NULL, json_object_new_object());
+
+    put_text(entry, "host", device->host);
+    put_count(entry, "index", device->index);
+    put_text(entry, "uuid", device->uuid);
+    put_text(entry, "pci", device->pci);
+    put_text(entry, "name", device->name);
+    put_text(entry, "vendor", vendor_name(device->vendor));
+    put_text(entry, "serial", device->serial);
+    put_text(entry, "vbios", device->vbios);
+    put_text(entry, "driver", device->driver);
+    put_count(entry, "instance", device->instance);
+    put_count(entry, "samples", summary->ticks);
+    put_energy(entry, &summary->energy);
+    put_metrics(entry, summary);
+    return entry;
+}
+
+static void put_processes(json_object *parent, const struct device_summary *gpu)
+{
+    json_object *list = put(parent, "processes", json_object_new_array());
+
+    FOR_EACH(process, gpu->processes) {
+        json_object *entry = put(list, NULL, json_object_new_object());
+        put_count(entry, "pid", process->pid);
+        put_text(entry, "name", process->name);
+        put_count(entry, "uid", process->uid);
+        if (!gpu->unconditional)
+            put_text(entry, "owner", owner_name(process->owner));
+        put_count(entry, "peak_memory_bytes", process->memory);
+    }
+}
+
+static void put_gpu(json_object *list, const struct summary *summary,
+                    const struct device_summary *gpu)
+{
+    json_object *entry = put_device(list, gpu);
+    json_object *instances = put(entry, "mig", json_object_new_array());
+
+    put_flag(entry, "in_job", gpu->in_job);
+    if (!gpu->unconditional && (gpu->shared || !gpu->untold))
+        put_flag(entry, "shared", gpu->in_job && gpu->shared);
+    put_processes(entry, gpu);
+    FOR_EACH(other, summary->devices) {
+        if ((*other)->device.kind == DEVICE_MIG && (*other)->device.parent == gpu->device.id)
+            put_device(instances, *other);
+    }
+}
+
+static void put_devices(json_object *root, const struct summary *summary)
+{
+    json_object *gpus = put(root, "gpus", json_object_new_array());
+    json_object *hosts = put(root, "hosts", json_object_new_array());
+    json_object *meters = put(root, "meters", json_object_new_array());
+    json_object *cores = NULL;
+
+    FOR_EACH(slot, summary->devices) {
+        const struct device *device = &(*slot)->device;
+        if (device->kind == DEVICE_GPU)
+            put_gpu(gpus, summary, *slot);
+        else if (device->kind == DEVICE_HOST)
+            cores = put(put_device(hosts, *slot), "cores", json_object_new_array());
+        else if (device->kind == DEVICE_CORE && cores)
+            put_device(cores, *slot);
+        else if (device_is_meter(device))
+            put_text(put_device(meters, *slot), "kind", device_kind_name(device->kind));
+    }
+}
+
+static void put_ranks(json_object *root, const struct summary *summary)
+{
+    json_object *ranks = put(root, "ranks", json_object_new_array());
+
+    FOR_EACH(job, summary->jobs) {
+        if (!*job->command || job->mode == JOB_LOG)
+            continue;
+        json_object *entry = put(ranks, NULL, json_object_new_object());
+        put_count(entry, "rank", MAX(job->rank, 0));
+        put_text(entry, "host", job->host);
+        put_count(entry, "pid", job->pid);
+        put_count(entry, "exit_code", job->exit_code);
+        put_text(entry, "command", job->command);
+        put_seconds(entry, "cpu_s", job->cpu_time);
+        FOR_EACH(slot, summary->devices) {
+            if ((*slot)->device.kind == DEVICE_JOB && (*slot)->source == job->source)
+                put_metrics(entry, *slot);
+        }
+    }
+}
+
+static void put_totals(json_object *root, const struct energy_totals *totals, struct tariff tariff)
+{
+    put_number(root, "energy_j", totals->gpu);
+    json_object *energy = put(root, "energy", json_object_new_object());
+    put_number(energy, "gpu_j", totals->gpu);
+    put_number(energy, "gpu_above_idle_j", totals->above_idle);
+    put_number(energy, "gpu_command_j", totals->command);
+    put_number(energy, "cpu_j", totals->cpu);
+    put_number(energy, "dram_j", totals->dram);
+    put_number(energy, "module_j", totals->module);
+    put_number(energy, "node_j", totals->node);
+    put_number(energy, "total_j", totals->all);
+    put_number(energy, "total_wh", totals->all / JOULES_PER_WATT_HOUR);
+    put_number(energy, "cost", totals_at_rate(totals->all, tariff.price));
+    put_number(energy, "co2_g", totals_at_rate(totals->all, tariff.carbon));
+}
+
+static void put_notes(json_object *root, const struct summary *summary)
+{
+    json_object *notes = put(root, "notes", json_object_new_array());
+
+    FOR_EACH(note, summary->notes) {
+        json_object *entry = put(notes, NULL, json_object_new_object());
+        put_text(entry, "code", note->code);
+        put_text(entry, "message", note->text);
+        if ((size_t)note->device < summary->by_id.count && summary->by_id.at[note->device])
+            put_text(entry, "device", device_label(&summary->by_id.at[note->device]->device).text);
+        if (note->time != UNKNOWN && summary->start != UNKNOWN)
+            put_seconds(entry, "at_s", note->time - summary->start);
+    }
+}
+
+void report_json(const struct summary *summary, struct tariff tariff, struct buffer *out)
+{
+    static const char *const event_tables[] = {"kernels", "transfers", "api",     "ranges",
+                                               "mpi",     "openacc",   "findings"};
+    const struct job *job = &summary->jobs.at[0];
+    json_object *root = memory_checked(json_object_new_object());
+
+    put_count(root, "schema", SCHEMA);
+    put_text(root, "job", job->id);
+    put_text(root, "format", job->format);
+    if (job->clock == JOB_CLOCK_WALL)
+        put_seconds(root, "start_unix_s", summary->start);
+    put_seconds(root, "duration_s", summary_duration(summary));
+    put_flag(root, "complete", summary->complete);
+    put_totals(root, &summary->energy, tariff);
+    json_object *lost = put(root, "lost", json_object_new_object());
+    put_count(lost, "events", summary->lost.events);
+    put_count(lost, "samples", summary->lost.samples);
+    put_count(lost, "blocks", summary->lost.blocks);
+    if (summary->recorder_cpu_time > 0)
+        put_seconds(root, "recorder_cpu_s", summary->recorder_cpu_time);
+    put_devices(root, summary);
+    put_ranks(root, summary);
+    for (size_t i = 0; i < LENGTH(event_tables); i++)
+        put(root, event_tables[i], json_object_new_array());
+    put_notes(root, summary);
+
+    int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
+    buffer_printf(out, "%s\n", json_object_to_json_string_ext(root, style));
+    json_object_put(root);
+}

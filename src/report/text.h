@@ -1,0 +1,11 @@
+/* The summary for a person at a terminal. */
+#pragma once
+
+#include "analysis/totals.h"
+
+/* Notes with the code `already_told`, which may be NULL, are left out. */
+void report_text(const struct summary *summary, struct tariff tariff, const char *already_told,
+                 struct buffer *out);
+
+/* What was recorded, in a few words: the command, or the kind of log. */
+void report_subject(const struct summary *summary, size_t width, struct buffer *out);

@@ -1,0 +1,7 @@
+# What scripts/gpu-check needs on a host with a GPU. These ship in the bundle.
+add_executable(gpu-load gpu_load.c)
+target_link_libraries(gpu-load base ${CMAKE_DL_LIBS})
+add_executable(nvml-costs nvml_costs.c)
+target_link_libraries(nvml-costs sensors)
+install(TARGETS gpu-load nvml-costs DESTINATION libexec)
+install(PROGRAMS ${PROJECT_SOURCE_DIR}/scripts/gpu-check DESTINATION scripts)

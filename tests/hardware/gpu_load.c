@@ -1,0 +1,92 @@
+/* gpu-load SECONDS: keeps CUDA's first GPU busy. It needs the driver, but no toolkit: the driver
+ * compiles the kernel from PTX. `gpu-load --ptx` prints that. */
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum { BLOCKS = 4096, THREADS = 256 };
+
+static const char kernel[] = ".version 6.3\n"
+                             ".target sm_50\n"
+                             ".address_size 64\n"
+                             ".visible .entry spin(.param .u64 out)\n"
+                             "{\n"
+                             "    .reg .pred %more;\n"
+                             "    .reg .u32 %step;\n"
+                             "    .reg .u64 %address;\n"
+                             "    .reg .f32 %x;\n"
+                             "    mov.u32 %step, %tid.x;\n"
+                             "    cvt.rn.f32.u32 %x, %step;\n"
+                             "again:\n"
+                             "    fma.rn.f32 %x, %x, 0f3F7FFF00, 0f3F000000;\n"
+                             "    add.u32 %step, %step, 1;\n"
+                             "    setp.lt.u32 %more, %step, 100000;\n"
+                             "    @%more bra again;\n"
+                             "    ld.param.u64 %address, [out];\n"
+                             "    cvta.to.global.u64 %address, %address;\n"
+                             "    st.global.f32 [%address], %x;\n"
+                             "    ret;\n"
+                             "}\n";
+
+static struct {
+    int (*cuInit)(unsigned);
+    int (*cuDeviceGet)(int *, int);
+    int (*cuDevicePrimaryCtxRetain)(void **, int);
+    int (*cuCtxSetCurrent)(void *);
+    int (*cuModuleLoadData)(void **, const void *);
+    int (*cuModuleGetFunction)(void **, void *, const char *);
+    int (*cuMemAlloc_v2)(uint64_t *, size_t);
+    int (*cuLaunchKernel)(void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                          unsigned, void *, void **, void **);
+    int (*cuCtxSynchronize)(void);
+} cuda;
+
+static void *driver;
+
+static void check(const char *call, int status)
+{
+    if (status == 0)
+        return;
+    fprintf(stderr, "gpu-load: %s failed with %d\n", call, status);
+    exit(EXIT_FAILURE);
+}
+
+#define CUDA(name, ...) \
+    check(#name, (*(void **)&cuda.name = dlsym(driver, #name)) ? cuda.name(__VA_ARGS__) : -1)
+
+int main(int argc, char **argv)
+{
+    void *context = NULL, *module = NULL, *function = NULL;
+    uint64_t memory;
+    int64_t duration;
+    int device = 0;
+
+    if (argc == 2 && text_equal(argv[1], "--ptx"))
+        return fputs(kernel, stdout) == EOF;
+    if (argc != 2 || !units_parse_duration(argv[1], SECOND, &duration)) {
+        fputs("Usage: gpu-load SECONDS\n", stderr);
+        return 2;
+    }
+    driver = dlopen("libcuda.so.1", RTLD_LAZY);
+    if (!driver) {
+        fprintf(stderr, "gpu-load: %s\n", dlerror());
+        return EXIT_FAILURE;
+    }
+    CUDA(cuInit, 0);
+    CUDA(cuDeviceGet, &device, 0);
+    CUDA(cuDevicePrimaryCtxRetain, &context, device);
+    CUDA(cuCtxSetCurrent, context);
+    CUDA(cuModuleLoadData, &module, kernel);
+    CUDA(cuModuleGetFunction, &function, module, "spin");
+    CUDA(cuMemAlloc_v2, &memory, 512 * MIB);
+    for (int64_t end = clock_now() + duration; clock_now() < end;) {
+        CUDA(cuLaunchKernel, function, BLOCKS, 1, 1, THREADS, 1, 1, 0, NULL, (void *[]){&memory},
+             NULL);
+        CUDA(cuCtxSynchronize, );
+    }
+    return EXIT_SUCCESS;
+}
