@@ -283,8 +283,13 @@ static void choose_source(const struct energy_meter *meter, struct energy *energ
         energy->joules = integral.joules;
         energy->covered = integral.time;
     }
-    if (energy->source != ENERGY_UNKNOWN)
-        energy->uncovered = MAX(meter->now - meter->first - energy->covered, 0);
+    if (energy->source == ENERGY_UNKNOWN)
+        return;
+
+    /* The driver may have started after the command did, or lost the GPU before it ended. */
+    int64_t from = MIN(meter->first, meter->command_start);
+    int64_t until = meter->command_end < TIME_MAX ? MAX(meter->now, meter->command_end) : meter->now;
+    energy->uncovered = MAX(until - from - energy->covered, 0);
 }
 
 /* Whatever disturbs a baseline raises it, so the lower of the two is the better. */

@@ -115,7 +115,7 @@ static void note_doubts(struct summary *summary)
 static void decide_host(struct summary *summary, size_t from, size_t to)
 {
     const struct job *delegating = job_with_launcher(summary);
-    bool has_gpus = false, claimed = false, doubtful = false;
+    bool has_gpus = false, claimed = false, untold = false, busy = false;
 
     for (size_t i = from; i < to; i++) {
         struct device_summary *gpu = summary->devices.at[i];
@@ -124,24 +124,26 @@ static void decide_host(struct summary *summary, size_t from, size_t to)
         gpu->in_job = gpu->unconditional || gpu->device.given || gpu->used;
         has_gpus = true;
         claimed |= gpu->in_job;
-        doubtful |= is_doubtful(gpu);
+        untold |= gpu->untold;
+ busy |= is_doubtful(gpu);
     }
     if (claimed)
         return;
 
     if (delegating)
         note_unseen_work(summary, delegating, has_gpus);
-    else if (doubtful)
+    else if (untold || busy)
         sink_note(&summary->sink, "owner-unknown",
                   "Which GPUs were this job's could not be told, so the totals are for every GPU "
-                  "of the host. Set CUDA_VISIBLE_DEVICES to say which; in a container, "
-                  "--pid=host lets gpuwhy see for itself.");
+                  "%s. Set CUDA_VISIBLE_DEVICES to say which; in a container, --pid=host lets "
+                  "gpuwhy see for itself.", untold ? "of the host" : "that was busy");
     else if (has_gpus)
         sink_note(&summary->sink, "no-gpu-used",
                   "No process of this job was seen on a GPU, so there are no GPU totals.");
-    for (size_t i = from; i < to; i++)
-        summary->devices.at[i]->in_job =
-            summary->devices.at[i]->device.kind == DEVICE_GPU && (delegating || doubtful);
+    for (size_t i = from; i < to; i++) {
+        struct device_summary *gpu = summary->devices.at[i];
+        gpu->in_job = gpu->device.kind == DEVICE_GPU && (delegating || untold || is_doubtful(gpu));
+    }
 }
 
 void ownership_decide(struct summary *summary)

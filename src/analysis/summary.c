@@ -17,8 +17,8 @@ static void take_job(struct summary *summary, const struct job *job)
     summary->current = (size_t)job->source;
     ARRAY_REACH(summary->jobs, summary->current);
     summary->jobs.at[summary->current] = *job;
-    if (!job->baseline)
-        return;
+    if (!*job->command)
+ return;
     FOR_EACH(slot, summary->by_id) {
         if (*slot && (*slot)->meter && (*slot)->source == job->source)
             energy_meter_set_job((*slot)->meter, job);

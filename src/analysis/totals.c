@@ -76,7 +76,7 @@ static void add_gpu_notes(struct summary *summary, const struct device_summary *
                   "GPU %s's energy counter gave %s but its power readings %s, which is used.",
                   name.text, units_joules(energy->counter_joules).text,
                   units_joules(energy->integrated_joules).text);
-    if (energy->uncovered >= SECOND)
+    if (energy->uncovered >= 200 * MILLISECOND)
         sink_note(sink, "energy-gap", "GPU %s's energy leaves out %s in which it was not read.",
                   name.text, units_duration(energy->uncovered).text);
     if (gpu->device.parent >= 0)

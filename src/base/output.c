@@ -27,6 +27,12 @@ static int named_descriptor(const char *path)
     return number && text_to_integer(number, &fd) && fd >= 0 && fd <= INT_MAX ? (int)fd : -1;
 }
 
+int output_hold(const char *path)
+{
+    int named = named_descriptor(path);
+    return named < 0 ? -1 : fcntl(named, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
 bool output_is_stream(const char *path)
 {
     struct stat status;
@@ -58,16 +64,22 @@ void output_fail(struct output *output)
 
 void output_open(struct output *output, const char *path, bool overwrite)
 {
-    int named = named_descriptor(path);
-
     *output = (struct output){.fd = -1};
     snprintf(output->path, sizeof output->path, "%s", path);
-    if (named >= 0)
-        output->fd = fcntl(named, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (named_descriptor(path) >= 0)
+ output->fd = output_hold(path);
     else if (overwrite || move_aside(path))
         output->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
     if (output->fd < 0)
         output_fail(output);
+}
+
+void output_create(struct output *output, const char *path)
+{
+    *output = (struct output){.fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
+    if (output->fd < 0)
+        output_fail(output);
+    snprintf(output->path, sizeof output->path, "%s", path);
 }
 
 bool output_write(struct output *output, const void *bytes, size_t size)

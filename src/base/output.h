@@ -18,6 +18,9 @@ struct output {
  * (standard output) are written in place. */
 void output_open(struct output *output, const char *path, bool overwrite);
 
+/* Fails with EEXIST rather than touch a file that is there. */
+void output_create(struct output *output, const char *path);
+
 bool output_write(struct output *output, const void *bytes, size_t size);
 void output_close(struct output *output);
 
@@ -26,6 +29,10 @@ void output_fail(struct output *output);
 
 /* Fails if anything so far has. */
 bool output_check(const struct output *output, struct error *error);
+
+/* If `path` names one of this process's descriptors, as /dev/stdout does, returns a copy of it that
+ * no child inherits through exec. Otherwise -1. */
+int output_hold(const char *path);
 
 /* True for a device, a pipe, or a name for a descriptor such as /dev/stdout. */
 bool output_is_stream(const char *path);

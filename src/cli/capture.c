@@ -1,5 +1,6 @@
 #include "cli/capture.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -36,19 +37,35 @@ static bool is_csv_name(const char *path)
            text_has_extension(path, ".log");
 }
 
-static struct sink *open_files(struct destination *destination, int *keep)
+/* Runs in one batch job, or in one second, have the same default name. */
+static void create_under_free_name(struct output *output, const char *path)
+{
+    int stem = (int)(strrchr(path, '.') - path);
+    char numbered[PATH_MAX];
+
+    output_create(output, path);
+    for (int number = 2; output->failure == EEXIST; number++) {
+        TEXT_FORMAT(numbered, "%.*s-%d%s", stem, path, number, path + stem);
+        output_create(output, numbered);
+    }
+}
+
+static struct sink *open_files(struct destination *destination)
 {
     struct files *files = (struct files *)destination;
     const struct capture *capture = files->capture;
     const char *path = buffer_text(&files->path);
 
     if (capture->mode == JOB_POWER && !text_has_extension(path, ".gpuwhy")) {
-        files->traces = trace_files_new(path, &capture->sampling, capture->common.overwrite, keep);
+        files->traces = trace_files_new(path, &capture->sampling, capture->common.overwrite);
         files->writer = trace_files_sink(files->traces);
     } else {
         bool csv = is_csv_name(path);
-        output_open(&files->output, path, capture->common.overwrite);
-        *keep = files->output.fd;
+        if (capture->output || capture->common.overwrite)
+            output_open(&files->output, path, capture->common.overwrite);
+        else
+            create_under_free_name(&files->output, path);
+        
         files->writer = csv ? csv_writer_new(&files->output) : store_writer_new(&files->output);
         files->close_writer = csv ? csv_writer_close : store_writer_close;
     }
@@ -72,7 +89,7 @@ static void add_next_step(struct files *files, struct buffer *report)
     if (files->traces)
         trace_files_add_names(files->traces, &names);
     else
-        text_add_shell_word(&names, buffer_text(&files->path));
+        text_add_shell_word(&names, files->output.path);
     if (names.size && check_files(&files->destination, &error) &&
         !output_is_stream(buffer_text(&files->path))) {
         buffer_add_text(report, "\nSaved. For a picture: gpuwhy analyze ");
@@ -100,7 +117,7 @@ static void close_files(struct destination *destination, struct buffer *report)
 
 int capture_run(const struct capture *capture)
 {
-    struct files files = {.destination = {open_files, check_files, close_files},
+    struct files files = {.destination = {-1, open_files, check_files, close_files},
                           .capture = capture};
     struct recording recording = {
         .job = launch_describe(capture->mode, capture->command),
@@ -116,6 +133,12 @@ int capture_run(const struct capture *capture)
     recording.job.baseline = capture->baseline;
     if (!launch_output_name(&recording.job, capture->output, &files.path, &error))
         cli_usage_error("%s", error.message);
+    recording.to_stream = output_is_stream(buffer_text(&files.path));
+ files.destination.held = output_hold(buffer_text(&files.path));
+    if (files.destination.held >= 0) {
+        files.path.size = 0;
+        buffer_printf(&files.path, "/dev/fd/%d", files.destination.held);
+    }
     int status = supervisor_run(&recording);
     buffer_free(&files.path);
     return status;

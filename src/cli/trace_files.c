@@ -18,22 +18,19 @@ struct trace_files {
     int64_t interval;
     bool several;
     bool overwrite;
-    struct output *stream; /* until a GPU takes it */
+    
     ARRAY(struct trace_file) list;
 };
 
 static struct output *open_output(struct trace_files *files, const struct device *gpu)
 {
-    struct output *output = files->stream;
+    struct output *output = memory_new(sizeof *output);
     struct buffer path = {0};
 
-    files->stream = NULL;
-    if (output)
-        return output;
+    
     buffer_add_text(&path, files->path);
     if (files->several)
         launch_insert_in_name(&path, device_label(gpu).text);
-    output = memory_new(sizeof *output);
     output_open(output, buffer_text(&path), files->overwrite);
     buffer_free(&path);
     return output;
@@ -70,7 +67,7 @@ static void flush(struct sink *sink)
 }
 
 struct trace_files *trace_files_new(const char *path, const struct sampler_options *sampling,
-                                    bool overwrite, int *keep)
+                                    bool overwrite)
 {
     struct trace_files *files = memory_new(sizeof *files);
 
@@ -81,11 +78,7 @@ struct trace_files *trace_files_new(const char *path, const struct sampler_optio
         .several = trace_files_are_several(sampling->devices),
         .overwrite = overwrite,
     };
-    if (output_is_stream(path)) {
-        files->stream = memory_new(sizeof *files->stream);
-        output_open(files->stream, path, overwrite);
-        *keep = files->stream->fd;
-    }
+    
     return files;
 }
 

@@ -7,10 +7,9 @@
 
 struct trace_files;
 
-/* With a list of GPUs, "power.csv" becomes "power.gpu0.csv" and so on. A pipe or a device is opened
- * at once, and `keep` is set to it. */
+/* With a list of GPUs, "power.csv" becomes "power.gpu0.csv" and so on. */
 struct trace_files *trace_files_new(const char *path, const struct sampler_options *sampling,
-                                    bool overwrite, int *keep);
+                                    bool overwrite);
 
 /* Whether this value of -d asks for a file per GPU. */
 bool trace_files_are_several(const char *devices);

@@ -25,7 +25,7 @@ static bool is_about(const struct row *row, int index, const struct member *memb
 static int take_position(struct roster *roster, const struct row *row)
 {
     bool paused = roster->pause && row->stamp_is_own &&
-                  row->stamp.time - roster->previous >= roster->pause * 9 / 10;
+                  stamp_since(row->stamp, roster->previous) >= roster->pause * 9 / 10;
 
     if (row->begins_burst || paused || roster->position >= roster->burst_size)
         roster->position = 0;

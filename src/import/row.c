@@ -32,7 +32,7 @@ bool row_names_its_gpu(const struct row *row)
 
 static int64_t wait_before(const struct anonymous *all, size_t i)
 {
-    return all->rows.at[i]->stamp.time - all->rows.at[i - 1]->stamp.time;
+    return stamp_since(all->rows.at[i]->stamp, all->rows.at[i - 1]->stamp.time);
 }
 
 /* Bursts of `size` rows are there if the wait after each is well above any inside it. One GPU that

@@ -246,3 +246,9 @@ enum stamp_parts stamp_parse(const char *text, struct stamp *stamp)
     *stamp = (struct stamp){times[0], count == 2 ? others[0] : times[1], 0};
     return STAMP_BOTH;
 }
+
+int64_t stamp_since(struct stamp stamp, int64_t earlier)
+{
+    int64_t wait = stamp.time - earlier;
+    return wait < -stamp.wrap / 2 ? wait + stamp.wrap : wait;
+}

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -82,4 +83,9 @@ int command_exit_status(int wait_status)
 {
     return WIFSIGNALED(wait_status) ? EXIT_SIGNALLED + WTERMSIG(wait_status)
                                     : WEXITSTATUS(wait_status);
+}
+
+bool command_never_ran(int exit_status, int64_t duration)
+{
+    return (exit_status == EXIT_CANNOT_RUN || exit_status == EXIT_NOT_FOUND) && duration < 100 * MILLISECOND;
 }

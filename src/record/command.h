@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* The part of the signal state that the supervisor changes for itself. */
 struct inheritance {
@@ -22,3 +23,6 @@ _Noreturn void command_exec(char *const *command, const struct inheritance *inhe
 
 /* The exit status that a shell gives for what wait() reported. */
 int command_exit_status(int wait_status);
+
+/* Whether a job that ended so, after so long, was a command that could not be run. */
+bool command_never_ran(int exit_status, int64_t duration);

@@ -24,7 +24,8 @@ struct call {
     void (*find)(void *state); /* in place of reader.read, for discovery */
     int64_t hung_since;        /* 0 unless a thread was abandoned in it */
     int64_t resting_until;     /* NEVER once it is retired */
-    bool noted;
+    int hangs;
+ bool noted;
 };
 
 struct group {
@@ -35,6 +36,7 @@ struct group {
     int64_t due;
     int64_t last_round; /* when it began; 0 before the first */
     int good_rounds;
+ size_t source; /* of a discovery: which of the first ones it descends from */
     struct lane *own_lane;
     struct table filling;
     struct table collected;
@@ -139,12 +141,13 @@ static bool make_call(struct lane *lane, struct call *call, struct reading *read
     if (!again)
         call->resting_until = NEVER;
     if (is_mine(lane)) {
-        lane->call = NULL;
+ call->hangs = 0;
+ lane->call = NULL;
         return true;
     }
     int64_t now = clock_now();
-    if (again)
-        call->resting_until = now + MIN(now - call->hung_since, MINUTE);
+    if (again && call->hangs++ > 0)
+ call->resting_until = now + MIN(now - call->hung_since, MINUTE);
     call->hung_since = 0;
     tell_watcher(lane->lanes);
     return false;
@@ -313,10 +316,19 @@ void lanes_add(struct lanes *lanes, int device, void *state, const struct reader
 
 void lanes_discover(struct lanes *lanes, const char *name, void (*find)(void *state), void *state)
 {
+    struct lane *lane = &lanes->shared[LANE_DISCOVERY];
+
     pthread_mutex_lock(&lanes->mutex);
-    add_call(new_group(lanes, -1, LANE_DISCOVERY, DAY),
-             (struct call){.reader = {.name = name, .state = state}, .find = find});
-    wake_lane(&lanes->shared[LANE_DISCOVERY]);
+    struct group *group = new_group(lanes, -1, LANE_DISCOVERY, DAY);
+    add_call(group, (struct call){.reader = {.name = name, .state = state}, .find = find});
+
+    /* What a source's discovery leads to comes before the next source, so devices keep their order. */
+    size_t at = lane->groups.count - 1;
+    group->source = is_mine(lane) ? lane->group->source : at;
+    for (; at > 0 && lane->groups.at[at - 1]->source > group->source; at--)
+        lane->groups.at[at] = lane->groups.at[at - 1];
+    lane->groups.at[at] = group;
+    wake_lane(lane);
     pthread_mutex_unlock(&lanes->mutex);
 }
 

@@ -84,8 +84,8 @@ static void flush(struct recorder *recorder)
     check_output(recorder);
 }
 
-/* A power trace of no GPU, and any recording that cannot be written, is pointless without a job. */
-static void become_ready(struct recorder *recorder)
+/* Warns if there is no GPU to read. That is a failure only for a power trace. */
+static bool check_gpus(struct recorder *recorder)
 {
     struct error error;
     bool explained;
@@ -93,11 +93,16 @@ static void become_ready(struct recorder *recorder)
 
     drain(recorder);
     if (!satisfied && !explained)
-        sink_note(&recorder->filter, "sensor-failed", "%s", error.message);
-    flush(recorder);
+        sink_note(&recorder->filter, "sensor-failed", "%s", recorder->ready ? error.message : "no GPU had answered by the end");
+    return satisfied || !recorder->recording->sampling.devices;
+}
+
+static void become_ready(struct recorder *recorder)
+{
     recorder->ready = true;
-    bool useful = !recorder->write_failed && (satisfied || !recorder->recording->sampling.devices);
-    channel_send(recorder->channel, &(struct message){.kind = MESSAGE_READY, .value = useful});
+    bool found = check_gpus(recorder);
+    flush(recorder);
+    channel_send(recorder->channel, &(struct message){.kind = MESSAGE_READY, .value = found && !recorder->write_failed});
 }
 
 static void take_message(struct recorder *recorder, const struct message *message)
@@ -142,6 +147,8 @@ static bool record(struct recorder *recorder)
             become_ready(recorder);
         if (now >= next_flush) {
             flush(recorder);
+            if (recorder->write_failed && recording->to_stream && !recording->command)
+                return true;
             next_flush += ((now - next_flush) / period + 1) * period;
         }
         /* A flush waits for the next watch, which saves a wake-up, unless they are far apart. */
@@ -188,6 +195,7 @@ static void finish(struct recorder *recorder, bool complete)
     struct buffer report = {0};
 
     read_once_more(recorder);
+    bool found = recorder->ready || check_gpus(recorder);
     drain(recorder);
     end.end = (struct end){clock_now(), clock_read(CLOCK_PROCESS_CPUTIME_ID)};
     if (complete)
@@ -198,16 +206,16 @@ static void finish(struct recorder *recorder, bool complete)
     send_report(recorder->channel, &report);
     buffer_free(&report);
     channel_send(recorder->channel,
-                 &(struct message){.kind = MESSAGE_DONE, .value = !recorder->write_failed});
+                 &(struct message){.kind = MESSAGE_DONE, .value = found && !recorder->write_failed});
 }
 
 /* Signals stay blocked, as the supervisor had them: only it can end a recording in good order. */
 void recorder_main(const struct recording *recording, int supervisor, int channel)
 {
     static struct recorder recorder;
-    int keep = -1;
-
-    setsid();
+    
+    /* First, since opening the output can block, and the launcher may be waiting on its pipes. */
+    file_close_inherited(channel, recording->destination->held);
     prctl(PR_SET_NAME, "gpuwhy-recorder");
     recorder = (struct recorder){
         .filter = {.fact = filter_fact, .samples = filter_samples},
@@ -216,8 +224,8 @@ void recorder_main(const struct recording *recording, int supervisor, int channe
         .job_changed = true,
         .channel = channel,
     };
-    recorder.sink = recording->destination->open(recording->destination, &keep);
-    file_close_inherited(channel, keep);
+    recorder.sink = recording->destination->open(recording->destination);
+ setsid(); /* only now, or /dev/tty could not be the output */
 
     recorder.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (recording->command)

@@ -5,8 +5,8 @@
 
 /* Where a recording goes. The recorder's own process makes every one of these calls. */
 struct destination {
-    /* Sets `keep` to a descriptor that it needs; all that were inherited are then closed. */
-    struct sink *(*open)(struct destination *destination, int *keep);
+    int held; /* the one inherited descriptor that the recorder keeps, or -1 */
+    struct sink *(*open)(struct destination *destination);
     /* Fails if something could not be written. */
     bool (*check)(struct destination *destination, struct error *error);
     /* Ends the output, and adds what the user should read. */
@@ -18,6 +18,7 @@ struct recording {
     char *const *command; /* NULL to record until signalled */
     int64_t duration;     /* with no command; 0 for no limit */
     int64_t flush_period;
+ bool to_stream; /* Unlike a full disk, a broken pipe does not mend. */
     struct sampler_options sampling;
     struct destination *destination;
 };

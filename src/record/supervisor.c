@@ -1,6 +1,7 @@
 #include "record/supervisor.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -18,7 +19,7 @@
 
 #define NEVER INT64_MAX
 #define START_PATIENCE (500 * MILLISECOND)
-#define BASELINE_PATIENCE (15 * SECOND)
+#define TRACE_START_PATIENCE (5 * SECOND)
 #define FINISH_PATIENCE (3 * SECOND)
 #define EXIT_PATIENCE (100 * MILLISECOND)
 
@@ -37,7 +38,8 @@ struct supervisor {
     pid_t job; /* 0 unless it is running */
     struct witness witness;
     int exit_status;
-    int stop_signal; /* one that came while no job was running */
+    bool ctrl_c; /* the terminal sent one, and the job did not outlive it */
+ int stop_signal; /* one that came while no job was running */
     sigset_t held;   /* others that came before the job began */
 };
 
@@ -100,6 +102,7 @@ static void reap_children(struct supervisor *self)
             continue;
         self->job = 0;
         self->exit_status = command_exit_status(status);
+ self->ctrl_c &= WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
         tell_recorder(self, (struct message){.kind = MESSAGE_ENDED,
                                              .value = self->exit_status,
                                              .cpu_time = to_duration(usage.ru_utime) +
@@ -122,8 +125,9 @@ static bool asks_to_stop(const struct supervisor *self, int number)
            !is_ignored(number);
 }
 
-/* The shell watches us, not the job, so we must stop when the job is told to. */
-static void stop_too(int number)
+/* The shell watches us, not the job. So we must stop when the job is told to, and die of a Ctrl-C
+ * that killed it, or a loop around us would go on to its next job. */
+static void suffer(int number)
 {
     sigset_t only;
 
@@ -134,12 +138,28 @@ static void stop_too(int number)
     sigprocmask(SIG_BLOCK, &only, NULL);
 }
 
+/* timeout(1) signals its child and then its group. In the job the two would have merged. */
+static void drop_twin(struct supervisor *self, const siginfo_t *signal)
+{
+    sigset_t same;
+    siginfo_t twin;
+
+    sigemptyset(&same);
+    sigaddset(&same, signal->si_signo);
+    if (signal->si_signo < SIGRTMIN && sigtimedwait(&same, &twin, &(struct timespec){0}) > 0)
+        witness_saw(&self->witness, &twin);
+}
+
 static void pass_on(struct supervisor *self, const siginfo_t *signal)
 {
     bool shares_group = getpgid(self->job) == getpgrp();
 
-    if (witness_saw(&self->witness, signal) && shares_group)
+    if (witness_saw(&self->witness, signal) && shares_group) {
+        drop_twin(self, signal);
         return;
+    }
+    if (signal->si_pid == self->job && signal->si_code != SI_KERNEL)
+        return; /* It was meant for the job's parent. */
     if (signal->si_code == SI_QUEUE)
         sigqueue(self->job, signal->si_signo, signal->si_value);
     else
@@ -153,7 +173,8 @@ static void take_signals(struct supervisor *self)
     sigfillset(&all);
     for (siginfo_t signal; sigtimedwait(&all, &signal, &(struct timespec){0}) > 0;) {
         int number = signal.si_signo;
-        if (number == SIGCHLD)
+ self->ctrl_c |= number == SIGINT && signal.si_code == SI_KERNEL && self->job;
+ if (number == SIGCHLD)
             reap_children(self);
         else if (signal.si_code == SI_USER && signal.si_pid == getpid())
             continue; /* SIGPIPE or SIGXFSZ, from our own write to stderr */
@@ -165,7 +186,7 @@ static void take_signals(struct supervisor *self)
             sigaddset(&self->held, number);
 
         if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU)
-            stop_too(number);
+            suffer(number);
     }
 }
 
@@ -236,12 +257,26 @@ static void start_recorder(struct supervisor *self)
     self->failed = true;
 }
 
+/* If the job closes its input or output, the other end of a pipe must notice. */
+static void let_go_of_streams(void)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+    if (null < 0)
+        return;
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+    close(null);
+}
+
 static void run_job(struct supervisor *self)
 {
     char *const *command = self->recording->command;
     int64_t baseline = self->recording->job.baseline;
 
-    wait_until(self, recorder_ready, baseline ? BASELINE_PATIENCE : START_PATIENCE);
+    bool tracing = self->recording->job.mode == JOB_POWER;
+
+ wait_until(self, recorder_ready, tracing ? TRACE_START_PATIENCE : START_PATIENCE);
     wait_until(self, interrupted, self->failed ? 0 : baseline);
     take_signals(self);
     if (self->stop_signal) {
@@ -260,16 +295,15 @@ static void run_job(struct supervisor *self)
     }
     tell_recorder(self,
                   (struct message){.kind = MESSAGE_STARTED, .value = self->job, .time = began});
-    for (int number = 1; number < SIGRTMIN; number++) {
+    let_go_of_streams();
+ for (int number = 1; number < SIGRTMIN; number++) {
         if (sigismember(&self->held, number) == 1)
             kill(self->job, number);
     }
 
     wait_until(self, job_ended, NEVER);
     witness_stop(&self->witness);
-    self->quiet = self->exit_status == 126 || self->exit_status == 127
-                      ? clock_now() - began < 100 * MILLISECOND
-                      : false;
+    self->quiet = command_never_ran(self->exit_status, clock_now() - began);
     wait_until(self, interrupted, self->failed || self->quiet ? 0 : baseline);
 }
 
@@ -312,5 +346,7 @@ int supervisor_run(const struct recording *recording)
     else
         watch_without_job(&self);
     stop_recorder(&self);
-    return recording->command ? self.exit_status : self.failed;
+ if (self.ctrl_c)
+ suffer(SIGINT);
+ return recording->command ? self.exit_status : self.failed;
 }

@@ -84,6 +84,8 @@ static void add_readers(struct registry *registry, int id, const struct drm_card
         open_power(card, &gpu->power);
     open_gauges(card, gpu);
     read_whole_table(table, &offered);
+    gpu->power.metrics &= ~(gpu->power.dormant & offered.known);
+    gpu->gauges.metrics &= ~(gpu->gauges.dormant & offered.known);
     uint64_t lacking =
         offered.known & ~(gpu->power.metrics | gpu->gauges.metrics | gpu->slow_gauges.metrics |
                           (has_power ? 0 : POWER_AND_ENERGY));

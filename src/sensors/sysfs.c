@@ -128,11 +128,17 @@ int sysfs_open_channel(int hwmon, const char *kind, const char *label)
 
 void sysfs_gauges_add(struct sysfs_gauges *gauges, enum metric metric, int fd, double scale)
 {
-    if (gauges->metrics & metric_bit(metric) || isnan(sysfs_number(fd))) {
+    uint64_t bit = metric_bit(metric);
+    bool awake = !isnan(sysfs_number(fd));
+
+    if (fd < 0 || (gauges->metrics & bit && !(gauges->dormant & bit && awake))) {
         sysfs_close(fd);
         return;
     }
-    gauges->metrics |= metric_bit(metric);
+    if (gauges->metrics & bit)
+        close(gauges->file[metric].fd);
+    gauges->metrics |= bit;
+    gauges->dormant = awake ? gauges->dormant & ~bit : gauges->dormant | bit;
     gauges->file[metric].fd = fd;
     gauges->file[metric].scale = scale;
 }

@@ -38,13 +38,15 @@ int sysfs_open_channel(int hwmon, const char *kind, const char *label);
 /* Files that hold one metric each. */
 struct sysfs_gauges {
     uint64_t metrics;
-    struct {
+ uint64_t dormant; /* those whose file held no number when it was added */
+ struct {
         int fd;
         double scale; /* from the file's unit to the metric's */
     } file[METRIC_COUNT];
 };
 
-/* Takes over `fd`, unless the metric already has a file or this one holds no number. */
+/* Takes over `fd`, which may be -1. The first file that holds a number wins. Failing that the first
+ * is kept, since a GPU that is asleep refuses to be read until a job wakes it. */
 void sysfs_gauges_add(struct sysfs_gauges *gauges, enum metric metric, int fd, double scale);
 
 /* A reader's function, whose state is a struct sysfs_gauges. */

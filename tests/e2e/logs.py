@@ -1,0 +1,42 @@
+"""Made-up logs in other tools' formats."""
+from datetime import datetime, timedelta
+
+START = datetime(2024, 3, 9, 23, 59, 58)
+HEADER = "timestamp, utilization.gpu [%], memory.used [MiB], power.draw [W]\n"
+
+
+def stamp(seconds):
+    return (START + timedelta(seconds=seconds)).strftime("%Y/%m/%d %H:%M:%S.%f")[:-3]
+
+
+def query(samples=5, gpus=1, period=1.0):
+    """GPU n is at 10 + n %, 1000 + n MiB and 100.5 + n W. Nothing says which GPU a row is."""
+    return HEADER + "".join(
+        f"{stamp(i * period + gpu * 0.003)}, {10 + gpu} %, {1000 + gpu} MiB, {100.5 + gpu:.2f} W\n"
+        for i in range(samples) for gpu in range(gpus))
+
+
+def table(seconds=0):
+    """Two GPUs, as driver 418 printed them."""
+    return (START + timedelta(seconds=seconds)).ctime() + """
++-----------------------------------------------------------------------------+
+| NVIDIA-SMI 418.67       Driver Version: 418.67       CUDA Version: 10.1     |
+|-------------------------------+----------------------+----------------------+
+| GPU  Name        Persistence-M| Bus-Id        Disp.A | Volatile Uncorr. ECC |
+| Fan  Temp  Perf  Pwr:Usage/Cap|         Memory-Usage | GPU-Util  Compute M. |
+|===============================+======================+======================|
+|   0  Tesla V100-SXM2...  On   | 00000000:1A:00.0 Off |                    0 |
+| N/A   41C    P0   100W / 300W |   1000MiB / 16130MiB |     10%      Default |
++-------------------------------+----------------------+----------------------+
+|   1  GeForce GTX 108...  Off  | 00000000:3B:00.0  On |                  N/A |
+|ERR!   52C    P2    N/A /  N/A |   1001MiB / 11178MiB |     11%      Default |
++-------------------------------+----------------------+----------------------+
+
++-----------------------------------------------------------------------------+
+| Processes:                                                       GPU Memory |
+|  GPU       PID   Type   Process name                             Usage      |
+|=============================================================================|
+|    0      4242      C   python train.py                               72MiB |
+|    1      4242      C   python train.py                              900MiB |
++-----------------------------------------------------------------------------+
+"""

@@ -1,0 +1,81 @@
+"""Made-up /sys trees."""
+import struct
+import threading
+import time
+from contextlib import contextmanager
+
+
+def write(folder, files):
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else f"{content}\n".encode())
+
+
+def metrics_table(revision=3, hotspot=61, busy=77, watts=255, energy=10**9):
+    table = bytearray({4: 288, 5: 360}.get(revision, 120))
+    at_hotspot, at_busy, at_watts, at_energy = {4: (4, 12, 10, 24), 5: (4, 12, 10, 88)}.get(
+        revision, (6, 16, 22, 24))
+    struct.pack_into("<HBB", table, 0, len(table), 1, revision)
+    for offset, value in (at_hotspot, hotspot), (at_busy, busy), (at_watts, watts):
+        struct.pack_into("<H", table, offset, value)
+    struct.pack_into("<Q", table, at_energy, energy)
+    return bytes(table)
+
+
+def amd_gpu(root, card=0, bus=0xc1, model=0x740f, node=1, **changes):
+    """An MI200, laid out as the kernel does it. A change of None removes a file."""
+    address = f"0000:{bus:02x}:00.0"
+    device = root / "devices" / "pci0000:00" / address
+    hwmon = {"name": "amdgpu", "in0_label": "vddgfx", "power1_average": 250_000_000,
+             "power1_cap": 500_000_000, "temp1_label": "edge", "temp1_input": 45000,
+             "temp2_label": "junction", "temp2_input": 58000}
+    files = {"vendor": "0x1002", "device": f"{model:#x}", "vbios_version": "113-D65201-042",
+             "uevent": f"DRIVER=amdgpu\nPCI_ID=1002:{model:04X}\nPCI_SLOT_NAME={address}",
+             "product_name": "Made-up MI200", "unique_id": f"{0xabcd0000 + bus:016x}",
+             "gpu_busy_percent": 83, "mem_info_vram_used": 16 << 30,
+             "mem_info_vram_total": 64 << 30, "gpu_metrics": metrics_table()}
+    for name, value in changes.items():
+        (hwmon if name.startswith(("power", "temp")) else files)[name] = value
+    files.update({f"hwmon/hwmon{card}/{name}": value for name, value in hwmon.items()})
+    write(device, {name: value for name, value in files.items() if value is not None})
+
+    (root / "class" / "drm").mkdir(parents=True, exist_ok=True)
+    for name in f"card{card}", f"renderD{128 + card}":
+        (device / "drm" / name).mkdir(parents=True)
+        (device / "drm" / name / "device").symlink_to(f"../../../{address}")
+        (root / "class" / "drm" / name).symlink_to(f"../../devices/pci0000:00/{address}/drm/{name}")
+    topology = root / "class/kfd/kfd/topology/nodes" / str(node)
+    write(topology, {"gpu_id": 1000 + node, "name": "aldebaran", "properties":
+                     f"simd_count 440\nlocation_id {bus << 8}\ndomain 0\nhive_id 0\n"
+                     f"drm_render_minor {128 + card}\narray_count 8\n"
+                     "simd_arrays_per_engine 1\ncu_per_simd_array 14"})
+    (topology / "io_links").mkdir()
+    (root / "class/kfd/kfd/proc").mkdir(exist_ok=True)
+
+
+@contextmanager
+def counting(counters):
+    """Keeps files counting: {path: (per second, where it wraps)}. As in sysfs, they change in
+    place."""
+    stop = threading.Event()
+    start = time.monotonic()
+
+    def update():
+        for path, (rate, limit) in counters.items():
+            with open(path, "r+b", buffering=0) as file:
+                file.write(b"%020d\n" % (int(rate * (time.monotonic() - start)) % limit))
+
+    def keep_updating():
+        while not stop.wait(0.002):
+            update()
+
+    for path in counters:
+        write(path.parent, {path.name: 0})
+    thread = threading.Thread(target=keep_updating)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()

@@ -1,0 +1,26 @@
+"""Each folder of src includes only what docs/architecture.md allows it."""
+import re
+
+from harness import ROOT
+
+MAY_USE = {
+    "base": [], "model": ["base"], "store": ["model"], "sensors": ["model"],
+    "record": ["sensors"], "import": ["model"], "merge": ["model"], "analysis": ["model"],
+    "report": ["analysis"], "export": ["model"],
+    "cli": ["store", "record", "import", "merge", "report", "export"],
+}
+LIBRARIES = {"zstd.h": "store", "zlib.h": "import", "json.h": "report", "cairo.h": "report"}
+
+
+def reachable(folder):
+    return {folder}.union(*map(reachable, MAY_USE[folder]))
+
+
+def test_includes_point_one_way():
+    assert {folder.name for folder in (ROOT / "src").iterdir()} == set(MAY_USE)
+    for path in (ROOT / "src").rglob("*.[ch]"):
+        folder, text = path.parent.name, path.read_text()
+        for include in re.findall(r'#include "(.*)"', text):
+            assert include.split("/")[0] in reachable(folder), f"{path} includes {include}"
+        for include in re.findall(r"#include <(.*)>", text):
+            assert LIBRARIES.get(include, folder) == folder, f"{path} includes {include}"

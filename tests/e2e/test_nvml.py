@@ -1,0 +1,98 @@
+"""What is read from NVIDIA's library, across cards and drivers."""
+import os
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from harness import MIB, notes, peak, peaks
+
+STEADY = {
+    "util_pct": 51, "mem_util_pct": 17, "mem_used_bytes": 1100 * MIB,
+    "mem_total_bytes": 81920 * MIB, "power_w": 210.5, "power_limit_w": 400, "temp_c": 61,
+    "mem_temp_c": 66, "sm_clock_mhz": 1410, "mem_clock_mhz": 1593, "pstate": 0,
+    "throttle_reasons": 4, "pcie_gen": 4, "pcie_width": 8, "pcie_gen_max": 5, "pcie_width_max": 16,
+    "pcie_rx_bytes_per_s": 2048 * MIB, "pcie_tx_bytes_per_s": 512 * MIB, "nvlink_links": 4,
+    "ecc_corrected": 3, "ecc_uncorrected": 0,
+}
+
+
+def test_every_reading(gpuwhy):
+    gpu = gpuwhy.monitor()["gpus"][1]
+    assert {name: peak(gpu, name) for name in STEADY} == STEADY
+    assert peak(gpu, "fan_pct") is None and peak(gpu, "sm_active_pct") is None
+    assert [gpu[key] for key in ("name", "pci", "serial", "vbios", "driver")] == [
+        "Simulated", "0000:1b:00.0", "1320000000001", "92.00.00.00.01", "590.00.00"]
+
+
+@pytest.mark.parametrize("settings", ["", "nvlink5", "gpm", "gpm,unsupported=GpmSampleGet"])
+def test_traffic_by_each_route(gpuwhy, settings):
+    gpuwhy.double(settings)
+    metrics = gpuwhy.monitor(0.8)["gpus"][0]["metrics"]
+    assert metrics["nvlink_tx_bytes_per_s"]["mean"] == approx(8192 * MIB, rel=0.1)
+    assert metrics["nvlink_rx_bytes_per_s"]["mean"] == approx(4096 * MIB, rel=0.1)
+    assert metrics["pcie_rx_bytes_per_s"]["mean"] == 2048 * MIB
+    assert metrics.get("tensor_active_pct", {}).get("max") == (25 if settings == "gpm" else None)
+
+
+def test_gpm_can_be_left_alone(gpuwhy):
+    gpuwhy.double("gpm")
+    gpuwhy.env["GPUWHY_GPM"] = "0"
+    assert peaks(gpuwhy.monitor(), "sm_active_pct") == [None, None]
+
+
+def test_what_a_card_lacks_is_absent(gpuwhy):
+    gpuwhy.double("geforce,unsupported=ClockInfo,fail=PerformanceState")
+    gpu = gpuwhy.monitor()["gpus"][0]
+    assert peak(gpu, "fan_pct") == 104 and peak(gpu, "power_w") == 200.5
+    assert "serial" not in gpu
+    assert not {"mem_temp_c", "nvlink_links", "ecc_corrected", "sm_clock_mhz", "pstate"} & set(
+        gpu["metrics"])
+
+
+def test_an_old_driver_with_missing_symbols(gpuwhy):
+    gpuwhy.double(driver="nvml-440")
+    gpu = gpuwhy.monitor()["gpus"][1]
+    assert {name: peak(gpu, name) for name in STEADY} == {**STEADY, "mem_used_bytes": 1700 * MIB}
+
+
+@pytest.mark.parametrize("driver", ["nvml", "nvml-535", "nvml-440"])
+def test_process_lists_of_each_generation(gpuwhy, driver):
+    gpuwhy.double(driver=driver)
+    many = "".join(f"{5000000 + n} 1 {n} 0\n" for n in range(100))
+    Path("jobs").write_text(f"{many}{os.getpid()} 0 -1 0\n{os.getpid()} 0 -1 0 G\n")
+    first, second = gpuwhy.monitor()["gpus"]
+    [process] = first["processes"]
+    assert process["pid"] == os.getpid() and "peak_memory_bytes" not in process
+    assert [entry["peak_memory_bytes"] for entry in second["processes"]] == [
+        n * MIB for n in range(100)]
+
+
+def test_mig(gpuwhy):
+    gpuwhy.double("mig")
+    Path("jobs").write_text("5000000 0 700 0\n")
+    gpu = gpuwhy.monitor()["gpus"][0]
+    assert peak(gpu, "util_pct") is None and peak(gpu, "power_w") == 200.5
+    assert [peak(part, "mem_used_bytes") for part in gpu["mig"]] == [1000 * MIB, 16 * MIB]
+    assert [process["pid"] for process in gpu["processes"]] == [5000000]
+
+
+def test_a_denied_gpu_is_skipped_quietly(gpuwhy):
+    gpuwhy.double("gpus=3,denied=1")
+    report = gpuwhy.monitor()
+    assert [gpu["index"] for gpu in report["gpus"]] == [0, 2] and report["notes"] == []
+
+
+def test_xid(gpuwhy):
+    gpuwhy.double("xid=79")
+    assert notes(gpuwhy.monitor())["xid"] == "GPU 0 reported Xid 79."
+
+
+@pytest.mark.parametrize("settings, source", [("", "counter"), ("counter_gain=1.6", "integrated"),
+                                              ("counter_reset=0.5", "counter"),
+                                              ("unsupported=TotalEnergy", "integrated")])
+def test_energy(gpuwhy, settings, source):
+    gpuwhy.double(settings)
+    gpu = gpuwhy.monitor(2)["gpus"][0]
+    assert gpu["energy"]["source"] == source
+    assert gpu["energy_j"] == approx(200.5 * gpu["energy"]["covered_s"], abs=41)

@@ -1,0 +1,131 @@
+"""`gpuwhy power`, used as HWEnergyTracer is and beyond."""
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from harness import BINARY, counts, wait_for
+from sysfs_trees import amd_gpu
+
+COLUMNS = "Time(s) Power(W) Temperature(C) Util.gpu(%) Util.mem(%)"
+
+
+def read_trace(path):
+    lines = Path(path).read_bytes().decode().split("\n")
+    assert lines.pop() == ""
+    assert all(re.fullmatch(r"\d+\.\d{6}( (\d+|NaN))+", line) for line in lines[5:])
+    return lines[:5], [line.split(" ", 1) for line in lines[5:]]
+
+
+@pytest.mark.parametrize("vendor, title, columns, row, watts", [
+    ("NVIDIA", "NVIDIA NVML", " Clock.sm(MHz) Clock.memory(MHz)", "201 60 50 16 1410 1593", 200.5),
+    ("amd", "ROCM SMI", "", "250 58 83 25", 250)])
+def test_its_own_recipe(gpuwhy, vendor, title, columns, row, watts):
+    amd_gpu(gpuwhy.folder / "sys")
+    script = f'"$0" power -v {vendor} & pid=$!; sleep 1; kill -2 $pid; wait $pid'
+    subprocess.run(["bash", "-c", script, BINARY], env=gpuwhy.env, check=True, timeout=30)
+
+    header, rows = read_trace("power.csv")
+    assert header[:3] == [f"{title} Power Trace", "device_id 0", "sample_rate 1.0"]
+    assert header[4] == COLUMNS + columns
+    assert rows[0][0] == "0.000000" and {values for _, values in rows} == {row}
+    assert len(rows) > 300
+    key, joules = header[3].split(" ")
+    assert key == "total_energy" and float(joules) == approx(watts * float(rows[-1][0]), rel=0.12)
+    assert counts(gpuwhy.analyze("power.csv")) == [len(rows)]
+
+
+def test_long_options_and_no_drift(gpuwhy):
+    gpuwhy("power", "--vendor", "nvidia", "--device_id", "1", "--sample_rate", "20",
+           "--flush_rate", "0.1", "--output", "p.txt", "--duration", "2")
+    header, rows = read_trace("p.txt")
+    assert header[1:3] == ["device_id 1", "sample_rate 20.0"]
+    phases = [float(time) % 0.02 for time, _ in rows[1:-1]]
+    early, late = sorted(phases[:20])[10], sorted(phases[-20:])[10]
+    assert min(abs(early - late), 0.02 - abs(early - late)) < 0.002
+
+
+def test_it_is_flushed_while_it_runs(gpuwhy):
+    process = gpuwhy.start("power", "-f", "0.2")
+    wait_for(lambda: gpuwhy.recorded_so_far("power.csv") > 100)
+    assert Path("power.csv").read_text().splitlines()[3].strip() == "total_energy"
+    process.terminate()
+    assert process.wait() == 0
+
+
+@pytest.mark.threads
+def test_unknown_readings_are_nan(gpuwhy):
+    gpuwhy.double("unsupported=Utilization,lose=:0@0.6")
+    gpuwhy("power", "--duration", "1")
+    _, rows = read_trace("power.csv")
+    assert rows[0][1] == "201 60 NaN NaN 1410 1593" and rows[-1][1] == " ".join(["NaN"] * 6)
+
+
+@pytest.mark.parametrize("choice, names", [
+    ("GPU-0200abcd", {"power.csv": "221"}), ("0000:1B:00.0", {"power.csv": "211"}),
+    ("2,0", {"power.gpu0.csv": "201", "power.gpu2.csv": "221"}),
+    ("all", {"power.gpu0.csv": "201", "power.gpu1.csv": "211", "power.gpu2.csv": "221",
+             "power.amd-gpu0.csv": "250"})])
+def test_choosing_gpus(gpuwhy, choice, names):
+    gpuwhy.double("gpus=3")
+    amd_gpu(gpuwhy.folder / "sys")
+    gpuwhy("power", "-d", choice, "--duration", "0.1")
+    assert {path.name: read_trace(path)[1][0][1][:3] for path in Path().glob("power*")} == names
+
+
+def test_the_vendor_is_found(gpuwhy):
+    gpuwhy.no_nvidia()
+    amd_gpu(gpuwhy.folder / "sys")
+    assert gpuwhy("power", "-o", "-", "--duration", "0.1").stdout.startswith("ROCM SMI Power Trace")
+
+
+@pytest.mark.parametrize("words, complaint", [(["-d", "7"], "no GPU '7'; this host has nvidia 0"),
+                                              (["-v", "AMD"], "no amd GPU '0'")])
+def test_a_gpu_that_is_not_there(gpuwhy, words, complaint):
+    assert complaint in gpuwhy("power", *words, status=1).stderr
+    assert complaint in gpuwhy("power", *words, "--", "sh", "-c", "exit 4", status=4).stderr
+    assert not Path("power.csv").exists()
+
+
+@pytest.mark.threads
+def test_a_recording_has_full_precision_and_the_sensors_true_period(gpuwhy):
+    gpuwhy.double("square,costs")
+    result = gpuwhy("power", "-d", "all", "-o", "p.gpuwhy", "--duration", "2")
+    assert "changed only every" in result.stderr
+    for gpu in gpuwhy.analyze("p.gpuwhy")["gpus"]:
+        assert gpu["metrics"]["power_w"]["max"] % 1 != 0
+        assert gpu["energy"]["update_period_s"] == approx(0.1, rel=0.05)
+
+
+def test_a_command_with_a_baseline(gpuwhy):
+    gpuwhy.double("follow")
+    gpuwhy("power", "--idle", "0.8", "-o", "p.gpuwhy", "--", "bash", "-c",
+           "echo $$ 0 500 90 > jobs; sleep 1; : > jobs; exit 3", status=3)
+    report = gpuwhy.analyze("p.gpuwhy")
+    energy = report["gpus"][0]["energy"]
+    assert report["duration_s"] >= 2.6 and energy["idle_w"] == approx(60, abs=1.5)
+    assert energy["above_idle_j"] == approx(279, rel=0.25)
+    assert energy["command_j"] == approx(339, rel=0.25)
+
+
+def test_cost_and_carbon_only_when_asked(gpuwhy):
+    log = "timestamp, power.draw [W]\n2024/01/01 10:00:00, 500\n2024/01/01 12:00:00, 500\n"
+    assert not {"cost", "co2_g"} & set(gpuwhy.analyze_text(log)["energy"])
+    rates = ["--price", "0.25", "--carbon-intensity", "400"]
+    energy = gpuwhy.analyze_text(log, *rates)["energy"]
+    assert (energy["total_wh"], energy["cost"], energy["co2_g"]) == (1000, 0.25, 400)
+    assert "0.250 at 0.25 per kWh; 400 g of CO2" in gpuwhy("analyze", "log.txt", *rates).stdout
+
+
+def test_a_driver_that_never_answers_is_a_failure(gpuwhy):
+    gpuwhy.double("hang=Init")
+    assert "no GPU had answered" in gpuwhy("power", "--duration", "0.1", status=1).stderr
+
+
+def test_it_ends_when_its_pipe_closes(gpuwhy):
+    process = gpuwhy.start("power", "-f", "0.1", "-o", "-")
+    assert process.stdout.readline() == "NVIDIA NVML Power Trace\n"
+    process.stdout.close()
+    assert process.wait(30) == 1

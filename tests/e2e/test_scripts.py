@@ -1,0 +1,64 @@
+"""The demo, the bundle, and gpu-check from inside it."""
+import os
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from harness import ROOT, VENDOR
+from logs import query
+
+pytestmark = pytest.mark.heavy
+
+
+def test_demo():
+    picture = ROOT / "build/demo/demo.png"
+    picture.unlink(missing_ok=True)
+    result = subprocess.run([ROOT / "scripts/demo"], capture_output=True, text=True, check=True)
+    assert "Energy  GPUs" in result.stderr
+    assert ("Simulated" in result.stderr) == ("simulated ones" in result.stdout)
+    assert Image.open(picture).width > 1500
+
+
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("moved elsewhere")
+    subprocess.run([ROOT / "scripts/bundle", folder / "b.tar.gz"], check=True)
+    with tarfile.open(folder / "b.tar.gz") as archive:
+        archive.extractall(folder)
+    return next(folder.glob("gpuwhy-*"))
+
+
+def test_the_bundle_brings_its_libraries(gpuwhy, bundle):
+    listing = subprocess.check_output(["ldd", bundle / "bin/gpuwhy"], text=True)
+    outside = {line.split()[0].split(".")[0] for line in listing.splitlines()
+               if "=>" in line and str(bundle) not in line}
+    assert outside <= {"libc", "libm", "libdl", "libpthread", "librt"}
+    Path("log").write_text(query())
+    subprocess.run([bundle / "bin/gpuwhy", "analyze", "log", "-o", "a.png"], env={}, check=True)
+    assert Image.open("a.png").width > 1500
+
+
+def gpu_check(gpuwhy, bundle, smi_settings):
+    smi = shutil.copy(ROOT / "tests/doubles/nvidia-smi", "real-smi")
+    Path("nvidia-smi").write_text(f'#!/bin/sh\nSIM_NVML={smi_settings} exec ./{smi} "$@"')
+    Path("nvidia-smi").chmod(0o755)
+    env = {**gpuwhy.env, "PATH": f"{gpuwhy.folder}:{os.environ['PATH']}", "GPU_CHECK_SECONDS": "1",
+           "PYTHONPATH": str(next(VENDOR.rglob("pynvml.py")).parent)}
+    status = subprocess.run([bundle / "scripts/gpu-check"], env=env).returncode
+    return status, Path("gpu-check.txt").read_text()
+
+
+def test_gpu_check_passes_when_readings_agree(gpuwhy, bundle):
+    status, report = gpu_check(gpuwhy, bundle, "")
+    assert status == 0, report
+    assert report.count(" ok\n") > 70 and "DeviceGetTotalEnergyConsumption" in report
+
+
+def test_gpu_check_fails_when_they_do_not(gpuwhy, bundle):
+    status, report = gpu_check(gpuwhy, bundle, "idle")
+    assert status == 1
+    assert [line for line in report.splitlines() if "power_w" in line and line.endswith("FAIL")]

@@ -1,0 +1,155 @@
+"""AMD and Intel GPUs, RAPL, Cray and Grace, on made-up trees."""
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from harness import BINARY, notes, peak, peaks
+from sysfs_trees import amd_gpu, counting, metrics_table, write
+
+NO_WRAP = 1 << 62
+
+
+@pytest.fixture
+def root(gpuwhy):
+    gpuwhy.no_nvidia()
+    return gpuwhy.folder / "sys"
+
+
+def watts(device):
+    return device["energy_j"] / device["energy"]["covered_s"]
+
+
+def test_plain_files_come_before_the_table(gpuwhy, root):
+    amd_gpu(root)
+    [gpu] = gpuwhy.monitor()["gpus"]
+    assert [peak(gpu, name) for name in ("power_w", "util_pct", "temp_c", "power_limit_w")] == [
+        250, 83, 58, 500]
+    assert (gpu["pci"], gpu["name"]) == ("0000:c1:00.0", "Made-up MI200")
+
+
+@pytest.mark.parametrize("revision", [1, 3, 4, 5])
+def test_the_table_gives_what_they_lack(gpuwhy, root, revision):
+    amd_gpu(root, gpu_metrics=metrics_table(revision) + bytes(100), power1_average=None,
+            gpu_busy_percent=None, temp1_input=None, temp2_input=None)
+    [gpu] = gpuwhy.monitor()["gpus"]
+    assert [peak(gpu, name) for name in ("power_w", "util_pct", "temp_c", "energy_counter_j")] == [
+        255, 77, 61, 15300]
+
+
+@pytest.mark.parametrize("table", [metrics_table(9), metrics_table()[:9], b""])
+def test_an_unknown_or_short_table_leaves_hwmon(gpuwhy, root, table):
+    amd_gpu(root, gpu_metrics=table, power1_average=None, power1_input=410_000_000)
+    [gpu] = gpuwhy.monitor()["gpus"]
+    assert peak(gpu, "power_w") == 410 and peak(gpu, "energy_counter_j") is None
+
+
+@pytest.mark.parametrize("second_die", [0, None])
+def test_an_mi250x_is_counted_once(gpuwhy, root, second_die):
+    amd_gpu(root, 0, 0xc1, 0x7408, node=1)
+    amd_gpu(root, 1, 0xc6, 0x7408, node=2, power1_average=second_die)
+    report = gpuwhy.monitor()
+    assert peaks(report, "power_w") == [250, None] and "shared-package" in notes(report)
+    assert report["energy_j"] == report["gpus"][0]["energy_j"]
+
+    gpuwhy.env["ROCR_VISIBLE_DEVICES"] = "1"
+    report = gpuwhy.run("sleep 0.2")
+    assert [gpu["in_job"] for gpu in report["gpus"]] == [False, True]
+    assert report["energy_j"] == report["gpus"][0]["energy_j"]
+
+
+def test_rocms_order_and_processes(gpuwhy, root):
+    amd_gpu(root, 0, 0xc1, node=2)
+    amd_gpu(root, 1, 0xd1, node=1)
+    report = gpuwhy.run("cd sys/class/kfd/kfd/proc; mkdir $$; echo 0 > $$/vram_1001;"
+                        "echo 4096 > $$/vram_1002; sleep 0.5")
+    assert [gpu["in_job"] for gpu in report["gpus"]] == [True, False]
+    assert report["gpus"][0]["processes"][0]["peak_memory_bytes"] == 4096
+
+    shutil.rmtree(root / "class/kfd/kfd/proc" / str(report["ranks"][0]["pid"]))
+    gpuwhy.env["HIP_VISIBLE_DEVICES"] = "0"
+    assert [gpu["in_job"] for gpu in gpuwhy.run("true")["gpus"]] == [False, True]
+
+
+def test_three_vendors_on_one_host(gpuwhy, root):
+    gpuwhy.double("gpus=1")
+    amd_gpu(root)
+    card = root / "class/drm/card5/device"
+    write(card, {"uevent": "DRIVER=xe\nPCI_ID=8086:E20B\nPCI_SLOT_NAME=0000:09:00.0"})
+    with counting({card / "hwmon/hwmon7/energy1_input": (40e6, NO_WRAP)}):
+        report = gpuwhy.monitor(1.5)
+    assert [gpu["vendor"] for gpu in report["gpus"]] == ["nvidia", "amd", "intel"]
+    assert [watts(gpu) for gpu in report["gpus"]] == approx([200.5, 250, 40], rel=0.12)
+    assert report["energy_j"] == approx(sum(gpu["energy_j"] for gpu in report["gpus"]))
+
+
+def rapl(root, limit):
+    zones = {"intel-rapl:0": ("package-0", 100), "intel-rapl:0:0": ("core", 70),
+             "intel-rapl:0:1": ("dram", 10), "intel-rapl:1": ("psys", 300),
+             "intel-rapl-mmio:0": ("package-0", 100)}
+    for zone, (name, _) in zones.items():
+        write(root / "class/powercap" / zone, {"name": name, "max_energy_range_uj": limit})
+    return {root / "class/powercap" / zone / "energy_uj": (power * 1e6, limit)
+            for zone, (_, power) in zones.items()}
+
+
+def test_rapl_across_wraps(gpuwhy, root):
+    gpuwhy.double("gpus=1")
+    with counting(rapl(root, limit=60_000_000)):
+        report = gpuwhy.monitor(2)
+    assert {meter["kind"]: watts(meter) for meter in report["meters"]} == approx(
+        {"cpu": 100, "dram": 10}, rel=0.05)
+    energy = report["energy"]
+    assert energy["total_j"] == approx(energy["gpu_j"] + energy["cpu_j"] + energy["dram_j"])
+    assert report["energy_j"] == energy["gpu_j"]
+
+
+@pytest.mark.unsanitized
+def test_an_unreadable_rapl_gets_one_line_and_no_estimate():
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        for path in rapl(Path(folder), NO_WRAP):
+            path.touch(mode=0)
+        result = subprocess.run(
+            [shutil.copy(BINARY, folder), "monitor", "--duration", "0.2", "-o", "/dev/null"],
+            env={"GPUWHY_SYSFS": folder}, user=65534 if os.geteuid() == 0 else None,
+            capture_output=True, text=True, check=True)
+    assert result.stderr.count("sudo chmod a+r /sys/class/powercap/intel-rapl:*/energy_uj") == 1
+    assert "CPU sockets" not in result.stderr
+
+
+def test_a_cray_nodes_total_already_holds_its_parts(gpuwhy, root):
+    gpuwhy.double("gpus=1")
+    folder = root / "cray/pm_counters"
+    powers = {"": 900, "cpu_": 150, "memory_": 50, "accel0_": 230}
+    write(folder, {f"{part}power": f"{power} W 1700000000000000 us"
+                   for part, power in powers.items()})
+    with counting({**rapl(root, NO_WRAP),
+                   **{folder / f"{part}energy": (power, NO_WRAP) for part, power in powers.items()}}):
+        report = gpuwhy.monitor(1.5)
+    energy, seconds = report["energy"], report["duration_s"]
+    assert energy["total_j"] == energy["node_j"] == approx(900 * seconds, rel=0.1)
+    assert energy["cpu_j"] == approx(150 * seconds, rel=0.1)
+
+
+def test_a_grace_module_already_holds_its_gpu(gpuwhy, root):
+    gpuwhy.double("gpus=1,counter_gain=1.7")
+    for number, (name, power) in enumerate({"Module": 340, "Grace": 90, "CPU": 70}.items()):
+        write(root / f"class/hwmon/hwmon{number}/device",
+              {"power1_oem_info": f"{name} Power Socket 0", "power1_average": power * 10**6})
+    report = gpuwhy.monitor(1.5)
+    assert {meter["kind"]: watts(meter) for meter in report["meters"]} == approx(
+        {"module": 340, "cpu": 90})
+    assert report["energy"]["total_j"] == report["energy"]["module_j"]
+    assert watts(report["gpus"][0]) == approx(200.5) and "counter-disagrees" in notes(report)
+
+
+def test_a_gpu_that_is_asleep_at_launch(gpuwhy, root):
+    amd_gpu(root, power1_average=b"", gpu_metrics=b"")
+    report = gpuwhy.run("echo 90000000 > sys/class/drm/card0/device/hwmon/hwmon0/power1_average;"
+                        "sleep 0.3")
+    assert peaks(report, "power_w") == [90]
