@@ -1,6 +1,6 @@
-/* make-recording FILE GPUS DURATION: writes what `gpuwhy monitor` would in that time on a host of 64
- * cores, with the same tables and blocks, without taking that long. The values are noisy, so that
- * they compress no better than real ones. */
+/* make-recording FILE GPUS DURATION: writes what `gpuwhy monitor` would in that time on a host of
+ * 64 cores, with the same tables and blocks, without taking that long. The values are noisy, so
+ * that they compress no better than real ones. */
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -29,7 +29,8 @@ static void read_gpu(struct reading *out, int gpu, int64_t time)
 
     reading_put(out, METRIC_UTIL, use);
     reading_put(out, METRIC_MEM_UTIL, busy ? 40 + noise(6) : 0);
-    reading_put(out, METRIC_MEM_USED, (40000.0 + gpu * 100 + (double)(time - START) / HOUR * 64) * MIB);
+    reading_put(out, METRIC_MEM_USED,
+                (40000.0 + gpu * 100 + (double)(time - START) / HOUR * 64) * MIB);
     reading_put(out, METRIC_MEM_TOTAL, 80.0 * GIB);
     reading_put(out, METRIC_POWER, 60 + 3 * use + noise(20000) / 1000);
     reading_put(out, METRIC_TEMP, (busy ? 62 : 40) + gpu % 8 + noise(2));

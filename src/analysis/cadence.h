@@ -7,8 +7,10 @@
 #include "model/metric.h"
 
 struct cadence {
-    int64_t limit;
-    int gaps_in_a_row;
+    int64_t usual_limit;
+    int64_t limit; /* higher while the series has slowed down */
+    int64_t last_gap;
+    int alike_gaps;
 };
 
 static inline int64_t cadence_limit(int64_t usual_wait)
@@ -20,16 +22,24 @@ static inline int64_t cadence_limit(int64_t usual_wait)
 static inline struct cadence cadence_new(int64_t interval, enum metric metric)
 {
     int64_t usual = interval == UNKNOWN ? SECOND : interval;
-    return (struct cadence){.limit = cadence_limit(MAX(usual, metric_table[metric].period))};
+    int64_t limit = cadence_limit(MAX(usual, metric_table[metric].period));
+    return (struct cadence){.usual_limit = limit, .limit = limit};
 }
 
-/* A third long wait in a row is no gap: the series has slowed down. */
+/* A third long wait in a row, much like the other two, is no gap: the series has slowed down. */
 static inline bool cadence_is_gap(struct cadence *cadence, int64_t wait)
 {
-    if (wait > cadence->limit && ++cadence->gaps_in_a_row < 3)
+    if (wait <= cadence->usual_limit)
+        cadence->limit = cadence->usual_limit;
+    if (wait <= cadence->limit) {
+        cadence->alike_gaps = 0;
+        return false;
+    }
+    bool alike = wait / 2 <= cadence->last_gap && cadence->last_gap / 2 <= wait;
+    cadence->alike_gaps = alike ? cadence->alike_gaps + 1 : 1;
+    cadence->last_gap = wait;
+    if (cadence->alike_gaps < 3)
         return true;
-    if (wait > cadence->limit)
-        cadence->limit = cadence_limit(wait);
-    cadence->gaps_in_a_row = 0;
+    cadence->limit = cadence_limit(wait);
     return false;
 }

@@ -288,7 +288,8 @@ static void choose_source(const struct energy_meter *meter, struct energy *energ
 
     /* The driver may have started after the command did, or lost the GPU before it ended. */
     int64_t from = MIN(meter->first, meter->command_start);
-    int64_t until = meter->command_end < TIME_MAX ? MAX(meter->now, meter->command_end) : meter->now;
+    int64_t until =
+        meter->command_end < TIME_MAX ? MAX(meter->now, meter->command_end) : meter->now;
     energy->uncovered = MAX(until - from - energy->covered, 0);
 }
 

@@ -125,7 +125,7 @@ static void decide_host(struct summary *summary, size_t from, size_t to)
         has_gpus = true;
         claimed |= gpu->in_job;
         untold |= gpu->untold;
- busy |= is_doubtful(gpu);
+        busy |= is_doubtful(gpu);
     }
     if (claimed)
         return;
@@ -136,7 +136,8 @@ static void decide_host(struct summary *summary, size_t from, size_t to)
         sink_note(&summary->sink, "owner-unknown",
                   "Which GPUs were this job's could not be told, so the totals are for every GPU "
                   "%s. Set CUDA_VISIBLE_DEVICES to say which; in a container, --pid=host lets "
-                  "gpuwhy see for itself.", untold ? "of the host" : "that was busy");
+                  "gpuwhy see for itself.",
+                  untold ? "of the host" : "that was busy");
     else if (has_gpus)
         sink_note(&summary->sink, "no-gpu-used",
                   "No process of this job was seen on a GPU, so there are no GPU totals.");

@@ -18,7 +18,7 @@ static void take_job(struct summary *summary, const struct job *job)
     ARRAY_REACH(summary->jobs, summary->current);
     summary->jobs.at[summary->current] = *job;
     if (!*job->command)
- return;
+        return;
     FOR_EACH(slot, summary->by_id) {
         if (*slot && (*slot)->meter && (*slot)->source == job->source)
             energy_meter_set_job((*slot)->meter, job);

@@ -67,7 +67,7 @@ void output_open(struct output *output, const char *path, bool overwrite)
     *output = (struct output){.fd = -1};
     snprintf(output->path, sizeof output->path, "%s", path);
     if (named_descriptor(path) >= 0)
- output->fd = output_hold(path);
+        output->fd = output_hold(path);
     else if (overwrite || move_aside(path))
         output->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
     if (output->fd < 0)

@@ -14,15 +14,17 @@ static const char help[] =
     "      --json                  print JSON instead of text\n"
     "  -i, --interval SECONDS      between the samples of a log that has no times\n"
     "      --columns LIST          the fields of nvidia-smi CSV that has no header; '-' skips one\n"
-    "      --job ID                which job to take from a folder (default: the newest)\n";
+    "      --gpus N                how many GPUs take turns in a log whose rows name none\n"
+    "      --job ID                 which job to take from a folder (default: the newest)\n";
 
-enum { OPTION_JSON = OPTION_OWN, OPTION_COLUMNS, OPTION_JOB };
+enum { OPTION_JSON = OPTION_OWN, OPTION_COLUMNS, OPTION_GPUS, OPTION_JOB };
 
 static const struct option options[] = {
     {"output", required_argument, NULL, 'o'},
     {"json", no_argument, NULL, OPTION_JSON},
     {"interval", required_argument, NULL, 'i'},
     {"columns", required_argument, NULL, OPTION_COLUMNS},
+    {"gpus", required_argument, NULL, OPTION_GPUS},
     {"job", required_argument, NULL, OPTION_JOB},
     COMMON_OPTIONS,
 };
@@ -49,6 +51,8 @@ static struct request parse(int argc, char **argv)
             request.sources.import.interval = cli_interval("-i", optarg, SECOND);
         else if (option == OPTION_COLUMNS)
             request.sources.import.columns = optarg;
+        else if (option == OPTION_GPUS)
+            request.sources.import.gpus = cli_count("--gpus", optarg, 1);
         else if (option == OPTION_JOB)
             request.sources.job = optarg;
         else

@@ -65,7 +65,7 @@ static struct sink *open_files(struct destination *destination)
             output_open(&files->output, path, capture->common.overwrite);
         else
             create_under_free_name(&files->output, path);
-        
+
         files->writer = csv ? csv_writer_new(&files->output) : store_writer_new(&files->output);
         files->close_writer = csv ? csv_writer_close : store_writer_close;
     }
@@ -134,7 +134,7 @@ int capture_run(const struct capture *capture)
     if (!launch_output_name(&recording.job, capture->output, &files.path, &error))
         cli_usage_error("%s", error.message);
     recording.to_stream = output_is_stream(buffer_text(&files.path));
- files.destination.held = output_hold(buffer_text(&files.path));
+    files.destination.held = output_hold(buffer_text(&files.path));
     if (files.destination.held >= 0) {
         files.path.size = 0;
         buffer_printf(&files.path, "/dev/fd/%d", files.destination.held);

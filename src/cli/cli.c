@@ -136,3 +136,12 @@ int64_t cli_interval(const char *option, const char *text, int64_t default_unit)
         cli_usage_error("%s must be at least 0.1ms, not '%s'", option, text);
     return interval;
 }
+
+size_t cli_count(const char *option, const char *text, int64_t least)
+{
+    int64_t count;
+
+    if (!text_to_integer(text, &count) || count < least)
+        cli_usage_error("%s takes a whole number from %d up, not '%s'", option, (int)least, text);
+    return (size_t)count;
+}

@@ -56,3 +56,4 @@ struct common_options cli_defaults(void);
 /* These exit with a usage error for a bad value. */
 int64_t cli_duration(const char *option, const char *text, int64_t default_unit);
 int64_t cli_interval(const char *option, const char *text, int64_t default_unit);
+size_t cli_count(const char *option, const char *text, int64_t least);

@@ -18,7 +18,7 @@ struct trace_files {
     int64_t interval;
     bool several;
     bool overwrite;
-    
+
     ARRAY(struct trace_file) list;
 };
 
@@ -27,7 +27,6 @@ static struct output *open_output(struct trace_files *files, const struct device
     struct output *output = memory_new(sizeof *output);
     struct buffer path = {0};
 
-    
     buffer_add_text(&path, files->path);
     if (files->several)
         launch_insert_in_name(&path, device_label(gpu).text);
@@ -78,7 +77,7 @@ struct trace_files *trace_files_new(const char *path, const struct sampler_optio
         .several = trace_files_are_several(sampling->devices),
         .overwrite = overwrite,
     };
-    
+
     return files;
 }
 

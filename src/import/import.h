@@ -8,6 +8,7 @@
 struct import_options {
     int64_t interval;    /* between the samples of a log that has no times; 0 if not given */
     const char *columns; /* the fields of a CSV that has no header; NULL if not given */
+    size_t gpus;         /* how many take turns in rows that name none; 0 if not given */
     bool start_only;     /* stop as soon as the job is known */
 };
 

@@ -292,6 +292,7 @@ static void study_times(struct log *log)
         last = row->stamp.time;
     }
     log->timed = first && 2 * stamped > rows - (rows == 2);
+    bool coarse = log->timed && 2 * repeated + 1 >= stamped && repeated > 1;
     if (log->timed) {
         log->job.start = first->stamp.time;
         log->job.clock = first->stamp.wrap || first->relative ? JOB_CLOCK_RELATIVE : JOB_CLOCK_WALL;
@@ -300,9 +301,12 @@ static void study_times(struct log *log)
         qsort(waits.at, waits.count, sizeof *waits.at, compare_times);
         log->job.interval = waits.at[(waits.count - 1) / 2];
     }
-    if (log->timed && 2 * repeated > stamped)
+    if (coarse && log->options->interval)
+        log->timed = false;
+    else if (coarse)
         note_line(log, first->line, "coarse-times",
-                  "many samples share one time, so means and energy are rough.");
+                  "many samples share one time, so means and energy are rough. Give the real "
+                  "interval with -i, or, if several GPUs take turns, their number with --gpus.");
     free(waits.at);
     roster_free(&trial);
 }
@@ -310,7 +314,9 @@ static void study_times(struct log *log)
 static void start(struct log *log)
 {
     log->started = true;
-    log->roster.burst_size = row_burst_size(log->held.at, log->held.count, &log->roster.pause);
+    log->roster.burst_size =
+        log->options->gpus ? log->options->gpus
+                           : row_burst_size(log->held.at, log->held.count, &log->roster.pause);
     study_times(log);
     if (!log->timed) {
         log->job.start = 0;

@@ -1,5 +1,7 @@
 #include "import/roster.h"
 
+#include <string.h>
+
 #include "base/text.h"
 
 /* The best name that both have decides. */
@@ -13,10 +15,12 @@ static bool is_about(const struct row *row, int index, const struct member *memb
         return false;
     if (*a->pci && *b->pci)
         return text_equal(a->pci, b->pci);
-    if (*row->bus && *member->bus)
-        return text_equal(row->bus, member->bus);
     if (index >= 0)
         return index == b->index;
+    if (*row->bus && *member->bus)
+        return text_equal(row->bus, member->bus);
+    if (*row->bus && *b->pci)
+        return strtol(row->bus, NULL, 16) == strtol(strchr(b->pci, ':') + 1, NULL, 16);
     if (*a->uuid && *b->uuid)
         return true;
     return *a->serial && text_equal(a->serial, b->serial);

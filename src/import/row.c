@@ -4,12 +4,13 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-#define LONGEST_WAIT_IN_A_BURST (250 * MILLISECOND)
+#define LONGEST_WAIT_IN_A_BURST (450 * MILLISECOND)
 
 enum { BURST_MAX = 64 };
 
 struct anonymous {
     ARRAY(const struct row *) rows;
+    int64_t resolution; /* of their times */
 };
 
 struct row row_new(enum row_kind kind)
@@ -35,25 +36,49 @@ static int64_t wait_before(const struct anonymous *all, size_t i)
     return stamp_since(all->rows.at[i]->stamp, all->rows.at[i - 1]->stamp.time);
 }
 
-/* Bursts of `size` rows are there if the wait after each is well above any inside it. One GPU that
- * is polled quickly has long waits too, but not like clockwork. Returns the shortest such wait. */
+static int64_t longest_wait_within(const struct anonymous *all, size_t first, size_t end)
+{
+    int64_t longest = 0;
+
+    for (size_t i = first + 1; i < end; i++)
+        longest = MAX(longest, wait_before(all, i));
+    return longest;
+}
+
+static int64_t find_resolution(const struct anonymous *all)
+{
+    static const int64_t steps[] = {MINUTE, SECOND, 100 * MILLISECOND, 10 * MILLISECOND,
+                                    MILLISECOND};
+    size_t step = 0;
+
+    FOR_EACH(row, all->rows) {
+        while (step + 1 < LENGTH(steps) && (*row)->stamp.time % steps[step] != 0)
+            step++;
+    }
+    return steps[step];
+}
+
+/* Bursts of `size` rows are there if the wait after each is above any inside it, by more than
+ * rounding explains. One GPU that is polled quickly has long waits too, but not like clockwork, so
+ * the more rows agree, the less contrast is needed. (A K40 does alternate 5 ms with 9 ms.) Returns
+ * the shortest such wait. */
 static int64_t find_pause(const struct anonymous *all, size_t size)
 {
-    size_t bursts = 0, clear = 0;
+    size_t bursts = (all->rows.count - 1) / size, unclear = 0;
     int64_t shortest = INT64_MAX;
-    int64_t contrast = all->rows.count > 4 * size ? 2 : 10;
+    double contrast = bursts >= 8 && size >= 4 ? 1.1 : bursts >= 3 ? 2 : 5;
 
-    for (size_t end = size; end < all->rows.count; end += size, bursts++) {
-        int64_t inside = MILLISECOND;
-        for (size_t i = end - size + 1; i < end; i++)
-            inside = MAX(inside, wait_before(all, i));
-        if (inside <= LONGEST_WAIT_IN_A_BURST && wait_before(all, end) >= contrast * inside) {
-            clear++;
-            shortest = MIN(shortest, wait_before(all, end));
-        }
+    for (size_t end = size; end < all->rows.count; end += size) {
+        int64_t inside = longest_wait_within(all, end - size, end), after = wait_before(all, end);
+        if (inside <= LONGEST_WAIT_IN_A_BURST &&
+            (double)(after - 2 * all->resolution) >= contrast * (double)inside)
+            shortest = MIN(shortest, after);
+        else
+            unclear++;
     }
-    bool enough = bursts >= (size > 8 ? 2 : 1) && 10 * clear >= 9 * bursts;
-    return enough ? shortest : 0;
+    /* The first burst is often slow, while the driver wakes. */
+    size_t excused = MAX(bursts / 10, (size_t)(bursts >= 4));
+    return bursts >= (size > 8 ? 2 : 1) && unclear <= excused ? shortest : 0;
 }
 
 /* A failed row shifts all that follow, so the first rows are tried by themselves too. */
@@ -87,9 +112,10 @@ static size_t size_by_marks(const struct anonymous *all)
         on_the_beat += i - last == size;
         last = i;
     }
-    bool timed = all->rows.at[0]->stamp_is_own;
-    bool spread_out = timed && size > 1 && wait_before(all, 1) > LONGEST_WAIT_IN_A_BURST;
     bool repeats = marks > 1 || (marks == 1 && all->rows.count <= 2 * size);
+    /* Runs that were appended to one file also repeat the header, but each takes its time. */
+    bool spread_out = all->rows.at[0]->stamp_is_own &&
+                      longest_wait_within(all, 0, size) > LONGEST_WAIT_IN_A_BURST;
     return repeats && 2 * on_the_beat > marks && size <= BURST_MAX && !spread_out ? size : 0;
 }
 
@@ -112,6 +138,40 @@ static size_t size_by_model(const struct anonymous *all)
     return 1;
 }
 
+static size_t memory_changes(const struct anonymous *all, size_t lag)
+{
+    size_t changes = 0;
+
+    for (size_t i = lag; i < all->rows.count; i++)
+        changes += reading_get(&all->rows.at[i]->reading, METRIC_MEM_USED) !=
+                   reading_get(&all->rows.at[i - lag]->reading, METRIC_MEM_USED);
+    return changes;
+}
+
+/* A GPU's memory use seldom changes, so a pattern in it is GPUs taking turns. */
+static size_t size_by_memory(const struct anonymous *all)
+{
+    size_t changes = memory_changes(all, 1);
+
+    for (size_t size = 2; size <= 16 && 3 * size <= all->rows.count; size++) {
+        if (changes >= all->rows.count / size && 5 * memory_changes(all, size) < changes)
+            return size;
+    }
+    return 0;
+}
+
+/* A plain table before the CSV has shown how many GPUs there are. */
+static size_t size_by_table(const struct row *rows, size_t count)
+{
+    size_t size = 0;
+
+    for (const struct row *row = rows; row < rows + count; row++) {
+        if (row->kind == ROW_SAMPLE && row->gpu.index >= 0 && row->gpu.index < BURST_MAX)
+            size = MAX(size, (size_t)row->gpu.index + 1);
+    }
+    return size;
+}
+
 size_t row_burst_size(const struct row *rows, size_t count, int64_t *pause)
 {
     struct anonymous all = {0};
@@ -123,9 +183,17 @@ size_t row_burst_size(const struct row *rows, size_t count, int64_t *pause)
     }
     if (all.rows.count == 0)
         return 1;
-    size_t size = size_by_marks(&all);
-    if (size == 0)
-        size = size_by_time(all, pause);
+    all.resolution = find_resolution(&all);
+
+    size_t size = size_by_marks(&all), by_time = size_by_time(all, pause);
+    if (by_time && (size == 0 || size % by_time == 0))
+        size = by_time;
+    else
+        *pause = 0;
+    if (size == 0 && !all.rows.at[0]->stamp_is_own)
+        size = size_by_table(rows, count);
+    if (size == 0 && (!all.rows.at[0]->stamp_is_own || all.resolution > MILLISECOND))
+        size = size_by_memory(&all);
     if (size == 0)
         size = size_by_model(&all);
     free(all.rows.at);

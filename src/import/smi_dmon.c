@@ -45,7 +45,10 @@ static bool take_comment(struct spaced *table, char *line)
         spaced_read_headings(table, without_commas(line + 1), headings);
         return true;
     }
-    return table->count && strstr(first, "Idx");
+    bool ours = table->count > 0;
+    if (names && strstr(first, "pid"))
+        table->count = 0;
+    return ours && strstr(first, "Idx");
 }
 
 static bool read_time(const struct spaced *table, struct stamp *stamp)
@@ -66,7 +69,10 @@ static bool take_line(void *state, struct log *log, char *line)
 
     if (*line == '#')
         return take_comment(table, line);
-    if (table->count == 0 || !isdigit((unsigned char)*line) || strchr(line, '/'))
+    struct stamp stamp;
+    if (table->count == 0 || !isdigit((unsigned char)*line) || strchr(line, '/') ||
+        (strchr(line, ':') && !spaced_word(table, "Time") &&
+         stamp_parse(line, &stamp) != STAMP_NONE))
         return false;
 
     struct row row = row_new(ROW_SAMPLE);

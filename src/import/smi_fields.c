@@ -87,10 +87,10 @@ static bool is_called(const char *name, const char *heading, size_t length)
 
 const struct smi_field *smi_field_named(const char *heading)
 {
-    size_t length = strcspn(heading, " [");
+    size_t length = strcspn(heading, " [(");
     const char *rest = heading + length + strspn(heading + length, " ");
 
-    for (size_t i = 0; (!*rest || *rest == '[') && i < LENGTH(all_fields); i++) {
+    for (size_t i = 0; (!*rest || *rest == '[' || *rest == '(') && i < LENGTH(all_fields); i++) {
         if (is_called(all_fields[i].name, heading, length) ||
             is_called(all_fields[i].alias, heading, length))
             return &all_fields[i];

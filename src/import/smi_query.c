@@ -10,6 +10,7 @@ struct state {
     ARRAY(const struct smi_field *) fields; /* of each column; NULL for one that is of no use */
     char delimiter;
     bool any_row;
+    bool in_other_query; /* such as --query-compute-apps, whose rows are processes */
     struct cells cells;
     char last_cell[64];
 };
@@ -122,19 +123,29 @@ static bool read_cells(struct state *state, struct log *log, struct row *row)
     return true;
 }
 
+/* A date may hold commas, as in "Tuesday, March 5, 2024 10:12:46" or "05.03.2024 10:12:46,12". A
+ * row that begins with its time may read as one too, but has a cell for each column. */
+static bool is_date_line(const struct state *state, const char *line)
+{
+    struct stamp stamp;
+    size_t count = state->cells.list.count;
+    bool has_time_column = false;
+
+    FOR_EACH(field, state->fields)
+        has_time_column |= *field && smi_field_is_time(*field);
+    return (count == 1 || !has_time_column || (count < 3 && count != state->fields.count)) &&
+           (count == 1 || strchr(line, ':')) && stamp_parse(line, &stamp) != STAMP_NONE;
+}
+
 /* Other programs' output and date lines may stand between the rows. */
 static bool looks_like_row(const struct state *state, const char *line)
 {
-    struct stamp stamp;
     size_t values = 0, count = state->cells.list.count;
 
     FOR_EACH(cell, state->cells.list)
         values += isdigit((unsigned char)**cell) || **cell == '[' || text_equal(*cell, "N/A");
-    if (count == 1 && stamp_parse(line, &stamp) != STAMP_NONE)
-        return false;
     return values > 0 && (count > 1 || state->fields.count == 1) &&
-           (count >= state->fields.count || 2 * values >= count) &&
-           (count > 2 || count == state->fields.count || stamp_parse(line, &stamp) == STAMP_NONE);
+           (count >= state->fields.count || 2 * values >= count) && !is_date_line(state, line);
 }
 
 static bool take_row(struct state *state, struct log *log, const char *line)
@@ -170,12 +181,20 @@ static bool take_line(void *opaque, struct log *log, char *line)
     struct state *state = opaque;
 
     if (take_header(state, line)) {
+        state->in_other_query = false;
         log_begin_burst(log);
         return true;
     }
+    state->in_other_query |= strstr(line, "used_gpu_memory") || strstr(line, "process_name");
+    /* After another format's samples, a lone "95%" is some program's progress. */
+    if (state->in_other_query || (state->fields.count == 0 && !log_is_empty(log) &&
+                                  !log_options(log)->columns && !strchr(line, ',')))
+        return false;
     if (state->fields.count == 0) {
         state->delimiter = cells_delimiter(line);
         cells_split(&state->cells, line, state->delimiter);
+        if (!strstr(line, ", ") && state->cells.list.count <= 2 && is_date_line(state, line))
+            return false;
         if (!(log_options(log)->columns ? use_given_columns(state, log, line)
                                         : guess_columns(state, log)))
             return false;

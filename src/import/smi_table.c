@@ -121,7 +121,8 @@ static void read_instance(struct log *log, char *const cells[3])
     log_add(log, FORMAT, &row);
 }
 
-/* "0  N/A  N/A  851083  C  python  1826MiB"; older drivers leave out the second and third. */
+/* "0  N/A  N/A  851083  C  python  1826MiB"; older drivers leave out the second and third,
+ * and the oldest the type too. */
 static void read_process(struct log *log, char *cell)
 {
     struct words words = split(cell);
@@ -130,13 +131,15 @@ static void read_process(struct log *log, char *cell)
 
     while (type < words.count && words.at[type][strspn(words.at[type], "CGMO+")] != '\0')
         type++;
-    if (type + 1 >= words.count || !to_index(words.at[0], &row.gpu.index) ||
-        !to_index(words.at[type - 1], &row.process.pid))
+    bool typed = type + 1 < words.count;
+    size_t pid = typed ? type - 1 : 1, name = typed ? type + 1 : 2;
+    if (name >= words.count || !to_index(words.at[0], &row.gpu.index) ||
+        !to_index(words.at[pid], &row.process.pid))
         return;
     cell_read(words.at[words.count - 1], METRIC_MEM_USED, "MiB", &row.reading);
     row.process.memory = reading_get(&row.reading, METRIC_MEM_USED);
-    row.process.service = text_equal(words.at[type], "G");
-    join(words.at + type + 1, words.count - type - 2, row.process.name, sizeof row.process.name);
+    row.process.service = typed && text_equal(words.at[type], "G");
+    join(words.at + name, words.count - name - 1, row.process.name, sizeof row.process.name);
     log_add(log, FORMAT, &row);
 }
 

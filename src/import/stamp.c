@@ -10,7 +10,7 @@
 
 #define DIGITS "0123456789"
 
-enum { TEXT_MAX = 96, OTHER_WORDS_MAX = 3, FIRST_YEAR = 1971, LAST_YEAR = 2110 };
+enum { TEXT_MAX = 96, OTHER_WORDS_MAX = 5, FIRST_YEAR = 1971, LAST_YEAR = 2110 };
 
 /* What a text holds, in whatever order. */
 struct pieces {
@@ -39,29 +39,6 @@ static bool is_word(const char *word, size_t length, const char *wanted)
     return length == strlen(wanted) && strncasecmp(word, wanted, length) == 0;
 }
 
-static const char *take_word(const char *at, struct pieces *pieces)
-{
-    size_t length = 0;
-    while (isalpha((unsigned char)at[length]))
-        length++;
-    int month = length < 3 ? 0 : find_name("janfebmaraprmayjunjulaugsepoctnovdec", at);
-    int weekday = length < 3 ? 0 : find_name("sunmontuewedthufrisat", at);
-
-    if (month)
-        pieces->month = month;
-    else if (weekday)
-        pieces->weekday = weekday;
-    else if (is_word(at, length, "AM"))
-        pieces->morning = true;
-    else if (is_word(at, length, "PM"))
-        pieces->afternoon = true;
-    else if (is_word(at, length, "Z") || is_word(at, length, "UTC") || is_word(at, length, "GMT"))
-        pieces->has_zone = true;
-    else if (!is_word(at, length, "T"))
-        pieces->other_words++;
-    return at + length;
-}
-
 static const char *take_zone(const char *at, struct pieces *pieces)
 {
     const char *sign = at + (*at == ' ');
@@ -77,6 +54,31 @@ static const char *take_zone(const char *at, struct pieces *pieces)
     pieces->zone = (*sign == '-' ? -minutes : minutes) * MINUTE;
     pieces->has_zone = true;
     return end;
+}
+
+static const char *take_word(const char *at, struct pieces *pieces)
+{
+    size_t length = 0;
+    while (isalpha((unsigned char)at[length]))
+        length++;
+    int month = length < 3 ? 0 : find_name("janfebmaraprmayjunjulaugsepoctnovdec", at);
+    int weekday = length < 3 ? 0 : find_name("sunmontuewedthufrisat", at);
+
+    if (month && pieces->month)
+        pieces->other_words++; /* "mar" is also Tuesday, in Spanish and French. */
+    if (month)
+        pieces->month = month;
+    else if (weekday)
+        pieces->weekday = weekday;
+    else if (is_word(at, length, "AM"))
+        pieces->morning = true;
+    else if (is_word(at, length, "PM"))
+        pieces->afternoon = true;
+    else if (is_word(at, length, "Z") || is_word(at, length, "UTC") || is_word(at, length, "GMT"))
+        pieces->has_zone = true;
+    else if (!is_word(at, length, "T"))
+        pieces->other_words++;
+    return pieces->has_time ? take_zone(at + length, pieces) : at + length;
 }
 
 /* H:MM, H:MM:SS.fff, or the MM:SS.f to which spreadsheets shorten a time with a fraction. */
@@ -234,7 +236,10 @@ enum stamp_parts stamp_parse(const char *text, struct stamp *stamp)
     size_t count = find_dates(&pieces, dates);
     if (!pieces.has_time)
         return count && !pieces.other_words ? STAMP_DATE : STAMP_NONE;
-    if (pieces.count == 0 && !pieces.month) {
+    /* Where the month has a foreign name, the time of day still orders the samples. */
+    bool foreign = pieces.count == 2 && (pieces.digits[0] == 4 || pieces.digits[1] == 4) &&
+                   pieces.other_words > (pieces.month != 0) && !(pieces.month && pieces.weekday);
+    if (foreign || (pieces.count == 0 && !pieces.month)) {
         *stamp = (struct stamp){pieces.time_of_day, pieces.time_of_day, pieces.wrap};
         return STAMP_TIME;
     }

@@ -87,5 +87,6 @@ int command_exit_status(int wait_status)
 
 bool command_never_ran(int exit_status, int64_t duration)
 {
-    return (exit_status == EXIT_CANNOT_RUN || exit_status == EXIT_NOT_FOUND) && duration < 100 * MILLISECOND;
+    return (exit_status == EXIT_CANNOT_RUN || exit_status == EXIT_NOT_FOUND) &&
+           duration < 100 * MILLISECOND;
 }

@@ -25,7 +25,7 @@ struct call {
     int64_t hung_since;        /* 0 unless a thread was abandoned in it */
     int64_t resting_until;     /* NEVER once it is retired */
     int hangs;
- bool noted;
+    bool noted;
 };
 
 struct group {
@@ -36,7 +36,7 @@ struct group {
     int64_t due;
     int64_t last_round; /* when it began; 0 before the first */
     int good_rounds;
- size_t source; /* of a discovery: which of the first ones it descends from */
+    size_t source; /* of a discovery: which of the first ones it descends from */
     struct lane *own_lane;
     struct table filling;
     struct table collected;
@@ -141,13 +141,13 @@ static bool make_call(struct lane *lane, struct call *call, struct reading *read
     if (!again)
         call->resting_until = NEVER;
     if (is_mine(lane)) {
- call->hangs = 0;
- lane->call = NULL;
+        call->hangs = 0;
+        lane->call = NULL;
         return true;
     }
     int64_t now = clock_now();
     if (again && call->hangs++ > 0)
- call->resting_until = now + MIN(now - call->hung_since, MINUTE);
+        call->resting_until = now + MIN(now - call->hung_since, MINUTE);
     call->hung_since = 0;
     tell_watcher(lane->lanes);
     return false;
@@ -322,7 +322,8 @@ void lanes_discover(struct lanes *lanes, const char *name, void (*find)(void *st
     struct group *group = new_group(lanes, -1, LANE_DISCOVERY, DAY);
     add_call(group, (struct call){.reader = {.name = name, .state = state}, .find = find});
 
-    /* What a source's discovery leads to comes before the next source, so devices keep their order. */
+    /* What a source's discovery leads to comes before the next source, so devices keep their order.
+     */
     size_t at = lane->groups.count - 1;
     group->source = is_mine(lane) ? lane->group->source : at;
     for (; at > 0 && lane->groups.at[at - 1]->source > group->source; at--)

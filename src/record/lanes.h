@@ -7,7 +7,8 @@
  * A call into a driver cannot be cancelled. When lanes_watch() finds one overdue, it abandons the
  * thread that is in it, starts another for the lane, and moves the group to a lane of its own,
  * where it goes on without that reader. If the call ever returns, its thread ends and the reader is
- * used again, after a rest if it keeps hanging. A group that then behaves goes back to its old lane.
+ * used again, after a rest if it keeps hanging. A group that then behaves goes back to its old
+ * lane.
  *
  * One mutex guards all of it, and is released around each call. Nothing is ever freed, since an
  * abandoned thread may come back at any time. */

@@ -63,9 +63,9 @@ static const char *batch_id(void)
 static void find_rank(struct job *job)
 {
     /* A batch script may export RANK for its own use; torchrun sets LOCAL_RANK too. */
- size_t first = getenv("LOCAL_RANK") ? 0 : 1;
+    size_t first = getenv("LOCAL_RANK") ? 0 : 1;
 
- for (size_t i = first; i < LENGTH(rank_variables) && job->rank < 0; i++) {
+    for (size_t i = first; i < LENGTH(rank_variables) && job->rank < 0; i++) {
         int rank = number_in(rank_variables[i].rank), size = number_in(rank_variables[i].size);
         if (rank >= 0 && rank < size) {
             job->rank = rank;

@@ -93,7 +93,8 @@ static bool check_gpus(struct recorder *recorder)
 
     drain(recorder);
     if (!satisfied && !explained)
-        sink_note(&recorder->filter, "sensor-failed", "%s", recorder->ready ? error.message : "no GPU had answered by the end");
+        sink_note(&recorder->filter, "sensor-failed", "%s",
+                  recorder->ready ? error.message : "no GPU had answered by the end");
     return satisfied || !recorder->recording->sampling.devices;
 }
 
@@ -102,7 +103,8 @@ static void become_ready(struct recorder *recorder)
     recorder->ready = true;
     bool found = check_gpus(recorder);
     flush(recorder);
-    channel_send(recorder->channel, &(struct message){.kind = MESSAGE_READY, .value = found && !recorder->write_failed});
+    channel_send(recorder->channel, &(struct message){.kind = MESSAGE_READY,
+                                                      .value = found && !recorder->write_failed});
 }
 
 static void take_message(struct recorder *recorder, const struct message *message)
@@ -205,15 +207,15 @@ static void finish(struct recorder *recorder, bool complete)
     check_output(recorder);
     send_report(recorder->channel, &report);
     buffer_free(&report);
-    channel_send(recorder->channel,
-                 &(struct message){.kind = MESSAGE_DONE, .value = found && !recorder->write_failed});
+    channel_send(recorder->channel, &(struct message){.kind = MESSAGE_DONE,
+                                                      .value = found && !recorder->write_failed});
 }
 
 /* Signals stay blocked, as the supervisor had them: only it can end a recording in good order. */
 void recorder_main(const struct recording *recording, int supervisor, int channel)
 {
     static struct recorder recorder;
-    
+
     /* First, since opening the output can block, and the launcher may be waiting on its pipes. */
     file_close_inherited(channel, recording->destination->held);
     prctl(PR_SET_NAME, "gpuwhy-recorder");
@@ -225,7 +227,7 @@ void recorder_main(const struct recording *recording, int supervisor, int channe
         .channel = channel,
     };
     recorder.sink = recording->destination->open(recording->destination);
- setsid(); /* only now, or /dev/tty could not be the output */
+    setsid(); /* only now, or /dev/tty could not be the output */
 
     recorder.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (recording->command)

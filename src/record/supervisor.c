@@ -38,8 +38,8 @@ struct supervisor {
     pid_t job; /* 0 unless it is running */
     struct witness witness;
     int exit_status;
-    bool ctrl_c; /* the terminal sent one, and the job did not outlive it */
- int stop_signal; /* one that came while no job was running */
+    bool ctrl_c;     /* the terminal sent one, and the job did not outlive it */
+    int stop_signal; /* one that came while no job was running */
     sigset_t held;   /* others that came before the job began */
 };
 
@@ -102,7 +102,7 @@ static void reap_children(struct supervisor *self)
             continue;
         self->job = 0;
         self->exit_status = command_exit_status(status);
- self->ctrl_c &= WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
+        self->ctrl_c &= WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
         tell_recorder(self, (struct message){.kind = MESSAGE_ENDED,
                                              .value = self->exit_status,
                                              .cpu_time = to_duration(usage.ru_utime) +
@@ -173,8 +173,8 @@ static void take_signals(struct supervisor *self)
     sigfillset(&all);
     for (siginfo_t signal; sigtimedwait(&all, &signal, &(struct timespec){0}) > 0;) {
         int number = signal.si_signo;
- self->ctrl_c |= number == SIGINT && signal.si_code == SI_KERNEL && self->job;
- if (number == SIGCHLD)
+        self->ctrl_c |= number == SIGINT && signal.si_code == SI_KERNEL && self->job;
+        if (number == SIGCHLD)
             reap_children(self);
         else if (signal.si_code == SI_USER && signal.si_pid == getpid())
             continue; /* SIGPIPE or SIGXFSZ, from our own write to stderr */
@@ -276,7 +276,7 @@ static void run_job(struct supervisor *self)
 
     bool tracing = self->recording->job.mode == JOB_POWER;
 
- wait_until(self, recorder_ready, tracing ? TRACE_START_PATIENCE : START_PATIENCE);
+    wait_until(self, recorder_ready, tracing ? TRACE_START_PATIENCE : START_PATIENCE);
     wait_until(self, interrupted, self->failed ? 0 : baseline);
     take_signals(self);
     if (self->stop_signal) {
@@ -296,7 +296,7 @@ static void run_job(struct supervisor *self)
     tell_recorder(self,
                   (struct message){.kind = MESSAGE_STARTED, .value = self->job, .time = began});
     let_go_of_streams();
- for (int number = 1; number < SIGRTMIN; number++) {
+    for (int number = 1; number < SIGRTMIN; number++) {
         if (sigismember(&self->held, number) == 1)
             kill(self->job, number);
     }
@@ -346,7 +346,7 @@ int supervisor_run(const struct recording *recording)
     else
         watch_without_job(&self);
     stop_recorder(&self);
- if (self.ctrl_c)
- suffer(SIGINT);
- return recording->command ? self.exit_status : self.failed;
+    if (self.ctrl_c)
+        suffer(SIGINT);
+    return recording->command ? self.exit_status : self.failed;
 }

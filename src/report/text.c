@@ -179,7 +179,8 @@ static void describe_job(const struct summary *summary, struct buffer *line)
             memory = fmax(memory, 0) + summary_max(*slot, METRIC_JOB_RAM);
     }
     const struct job *job = &summary->jobs.at[0];
-    if (isnan(cores) && job->cpu_time >= 0 && job->command_start >= 0 && job->command_end > job->command_start)
+    if (isnan(cores) && job->cpu_time >= 0 && job->command_start >= 0 &&
+        job->command_end > job->command_start)
         cores = (double)job->cpu_time / (double)(job->command_end - job->command_start);
     if (!isnan(cores))
         buffer_printf(line, "%.2f cores busy on average", cores);

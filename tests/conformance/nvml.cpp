@@ -89,7 +89,7 @@ template <typename R, typename... Ours, typename S, typename... Theirs>
 struct alike<R(Ours...), S(Theirs...)> : std::conjunction<alike<R, S>, alike<Ours, Theirs>...> {
 };
 
-#define PAIR(ours, theirs) \
+#define PAIR(ours, theirs)                                    \
     template <> struct alike<ours, theirs> : std::true_type { \
     }
 #define STRUCT(ours, theirs) \
@@ -151,11 +151,13 @@ MEMBER(nvml_gpm_request, earlier, nvmlGpmMetricsGet_t, sample1);
 MEMBER(nvml_gpm_request, later, nvmlGpmMetricsGet_t, sample2);
 MEMBER(nvml_gpm_request, metrics, nvmlGpmMetricsGet_t, metrics);
 
-#define X(name, ...) static_assert(alike<nvml_status(__VA_ARGS__), decltype(nvml##name)>::value, #name);
+#define X(name, ...) \
+    static_assert(alike<nvml_status(__VA_ARGS__), decltype(nvml##name)>::value, #name);
 NVML_FUNCTIONS(X)
 #undef X
-static_assert(alike<nvml_status(nvml_device *, uint64_t *), decltype(nvmlDeviceGetFanSpeed)>::value == false,
-              "a wrong signature must be noticed");
+static_assert(
+    alike<nvml_status(nvml_device *, uint64_t *), decltype(nvmlDeviceGetFanSpeed)>::value == false,
+    "a wrong signature must be noticed");
 
 #define _Static_assert static_assert
 #include "model/metric.h"

@@ -274,8 +274,9 @@ static enum nvml_status list_processes(struct nvml_device *device, char type, ui
     uint32_t found = 0;
 
     enum nvml_status status = sim_enter("RunningProcesses", device, 0.2 * MS);
- if (status != NVML_OK) return status;
- if (has_mig(device) && !device->instance)
+    if (status != NVML_OK)
+        return status;
+    if (has_mig(device) && !device->instance)
         return NVML_DENIED;
     for (int i = 0, all = device->instance > 1 ? 0 : sim_jobs(jobs); i < all; i++) {
         struct nvml_process_v1 entry = {(uint32_t)jobs[i].pid,

@@ -247,3 +247,74 @@ def test_mangled_logs_never_crash(gpuwhy):
                 [b"", b",", b"|", b"\n", b"9" * 12, b"-", b":", b'"', b"\0", b"/"])
         assert subprocess.run([BINARY, "analyze", "-"], input=data, env=gpuwhy.env,
                               capture_output=True).returncode in (0, 1)
+
+
+def rows_at(times, gpus=1):
+    return HEADER + "".join(
+        f"{stamp(time)}, {10 + i % gpus} %, {1000 + i % gpus} MiB, {100.5 + i % gpus} W\n"
+        for i, time in enumerate(times))
+
+
+@pytest.mark.parametrize("gpus, period, spacing, samples", [
+    (8, 0.1, 0.012, 50), (4, 5, 0.3, 20), (2, 1, 0.03, 3)])
+def test_bursts_that_barely_stand_out(gpuwhy, gpus, period, spacing, samples):
+    times = [0.001 + i * period + gpu * spacing for i in range(samples) for gpu in range(gpus)]
+    assert counts(gpuwhy.analyze_text(rows_at(times, gpus))) == [samples] * gpus
+
+
+def test_appended_runs_are_not_bursts(gpuwhy):
+    run = [rows_at([start + i + gpu * 0.003 for i in range(5) for gpu in range(2)], 2)
+           for start in (0, 100, 200)]
+    assert counts(gpuwhy.analyze_text("".join(run))) == [15, 15]
+
+
+def test_coarse_times_do_not_split_a_gpu(gpuwhy):
+    text = rows_at([i // 4 for i in range(40)])
+    report = gpuwhy.analyze_text(text)
+    assert counts(report) == [40] and "coarse-times" in notes(report)
+    assert gpuwhy.analyze_text(text, "-i", "0.25")["duration_s"] == 9.75
+    assert counts(gpuwhy.analyze_text(text, "--gpus", "4")) == [10] * 4
+    assert counts(gpuwhy.analyze_text(rows_at([i // 4 for i in range(40)], 4))) == [10] * 4
+
+
+def test_unlike_gaps_in_a_row_add_no_energy(gpuwhy):
+    report = gpuwhy.analyze_text(rows_at([*range(9), 100, 1000, 9000, *range(9001, 9009)]))
+    assert report["energy_j"] == approx(100.5 * 16)
+
+
+def test_an_index_outranks_a_shared_bus(gpuwhy):
+    text = "index, pci.bus, power.draw (W)\n" + "0, 0x00, 50\n1, 0x00, 60\n" * 3
+    assert peaks(gpuwhy.analyze_text(text), "power_w") == [50, 60]
+
+
+@pytest.mark.parametrize("csv", [
+    "utilization.gpu [%]\n" + "20 %\n21 %\n" * 2,
+    "pci.bus, utilization.gpu [%]\n" + "0x3B, 21 %\n0x1A, 20 %\n" * 2])
+def test_csv_after_a_table_is_about_its_gpus(gpuwhy, csv):
+    assert peaks(gpuwhy.analyze_text(table() + csv), "util_pct") == [20, 21]
+
+
+@pytest.mark.parametrize("date", [
+    "mar 05 dic 2023 10:00:{:02} CET", "Di 5. Dez 10:00:{:02} CET 2023",
+    "Tuesday, March 5, 2024 10:00:{:02} AM", "05.03.2024 10:00:{:02},12",
+    "2024-03-05 10:00:{:02}", "Tue 05 Mar 2024 10:00:{:02} AM +0100"])
+@pytest.mark.parametrize("sample", [
+    "utilization.gpu [%], power.draw [W]\n10 %, 100 W\n", "# gpu pwr\n# Idx W\n0 100\n"])
+def test_date_lines_of_other_shells_and_languages(gpuwhy, date, sample):
+    report = gpuwhy.analyze_text("".join(date.format(2 * i) + "\n" + sample for i in range(4)))
+    assert counts(report) == [4] and report["energy_j"] == 600 and report["notes"] == []
+
+
+@pytest.mark.parametrize("log, other", [
+    (query(3), "pid, process_name, used_gpu_memory [MiB], x\n4242, python, 900 MiB, 1\n"),
+    (table(0) + table(1) + table(2), "95%\n"),
+    ("# gpu pwr sm\n" + "0 100 10\n" * 3, "# gpu pid sm\n0 4242 99\n")])
+def test_other_output_is_no_sample(gpuwhy, log, other):
+    report = gpuwhy.analyze_text(log + other)
+    assert counts(report)[0] == 3 and peaks(report, "util_pct")[0] == 10
+    assert report["lost"]["samples"] == 0
+
+
+def test_processes_of_a_driver_that_gives_no_type(gpuwhy):
+    report = gpuwhy.analyze_text(table().replace("      C   python", "          python"))
+    assert [process["pid"] for process in report["gpus"][0]["processes"]] == [4242]

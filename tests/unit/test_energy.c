@@ -16,7 +16,8 @@ struct scene {
 static void add(struct energy_meter *meter, enum metric metric, int64_t time, double value)
 {
     int64_t stored = metric_store(metric, value);
-    struct samples samples = {.width = 1, .metric = {metric}, .rows = 1, .time = &time, .value = &stored};
+    struct samples samples = {
+        .width = 1, .metric = {metric}, .rows = 1, .time = &time, .value = &stored};
     energy_meter_add(meter, &samples, 0);
     energy_meter_settle(meter);
 }
@@ -36,7 +37,8 @@ static struct energy play(struct scene *scene)
             counter = 0;
         if (time % (5 * SECOND) == 0 && scene->counter_gain > 0)
             add(meter, METRIC_ENERGY, DAY + time, counter);
-        if (time % scene->interval == 0 && (time < scene->blind_from || time >= scene->blind_until)) {
+        if (time % scene->interval == 0 &&
+            (time < scene->blind_from || time >= scene->blind_until)) {
             add(meter, METRIC_UTIL, DAY + time, idle ? 0 : 90);
             add(meter, METRIC_POWER, DAY + time + random_below(200) * MICROSECOND, watts);
         }
@@ -68,7 +70,8 @@ TEST(a_counter_that_covers_more_than_the_gpu_is_not)
 TEST(a_reset_at_any_time_is_bridged_by_the_integral)
 {
     for (int round = 0; round < 10; round++) {
-        struct scene scene = {USUAL, .counter_gain = 1, .reset_at = (1 + random_below(59999)) * MILLISECOND};
+        struct scene scene = {USUAL, .counter_gain = 1,
+                              .reset_at = (1 + random_below(59999)) * MILLISECOND};
         struct energy energy = play(&scene);
         assert_int_equal(energy.source, ENERGY_COUNTER);
         assert_int_equal(energy.counter_resets, 1);
@@ -78,7 +81,8 @@ TEST(a_reset_at_any_time_is_bridged_by_the_integral)
 
 TEST(a_gap_is_bridged_by_the_counter_and_otherwise_left_out)
 {
-    struct scene scene = {USUAL, .counter_gain = 1, .blind_from = 22 * SECOND, .blind_until = 42 * SECOND};
+    struct scene scene = {USUAL, .counter_gain = 1, .blind_from = 22 * SECOND,
+                          .blind_until = 42 * SECOND};
     struct energy energy = play(&scene);
     assert_near(energy.joules, scene.true_joules, 1);
     assert_near(clock_seconds(energy.uncovered), 0, 0.01);
@@ -106,7 +110,8 @@ TEST(the_update_period_is_found_if_readings_are_closer_than_it)
         int64_t period = 10 + random_below(190);
         struct scene scene = {.interval = (1 + random_below(period / 2)) * MILLISECOND,
                               .update_period = period * MILLISECOND};
-        assert_near(play(&scene).update_period, scene.update_period, 0.03 * (double)scene.update_period);
+        assert_near(play(&scene).update_period, scene.update_period,
+                    0.03 * (double)scene.update_period);
     }
     struct scene slow = {.interval = 100 * MILLISECOND, .update_period = 20 * MILLISECOND};
     assert_int_equal(play(&slow).update_period, UNKNOWN);

@@ -4,7 +4,8 @@
 TEST(deadlines_stay_on_the_grid_however_late_a_round_is)
 {
     for (int round = 0; round < 5000; round++) {
-        struct schedule schedule = {random_below(DAY), 100 * MICROSECOND + random_below(2 * SECOND)};
+        struct schedule schedule = {random_below(DAY),
+                                    100 * MICROSECOND + random_below(2 * SECOND)};
         struct reader reader = {.period = 1 + random_below(30 * SECOND)};
         int64_t period = schedule_period(&schedule, &reader);
         int64_t now = schedule.origin + random_below(round % 2 ? 5 * SECOND : 30 * DAY);
@@ -25,7 +26,8 @@ TEST(only_the_cheapest_calls_share_a_one_millisecond_tick)
     assert_int_equal(schedule_lane(&fast, &(struct reader){.cost = 650 * MICROSECOND}), LANE_SLOW);
     assert_int_equal(schedule_lane(&usual, &(struct reader){.cost = 650 * MICROSECOND}), LANE_TICK);
     assert_int_equal(schedule_lane(&usual, &(struct reader){.cost = 3 * MILLISECOND}), LANE_SLOW);
-    assert_int_equal(schedule_lane(&usual, &(struct reader){.cost = 40 * MILLISECOND}), LANE_BLOCKING);
+    assert_int_equal(schedule_lane(&usual, &(struct reader){.cost = 40 * MILLISECOND}),
+                     LANE_BLOCKING);
 }
 
 int main(void)

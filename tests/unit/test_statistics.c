@@ -9,8 +9,11 @@ static int64_t times[COUNT], values[COUNT];
 
 static struct samples batch(size_t from, size_t rows)
 {
-    return (struct samples){
-        .width = 1, .metric = {METRIC_UTIL}, .rows = rows, .time = times + from, .value = values + from};
+    return (struct samples){.width = 1,
+                            .metric = {METRIC_UTIL},
+                            .rows = rows,
+                            .time = times + from,
+                            .value = values + from};
 }
 
 TEST(the_mean_is_the_trapezoid_mean_however_it_is_batched)
@@ -25,7 +28,8 @@ TEST(the_mean_is_the_trapezoid_mean_however_it_is_batched)
             times[i] = (i ? times[i - 1] : 0) + 1 + random_below(4 * SECOND);
             values[i] = random_below(10000);
             most = MAX(most, values[i]);
-            area += i ? (double)(values[i] + values[i - 1]) / 2 * (double)(times[i] - times[i - 1]) : 0;
+            area +=
+                i ? (double)(values[i] + values[i - 1]) / 2 * (double)(times[i] - times[i - 1]) : 0;
         }
         for (size_t from = 0, rows; from < count; from += rows) {
             rows = 1 + (size_t)random_below((int64_t)(count - from));
@@ -44,7 +48,8 @@ TEST(thinning_keeps_every_extreme_and_a_long_gap)
         struct job job = {.interval = SECOND};
         struct device gpu = device_new(DEVICE_GPU, VENDOR_NVIDIA, 0);
         int64_t spike = random_below(COUNT), dip = (spike + 1 + random_below(COUNT - 1)) % COUNT;
-        int64_t gap = 1 + random_below(COUNT - 1), least = INT64_MAX, most = 0, kept = 0, stretches = 0;
+        int64_t gap = 1 + random_below(COUNT - 1), least = INT64_MAX, most = 0, kept = 0,
+                stretches = 0;
 
         for (int64_t i = 0; i < COUNT; i++) {
             times[i] = i * SECOND + (i >= gap ? HOUR : 0);

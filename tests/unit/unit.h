@@ -11,9 +11,9 @@
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
-#define assert_near(value, expected, slack)                                     \
-    do {                                                                        \
-        if (!(fabs((double)(value) - (double)(expected)) <= (slack)))           \
+#define assert_near(value, expected, slack)                                            \
+    do {                                                                               \
+        if (!(fabs((double)(value) - (double)(expected)) <= (slack)))                  \
             fail_msg("%s is %g, not %g", #value, (double)(value), (double)(expected)); \
     } while (0)
 
