@@ -27,6 +27,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 pkg_check_modules(json REQUIRED IMPORTED_TARGET json-c)
+pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(cairo REQUIRED IMPORTED_TARGET cairo-ft cairo-pdf cairo-svg cairo-png freetype2)
 find_file(GPUWHY_FONT DejaVuSans.ttf PATHS /usr/share ${CMAKE_PREFIX_PATH}
           PATH_SUFFIXES fonts fonts/truetype/dejavu fonts/dejavu fonts/dejavu-sans-fonts fonts/TTF)
@@ -42,17 +43,32 @@ function(layer name)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-layer(base m)
+layer(base m ${CMAKE_DL_LIBS})
 layer(model base)
 layer(store model PkgConfig::zstd)
 layer(sensors model ${CMAKE_DL_LIBS})
 layer(record sensors Threads::Threads)
-layer(import model PkgConfig::zlib)
+layer(import model PkgConfig::zlib PkgConfig::json PkgConfig::sqlite)
 layer(merge model)
 layer(analysis model)
 layer(report analysis PkgConfig::json PkgConfig::cairo)
 layer(export model)
 target_compile_definitions(report PRIVATE GPUWHY_FONT="${GPUWHY_FONT}")
+
+# What is loaded into the job. It needs libc alone, and is never unloaded, since the job's threads
+# and tables point into it.
+function(probe name)
+  add_library(${name} MODULE ${ARGN})
+  target_include_directories(${name} PRIVATE src)
+  target_link_libraries(${name} Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_options(${name} PRIVATE -Wl,-z,nodelete -Wl,-z,now -Wl,--as-needed)
+  set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gpuwhy)
+  install(TARGETS ${name} DESTINATION lib/gpuwhy)
+endfunction()
+
+file(GLOB probe_sources CONFIGURE_DEPENDS src/probe/*.c)
+probe(gpuwhy-probe ${probe_sources})
 
 file(GLOB commands CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(gpuwhy ${commands})

@@ -14,6 +14,8 @@ static struct device_summary *find_device(const struct summary *summary, int id)
 
 static void take_job(struct summary *summary, const struct job *job)
 {
+    if (summary->current != (size_t)job->source)
+        activity_end_file(summary->activity);
     summary->current = (size_t)job->source;
     ARRAY_REACH(summary->jobs, summary->current);
     summary->jobs.at[summary->current] = *job;
@@ -72,6 +74,23 @@ static void take_note(struct summary *summary, const struct note *note)
         ARRAY_PUSH(summary->notes, *note);
 }
 
+static uint64_t task_key(int rank, int pid, int thread)
+{
+    return map_key((int32_t)((uint32_t)pid ^ (uint32_t)rank << 22), thread);
+}
+
+static void take_task(struct summary *summary, const struct task *task)
+{
+    if (summary->tasks.count == SUMMARY_TASKS_MAX)
+        return;
+    int64_t *number =
+        map_reach(&summary->tasks_by_id, task_key(task->rank, task->pid, task->thread));
+    if (*number == 0)
+        *number = (int64_t)summary->tasks.count + 1;
+    ARRAY_REACH(summary->tasks, *number - 1);
+    summary->tasks.at[*number - 1] = *task;
+}
+
 static void add_count(int64_t *total, int64_t more)
 {
     *total = MIN(*total + more, TIME_MAX - 1);
@@ -93,6 +112,9 @@ static void take_fact(struct sink *sink, const struct fact *fact)
         break;
     case FACT_NOTE:
         take_note(summary, &fact->note);
+        break;
+    case FACT_TASK:
+        take_task(summary, &fact->task);
         break;
     case FACT_LOSS:
         add_count(&summary->lost.samples, fact->loss.samples);
@@ -144,6 +166,13 @@ static void take_samples(struct sink *sink, const struct samples *samples)
     }
 }
 
+static void take_events(struct sink *sink, const struct events *events)
+{
+    struct summary *summary = (struct summary *)sink;
+
+    activity_add(summary->activity, events, MAX(summary->jobs.at[summary->current].rank, 0));
+}
+
 static void flush(struct sink *sink)
 {
     struct summary *summary = (struct summary *)sink;
@@ -157,7 +186,8 @@ static void flush(struct sink *sink)
 struct summary *summary_new(void)
 {
     struct summary *summary = memory_new(sizeof *summary);
-    summary->sink = (struct sink){take_fact, take_samples, flush};
+    summary->sink = (struct sink){take_fact, take_samples, take_events, flush};
+    summary->activity = activity_new();
     summary->start = summary->end = UNKNOWN;
     return summary;
 }
@@ -189,10 +219,54 @@ static void finish_device(struct device_summary *device)
     }
 }
 
+/* An empty trace is never silent. */
+static void explain_empty_trace(struct summary *summary)
+{
+    const struct job *job = &summary->jobs.at[0];
+    const struct activity *activity = summary->activity;
+    bool used_gpu = false, explained = false;
+
+    FOR_EACH(slot, summary->by_id)
+        used_gpu |= *slot && (*slot)->used;
+    FOR_EACH(note, summary->notes)
+        explained |= text_after(note->code, "cupti-") || text_after(note->code, "probe-");
+    if (!*job->traced || explained)
+        return;
+    if (activity->count == 0)
+        sink_note(&summary->sink, "nothing-traced",
+                  "Nothing was traced: no process used %s within the time and the range that were "
+                  "asked for, or none could be reached. A static or setuid program, a container "
+                  "and a cleared environment are out of the probe's reach.",
+                  job->traced);
+    else if (used_gpu && strstr(job->traced, "cuda") && !activity->ledgers[LEDGER_KERNELS].count &&
+             !activity->ledgers[LEDGER_TRANSFERS].count)
+        sink_note(&summary->sink, "no-kernels",
+                  "The job was on a GPU, but no kernel or copy was traced. If it ran any, its "
+                  "CUPTI may be older than the GPU: set GPUWHY_CUPTI to a newer libcupti.");
+}
+
+static void finish_activity(struct summary *summary)
+{
+    struct activity *activity = summary->activity;
+
+    activity_finish(activity, &summary->sink);
+    for (size_t id = 0; id < activity->gpus.count; id++) {
+        if (activity->gpus.at[id].has_context || activity->gpus.at[id].busy.count)
+            summary->by_id.at[id]->used = true;
+    }
+    if (activity->count > 0) {
+        summary->start =
+            summary->start == UNKNOWN ? activity->start : MIN(summary->start, activity->start);
+        summary->end = MAX(summary->end, activity->end);
+    }
+    explain_empty_trace(summary);
+}
+
 void summary_finish(struct summary *summary)
 {
     if (summary->jobs.count == 0)
         take_job(summary, &(struct job){.start = UNKNOWN, .interval = UNKNOWN});
+    finish_activity(summary);
     FOR_EACH(slot, summary->by_id) {
         if (!*slot)
             continue;
@@ -226,12 +300,30 @@ void summary_free(struct summary *summary)
     free(summary->devices.at);
     free(summary->jobs.at);
     free(summary->notes.at);
+    free(summary->tasks.at);
+    map_free(&summary->tasks_by_id);
+    activity_free(summary->activity);
     free(summary);
 }
 
 int64_t summary_duration(const struct summary *summary)
 {
     return summary->start == UNKNOWN ? 0 : summary->end - summary->start;
+}
+
+int64_t summary_origin(const struct summary *summary)
+{
+    return summary->jobs.at[0].start != UNKNOWN ? summary->jobs.at[0].start
+                                                : MAX(summary->start, 0);
+}
+
+const char *summary_thread_name(const struct summary *summary, const struct event *event)
+{
+    const int64_t *number =
+        map_find(&summary->tasks_by_id, task_key(event->rank, event->pid, event->track));
+    return number && !event_is_on_gpu(event) && event->track >= 0
+               ? summary->tasks.at[*number - 1].name
+               : NULL;
 }
 
 size_t summary_host_end(const struct summary *summary, size_t from)

@@ -1,11 +1,12 @@
 /* A sink that boils a job down to the figures that reports show. */
 #pragma once
 
+#include "analysis/activity.h"
 #include "analysis/energy.h"
 #include "analysis/stats.h"
 #include "model/sink.h"
 
-enum { SUMMARY_NOTES_MAX = 200, SUMMARY_PROCESSES_MAX = 1000 };
+enum { SUMMARY_NOTES_MAX = 200, SUMMARY_PROCESSES_MAX = 1000, SUMMARY_TASKS_MAX = 50000 };
 
 struct device_summary {
     struct device device;
@@ -40,8 +41,11 @@ struct summary {
     ARRAY(struct job) jobs;               /* one for each file */
     ARRAY(struct device_summary *) by_id; /* may have holes */
     ARRAY(struct note) notes;
+    ARRAY(struct task) tasks;
+    struct map tasks_by_id;
+    struct activity *activity;
     struct loss lost;
-    int64_t start, end; /* UNKNOWN if there are no samples */
+    int64_t start, end; /* UNKNOWN if there are no samples or events */
     int64_t recorder_cpu_time;
     size_t ends;
     size_t current; /* which job is being delivered */
@@ -60,6 +64,12 @@ void summary_finish(struct summary *summary);
 void summary_free(struct summary *summary);
 
 int64_t summary_duration(const struct summary *summary);
+
+/* The time from which events' times, --from and --to count. */
+int64_t summary_origin(const struct summary *summary);
+
+/* NULL if it has none. */
+const char *summary_thread_name(const struct summary *summary, const struct event *event);
 
 /* Where the run of devices that share a host with devices.at[from] ends. */
 size_t summary_host_end(const struct summary *summary, size_t from);

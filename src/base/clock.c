@@ -21,6 +21,16 @@ int64_t clock_now(void)
     return clock_read(CLOCK_MONOTONIC) + anchor;
 }
 
+int64_t clock_to_monotonic(int64_t time)
+{
+    return time - anchor;
+}
+
+int64_t clock_from_monotonic(int64_t monotonic)
+{
+    return monotonic + anchor;
+}
+
 struct timespec clock_deadline(int64_t time)
 {
     int64_t monotonic = time - anchor;

@@ -23,6 +23,9 @@ void clock_anchor(void);
  * wall clock does not move it. */
 int64_t clock_now(void);
 
+int64_t clock_to_monotonic(int64_t time);
+int64_t clock_from_monotonic(int64_t monotonic);
+
 /* A moment on the timeline as a CLOCK_MONOTONIC deadline. */
 struct timespec clock_deadline(int64_t time);
 

@@ -74,7 +74,7 @@ bool file_write(int fd, const void *bytes, size_t size)
     return true;
 }
 
-void file_close_inherited(int keep, int keep_too)
+void file_close_inherited(const int *keep, size_t count)
 {
     int null = open("/dev/null", O_RDWR);
     for (int fd = 0; null >= 0 && fd <= STDERR_FILENO; fd++)
@@ -85,9 +85,11 @@ void file_close_inherited(int keep, int keep_too)
     if (!open_files)
         return;
     for (struct dirent *entry; (entry = readdir(open_files));) {
-        int64_t fd;
-        if (text_to_integer(entry->d_name, &fd) && fd > STDERR_FILENO && fd != keep &&
-            fd != keep_too && fd != dirfd(open_files))
+        int64_t fd = -1;
+        bool kept = !text_to_integer(entry->d_name, &fd) || fd == dirfd(open_files);
+        for (size_t i = 0; i < count; i++)
+            kept |= fd == keep[i];
+        if (!kept && fd > STDERR_FILENO)
             close((int)fd);
     }
     closedir(open_files);

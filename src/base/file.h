@@ -22,5 +22,5 @@ PRINTF_LIKE(3) ssize_t file_read(char *text, size_t size, const char *format, ..
 /* Writes all of it, waiting if the descriptor is non-blocking. Sets errno on failure. */
 bool file_write(int fd, const void *bytes, size_t size);
 
-/* Points stdin, stdout and stderr at /dev/null, and closes all others but the two given. */
-void file_close_inherited(int keep, int keep_too);
+/* Points stdin, stdout and stderr at /dev/null, and closes all others but those given. */
+void file_close_inherited(const int *keep, size_t count);

@@ -33,6 +33,12 @@ struct quantity units_number(double value)
 
 struct quantity units_bytes(double bytes)
 {
+    struct quantity quantity;
+
+    if (fabs(bytes) < 1024) {
+        TEXT_FORMAT(quantity.text, "%.0f B", bytes);
+        return quantity;
+    }
     return with_prefix(bytes, 1024, (const char *[]){"B", "KiB", "MiB", "GiB", "TiB", NULL});
 }
 
@@ -62,6 +68,16 @@ struct quantity units_duration(int64_t duration)
         TEXT_FORMAT(quantity.text, "%ld h %ld min", s / 3600, s % 3600 / 60);
     else
         TEXT_FORMAT(quantity.text, "%ld d %ld h", s / 86400, s % 86400 / 3600);
+    return quantity;
+}
+
+struct quantity units_span(double nanoseconds)
+{
+    struct quantity quantity;
+
+    if (nanoseconds >= 999.5)
+        return with_prefix(nanoseconds / 1000, 1000, (const char *[]){"us", "ms", "s", NULL});
+    TEXT_FORMAT(quantity.text, "%.0f ns", nanoseconds);
     return quantity;
 }
 

@@ -23,6 +23,9 @@ struct quantity units_joules(double joules);
 struct quantity units_watt_hours(double joules);
 struct quantity units_duration(int64_t duration);
 
+/* The same for a table of events: from "12 ns" to "1234 s". */
+struct quantity units_span(double nanoseconds);
+
 /* Reads "500ms", "2m" or "1.5"; a bare number counts `default_unit`s. At most ten years. */
 bool units_parse_duration(const char *text, int64_t default_unit, int64_t *duration);
 

@@ -1,23 +1,40 @@
+#include <unistd.h>
+
 #include "base/output.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/sources.h"
 #include "report/chart.h"
+#include "report/event_list.h"
 #include "report/json.h"
 #include "report/text.h"
 
 static const char help[] =
     "Usage: gpuwhy analyze [OPTION]... PATH...\n"
-    "Summarises recordings, logs from nvidia-smi, gpu_monitor or HWEnergyTracer, or a folder of\n"
-    "them. Files may be gzipped; '-' is standard input.\n\n"
+    "Summarises recordings, logs from nvidia-smi, gpu_monitor or HWEnergyTracer, nsys SQLite "
+    "exports,\n"
+    "PyTorch and Chrome traces, or a folder of them. Files may be gzipped; '-' is standard "
+    "input.\n\n"
     "  -o, --output FILE           also draw a picture: .png, .svg or .pdf\n"
     "      --json                  print JSON instead of text\n"
+    "      --top N                 rows in each table (default 10, and all in JSON; 0 for all)\n"
+    "      --from, --to SECONDS    only what begins in this span, counted from the start\n"
+    "      --events                list the events in time order, in place of the tables\n"
     "  -i, --interval SECONDS      between the samples of a log that has no times\n"
     "      --columns LIST          the fields of nvidia-smi CSV that has no header; '-' skips one\n"
     "      --gpus N                how many GPUs take turns in a log whose rows name none\n"
     "      --job ID                 which job to take from a folder (default: the newest)\n";
 
-enum { OPTION_JSON = OPTION_OWN, OPTION_COLUMNS, OPTION_GPUS, OPTION_JOB };
+enum {
+    OPTION_JSON = OPTION_OWN,
+    OPTION_COLUMNS,
+    OPTION_GPUS,
+    OPTION_JOB,
+    OPTION_TOP,
+    OPTION_FROM,
+    OPTION_TO,
+    OPTION_EVENTS
+};
 
 static const struct option options[] = {
     {"output", required_argument, NULL, 'o'},
@@ -26,6 +43,10 @@ static const struct option options[] = {
     {"columns", required_argument, NULL, OPTION_COLUMNS},
     {"gpus", required_argument, NULL, OPTION_GPUS},
     {"job", required_argument, NULL, OPTION_JOB},
+    {"top", required_argument, NULL, OPTION_TOP},
+    {"from", required_argument, NULL, OPTION_FROM},
+    {"to", required_argument, NULL, OPTION_TO},
+    {"events", no_argument, NULL, OPTION_EVENTS},
     COMMON_OPTIONS,
 };
 
@@ -35,6 +56,9 @@ struct request {
     size_t path_count;
     const char *picture;
     bool json;
+    bool events;
+    size_t top; /* if one was given */
+    struct table_options tables;
     struct sources_options sources;
     struct common_options common;
 };
@@ -42,7 +66,8 @@ struct request {
 static struct request parse(int argc, char **argv)
 {
     struct command_line line = {argc, argv, ":ho:i:", options, help, cli_defaults()};
-    struct request request = {.words = argv};
+    struct request request = {.words = argv, .tables = cli_tables(STDOUT_FILENO)};
+    struct excerpt_options *span = &request.sources.excerpt;
 
     for (int option; (option = cli_next_option(&line)) != -1;) {
         if (option == 'o')
@@ -55,9 +80,19 @@ static struct request parse(int argc, char **argv)
             request.sources.import.gpus = cli_count("--gpus", optarg, 1);
         else if (option == OPTION_JOB)
             request.sources.job = optarg;
+        else if (option == OPTION_TOP)
+            request.top = request.tables.top = cli_count("--top", optarg, 0);
+        else if (option == OPTION_FROM)
+            span->from = cli_duration("--from", optarg, SECOND);
+        else if (option == OPTION_TO)
+            span->to = MAX(cli_duration("--to", optarg, SECOND), 1);
+        else if (option == OPTION_EVENTS)
+            request.events = true;
         else
             request.json = true;
     }
+    if (span->to && span->to <= span->from)
+        cli_usage_error("--to must be later than --from");
     if (optind == argc)
         cli_usage_error("analyze needs a recording, a log or a folder");
     if (request.picture && canvas_format_for(request.picture) == PICTURE_NONE)
@@ -104,17 +139,28 @@ static void add_last_line(const struct request *request, struct buffer *out)
     buffer_free(&line);
 }
 
+static void add_text(const struct request *request, const struct summary *summary,
+                     const struct listing *listing, struct buffer *out)
+{
+    report_text(summary, request->common.tariff, NULL, out);
+    if (listing)
+        event_list_add(summary, listing, request->tables.width, out);
+    else
+        tables_add(summary, &request->tables, out);
+}
+
 static int report(const struct request *request, const struct summary *summary,
-                  const struct timeline *timeline)
+                  const struct timeline *timeline, const struct listing *listing)
 {
     struct buffer out = {0};
     struct error error;
     bool saved = !request->picture || save_picture(request, summary, timeline, &error);
 
     if (request->json)
-        report_json(summary, request->common.tariff, &out);
+        report_json(summary, &(struct json_options){request->common.tariff, request->top, listing},
+                    &out);
     else
-        report_text(summary, request->common.tariff, NULL, &out);
+        add_text(request, summary, listing, &out);
     if (!request->json && saved)
         add_last_line(request, &out);
     int status = cli_print(out.data, out.size);
@@ -129,17 +175,23 @@ int analyze_main(int argc, char **argv)
     struct request request = parse(argc, argv);
     struct summary *summary = summary_new();
     struct timeline *timeline = timeline_new(chart_metrics());
-    struct tee both = sink_tee(&summary->sink, timeline_sink(timeline));
+    struct listing listing;
+    struct sink unwanted = {0};
+    struct tee extras = sink_tee(request.picture ? timeline_sink(timeline) : &unwanted,
+                                 request.events ? &listing.sink : &unwanted);
+    struct tee all = sink_tee(&summary->sink, &extras.sink);
     struct error error;
     int status = EXIT_FAILURE;
 
-    if (sources_play(request.paths, request.path_count, &request.sources,
-                     request.picture ? &both.sink : &summary->sink, &error)) {
+    listing_init(&listing, request.top ? MIN(request.top, LISTING_MAX) : LISTING_MAX);
+    if (sources_play(request.paths, request.path_count, &request.sources, &all.sink, &error)) {
         summary_finish(summary);
-        status = report(&request, summary, timeline);
+        listing_finish(&listing);
+        status = report(&request, summary, timeline, request.events ? &listing : NULL);
     } else {
         cli_warn("%s", error.message);
     }
+    listing_free(&listing);
     timeline_free(timeline);
     summary_free(summary);
     return status;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/trace_files.h"
@@ -27,8 +28,10 @@ struct files {
 
 struct capture capture_new(enum job_mode mode)
 {
-    return (struct capture){
-        .mode = mode, .flush_period = SECOND, .sampling.interval = 100 * MILLISECOND};
+    return (struct capture){.mode = mode,
+                            .flush_period = SECOND,
+                            .sampling.interval = 100 * MILLISECOND,
+                            .tables = cli_tables(STDERR_FILENO)};
 }
 
 static bool is_csv_name(const char *path)
@@ -112,7 +115,22 @@ static void close_files(struct destination *destination, struct buffer *report)
     }
     buffer_add_char(report, '\n');
     report_text(files->summary, files->capture->common.tariff, "sensor-failed", report);
+    tables_add(files->summary, &files->capture->tables, report);
     add_next_step(files, report);
+}
+
+static void prepare_probe(struct recording *recording)
+{
+    struct buffer parts = {0};
+    struct error error;
+
+    while (!injection_yield(&recording->injection, &error))
+        cli_warn("%s", error.message);
+    if (!injection_open(&recording->injection, &error))
+        cli_warn("nothing is traced: %s", error.message);
+    injection_list_parts(recording->injection.parts, &parts);
+    TEXT_COPY(recording->job.traced, buffer_text(&parts));
+    buffer_free(&parts);
 }
 
 int capture_run(const struct capture *capture)
@@ -125,6 +143,7 @@ int capture_run(const struct capture *capture)
         .duration = capture->duration,
         .flush_period = capture->flush_period,
         .sampling = capture->sampling,
+        .injection = capture->injection,
         .destination = &files.destination,
     };
     struct error error;
@@ -139,7 +158,9 @@ int capture_run(const struct capture *capture)
         files.path.size = 0;
         buffer_printf(&files.path, "/dev/fd/%d", files.destination.held);
     }
+    prepare_probe(&recording);
     int status = supervisor_run(&recording);
+    buffer_free(&recording.injection.folder);
     buffer_free(&files.path);
     return status;
 }

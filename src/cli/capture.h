@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 #include "record/recorder.h"
+#include "report/tables.h"
 
 struct capture {
     enum job_mode mode;
@@ -13,6 +14,8 @@ struct capture {
     int64_t baseline;
     int64_t flush_period;
     struct sampler_options sampling;
+    struct injection injection;
+    struct table_options tables;
     struct common_options common;
 };
 

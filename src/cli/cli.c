@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -74,11 +75,36 @@ static double parse_rate(const char *option, const char *text)
     return rate;
 }
 
-static bool parse_switch(const char *option, const char *text)
+static bool is_truth(const char *text)
 {
-    if (text && !text_equal(text, "true") && !text_equal(text, "false"))
+    return text && (text_equal(text, "true") || text_equal(text, "false"));
+}
+
+bool cli_switch(struct command_line *line, const char *option)
+{
+    /* nsys takes the value as a word of its own too. Both are commands, but not as the last word.
+     */
+    const char *text = optarg;
+
+    if (!text && optind + 1 < line->argc && is_truth(line->argv[optind]) &&
+        text_equal(command_name, "profile"))
+        text = line->argv[optind++];
+    if (text && !is_truth(text))
         cli_usage_error("%s takes true or false, not '%s'", option, text);
     return !text || text_equal(text, "true");
+}
+
+struct table_options cli_tables(int fd)
+{
+    struct table_options options = {.top = 10, .width = 120};
+    struct winsize size;
+    int64_t columns;
+
+    if (getenv("COLUMNS") && text_to_integer(getenv("COLUMNS"), &columns) && columns > 0)
+        options.width = (size_t)columns;
+    else if (ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
+        options.width = size.ws_col;
+    return options;
 }
 
 static _Noreturn void reject_option(const struct command_line *line, bool lacks_value)
@@ -105,7 +131,7 @@ int cli_next_option(struct command_line *line)
             line->common.tariff.carbon = parse_rate("--carbon-intensity", optarg);
             break;
         case OPTION_OVERWRITE:
-            line->common.overwrite = parse_switch("--force-overwrite", optarg);
+            line->common.overwrite = cli_switch(line, "--force-overwrite");
             break;
         case 'h':
             _exit(cli_print(line->help, strlen(line->help)) ||

@@ -5,10 +5,12 @@
 #include <getopt.h>
 
 #include "analysis/totals.h"
+#include "report/tables.h"
 
 enum { EXIT_USAGE = 2 };
 
 int run_main(int argc, char **argv);
+int profile_main(int argc, char **argv);
 int monitor_main(int argc, char **argv);
 int power_main(int argc, char **argv);
 int analyze_main(int argc, char **argv);
@@ -53,7 +55,11 @@ int cli_next_option(struct command_line *line);
 
 struct common_options cli_defaults(void);
 
+/* The defaults for tables that will be printed to this descriptor. */
+struct table_options cli_tables(int fd);
+
 /* These exit with a usage error for a bad value. */
 int64_t cli_duration(const char *option, const char *text, int64_t default_unit);
 int64_t cli_interval(const char *option, const char *text, int64_t default_unit);
 size_t cli_count(const char *option, const char *text, int64_t least);
+bool cli_switch(struct command_line *line, const char *option);

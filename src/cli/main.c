@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "record/cupti_trial.h"
 
 static const struct {
     const char *name;
@@ -11,6 +12,7 @@ static const struct {
     const char *purpose;
 } commands[] = {
     {"run", run_main, "run a command, record its GPUs and host, and print a summary"},
+    {"profile", profile_main, "the same, and trace its kernels, copies, API calls and ranges"},
     {"monitor", monitor_main, "record this host until stopped"},
     {"power", power_main, "trace GPU power, every millisecond by default"},
     {"analyze", analyze_main, "summarise and draw a recording, or another tool's log"},
@@ -47,9 +49,11 @@ int main(int argc, char **argv)
     clock_anchor();
     occupy_standard_streams();
     if (argc < 2)
-        cli_usage_error("a command is needed: run, monitor, power or analyze");
+        cli_usage_error("a command is needed: run, profile, monitor, power or analyze");
     if (text_equal(argv[1], "--help") || text_equal(argv[1], "-h") || text_equal(argv[1], "help"))
         return print_help();
+    if (argc == 3 && text_equal(argv[1], CUPTI_TRIAL_ARGUMENT))
+        return cupti_trial_main(argv[2]);
     if (text_equal(argv[1], "--version"))
         return cli_print(version, strlen(version));
     for (size_t i = 0; i < LENGTH(commands); i++) {

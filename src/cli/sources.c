@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/progress.h"
 #include "merge/merge.h"
 #include "store/reader.h"
 
@@ -36,17 +37,20 @@ static bool play_recording(struct input *input, bool start_only, struct sink *si
 }
 
 static bool play_file(const char *path, const struct import_options *options, struct sink *sink,
-                      struct error *error)
+                      struct progress *progress, struct error *error)
 {
     struct input input;
     bool played = input_open(&input, path, error);
+
+    progress->input = &input;
 
     if (played && input.bytes.size == 0)
         played = FAIL(error, "%s: the file is empty; %s", path, import_expected);
     else if (played && store_recognise(input.bytes.data, input.bytes.size))
         played = play_recording(&input, options->start_only, sink, error);
     else if (played)
-        played = import_text(&input, options, sink, error);
+        played = import_file(&input, options, sink, error);
+    progress->input = NULL;
     input_close(&input);
     return played;
 }
@@ -80,7 +84,7 @@ static bool glance_at(struct source *source, const struct sources_options *optio
     if (stat(source->path, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
     source->start = status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec;
-    return play_file(source->path, &start, &glance.sink, &ignored);
+    return play_file(source->path, &start, &glance.sink, &(struct progress){0}, &ignored);
 }
 
 static bool is_job(const struct source *source, const char *wanted)
@@ -182,13 +186,19 @@ static void sort_by_start(struct source_list *sources)
 static bool play_all(struct source_list *sources, const struct sources_options *options,
                      struct sink *sink, struct error *error)
 {
-    struct merge *merge = merge_new(sink);
+    struct progress progress = progress_start(sources->list.count);
+    struct excerpt excerpt;
+    struct tee tee = sink_tee(excerpt_init(&excerpt, options->excerpt, sink), &progress.sink);
+    struct merge *merge = merge_new(&tee.sink);
     bool played = true;
 
     sort_by_start(sources);
-    FOR_EACH(source, sources->list)
-        played = played && play_file(source->path, &options->import, merge_next(merge), error);
+    for (; played && progress.file < progress.files; progress.file++)
+        played = play_file(sources->list.at[progress.file].path, &options->import,
+                           merge_next(merge), &progress, error);
+    progress_end(&progress);
     merge_free(merge);
+    excerpt_free(&excerpt);
     if (played && sources->other_jobs.size)
         sink_note(sink, "other-jobs", "This is job %s. The folder also holds %s; --job chooses.",
                   sources->list.at[0].job, buffer_text(&sources->other_jobs));

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "import/import.h"
+#include "merge/excerpt.h"
 
 struct sources_options {
     struct import_options import;
+    struct excerpt_options excerpt;
     const char *job; /* which one to take from a folder; NULL for the newest */
 };
 

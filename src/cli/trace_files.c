@@ -71,7 +71,7 @@ struct trace_files *trace_files_new(const char *path, const struct sampler_optio
     struct trace_files *files = memory_new(sizeof *files);
 
     *files = (struct trace_files){
-        .sink = {take_fact, take_samples, flush},
+        .sink = {take_fact, take_samples, NULL, flush},
         .path = path,
         .interval = sampling->interval,
         .several = trace_files_are_several(sampling->devices),

@@ -136,7 +136,7 @@ struct sink *csv_writer_new(struct output *output)
 {
     struct writer *writer = memory_new(sizeof *writer);
 
-    writer->sink = (struct sink){take_fact, take_samples, flush};
+    writer->sink = (struct sink){take_fact, take_samples, NULL, flush};
     writer->output = output;
     buffer_add_text(&writer->text, "time,record,device,");
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++)

@@ -3,14 +3,17 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "import/chrome.h"
 #include "import/formats.h"
+#include "import/nsys.h"
 
 /* A file with no sample in this many lines is something else. */
 enum { LINES_BEFORE_GIVING_UP = 100000 };
 
 const char import_expected[] =
     "expected a .gpuwhy recording, or a log from nvidia-smi (--query-gpu CSV, dmon or its plain "
-    "table), gpu_monitor or HWEnergyTracer";
+    "table), gpu_monitor or HWEnergyTracer, an nsys SQLite export, or a PyTorch or Chrome JSON "
+    "trace";
 
 /* Logs mix these, so each line is offered to all. The loosest come last. */
 static const struct log_format *const formats[] = {
@@ -46,11 +49,15 @@ static bool import_log(struct input *input, char *line, const struct import_opti
     return log_finish(log, error);
 }
 
-bool import_text(struct input *input, const struct import_options *options, struct sink *sink,
+bool import_file(struct input *input, const struct import_options *options, struct sink *sink,
                  struct error *error)
 {
+    if (nsys_recognise(input))
+        return nsys_import(input, options, sink, error);
     if (!input_as_text(input))
         return FAIL(error, "%s: this is a binary file; %s", input->path, import_expected);
+    if (chrome_recognise(input))
+        return chrome_import(input, options, sink, error);
 
     char *line = input_line(input);
     bool imported = line && own_csv_recognise(line)

@@ -1,4 +1,4 @@
-/* The producer for text files: other tools' logs, and gpuwhy's own CSV. The format is told from
+/* The producer for other tools' logs and traces, and for gpuwhy's own CSV. The format is told from
  * the content. */
 #pragma once
 
@@ -15,5 +15,5 @@ struct import_options {
 /* What a message should say that gpuwhy can read. */
 extern const char import_expected[];
 
-bool import_text(struct input *input, const struct import_options *options, struct sink *sink,
+bool import_file(struct input *input, const struct import_options *options, struct sink *sink,
                  struct error *error);

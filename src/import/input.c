@@ -1,7 +1,10 @@
 #include "import/input.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -40,9 +43,19 @@ static bool read_more(struct input *input)
                     status == Z_ERRNO ? strerror(errno) : "its gzip data is damaged");
     }
     input->bytes.size += (size_t)MAX(got, 0);
+    input->read += MAX(got, 0);
     if (input->utf16_low_byte >= 0)
         narrow(input, from);
     return got > 0;
+}
+
+static void attach(struct input *input, int fd)
+{
+    struct stat status;
+
+    input->fd = fd;
+    input->size = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
+    input->file = memory_checked(gzdopen(fd, "rb"));
 }
 
 bool input_open(struct input *input, const char *path, struct error *error)
@@ -52,7 +65,7 @@ bool input_open(struct input *input, const char *path, struct error *error)
     *input = (struct input){.path = path, .utf16_low_byte = -1};
     if (fd < 0)
         return FAIL(error, "%s: %s", path, strerror(errno));
-    input->file = memory_checked(gzdopen(fd, "rb"));
+    attach(input, fd);
     read_more(input);
     return !input->failed || FAIL(error, "%s", input->error.message);
 }
@@ -67,6 +80,62 @@ void input_close(struct input *input)
 bool input_next_chunk(struct input *input)
 {
     input->bytes.size = 0;
+    return read_more(input);
+}
+
+double input_part_read(const struct input *input)
+{
+    return input->size > INPUT_CHUNK && input->read > INPUT_CHUNK
+               ? (double)gzoffset(input->file) / (double)input->size
+               : 0;
+}
+
+bool input_rewind(struct input *input)
+{
+    gzrewind(input->file);
+    input->bytes.size = input->used = 0;
+    input->read = 0;
+    input->at_end = false;
+    input->utf16_low_byte = -1;
+    read_more(input);
+    return !input->failed;
+}
+
+bool input_make_seekable(struct input *input, bool plain)
+{
+    if (input->size && (!plain || gzdirect(input->file)))
+        return true;
+    const char *folder = getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
+    char path[PATH_MAX];
+
+    TEXT_FORMAT(path, "%s/gpuwhy-XXXXXX", folder);
+    int copy = mkostemp(path, O_CLOEXEC);
+    bool written = copy >= 0 && unlink(path) == 0;
+    for (bool more = true; written && more; more = input_next_chunk(input)) {
+        written =
+            file_write(copy, input->bytes.data + input->used, input->bytes.size - input->used);
+        input->used = 0;
+        if (!written)
+            error_set(&input->error, "%s: cannot make a working copy in %s: %s", input->path,
+                      folder, strerror(errno));
+    }
+    if (copy < 0) {
+        input->failed = true;
+        return FAIL(&input->error, "%s: cannot make a working copy in %s: %s", input->path, folder,
+                    strerror(errno));
+    }
+    input->failed |= !written;
+    gzclose(input->file);
+    lseek(copy, 0, SEEK_SET);
+    attach(input, copy);
+    input->copied = true;
+    return !input->failed && input_rewind(input);
+}
+
+bool input_refill(struct input *input)
+{
+    buffer_drop_front(&input->bytes, input->used);
+    input->used = 0;
     return read_more(input);
 }
 
@@ -116,8 +185,6 @@ char *input_line(struct input *input)
             start[scanned] = '\0';
             return start;
         }
-        buffer_drop_front(&input->bytes, input->used);
-        input->used = 0;
-        read_more(input);
+        input_refill(input);
     }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/buffer.h"
 
@@ -17,6 +18,10 @@ struct input {
     struct error error;
 
     struct gzFile_s *file;
+    int fd;
+    bool copied;
+    int64_t size; /* of a regular file, as it is stored; otherwise 0 */
+    int64_t read;
     size_t used;
     bool at_end;
     bool after_return;
@@ -29,6 +34,18 @@ void input_close(struct input *input);
 
 /* Replaces `bytes` with the next chunk. False at the end, or if `failed`. */
 bool input_next_chunk(struct input *input);
+
+/* From 0 to 1; 0 if that cannot be told. */
+double input_part_read(const struct input *input);
+
+/* For formats that are read twice or out of order. To be called while `bytes` is the first chunk. A
+ * pipe, and if `plain` a gzipped file, is copied to a temporary file. Afterwards `fd` is a regular
+ * file, and the input is at its start again. */
+bool input_make_seekable(struct input *input, bool plain);
+bool input_rewind(struct input *input);
+
+/* Drops what was used, and adds a chunk to the rest. False at the end, or if `failed`. */
+bool input_refill(struct input *input);
 
 /* To be called before the first line. False if the file is not text. */
 bool input_as_text(struct input *input);

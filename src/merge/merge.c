@@ -21,11 +21,17 @@ struct merge {
     ARRAY(int) ids; /* from the current file's, plus one */
     int64_t shift;  /* from its times */
     ARRAY(int64_t) times;
+    ARRAY(struct event) events;
 };
 
 static int merged_id(const struct merge *merge, int id)
 {
     return id >= 0 && (size_t)id < merge->ids.count ? merge->ids.at[id] - 1 : -1;
+}
+
+static int64_t shifted(const struct merge *merge, int64_t time)
+{
+    return MIN(MAX(time + merge->shift, 0), TIME_MAX - 1);
 }
 
 /* A file whose times have no date is laid alongside the first. */
@@ -95,7 +101,7 @@ static void take_samples(struct sink *sink, const struct samples *original)
     if (merge->shift) {
         ARRAY_RESERVE(merge->times, samples.rows);
         for (size_t row = 0; row < samples.rows; row++)
-            merge->times.at[row] = MIN(MAX(samples.time[row] + merge->shift, 0), TIME_MAX - 1);
+            merge->times.at[row] = shifted(merge, samples.time[row]);
         samples.time = merge->times.at;
     }
 
@@ -108,6 +114,34 @@ static void take_samples(struct sink *sink, const struct samples *original)
     sink_samples(merge->out, &samples);
 }
 
+static bool changes_nothing(const struct merge *merge)
+{
+    for (size_t id = 0; id < merge->ids.count; id++) {
+        if (merge->ids.at[id] && merged_id(merge, (int)id) != (int)id)
+            return false;
+    }
+    return merge->shift == 0;
+}
+
+static void take_events(struct sink *sink, const struct events *original)
+{
+    struct merge *merge = (struct merge *)sink;
+    struct events events = *original;
+
+    if (!changes_nothing(merge)) {
+        ARRAY_RESERVE(merge->events, events.count);
+        for (size_t i = 0; i < events.count; i++) {
+            struct event *event = &merge->events.at[i];
+            *event = events.at[i];
+            event->device = merged_id(merge, event->device);
+            event->start = shifted(merge, event->start);
+            event->end = shifted(merge, event->end);
+        }
+        events.at = merge->events.at;
+    }
+    sink_events(merge->out, &events);
+}
+
 static void flush(struct sink *sink)
 {
     sink_flush(((struct merge *)sink)->out);
@@ -117,7 +151,7 @@ struct merge *merge_new(struct sink *out)
 {
     struct merge *merge = memory_new(sizeof *merge);
 
-    merge->sink = (struct sink){take_fact, take_samples, flush};
+    merge->sink = (struct sink){take_fact, take_samples, take_events, flush};
     merge->out = out;
     merge->origin = UNKNOWN;
     merge->source = -1;
@@ -138,5 +172,6 @@ void merge_free(struct merge *merge)
     free(merge->devices.at);
     free(merge->ids.at);
     free(merge->times.at);
+    free(merge->events.at);
     free(merge);
 }

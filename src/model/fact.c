@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-static const char *const modes[] = {"log", "run", "monitor", "power", NULL};
+static const char *const modes[] = {"log", "run", "monitor", "power", "profile", NULL};
 static const char *const clocks[] = {"wall", "relative", "assumed", NULL};
 static const char *const device_kinds[] = {"other", "gpu",  "mig",         "host",   "core", "job",
                                            "cpu",   "dram", "accelerator", "module", "node", NULL};
@@ -45,6 +45,7 @@ struct field {
 #define OF_NOTE(...)    FIELD(FACT_NOTE, note, __VA_ARGS__)
 #define OF_LOSS(...)    FIELD(FACT_LOSS, loss, __VA_ARGS__)
 #define OF_END(...)     FIELD(FACT_END, end, __VA_ARGS__)
+#define OF_TASK(...)    FIELD(FACT_TASK, task, __VA_ARGS__)
 
 /* These names are part of the recording format. */
 static const struct field fields[] = {
@@ -66,6 +67,7 @@ static const struct field fields[] = {
     OF_JOB(command_end, LONG, NULL),
     OF_JOB(exit_code, INT, NULL),
     OF_JOB(cpu_time, LONG, NULL),
+    OF_JOB(traced, TEXT, NULL),
 
     OF_DEVICE(id, DEVICE, NULL),
     OF_DEVICE(kind, CHOICE, device_kinds),
@@ -105,10 +107,16 @@ static const struct field fields[] = {
 
     OF_END(time, LONG, NULL),
     OF_END(recorder_cpu_time, LONG, NULL),
+
+    OF_TASK(pid, INT, NULL),
+    OF_TASK(thread, INT, NULL),
+    OF_TASK(rank, INT, NULL),
+    OF_TASK(ranks, INT, NULL),
+    OF_TASK(name, TEXT, NULL),
 };
 /* clang-format on */
 
-static const char *const kind_names[] = {"job", "device", "process", "note", "loss", "end"};
+static const char *const kind_names[] = {"job", "device", "process", "note", "loss", "end", "task"};
 
 const char *fact_kind_name(enum fact_kind kind)
 {

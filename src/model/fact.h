@@ -12,7 +12,7 @@
 
 enum { DEVICES_MAX = 1 << 20 };
 
-enum job_mode { JOB_LOG, JOB_RUN, JOB_MONITOR, JOB_POWER };
+enum job_mode { JOB_LOG, JOB_RUN, JOB_MONITOR, JOB_POWER, JOB_PROFILE };
 
 enum job_clock {
     JOB_CLOCK_WALL,     /* times are Unix times */
@@ -43,6 +43,7 @@ struct job {
     int64_t command_end;
     int exit_code;
     int64_t cpu_time;
+    char traced[48]; /* what the probe was asked for: "cuda,nvtx" */
 };
 
 enum device_kind {
@@ -106,6 +107,15 @@ struct process {
     char name[128];
 };
 
+/* A process of the job, or one of its threads, that has events. */
+struct task {
+    int pid;
+    int thread; /* -1 for the process itself */
+    int rank;
+    int ranks;
+    char name[128];
+};
+
 /* Something that the user should be told. */
 struct note {
     int64_t time;
@@ -127,7 +137,7 @@ struct end {
     int64_t recorder_cpu_time;
 };
 
-enum fact_kind { FACT_JOB, FACT_DEVICE, FACT_PROCESS, FACT_NOTE, FACT_LOSS, FACT_END };
+enum fact_kind { FACT_JOB, FACT_DEVICE, FACT_PROCESS, FACT_NOTE, FACT_LOSS, FACT_END, FACT_TASK };
 
 struct fact {
     enum fact_kind kind;
@@ -138,6 +148,7 @@ struct fact {
         struct note note;
         struct loss loss;
         struct end end;
+        struct task task;
     };
 };
 

@@ -17,6 +17,12 @@ void sink_samples(struct sink *sink, const struct samples *samples)
         sink->samples(sink, samples);
 }
 
+void sink_events(struct sink *sink, const struct events *events)
+{
+    if (sink->events && events->count > 0)
+        sink->events(sink, events);
+}
+
 void sink_flush(struct sink *sink)
 {
     if (sink->flush)
@@ -67,6 +73,13 @@ static void tee_samples(struct sink *sink, const struct samples *samples)
     sink_samples(tee->second, samples);
 }
 
+static void tee_events(struct sink *sink, const struct events *events)
+{
+    struct tee *tee = (struct tee *)sink;
+    sink_events(tee->first, events);
+    sink_events(tee->second, events);
+}
+
 static void tee_flush(struct sink *sink)
 {
     struct tee *tee = (struct tee *)sink;
@@ -76,5 +89,5 @@ static void tee_flush(struct sink *sink)
 
 struct tee sink_tee(struct sink *first, struct sink *second)
 {
-    return (struct tee){{tee_fact, tee_samples, tee_flush}, first, second};
+    return (struct tee){{tee_fact, tee_samples, tee_events, tee_flush}, first, second};
 }

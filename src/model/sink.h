@@ -1,12 +1,14 @@
 /* The one interface between a producer (the recorder, a reader, an importer) and whatever uses
  * its data (a writer, the analysis).
  *
- * A producer promises that the job comes first, that a device comes before its samples and
- * processes, and that each device's values of one metric are in time order. What it passes is
- * only valid during the call. A sink cannot fail: one that writes keeps its error for its owner. */
+ * A producer promises that the job comes first, that a device comes before its samples, processes
+ * and events, and that each device's values of one metric are in time order. Events are only
+ * roughly so. What it passes is only valid during the call. A sink cannot fail: one that writes
+ * keeps its error for its owner. */
 #pragma once
 
 #include "base/error.h"
+#include "model/event.h"
 #include "model/fact.h"
 #include "model/samples.h"
 
@@ -14,12 +16,14 @@
 struct sink {
     void (*fact)(struct sink *sink, const struct fact *fact);
     void (*samples)(struct sink *sink, const struct samples *samples);
+    void (*events)(struct sink *sink, const struct events *events);
     /* Each device's series have now been delivered up to about the same time. */
     void (*flush)(struct sink *sink);
 };
 
 void sink_fact(struct sink *sink, const struct fact *fact);
 void sink_samples(struct sink *sink, const struct samples *samples);
+void sink_events(struct sink *sink, const struct events *events);
 void sink_flush(struct sink *sink);
 
 void sink_job(struct sink *sink, const struct job *job);

@@ -8,18 +8,7 @@
 #include "base/memory.h"
 #include "base/output.h"
 #include "base/text.h"
-
-/* The innermost launcher comes first: torchrun may run under mpirun, and mpirun under Slurm. */
-static const struct {
-    const char *rank;
-    const char *size;
-} rank_variables[] = {
-    {"RANK", "WORLD_SIZE"},
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-    {"PMI_RANK", "PMI_SIZE"},
-    {"FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}, /* not SLURM_NTASKS, which a batch script has too */
-};
+#include "model/ranks.h"
 
 static const char *const batch_variables[] = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID",
                                               "FLUX_JOB_ID"};
@@ -42,14 +31,6 @@ static const char *const recorded_variables[] = {
     "FLUX_JOB_ID",
 };
 
-static int number_in(const char *variable)
-{
-    const char *text = getenv(variable);
-    int64_t number;
-    return text && text_to_integer(text, &number) && number >= 0 && number < INT_MAX ? (int)number
-                                                                                     : -1;
-}
-
 static const char *batch_id(void)
 {
     for (size_t i = 0; i < LENGTH(batch_variables); i++) {
@@ -58,20 +39,6 @@ static const char *batch_id(void)
             return id;
     }
     return NULL;
-}
-
-static void find_rank(struct job *job)
-{
-    /* A batch script may export RANK for its own use; torchrun sets LOCAL_RANK too. */
-    size_t first = getenv("LOCAL_RANK") ? 0 : 1;
-
-    for (size_t i = first; i < LENGTH(rank_variables) && job->rank < 0; i++) {
-        int rank = number_in(rank_variables[i].rank), size = number_in(rank_variables[i].size);
-        if (rank >= 0 && rank < size) {
-            job->rank = rank;
-            job->ranks = size;
-        }
-    }
 }
 
 /* Ranks share an id where their launcher gives them something in common. */
@@ -99,7 +66,9 @@ struct job launch_describe(enum job_mode mode, char *const *command)
     gethostname(host, sizeof host - 1);
     const char *node = getenv("SLURMD_NODENAME");
     TEXT_COPY(job.host, node && getenv("SLURM_STEP_ID") ? node : host);
-    find_rank(&job);
+    struct rank rank = rank_from_environment();
+    job.rank = rank.rank;
+    job.ranks = rank.ranks;
     make_id(&job);
 
     for (char *const *word = command; word && *word; word++) {

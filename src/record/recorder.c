@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/names.h"
 #include "base/text.h"
 #include "record/channel.h"
+#include "record/collector.h"
 
 #define LAST_ROUND_LIMIT SECOND
 
@@ -25,9 +27,10 @@ struct recorder {
     struct family *family;
     struct sampler *sampler;
     struct lanes *lanes;
+    struct collector *collector;
     bool ready;
     bool write_failed;
-    bool sensor_warned;
+    struct names warned; /* the codes of notes */
 };
 
 static void warn(struct recorder *recorder, const char *text)
@@ -40,11 +43,13 @@ static void warn(struct recorder *recorder, const char *text)
 static void filter_fact(struct sink *sink, const struct fact *fact)
 {
     struct recorder *recorder = (struct recorder *)sink;
+    const char *code = fact->kind == FACT_NOTE ? fact->note.code : "";
+    bool urgent = text_equal(code, "sensor-failed") || text_after(code, "cupti-") ||
+                  text_after(code, "probe-");
 
-    if (fact->kind == FACT_NOTE && text_equal(fact->note.code, "sensor-failed") &&
-        !recorder->sensor_warned) {
+    if (urgent && names_find(&recorder->warned, code) == NAME_ABSENT) {
         warn(recorder, fact->note.text);
-        recorder->sensor_warned = true;
+        names_add(&recorder->warned, code);
     }
     sink_fact(recorder->sink, fact);
 }
@@ -52,6 +57,11 @@ static void filter_fact(struct sink *sink, const struct fact *fact)
 static void filter_samples(struct sink *sink, const struct samples *samples)
 {
     sink_samples(((struct recorder *)sink)->sink, samples);
+}
+
+static void filter_events(struct sink *sink, const struct events *events)
+{
+    sink_events(((struct recorder *)sink)->sink, events);
 }
 
 static void check_output(struct recorder *recorder)
@@ -80,6 +90,7 @@ static void drain(struct recorder *recorder)
 static void flush(struct recorder *recorder)
 {
     drain(recorder);
+    collector_flush(recorder->collector);
     sink_flush(recorder->sink);
     check_output(recorder);
 }
@@ -115,18 +126,24 @@ static void take_message(struct recorder *recorder, const struct message *messag
         job->pid = message->value;
         job->command_start = message->time;
         family_begin(recorder->family, job->pid);
+        recorder->job_changed = true;
+        drain(recorder);
+        collector_begin(recorder->collector, message->time);
     } else if (message->kind == MESSAGE_ENDED) {
         job->exit_code = message->value;
         job->command_end = message->time;
         job->cpu_time = message->cpu_time;
+        recorder->job_changed = true;
     }
-    recorder->job_changed = true;
 }
 
-/* Waits for the deadline, a message, or word from the lanes. Returns whether there is a message. */
+/* Waits for the deadline or word from the lanes, and, given a channel, for a message or a probe.
+ * Returns whether there is a message. */
 static bool await(struct recorder *recorder, int channel, int64_t deadline)
 {
-    struct pollfd watched[] = {{channel, POLLIN, 0}, {recorder->wake, POLLIN, 0}};
+    int probes = channel < 0 ? -1 : collector_descriptor(recorder->collector);
+    struct pollfd watched[] = {
+        {channel, POLLIN, 0}, {recorder->wake, POLLIN, 0}, {probes, POLLIN, 0}};
     eventfd_t count;
 
     poll(watched, LENGTH(watched), clock_poll_timeout(deadline));
@@ -144,6 +161,7 @@ static bool record(struct recorder *recorder)
     int64_t next_flush = clock_now() + period;
 
     for (struct message message;;) {
+        int64_t next_drain = collector_work(recorder->collector);
         int64_t next_watch = lanes_watch(recorder->lanes), now = clock_now();
         if (!recorder->ready && lanes_settled(recorder->lanes))
             become_ready(recorder);
@@ -155,7 +173,8 @@ static bool record(struct recorder *recorder)
         }
         /* A flush waits for the next watch, which saves a wake-up, unless they are far apart. */
         bool share = period >= SECOND && recording->sampling.interval <= 100 * MILLISECOND;
-        if (!await(recorder, recorder->channel, share ? next_watch : MIN(next_watch, next_flush)))
+        int64_t deadline = share ? next_watch : MIN(next_watch, next_flush);
+        if (!await(recorder, recorder->channel, MIN(deadline, next_drain)))
             continue;
         if (!channel_receive(recorder->channel, &message))
             return false;
@@ -175,6 +194,16 @@ static void read_once_more(struct recorder *recorder)
         if (lanes_settled(recorder->lanes) || clock_now() >= limit)
             return;
         await(recorder, -1, next_watch);
+    }
+}
+
+static void collect_the_rest(struct recorder *recorder)
+{
+    for (int64_t next_word = 0; !collector_finish(recorder->collector);) {
+        if (clock_now() < next_word)
+            continue;
+        channel_send(recorder->channel, &(struct message){.kind = MESSAGE_WORKING});
+        next_word = clock_now() + SECOND / 2;
     }
 }
 
@@ -199,6 +228,7 @@ static void finish(struct recorder *recorder, bool complete)
     read_once_more(recorder);
     bool found = recorder->ready || check_gpus(recorder);
     drain(recorder);
+    collect_the_rest(recorder);
     end.end = (struct end){clock_now(), clock_read(CLOCK_PROCESS_CPUTIME_ID)};
     if (complete)
         sink_fact(recorder->sink, &end);
@@ -217,10 +247,11 @@ void recorder_main(const struct recording *recording, int supervisor, int channe
     static struct recorder recorder;
 
     /* First, since opening the output can block, and the launcher may be waiting on its pipes. */
-    file_close_inherited(channel, recording->destination->held);
+    int keep[] = {channel, recording->destination->held, recording->injection.listener};
+    file_close_inherited(keep, LENGTH(keep));
     prctl(PR_SET_NAME, "gpuwhy-recorder");
     recorder = (struct recorder){
-        .filter = {.fact = filter_fact, .samples = filter_samples},
+        .filter = {.fact = filter_fact, .samples = filter_samples, .events = filter_events},
         .recording = recording,
         .job = recording->job,
         .job_changed = true,
@@ -235,6 +266,8 @@ void recorder_main(const struct recording *recording, int supervisor, int channe
     recorder.sampler =
         sampler_start(&recording->sampling, recording->job.host, recorder.family, recorder.wake);
     recorder.lanes = sampler_lanes(recorder.sampler);
+    recorder.collector = collector_new(&recording->injection, recording->job.rank, recorder.sampler,
+                                       &recorder.filter);
     finish(&recorder, record(&recorder));
 
     /* Not exit(): a vendor library's destructor could wait for a thread that has hung. */

@@ -1,6 +1,7 @@
 /* The recorder process: it samples into a destination until the supervisor says to stop. */
 #pragma once
 
+#include "record/injection.h"
 #include "record/sampler.h"
 
 /* Where a recording goes. The recorder's own process makes every one of these calls. */
@@ -20,6 +21,7 @@ struct recording {
     int64_t flush_period;
     bool to_stream; /* Unlike a full disk, a broken pipe does not mend. */
     struct sampler_options sampling;
+    struct injection injection;
     struct destination *destination;
 };
 

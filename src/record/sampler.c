@@ -24,16 +24,39 @@ struct sampler {
     bool sensor_failed;
 };
 
+static struct device *find_gpu(struct sampler *sampler, const struct device *gpu)
+{
+    FOR_EACH(known, sampler->devices) {
+        if (known->kind != DEVICE_GPU || gpu->kind != DEVICE_GPU)
+            continue;
+        bool has_address = *gpu->uuid || *gpu->pci;
+        if ((*gpu->uuid && text_equal(known->uuid, gpu->uuid)) ||
+            (*gpu->pci && text_equal(known->pci, gpu->pci)) ||
+            (!has_address && !*known->uuid && !*known->pci && known->vendor == gpu->vendor &&
+             known->index == gpu->index))
+            return known;
+    }
+    return NULL;
+}
+
 static int add_device(struct registry *registry, const struct device *found)
 {
     struct sampler *sampler = (struct sampler *)registry;
     struct device device = *found;
 
-    pthread_mutex_lock(&sampler->mutex);
-    device.id = selection_admits(&sampler->selection, &device) ? (int)sampler->devices.count : -1;
     TEXT_COPY(device.host, sampler->host);
-    if (device.id >= 0)
-        ARRAY_PUSH(sampler->devices, device);
+    pthread_mutex_lock(&sampler->mutex);
+    /* A probe may have met this GPU before its sensor had started. */
+    struct device *met = *device.uuid ? find_gpu(sampler, &device) : NULL;
+    met = met && !*met->pci ? met : NULL;
+    device.id = !selection_admits(&sampler->selection, &device) ? -1
+                : met                                           ? met->id
+                                                                : (int)sampler->devices.count;
+    if (device.id >= 0) {
+        ARRAY_REACH(sampler->devices, device.id);
+        sampler->devices.at[device.id] = device;
+        sampler->announced = 0;
+    }
     pthread_mutex_unlock(&sampler->mutex);
     return device.id;
 }
@@ -117,6 +140,31 @@ bool sampler_check(struct sampler *sampler, bool *explained, struct error *error
     *explained = sampler->sensor_failed;
     pthread_mutex_unlock(&sampler->mutex);
     return satisfied;
+}
+
+static bool is_index_taken(const struct sampler *sampler, const struct device *gpu)
+{
+    FOR_EACH(other, sampler->devices) {
+        if (other->kind == DEVICE_GPU && other->vendor == gpu->vendor && other->index == gpu->index)
+            return true;
+    }
+    return false;
+}
+
+int sampler_find_gpu(struct sampler *sampler, const struct device *gpu)
+{
+    struct device device = *gpu;
+
+    pthread_mutex_lock(&sampler->mutex);
+    const struct device *known = find_gpu(sampler, gpu);
+    device.id = known ? known->id : (int)sampler->devices.count;
+    TEXT_COPY(device.host, sampler->host);
+    while (!known && (*gpu->uuid || *gpu->pci) && is_index_taken(sampler, &device))
+        device.index++;
+    if (!known)
+        ARRAY_PUSH(sampler->devices, device);
+    pthread_mutex_unlock(&sampler->mutex);
+    return device.id;
 }
 
 /* A new device can change what an index in CUDA_VISIBLE_DEVICES means, so all are said again. */

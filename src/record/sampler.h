@@ -25,5 +25,9 @@ struct lanes *sampler_lanes(struct sampler *sampler);
  * not. `explained` is set if a sensor's own note gives the reason. */
 bool sampler_check(struct sampler *sampler, bool *explained, struct error *error);
 
+/* The id of a GPU that a probe has described, by its UUID or PCI address. One that no sensor knows
+ * is added, with no samples. */
+int sampler_find_gpu(struct sampler *sampler, const struct device *gpu);
+
 /* Gives the sink everything since the last time. Only one thread may call it. */
 void sampler_drain(struct sampler *sampler, struct sink *sink);

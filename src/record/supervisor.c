@@ -32,6 +32,7 @@ struct supervisor {
     int channel;    /* -1 once it has closed */
     bool ready;
     bool done;
+    bool working; /* it has asked for more time */
     bool failed;
     bool quiet; /* there is nothing worth a report */
 
@@ -73,6 +74,8 @@ static void take_message(struct supervisor *self)
         self->channel = -1;
     } else if (message.kind == MESSAGE_WARNING) {
         warn(message.text);
+    } else if (message.kind == MESSAGE_WORKING) {
+        self->working = true;
     } else if (message.kind == MESSAGE_REPORT) {
         if (!self->quiet)
             file_write(STDERR_FILENO, message.text, strlen(message.text));
@@ -287,6 +290,7 @@ static void run_job(struct supervisor *self)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     self->witness = witness_start(command);
     int64_t began = clock_now();
+    injection_apply(&self->recording->injection, began);
     self->job = command_start(command, &self->inheritance);
     if (self->job < 0) {
         warn("there is no process to spare, so the job runs unrecorded");
@@ -320,7 +324,10 @@ static void watch_without_job(struct supervisor *self)
 static void stop_recorder(struct supervisor *self)
 {
     tell_recorder(self, (struct message){.kind = MESSAGE_STOP});
-    wait_until(self, recorder_done, FINISH_PATIENCE);
+    do {
+        self->working = false;
+        wait_until(self, recorder_done, FINISH_PATIENCE);
+    } while (self->working && !recorder_done(self));
     if (recorder_done(self)) {
         wait_until(self, recorder_gone, EXIT_PATIENCE);
         return;
@@ -338,6 +345,8 @@ int supervisor_run(const struct recording *recording)
     sigemptyset(&self.held);
     self.inheritance = command_block_signals();
     start_recorder(&self);
+    if (recording->injection.listener >= 0)
+        close(recording->injection.listener);
     sigfillset(&all);
     self.signals = signalfd(-1, &all, SFD_CLOEXEC);
 

@@ -57,7 +57,7 @@ static bool got_the_same(const struct question *question)
 static _Noreturn void serve(int channel, char *const *command)
 {
     take_disguise(command);
-    file_close_inherited(channel, -1);
+    file_close_inherited(&channel, 1);
     for (struct question question; recv(channel, &question, sizeof question, 0) > 0;) {
         bool answer = got_the_same(&question);
         send(channel, &answer, sizeof answer, MSG_NOSIGNAL);

@@ -55,6 +55,51 @@ static void add_row(const struct summary *summary, const struct device_summary *
                   gpu->in_job ? "" : "  (not the job's)");
 }
 
+/* A GPU that only a trace knows has no readings to show. */
+static bool is_listed(const struct summary *summary, const struct device_summary *gpu)
+{
+    return gpu->device.kind == DEVICE_GPU && (gpu->ticks > 0 || summary->activity->count == 0);
+}
+
+static void add_share(struct buffer *out, int width, int64_t part, int64_t whole)
+{
+    buffer_printf(out, " %*.1f%%", width - 2, whole ? 100 * (double)part / (double)whole : 0);
+}
+
+void gpu_table_add_busy(const struct summary *summary, struct buffer *out)
+{
+    struct widths widths = {text_width("GPU"), text_width("Name")};
+    int64_t whole = summary->activity->end - summary->activity->start;
+    ARRAY(const struct device *) gpus = {0};
+
+    FOR_EACH(slot, summary->devices) {
+        const struct device *gpu = &(*slot)->device;
+        if (!activity_busy(summary->activity, gpu->id) || gpus.count == ROWS_MAX)
+            continue;
+        ARRAY_PUSH(gpus, gpu);
+        widths.label = MAX(widths.label, text_width(summary_gpu_name(summary, gpu).text));
+        widths.name = MAX(widths.name, MIN(text_width(short_name(gpu)), NAME_WIDTH_MAX));
+    }
+    if (gpus.count == 0)
+        return;
+    buffer_printf(
+        out, "%-*s%-*s      Busy   Compute  Communication    Copies      Idle  (of %s traced)\n",
+        (int)widths.label + 2, "GPU", (int)widths.name, "Name", units_span((double)whole).text);
+    FOR_EACH(gpu, gpus) {
+        const struct busy *busy = activity_busy(summary->activity, (*gpu)->id);
+        add_padded(out, summary_gpu_name(summary, *gpu).text, widths.label + 2);
+        add_padded(out, short_name(*gpu), widths.name);
+        buffer_printf(out, " %9s", units_span((double)busy->total).text);
+        add_share(out, 10, busy->exposed[WORK_COMPUTE], whole);
+        add_share(out, 15, busy->exposed[WORK_COMMUNICATION], whole);
+        add_share(out, 10, busy->exposed[WORK_COPY], whole);
+        add_share(out, 10, whole - busy->total, whole);
+        buffer_add_char(out, '\n');
+    }
+    buffer_add_char(out, '\n');
+    free((void *)gpus.at);
+}
+
 void gpu_table_add(const struct summary *summary, struct buffer *out)
 {
     struct widths widths = {text_width("GPU"), text_width("Name")};
@@ -62,7 +107,7 @@ void gpu_table_add(const struct summary *summary, struct buffer *out)
 
     FOR_EACH(slot, summary->devices) {
         const struct device *gpu = &(*slot)->device;
-        if (gpu->kind != DEVICE_GPU || gpus++ >= ROWS_MAX)
+        if (!is_listed(summary, *slot) || gpus++ >= ROWS_MAX)
             continue;
         widths.label = MAX(widths.label, text_width(summary_gpu_name(summary, gpu).text));
         widths.name = MAX(widths.name, MIN(text_width(short_name(gpu)), NAME_WIDTH_MAX));
@@ -77,7 +122,7 @@ void gpu_table_add(const struct summary *summary, struct buffer *out)
                   "%-*s%-*s   mean peak   mean  peak    of   mean peak   mean peak    Energy\n",
                   (int)widths.label + 2, "GPU", (int)widths.name, "Name");
     FOR_EACH(slot, summary->devices) {
-        if ((*slot)->device.kind == DEVICE_GPU && rows++ < ROWS_MAX)
+        if (is_listed(summary, *slot) && rows++ < ROWS_MAX)
             add_row(summary, *slot, widths, out);
     }
     if (gpus > ROWS_MAX)

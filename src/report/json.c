@@ -1,58 +1,11 @@
 #include "report/json.h"
 
-#include <json.h>
-#include <math.h>
-
-#include "base/text.h"
 #include "base/units.h"
 #include "model/device.h"
+#include "report/event_list.h"
+#include "report/json_tables.h"
 
 enum { SCHEMA = 1 };
-
-/* Each put_ leaves out a value that is unknown. */
-
-static json_object *put(json_object *parent, const char *key, json_object *value)
-{
-    memory_checked(value);
-    if (key)
-        json_object_object_add(parent, key, value);
-    else
-        json_object_array_add(parent, value);
-    return value;
-}
-
-static void put_text(json_object *parent, const char *key, const char *text)
-{
-    if (*text)
-        put(parent, key, json_object_new_string(text));
-}
-
-static void put_count(json_object *parent, const char *key, int64_t count)
-{
-    if (count >= 0)
-        put(parent, key, json_object_new_int64(count));
-}
-
-static void put_flag(json_object *parent, const char *key, bool flag)
-{
-    put(parent, key, json_object_new_boolean(flag));
-}
-
-static void put_number(json_object *parent, const char *key, double number)
-{
-    char text[40];
-
-    if (!isfinite(number))
-        return;
-    TEXT_FORMAT(text, "%.*g", fabs(number) < 1e9 ? 12 : 16, number);
-    put(parent, key, json_object_new_double_s(number, text));
-}
-
-static void put_seconds(json_object *parent, const char *key, int64_t duration)
-{
-    if (duration != UNKNOWN)
-        put_number(parent, key, clock_seconds(duration));
-}
 
 static void put_metrics(json_object *parent, const struct device_summary *device)
 {
@@ -128,6 +81,16 @@ static void put_processes(json_object *parent, const struct device_summary *gpu)
     }
 }
 
+static void put_busy(json_object *parent, const struct busy *busy)
+{
+    if (!busy)
+        return;
+    put_count(parent, "busy_ns", busy->total);
+    put_count(parent, "compute_ns", busy->exposed[WORK_COMPUTE]);
+    put_count(parent, "exposed_communication_ns", busy->exposed[WORK_COMMUNICATION]);
+    put_count(parent, "exposed_copy_ns", busy->exposed[WORK_COPY]);
+}
+
 static void put_gpu(json_object *list, const struct summary *summary,
                     const struct device_summary *gpu)
 {
@@ -135,6 +98,7 @@ static void put_gpu(json_object *list, const struct summary *summary,
     json_object *instances = put(entry, "mig", json_object_new_array());
 
     put_flag(entry, "in_job", gpu->in_job);
+    put_busy(entry, activity_busy(summary->activity, gpu->device.id));
     if (!gpu->unconditional && (gpu->shared || !gpu->untold))
         put_flag(entry, "shared", gpu->in_job && gpu->shared);
     put_processes(entry, gpu);
@@ -217,10 +181,9 @@ static void put_notes(json_object *root, const struct summary *summary)
     }
 }
 
-void report_json(const struct summary *summary, struct tariff tariff, struct buffer *out)
+void report_json(const struct summary *summary, const struct json_options *options,
+                 struct buffer *out)
 {
-    static const char *const event_tables[] = {"kernels", "transfers", "api",     "ranges",
-                                               "mpi",     "openacc",   "findings"};
     const struct job *job = &summary->jobs.at[0];
     json_object *root = memory_checked(json_object_new_object());
 
@@ -231,7 +194,7 @@ void report_json(const struct summary *summary, struct tariff tariff, struct buf
         put_seconds(root, "start_unix_s", summary->start);
     put_seconds(root, "duration_s", summary_duration(summary));
     put_flag(root, "complete", summary->complete);
-    put_totals(root, &summary->energy, tariff);
+    put_totals(root, &summary->energy, options->tariff);
     json_object *lost = put(root, "lost", json_object_new_object());
     put_count(lost, "events", summary->lost.events);
     put_count(lost, "samples", summary->lost.samples);
@@ -240,11 +203,10 @@ void report_json(const struct summary *summary, struct tariff tariff, struct buf
         put_seconds(root, "recorder_cpu_s", summary->recorder_cpu_time);
     put_devices(root, summary);
     put_ranks(root, summary);
-    for (size_t i = 0; i < LENGTH(event_tables); i++)
-        put(root, event_tables[i], json_object_new_array());
+    json_put_tables(root, summary->activity, options->top);
+    put(root, "findings", json_object_new_array());
     put_notes(root, summary);
-
-    int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
-    buffer_printf(out, "%s\n", json_object_to_json_string_ext(root, style));
-    json_object_put(root);
+    if (options->listing)
+        event_list_put(root, summary, options->listing);
+    put_document(out, root);
 }

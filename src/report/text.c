@@ -235,6 +235,7 @@ void report_text(const struct summary *summary, struct tariff tariff, const char
 
     add_heading(summary, out);
     gpu_table_add(summary, out);
+    gpu_table_add_busy(summary, out);
     describe_gpu_energy(summary, &line);
     bool labelled = line.size > 0;
     add_paragraph(out, "Energy", &line);
@@ -251,5 +252,7 @@ void report_text(const struct summary *summary, struct tariff tariff, const char
     describe_loss(summary, &line);
     add_paragraph(out, "Lost", &line);
     add_notes(summary, already_told, &line, out);
+    if (out->data[out->size - 2] == '\n')
+        out->size--;
     buffer_free(&line);
 }

@@ -91,16 +91,16 @@ static bool decode_table(struct decoder *decoder, struct cursor *in, uint64_t ba
 {
     struct samples samples;
     bool wanted[DECODER_MAX_METRICS];
-    uint64_t device = column_get_number(in);
-    uint64_t flags = column_get_number(in);
-    uint64_t rows = column_get_number(in);
-    uint64_t width = column_get_number(in);
+    uint64_t device = number_get(in);
+    uint64_t flags = number_get(in);
+    uint64_t rows = number_get(in);
+    uint64_t width = number_get(in);
 
     if (rows == 0 || rows > TABLE_MAX_ROWS || width > DECODER_MAX_METRICS)
         return false;
     samples.width = 0;
     for (uint64_t column = 0, seen = 0; column < width; column++) {
-        uint64_t theirs = column_get_number(in);
+        uint64_t theirs = number_get(in);
         wanted[column] = theirs < DECODER_MAX_METRICS && decoder->metric[theirs].known &&
                          !(seen & metric_bit(decoder->metric[theirs].ours));
         if (wanted[column]) {
@@ -135,7 +135,7 @@ static bool decode_samples(struct decoder *decoder, const struct buffer *payload
 {
     const uint8_t *bytes = (const uint8_t *)payload->data;
     struct cursor in = {bytes, bytes + payload->size, false};
-    uint64_t base = column_get_number(&in);
+    uint64_t base = number_get(&in);
 
     while (in.at < in.end) {
         if (!decode_table(decoder, &in, base))
@@ -145,10 +145,27 @@ static bool decode_samples(struct decoder *decoder, const struct buffer *payload
     return true;
 }
 
+static bool decode_events(struct decoder *decoder, struct buffer *payload)
+{
+    struct events events;
+
+    if (!event_block_decode(&decoder->coder, payload, &events))
+        return false;
+    FOR_EACH(lane, decoder->coder.last_on_lane) {
+        if (lane->device != -1 && !is_defined(decoder, (uint64_t)lane->device))
+            return false;
+    }
+    decoder_ensure_job(decoder);
+    sink_events(decoder->sink, &events);
+    return true;
+}
+
 bool decoder_block(struct decoder *decoder, enum block_kind kind, struct buffer *payload)
 {
     if (kind == BLOCK_SAMPLES)
         return decode_samples(decoder, payload);
+    if (kind == BLOCK_EVENTS)
+        return decode_events(decoder, payload);
     if (kind == BLOCK_DEFINITIONS)
         decode_definitions(decoder, payload);
     else if (kind == BLOCK_FACTS)
@@ -163,4 +180,5 @@ void decoder_free(struct decoder *decoder)
     free(decoder->time.at);
     free(decoder->value.at);
     free(decoder->passed_over.at);
+    event_coder_free(&decoder->coder);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/sink.h"
+#include "store/event_block.h"
 #include "store/frame.h"
 
 enum { DECODER_MAX_METRICS = 1024 };
@@ -19,6 +20,7 @@ struct decoder {
     ARRAY(int64_t) time;
     ARRAY(int64_t) value;
     ARRAY(int64_t) passed_over;
+    struct event_coder coder;
 };
 
 /* Changes `payload`. Returns false if it is malformed; what came before the fault is delivered. */

@@ -18,6 +18,7 @@ enum block_kind {
     BLOCK_DEFINITIONS = 1, /* all metric names, the job and all devices so far */
     BLOCK_FACTS = 2,
     BLOCK_SAMPLES = 3,
+    BLOCK_EVENTS = 4,
 };
 
 /* What stands before each block, so that it can be found, counted and skipped. */

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "store/column.h"
+#include "store/event_block.h"
 #include "store/frame.h"
 
 enum {
@@ -34,9 +35,12 @@ struct writer {
     int64_t last;
     struct buffer blocks;
     ARRAY(int64_t) times;
+    struct event_coder coder;
+    struct buffer events;
 };
 
-static void add_block(struct writer *writer, enum block_kind kind, struct buffer *payload)
+static void add_block(struct writer *writer, enum block_kind kind, struct buffer *payload,
+                      int64_t first, int64_t last)
 {
     if (payload->size == 0)
         return;
@@ -44,9 +48,7 @@ static void add_block(struct writer *writer, enum block_kind kind, struct buffer
     uint8_t *at = (uint8_t *)buffer_reserve(&writer->blocks, FRAME_LABEL_SIZE + room);
     size_t size =
         ZSTD_compress2(writer->zstd, at + FRAME_LABEL_SIZE, room, payload->data, payload->size);
-    bool timed = kind == BLOCK_SAMPLES;
-    struct block_label label = {kind, writer->sequence++, (uint32_t)size, timed ? writer->first : 0,
-                                timed ? writer->last : TIME_MAX};
+    struct block_label label = {kind, writer->sequence++, (uint32_t)size, first, last};
 
     payload->size = 0;
     if (ZSTD_isError(size))
@@ -72,7 +74,7 @@ static void add_definitions(struct writer *writer)
     add_line(&text, &writer->job);
     FOR_EACH(device, writer->devices)
         add_line(&text, &(struct fact){.kind = FACT_DEVICE, .device = *device});
-    add_block(writer, BLOCK_DEFINITIONS, &text);
+    add_block(writer, BLOCK_DEFINITIONS, &text, 0, TIME_MAX);
     buffer_free(&text);
     writer->flushes_since_definitions = 0;
 }
@@ -102,12 +104,12 @@ static void flush(struct sink *sink)
         writer->definitions_changed = false;
         writer->repeat_every = 1;
     }
-    add_block(writer, BLOCK_SAMPLES, &writer->tables);
+    add_block(writer, BLOCK_SAMPLES, &writer->tables, writer->first, writer->last);
     if (changed || ++writer->flushes_since_definitions >= writer->repeat_every) {
         add_definitions(writer);
         writer->repeat_every = MIN(2 * writer->repeat_every, REPEAT_AT_MOST_EVERY);
     }
-    add_block(writer, BLOCK_FACTS, &writer->facts);
+    add_block(writer, BLOCK_FACTS, &writer->facts, 0, TIME_MAX);
     write_blocks(writer);
 }
 
@@ -143,7 +145,7 @@ static void add_table(struct writer *writer, const struct samples *samples, size
 
     if (out->size == 0) {
         writer->base = writer->first = writer->last = time[0];
-        column_put_number(out, (uint64_t)writer->base);
+        number_add(out, (uint64_t)writer->base);
     }
     writer->first = MIN(writer->first, time[0]);
     writer->last = MAX(writer->last, time[rows - 1]);
@@ -151,12 +153,12 @@ static void add_table(struct writer *writer, const struct samples *samples, size
     for (size_t row = 0; row < rows; row++)
         writer->times.at[row] = time[row] - writer->base;
 
-    column_put_number(out, (uint64_t)samples->device);
-    column_put_number(out, samples->ticks);
-    column_put_number(out, rows);
-    column_put_number(out, samples->width);
+    number_add(out, (uint64_t)samples->device);
+    number_add(out, samples->ticks);
+    number_add(out, rows);
+    number_add(out, samples->width);
     for (size_t column = 0; column < samples->width; column++)
-        column_put_number(out, samples->metric[column]);
+        number_add(out, samples->metric[column]);
     column_encode(out, writer->times.at, rows, 1);
     for (size_t column = 0; column < samples->width; column++)
         column_encode(out, samples->value + from * samples->width + column, rows, samples->width);
@@ -173,11 +175,23 @@ static void take_samples(struct sink *sink, const struct samples *samples)
     }
 }
 
+static void take_events(struct sink *sink, const struct events *events)
+{
+    struct writer *writer = (struct writer *)sink;
+    int64_t first, last;
+
+    if (writer->definitions_changed || writer->facts.size ||
+        writer->blocks.size > BLOCK_TARGET_SIZE)
+        flush(sink);
+    event_block_encode(&writer->coder, events, &writer->events, &first, &last);
+    add_block(writer, BLOCK_EVENTS, &writer->events, first, last);
+}
+
 struct sink *store_writer_new(struct output *output)
 {
     struct writer *writer = memory_new(sizeof *writer);
 
-    writer->sink = (struct sink){take_fact, take_samples, flush};
+    writer->sink = (struct sink){take_fact, take_samples, take_events, flush};
     writer->output = output;
     writer->job = fact_new(FACT_JOB);
     writer->definitions_changed = true;
@@ -191,7 +205,8 @@ void store_writer_close(struct sink *sink)
 {
     struct writer *writer = (struct writer *)sink;
 
-    if (writer->definitions_changed || writer->tables.size || writer->facts.size)
+    if (writer->definitions_changed || writer->tables.size || writer->facts.size ||
+        writer->blocks.size)
         flush(sink);
     ZSTD_freeCCtx(writer->zstd);
     free(writer->devices.at);
@@ -199,5 +214,7 @@ void store_writer_close(struct sink *sink)
     buffer_free(&writer->facts);
     buffer_free(&writer->tables);
     buffer_free(&writer->blocks);
+    buffer_free(&writer->events);
+    event_coder_free(&writer->coder);
     free(writer);
 }

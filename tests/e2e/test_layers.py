@@ -5,11 +5,13 @@ from harness import ROOT
 
 MAY_USE = {
     "base": [], "model": ["base"], "store": ["model"], "sensors": ["model"],
-    "record": ["sensors"], "import": ["model"], "merge": ["model"], "analysis": ["model"],
+    "probe": ["model"], "record": ["sensors", "probe"],
+    "import": ["model"], "merge": ["model"], "analysis": ["model"],
     "report": ["analysis"], "export": ["model"],
     "cli": ["store", "record", "import", "merge", "report", "export"],
 }
-LIBRARIES = {"zstd.h": "store", "zlib.h": "import", "json.h": "report", "cairo.h": "report"}
+LIBRARIES = {"zstd.h": ["store"], "zlib.h": ["import"], "json.h": ["import", "report"],
+             "sqlite3.h": ["import"], "cairo.h": ["report"]}
 
 
 def reachable(folder):
@@ -23,4 +25,4 @@ def test_includes_point_one_way():
         for include in re.findall(r'#include "(.*)"', text):
             assert include.split("/")[0] in reachable(folder), f"{path} includes {include}"
         for include in re.findall(r"#include <(.*)>", text):
-            assert LIBRARIES.get(include, folder) == folder, f"{path} includes {include}"
+            assert folder in LIBRARIES.get(include, [folder]), f"{path} includes {include}"

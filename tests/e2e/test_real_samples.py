@@ -1,4 +1,4 @@
-"""Real public logs and machine dumps give the figures that were computed for them by other means."""
+"""Real public logs and machine dumps give the figures that other means gave for them."""
 import tarfile
 
 import pytest

@@ -129,7 +129,8 @@ def test_a_cray_nodes_total_already_holds_its_parts(gpuwhy, root):
     write(folder, {f"{part}power": f"{power} W 1700000000000000 us"
                    for part, power in powers.items()})
     with counting({**rapl(root, NO_WRAP),
-                   **{folder / f"{part}energy": (power, NO_WRAP) for part, power in powers.items()}}):
+                   **{folder / f"{part}energy": (power, NO_WRAP)
+                      for part, power in powers.items()}}):
         report = gpuwhy.monitor(1.5)
     energy, seconds = report["energy"], report["duration_s"]
     assert energy["total_j"] == energy["node_j"] == approx(900 * seconds, rel=0.1)

@@ -1,0 +1,197 @@
+#include "analysis/activity.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/symbol.h"
+
+enum { STRETCHES_MAX = 1 << 20 };
+
+static const enum ledger_kind ledger_for[EVENT_KINDS] = {
+    [EVENT_RANGE] = LEDGER_RANGES,   [EVENT_MARK] = LEDGER_MARKS,         [EVENT_API] = LEDGER_API,
+    [EVENT_KERNEL] = LEDGER_KERNELS, [EVENT_TRANSFER] = LEDGER_TRANSFERS, [EVENT_MPI] = LEDGER_MPI,
+    [EVENT_MESSAGE] = LEDGER_MPI,    [EVENT_OPENACC] = LEDGER_OPENACC,
+};
+
+static struct gpu_activity *reach_gpu(struct activity *activity, int device)
+{
+    ARRAY_REACH(activity->gpus, device);
+    return &activity->gpus.at[device];
+}
+
+static void sweep(struct order *order, const struct span *span)
+{
+    struct activity *activity = (struct activity *)order;
+    int device = activity->launches.lanes.at[span->lane].device;
+
+    launches_take(&activity->launches, span);
+    if (device < 0)
+        return;
+    enum work_kind kind = WORK_COPY;
+    if (span->kind == SPAN_KERNEL)
+        kind = activity->ledgers[LEDGER_KERNELS].rows.at[span->row]->communicates
+                   ? WORK_COMMUNICATION
+                   : WORK_COMPUTE;
+    busy_add(&reach_gpu(activity, device)->busy, kind, (struct interval){span->start, span->end},
+             &activity->stretch_allowance);
+}
+
+struct activity *activity_new(void)
+{
+    struct activity *activity = memory_new(sizeof *activity);
+
+    activity->order.take = sweep;
+    activity->start = TIME_MAX;
+    activity->stretch_allowance = STRETCHES_MAX;
+    return activity;
+}
+
+static void find_rows(struct activity *activity, struct named_rows *named, int kind,
+                      const char *name)
+{
+    *named =
+        (struct named_rows){ledger_row(&activity->ledgers[ledger_for[kind]], name), NULL, kind + 1};
+    if (kind != EVENT_RANGE)
+        return;
+    char *folded = memory_checked(strndup(name, symbol_folded_length(name)));
+    named->folded = ledger_row(&activity->ledgers[LEDGER_FOLDED], folded);
+    free(folded);
+}
+
+/* Returns false for an event that the sweep has no use for. */
+static bool make_span(const struct event *event, const struct named_rows *named, struct span *span)
+{
+    *span = (struct span){event->start, event->end, event->link, .row = named->row->number};
+    switch (event->kind) {
+    case EVENT_RANGE:
+        span->folded = named->folded->number;
+        span->kind = event->flags & EVENT_CLOSES ? SPAN_CLOSE : SPAN_RANGE;
+        span->start = event->flags & EVENT_CLOSES ? event->end : event->start;
+        span->end = event->flags & EVENT_CLOSES  ? event->start
+                    : event->flags & EVENT_OPENS ? TIME_MAX
+                                                 : event->end;
+        return true;
+    case EVENT_API:
+        span->kind = SPAN_LAUNCH;
+        return named->row->launches && event->link;
+    case EVENT_KERNEL:
+    case EVENT_TRANSFER:
+        span->kind = event->kind == EVENT_KERNEL ? SPAN_KERNEL : SPAN_TRANSFER;
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool share_lane(const struct event *a, const struct event *b)
+{
+    return a->kind == b->kind && a->track == b->track && a->pid == b->pid &&
+           a->device == b->device && a->rank == b->rank;
+}
+
+static void count_event(struct activity *activity, const struct event *event,
+                        const struct named_rows *named, int rank)
+{
+    ledger_add(&activity->ledgers[ledger_for[event->kind]], named->row, event, rank);
+    if (named->folded)
+        ledger_add(&activity->ledgers[LEDGER_FOLDED], named->folded, event, rank);
+    activity->count++;
+    activity->start = MIN(activity->start, event->start);
+    activity->end = MAX(activity->end, event->end);
+}
+
+void activity_add(struct activity *activity, const struct events *events, int usual_rank)
+{
+    const struct event *in_lane = NULL;
+    uint32_t lane = 0;
+    int last_rank = -1;
+
+    ARRAY_RESERVE(activity->named, events->name_count);
+    memset(activity->named.at, 0, events->name_count * sizeof *activity->named.at);
+    for (const struct event *event = events->at; event < events->at + events->count; event++) {
+        struct named_rows *named = &activity->named.at[event->name];
+        int rank = event->rank >= 0 ? event->rank : usual_rank;
+        struct span span;
+
+        if (event->kind == EVENT_CONTEXT) {
+            if (event->device >= 0)
+                reach_gpu(activity, event->device)->has_context = true;
+            continue;
+        }
+        if (named->kind != event->kind + 1)
+            find_rows(activity, named, event->kind, events->names[event->name]);
+        if (rank != last_rank)
+            map_reach(&activity->ranks, (uint64_t)(last_rank = rank));
+        if (!(event->flags & EVENT_OPENS))
+            count_event(activity, event, named, rank);
+        if (!make_span(event, named, &span))
+            continue;
+        if (!in_lane || !share_lane(event, in_lane))
+            lane = launches_lane(&activity->launches, in_lane = event);
+        span.lane = lane;
+        order_add(&activity->order, span);
+    }
+}
+
+void activity_end_file(struct activity *activity)
+{
+    order_drain(&activity->order);
+    FOR_EACH(lane, activity->launches.lanes) {
+        if (lane->device >= 0)
+            busy_end_file(&reach_gpu(activity, lane->device)->busy);
+    }
+    launches_forget_processes(&activity->launches);
+    for (int kind = 0; kind < LEDGER_KINDS; kind++)
+        ledger_end_ranks(&activity->ledgers[kind]);
+}
+
+void activity_finish(struct activity *activity, struct sink *notes)
+{
+    int64_t work = 0;
+
+    activity_end_file(activity);
+    launches_settle(&activity->launches, &activity->ledgers[LEDGER_RANGES],
+                    &activity->ledgers[LEDGER_FOLDED]);
+    for (int kind = 0; kind < LEDGER_KINDS; kind++)
+        ledger_finish(&activity->ledgers[kind], activity->ranks.count);
+    FOR_EACH(gpu, activity->gpus) {
+        busy_finish(&gpu->busy);
+        work += gpu->busy.count;
+        if (gpu->busy.rough)
+            sink_note(notes, "busy-rough",
+                      "Several files have work on one GPU, and too much of it to compare, so that "
+                      "GPU's busy time is an upper bound.");
+    }
+    if (work && activity->order.late)
+        sink_note(notes, "events-late",
+                  "%" PRId64 " events were too far out of time order, so busy times and the GPU "
+                             "time under ranges may be too low. The other figures are exact.",
+                  activity->order.late);
+    if (activity->launches.early * 100 > work)
+        sink_note(notes, "before-launch",
+                  "%" PRId64 " kernels or copies seem to begin before their launch, so the GPU's "
+                             "clock is a little off the host's. Their durations are not affected.",
+                  activity->launches.early);
+}
+
+void activity_free(struct activity *activity)
+{
+    for (int kind = 0; kind < LEDGER_KINDS; kind++)
+        ledger_free(&activity->ledgers[kind]);
+    FOR_EACH(gpu, activity->gpus)
+        free(gpu->busy.stretches.at);
+    order_free(&activity->order);
+    launches_free(&activity->launches);
+    map_free(&activity->ranks);
+    free(activity->gpus.at);
+    free(activity->named.at);
+    free(activity);
+}
+
+const struct busy *activity_busy(const struct activity *activity, int device)
+{
+    return (size_t)device < activity->gpus.count && activity->gpus.at[device].busy.count
+               ? &activity->gpus.at[device].busy
+               : NULL;
+}

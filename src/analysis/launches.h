@@ -1,0 +1,48 @@
+/* Ties GPU work to the ranges that it was launched under. It is given spans in time order. A launch
+ * notes its thread's open ranges as a path, and the work that has the same link adds to that path.
+ */
+#pragma once
+
+#include "analysis/ledger.h"
+#include "analysis/order.h"
+
+/* A range within those of `parent`. Path 0 is no range at all. */
+struct path {
+    uint32_t parent;
+    uint32_t row, folded;
+    int64_t gpu_time, gpu_count; /* launched directly under it */
+};
+
+struct open_span {
+    int64_t start, end;
+    uint32_t row, folded;
+    uint32_t path; /* up to and including this one; 0 until a launch needs it */
+};
+
+struct lane {
+    int32_t pid;
+    int32_t device; /* -1 for a thread */
+    ARRAY(struct open_span) open;
+};
+
+/* Zero it. */
+struct launches {
+    ARRAY(struct lane) lanes;
+    struct map lanes_by_key;
+    ARRAY(struct path) paths;
+    struct map paths_by_key;
+    struct map links[2]; /* the recent ones, and those before */
+    int64_t early;       /* GPU work that began before its launch, as when the clocks disagree */
+};
+
+uint32_t launches_lane(struct launches *launches, const struct event *event);
+
+/* For GPU work, returns its path. */
+uint32_t launches_take(struct launches *launches, const struct span *span);
+
+/* The next spans are another file's, whose pids and links mean something else. */
+void launches_forget_processes(struct launches *launches);
+
+/* Adds the GPU time of each path to all the ranges on it. */
+void launches_settle(const struct launches *launches, struct ledger *ranges, struct ledger *folded);
+void launches_free(struct launches *launches);

@@ -1,0 +1,60 @@
+/* A table of events by name. Past a limit, new names are counted together as "(other)". A zeroed
+ * ledger is empty. */
+#pragma once
+
+#include "analysis/tally.h"
+#include "base/names.h"
+#include "model/event.h"
+
+enum { LEDGER_NAMES_MAX = 100000 };
+
+/* Of the events that moved a known number of bytes. */
+struct ledger_bytes {
+    struct tally size;
+    struct tally rate; /* bytes a second */
+    int64_t time;
+    int64_t pageable_count, pageable_bytes, pageable_time;
+};
+
+/* Each rank's total time. */
+struct ledger_spread {
+    int ranks; /* that had any */
+    int slowest;
+    int64_t min, max;
+};
+
+struct ledger_row {
+    char *name; /* readable, and valid UTF-8 */
+    uint32_t number;
+    bool launches;     /* a call that may put work on a GPU */
+    bool communicates; /* a kernel that moves data between GPUs */
+    struct tally time;
+    struct ledger_bytes *bytes; /* or NULL */
+    int64_t unfinished;
+    int64_t gpu_time; /* of the work that was launched under a range */
+    int64_t gpu_count;
+    int32_t detail[3]; /* OpenACC's, from the last event */
+    struct ledger_spread spread;
+
+    int rank; /* whose time is being added up, or -1 */
+    int64_t rank_time;
+};
+
+struct ledger {
+    ARRAY(struct ledger_row *) rows; /* by number, until ledger_finish() puts the longest first */
+    int64_t count, total;            /* ledger_finish() sets these */
+    struct names names;
+    ARRAY(struct ledger_row *) touched;
+    struct map rank_times;
+};
+
+struct ledger_row *ledger_row(struct ledger *ledger, const char *name);
+
+void ledger_add(struct ledger *ledger, struct ledger_row *row, const struct event *event, int rank);
+
+/* The ranks that have been seen so far have no more events. */
+void ledger_end_ranks(struct ledger *ledger);
+
+/* Drops the rows that have no events, and sorts the rest. */
+void ledger_finish(struct ledger *ledger, size_t ranks);
+void ledger_free(struct ledger *ledger);

@@ -1,0 +1,66 @@
+#include "base/names.h"
+
+#include <string.h>
+
+static uint64_t hash_text(const char *text)
+{
+    size_t left = strlen(text);
+    uint64_t hash = left;
+
+    while (left > 0) {
+        uint64_t word = 0;
+        size_t size = MIN(left, sizeof word);
+        memcpy(&word, text, size);
+        hash = (hash ^ word) * UINT64_C(0xff51afd7ed558ccd);
+        hash ^= hash >> 29;
+        text += size;
+        left -= size;
+    }
+    return hash >> 1;
+}
+
+/* Texts with one hash take the keys that follow it. Leaves `key` at the text's, or the free one. */
+static uint32_t look_up(const struct names *names, const char *text, uint64_t *key)
+{
+    *key = hash_text(text);
+    for (const int64_t *number; (number = map_find(&names->by_hash, *key)); ++*key) {
+        if (strcmp(names->list.at[*number], text) == 0)
+            return (uint32_t)*number;
+    }
+    return NAME_ABSENT;
+}
+
+uint32_t names_find(const struct names *names, const char *text)
+{
+    uint64_t key;
+    return look_up(names, text, &key);
+}
+
+uint32_t names_add(struct names *names, const char *text)
+{
+    uint64_t key;
+    uint32_t number = look_up(names, text, &key);
+
+    if (number != NAME_ABSENT)
+        return number;
+    *map_reach(&names->by_hash, key) = (int64_t)names->list.count;
+    ARRAY_PUSH(names->list, memory_checked(strdup(text)));
+    names->bytes += strlen(text) + 1;
+    return (uint32_t)names->list.count - 1;
+}
+
+void names_clear(struct names *names)
+{
+    FOR_EACH(text, names->list)
+        free(*text);
+    names->list.count = names->bytes = 0;
+    map_clear(&names->by_hash);
+}
+
+void names_free(struct names *names)
+{
+    names_clear(names);
+    free((void *)names->list.at);
+    map_free(&names->by_hash);
+    *names = (struct names){0};
+}

@@ -1,0 +1,21 @@
+/* A set of strings, numbered from 0 as they are added. A zeroed set is empty. */
+#pragma once
+
+#include "base/map.h"
+#include "base/memory.h"
+
+#define NAME_ABSENT UINT32_MAX
+
+struct names {
+    ARRAY(char *) list;
+    size_t bytes;
+    struct map by_hash;
+};
+
+uint32_t names_find(const struct names *names, const char *text);
+
+/* Adds a copy if it is not there. */
+uint32_t names_add(struct names *names, const char *text);
+
+void names_clear(struct names *names);
+void names_free(struct names *names);

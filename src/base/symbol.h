@@ -1,0 +1,17 @@
+/* The names that compilers and profilers give to functions. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* A copy, for free(), that is valid UTF-8. A C++ name is demangled if the host has libstdc++. */
+char *symbol_readable(const char *name);
+
+/* The length of an API call's name without a suffix such as "_v7000". A "_v2" stays. */
+size_t symbol_api_length(const char *name);
+
+/* The length of a range's name without per-call suffixes such as ", op_id = 12". */
+size_t symbol_folded_length(const char *name);
+
+/* Appends at most `width` printable characters. Of a C++ name, the parts that say least go first.
+ */
+void symbol_add_short(struct buffer *out, const char *name, size_t width);

@@ -1,0 +1,54 @@
+/* How launchers tell a process its rank. The probe uses this header too. */
+#pragma once
+
+#include <limits.h>
+#include <stdlib.h>
+
+struct rank {
+    int rank, ranks, local; /* -1 if unknown */
+};
+
+/* The innermost launcher comes first: torchrun may run under mpirun, and mpirun under Slurm. */
+static const struct rank_variables {
+    const char *rank, *ranks, *local;
+} rank_variables[] = {
+    {"RANK", "WORLD_SIZE", "LOCAL_RANK"},
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"},
+    {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_RANK"},
+    {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"},
+    {"PALS_RANKID", NULL, "PALS_LOCAL_RANKID"},
+    {"FLUX_TASK_RANK", "FLUX_JOB_SIZE", "FLUX_TASK_LOCAL_ID"},
+    /* Not SLURM_NTASKS, which a batch script has too. */
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"},
+};
+
+enum { LAUNCHERS = sizeof rank_variables / sizeof *rank_variables };
+
+static inline int rank_number_in(const char *variable)
+{
+    const char *text = variable ? getenv(variable) : NULL;
+    char *end = NULL;
+    long number = text && *text ? strtol(text, &end, 10) : -1;
+
+    return number >= 0 && number < INT_MAX && !*end ? (int)number : -1;
+}
+
+static inline struct rank rank_from_environment(void)
+{
+    struct rank found = {-1, -1, -1};
+
+    /* A batch script may export RANK for its own use; torchrun sets LOCAL_RANK too. */
+    for (int i = getenv("LOCAL_RANK") ? 0 : 1; i < LAUNCHERS; i++) {
+        const struct rank_variables *names = &rank_variables[i];
+        struct rank said = {rank_number_in(names->rank), rank_number_in(names->ranks),
+                            rank_number_in(names->local)};
+        if (said.rank < 0 || (names->ranks && said.rank >= said.ranks))
+            continue;
+        if (found.rank < 0)
+            found = said;
+        /* Slurm, PALS and Flux set PMI_RANK too, but keep their own name for the local rank. */
+        if (found.local < 0 && said.rank == found.rank)
+            found.local = said.local;
+    }
+    return found;
+}

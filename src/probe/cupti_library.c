@@ -1,0 +1,218 @@
+#include "probe/cupti_library.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <limits.h>
+#include <link.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "probe/writer.h"
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+struct search {
+    struct cupti *cupti;
+    cupti_callback *callback;
+    void *subscriber;
+    bool over; /* no other copy could do better */
+
+    char mapped[PATH_MAX];  /* the job's own libcupti */
+    char runtime[PATH_MAX]; /* the folder of its libcudart */
+    char matching[32];      /* the name of the libcupti that goes with that */
+    const char *name;       /* the one being looked for */
+    char last_tried[PATH_MAX];
+
+    const char *code; /* of the first reason that a copy would not do */
+    char reason[600];
+};
+
+__attribute__((format(printf, 3, 4))) static void refuse(struct search *search, const char *code,
+                                                         const char *format, ...)
+{
+    va_list args;
+
+    if (search->code && !search->over)
+        return;
+    search->code = code;
+    va_start(args, format);
+    vsnprintf(search->reason, sizeof search->reason, format, args);
+    va_end(args);
+}
+
+const char *cupti_status_text(const struct cupti *cupti, uint32_t status)
+{
+    const char *text = NULL;
+    return cupti->cuptiGetResultString(status, &text) == CUPTI_OK && text ? text
+                                                                          : "an unknown error";
+}
+
+static bool load(struct cupti *cupti, const char *path)
+{
+    void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    bool whole = library != NULL;
+
+#define X(name, parameters) whole = whole && (*(void **)&cupti->name = dlsym(library, #name));
+    CUPTI_FUNCTIONS(X)
+#undef X
+    return whole;
+}
+
+static void subscribe(struct search *search, const char *path)
+{
+    void *subscriber = NULL;
+    uint32_t status = search->cupti->cuptiSubscribe(&subscriber, search->callback, NULL);
+    const char *text = cupti_status_text(search->cupti, status);
+    bool mismatched =
+        status == CUPTI_NOT_STARTED || status == CUPTI_INCOMPATIBLE || status == CUPTI_FAILED;
+
+    search->over = !mismatched;
+    if (status == CUPTI_OK)
+        search->subscriber = subscriber;
+    else if (status == CUPTI_TAKEN)
+        refuse(
+            search, "cupti-taken",
+            "another profiler or a debugger holds CUPTI, which serves one at a time. Run without "
+            "nsys, ncu, cuda-gdb or torch.profiler, or leave CUDA to it with -t nvtx,mpi.");
+    else if (mismatched)
+        refuse(search, "cupti-mismatched",
+               "%.300s does not work with this driver (%s). Set GPUWHY_CUPTI to the libcupti of a "
+               "CUDA "
+               "release no newer than the one that nvidia-smi shows.",
+               path, text);
+    else
+        refuse(search, "cupti-failed",
+               "CUPTI refuses to trace here (%s). Leave it out with -t nvtx,mpi.", text);
+}
+
+/* Some builds crash when merely asked for their version, so the recorder tries each one first. */
+static void try_library(struct search *search, const char *path)
+{
+    static const char advice[] = "Set GPUWHY_CUPTI to a libcupti from CUDA 11.8, 12 or 13.";
+
+    if (search->over)
+        return;
+    int64_t version = search->cupti->version = link_try_cupti(path);
+    search->over = version == TRIAL_UNANSWERED;
+    if (version == TRIAL_UNANSWERED)
+        refuse(search, "cupti-failed", "the recorder did not answer in time to try %.300s.", path);
+    else if (version == TRIAL_CRASHED)
+        refuse(search, "cupti-mismatched", "%.300s crashes when it is used. %s", path, advice);
+    else if (version == TRIAL_NOT_LOADED && strchr(path, '/'))
+        refuse(search, "cupti-missing", "%.300s cannot be loaded. %s", path, advice);
+    else if (version != TRIAL_NOT_LOADED &&
+             (version < CUPTI_11_8 || version >= CUPTI_14_0 || !load(search->cupti, path)))
+        refuse(search, "cupti-mismatched", "%.300s is too %s (version %d). %s", path,
+               version >= CUPTI_14_0 ? "new" : "old", (int)version, advice);
+    else if (version != TRIAL_NOT_LOADED)
+        subscribe(search, path);
+}
+
+static void try_folder(struct search *search, const char *root, int length, const char *below)
+{
+    char path[2 * PATH_MAX], real[PATH_MAX];
+
+    snprintf(path, sizeof path, "%.*s/%s/%s", length, root, below, search->name);
+    if (length == 0 || search->over || !realpath(path, real) ||
+        strcmp(real, search->last_tried) == 0)
+        return;
+    memcpy(search->last_tried, real, sizeof real);
+    try_library(search, real);
+}
+
+static void try_toolkit(struct search *search, const char *root)
+{
+    static const char *const folders[] = {"lib64", "extras/CUPTI/lib64", "lib",
+                                          "cuda/extras/CUPTI/lib64"};
+
+    for (size_t i = 0; root && i < COUNT(folders); i++)
+        try_folder(search, root, (int)strlen(root), folders[i]);
+}
+
+static void try_each_in(struct search *search, const char *variable, const char *below)
+{
+    for (const char *at = getenv(variable); at && *at; at += strspn(at, ":")) {
+        size_t length = strcspn(at, ":");
+        try_folder(search, at, (int)length, below);
+        at += length;
+    }
+}
+
+static void look_everywhere(struct search *search)
+{
+    /* A toolkit, a pip wheel, and two layouts of older toolkits. */
+    static const char *const beside_runtime[] = {
+        ".", "../../cuda_cupti/lib", "../extras/CUPTI/lib64", "../../../extras/CUPTI/lib64"};
+    static const char *const toolkits[] = {"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "NVHPC_ROOT",
+                                           "CONDA_PREFIX"};
+    glob_t found;
+
+    for (size_t i = 0; i < COUNT(beside_runtime); i++)
+        try_folder(search, search->runtime, (int)strlen(search->runtime), beside_runtime[i]);
+    try_each_in(search, "LD_LIBRARY_PATH", ".");
+    for (size_t i = 0; i < COUNT(toolkits); i++)
+        try_toolkit(search, getenv(toolkits[i]));
+    try_each_in(search, "PATH", "../extras/CUPTI/lib64");
+    try_each_in(search, "PATH", "../lib64");
+    if (!search->over && glob("{/usr/local,/opt}/cuda*", GLOB_BRACE, NULL, &found) == 0) {
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            try_toolkit(search, found.gl_pathv[i]);
+        globfree(&found);
+    }
+    try_library(search, search->name);
+}
+
+static int note_mapped(struct dl_phdr_info *object, size_t size, void *opaque)
+{
+    struct search *search = opaque;
+    const char *path = object->dlpi_name, *name = strrchr(path, '/');
+    const char *version = name ? strstr(name, ".so.") : NULL;
+
+    (void)size;
+    if (name && strncmp(name, "/libcupti", strlen("/libcupti")) == 0)
+        snprintf(search->mapped, sizeof search->mapped, "%s", path);
+    if (version && strncmp(name, "/libcudart", strlen("/libcudart")) == 0) {
+        long major = strtol(version + strlen(".so."), NULL, 10);
+        snprintf(search->runtime, sizeof search->runtime, "%.*s", (int)(name - path), path);
+        snprintf(search->matching, sizeof search->matching, "libcupti.so.%d%s", (int)major,
+                 major == 11 ? ".8" : "");
+    }
+    return 0;
+}
+
+static void search_all(struct search *search)
+{
+    const char *names[] = {search->matching, "libcupti.so.13", "libcupti.so.12", "libcupti.so.11.8",
+                           "libcupti.so"};
+    const char *chosen = getenv("GPUWHY_CUPTI");
+    char real[PATH_MAX];
+
+    dl_iterate_phdr(note_mapped, search);
+    chosen = chosen && *chosen ? chosen : search->mapped;
+    if (*chosen) {
+        try_library(search, realpath(chosen, real) ? real : chosen);
+        return;
+    }
+    for (size_t i = 0; i < COUNT(names); i++) {
+        search->name = names[i];
+        if (*names[i] && (i == 0 || strcmp(names[i], names[0]) != 0))
+            look_everywhere(search);
+    }
+}
+
+void *cupti_library_open(struct cupti *cupti, cupti_callback *callback)
+{
+    static struct search search; /* too large for a small thread's stack */
+
+    search = (struct search){.cupti = cupti, .callback = callback};
+    search_all(&search);
+    search.over = false;
+    refuse(&search, "cupti-missing",
+           "no libcupti was found. Load the CUDA toolkit's module, install the nvidia-cuda-cupti "
+           "package, or set GPUWHY_CUPTI to the library's path.");
+    if (!search.subscriber)
+        writer_note(search.code, "CUDA is not traced: %s", search.reason);
+    return search.subscriber;
+}

@@ -1,0 +1,179 @@
+#include "probe/writer.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    PREFIX_MAX = 255,
+    WORDS_PER_CHUNK = sizeof((struct probe_chunk *)0)->words / 8 - 1, /* and one for OP_EXIT */
+};
+
+_Thread_local struct writer writer_of_thread;
+
+static pthread_key_t exit_key;
+
+static void forget_names(struct writer *writer)
+{
+    for (size_t slot = 0; writer->names && slot < PROBE_NAME_SLOTS; slot++)
+        free(writer->names[slot]);
+    free((void *)writer->names);
+}
+
+static void end_thread(void *opaque)
+{
+    struct writer *writer = opaque;
+
+    if (writer->chunk) {
+        *writer->at = probe_word(OP_EXIT, 0, (uint64_t)writer_now());
+        writer_commit(writer, writer->at + 1);
+    }
+    forget_names(writer);
+    *writer = (struct writer){0};
+}
+
+bool writer_start(void)
+{
+    return pthread_key_create(&exit_key, end_thread) == 0;
+}
+
+void writer_forget(void)
+{
+    forget_names(&writer_of_thread);
+    writer_of_thread = (struct writer){0};
+}
+
+bool writer_has_chunk(void)
+{
+    return writer_of_thread.chunk != NULL;
+}
+
+static void join(struct writer *writer, struct probe_header *header, uint32_t number)
+{
+    struct probe_chunk *chunk = probe_chunk(header, number);
+    uint32_t others = header->newcomers;
+
+    chunk->thread = (int32_t)syscall(SYS_gettid);
+    do
+        chunk->link = others;
+    while (!atomic_compare_exchange_weak(&header->newcomers, &others, number));
+    pthread_setspecific(exit_key, writer);
+}
+
+uint64_t *writer_next_chunk(struct writer *writer)
+{
+    struct probe_header *header = link_memory();
+    uint32_t number = header ? link_take_chunk(header) : 0;
+
+    if (number == 0) {
+        writer->end = writer->at; /* or a smaller record would slip in ahead of OP_GAP */
+        writer->dropping = true;
+        return NULL;
+    }
+    struct probe_chunk *chunk = probe_chunk(header, number);
+    chunk->used = chunk->next = 0;
+    if (writer->chunk)
+        writer->chunk->next = number;
+    else
+        join(writer, header, number);
+    writer->chunk = chunk;
+    writer->at = chunk->words;
+    writer->end = chunk->words + WORDS_PER_CHUNK;
+    if (writer->dropping)
+        *writer->at++ = probe_word(OP_GAP, 0, 0);
+    writer->dropping = false;
+    return writer->at;
+}
+
+void writer_drop(void)
+{
+    struct probe_header *header = link_memory();
+
+    if (header)
+        header->dropped++;
+}
+
+/* With no memory the slot is left empty, and the name is sent again each time. */
+static void remember(struct writer *writer, unsigned slot, const char *prefix, const char *text,
+                     size_t length)
+{
+    int saved = errno;
+
+    if (!writer->names)
+        writer->names = (struct remembered **)calloc(PROBE_NAME_SLOTS, sizeof *writer->names);
+    struct remembered *known = writer->names ? writer->names[slot] : NULL;
+    if (writer->names && (!known || known->capacity <= length)) {
+        size_t capacity = (length | 63) + 1;
+        free(known);
+        known = writer->names[slot] = malloc(sizeof *known + capacity);
+        if (known)
+            known->capacity = capacity;
+    }
+    if (known) {
+        known->prefix = prefix;
+        memcpy(known->text, text, length);
+        known->text[length] = '\0';
+    }
+    errno = saved;
+}
+
+int writer_send_name(struct writer *writer, unsigned slot, const char *prefix, const char *text)
+{
+    size_t start = prefix ? strnlen(prefix, PREFIX_MAX) + 1 : 0;
+    size_t length = strnlen(text, EVENT_NAME_MAX - start), words = 1 + (start + length + 7) / 8;
+    uint64_t *at = writer_reserve(writer, words);
+
+    if (!at)
+        return -1;
+    *at = probe_word(OP_NAME, slot, start + length);
+    char *to = (char *)(at + 1);
+    if (prefix) {
+        memcpy(to, prefix, start - 1);
+        to[start - 1] = ':';
+    }
+    memcpy(to + start, text, length);
+    writer_commit(writer, at + words);
+    remember(writer, slot, prefix, text, length);
+    return (int)slot;
+}
+
+void writer_event(enum probe_operation operation, const struct event *event, const char *name)
+{
+    enum { SHORT_SIZE = offsetof(struct event, detail[3]) };
+    _Static_assert(SHORT_SIZE % 8 == 0 && sizeof *event % 8 == 0, "records are whole words");
+
+    struct writer *writer = &writer_of_thread;
+    size_t words = (event->kind == EVENT_KERNEL ? sizeof *event : SHORT_SIZE) / 8;
+    int slot = writer_name(writer, NULL, name);
+    uint64_t *at = slot < 0 ? NULL : writer_reserve(writer, 1 + words);
+
+    if (!at) {
+        writer_drop();
+        return;
+    }
+    *at = probe_word(operation, (unsigned)slot, words);
+    if (event->kind == EVENT_KERNEL)
+        memcpy(at + 1, event, sizeof *event);
+    else
+        memcpy(at + 1, event, SHORT_SIZE);
+    writer_commit(writer, at + 1 + words);
+}
+
+void writer_note(const char *code, const char *format, ...)
+{
+    char text[700];
+    va_list args;
+    int saved = errno, start = snprintf(text, sizeof text, "%s ", code);
+
+    va_start(args, format);
+    vsnprintf(text + start, sizeof text - (size_t)start, format, args);
+    va_end(args);
+    int slot = writer_name(&writer_of_thread, NULL, text);
+    if (slot >= 0)
+        writer_put(&writer_of_thread, OP_NOTE, (unsigned)slot, 0);
+    errno = saved;
+}

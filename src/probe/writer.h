@@ -1,0 +1,85 @@
+/* A thread's end of its chain of chunks. Writing a record takes no lock and no system call. */
+#pragma once
+
+#include <string.h>
+
+#include "probe/link.h"
+
+/* The recorder has a copy of each slot's text, so a name that repeats is sent once. */
+struct remembered {
+    const void *prefix;
+    size_t capacity;
+    char text[];
+};
+
+struct writer {
+    uint64_t *at, *end;
+    struct probe_chunk *chunk;
+    struct remembered **names; /* PROBE_NAME_SLOTS of them */
+    bool dropping;
+    unsigned domain; /* as the recorder last heard it */
+};
+
+extern _Thread_local struct writer writer_of_thread;
+
+bool writer_start(void);
+
+/* In the child of a fork, where the chain is the parent's. */
+void writer_forget(void);
+bool writer_has_chunk(void);
+
+uint64_t *writer_next_chunk(struct writer *writer);
+int writer_send_name(struct writer *writer, unsigned slot, const char *prefix, const char *text);
+
+/* Counts an event for which there was no room. */
+void writer_drop(void);
+
+/* Room for a record, or NULL. */
+static inline uint64_t *writer_reserve(struct writer *writer, size_t words)
+{
+    return (size_t)(writer->end - writer->at) >= words ? writer->at : writer_next_chunk(writer);
+}
+
+static inline void writer_commit(struct writer *writer, uint64_t *end)
+{
+    writer->at = end;
+    atomic_store_explicit(&writer->chunk->used, (uint32_t)(end - writer->chunk->words),
+                          memory_order_release);
+}
+
+static inline bool writer_put(struct writer *writer, enum probe_operation operation, unsigned slot,
+                              uint64_t value)
+{
+    uint64_t *at = writer_reserve(writer, 1);
+
+    if (!at)
+        return false;
+    *at = probe_word(operation, slot, value);
+    writer_commit(writer, at + 1);
+    return true;
+}
+
+/* The slot that holds "PREFIX:TEXT", or TEXT if `prefix` is NULL; -1 if there is no room. A prefix
+ * must never change. The text's address only picks the slot: its content is what counts. */
+static inline int writer_name(struct writer *writer, const char *prefix, const char *text)
+{
+    unsigned slot =
+        (unsigned)((uintptr_t)text * UINT64_C(0x9e3779b97f4a7c15) >> 32) % PROBE_NAME_SLOTS;
+    const struct remembered *known = writer->names ? writer->names[slot] : NULL;
+
+    if (known && known->prefix == prefix && strcmp(known->text, text) == 0)
+        return (int)slot;
+    return writer_send_name(writer, slot, prefix, text);
+}
+
+static inline int64_t writer_now(void)
+{
+    return probe_ticks(probe_settings.cycles);
+}
+
+/* Sends the event with as many details as its kind has. A track of -1 is this thread, and `device`
+ * is a number in the header's list. `operation` says by which clock. */
+void writer_event(enum probe_operation operation, const struct event *event, const char *name);
+
+/* Tells the user. `code` has no spaces. */
+__attribute__((format(printf, 2, 3))) void writer_note(const char *code, const char *format, ...);

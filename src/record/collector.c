@@ -1,0 +1,264 @@
+#include "record/collector.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "record/cupti_trial.h"
+#include "record/region.h"
+
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+
+#define QUIET_WAIT (25 * MILLISECOND)
+#define BUSY_WAIT MILLISECOND
+
+enum {
+    ANNOUNCE_EVERY = 1 << 15, /* events */
+    /* After a process has ended, or been left behind: more than its memory can hold. */
+    LAST_TURNS_MAX = PROBE_CHUNKS_MAX,
+};
+
+struct client {
+    struct region *region;
+    pid_t pid;
+    uint64_t image;
+    int pidfd;     /* -1 before Linux 5.3 */
+    int64_t ended; /* 0 while it runs */
+    int last_turns;
+};
+
+struct collector {
+    struct transcript_office office;
+    const struct injection *injection;
+    struct sampler *sampler;
+    int rank;
+    int epoll;
+    ARRAY(struct client) clients;
+    size_t announced_at;
+    bool finishing;
+};
+
+static int find_gpu(struct transcript_office *office, const struct device *gpu)
+{
+    struct collector *collector = (struct collector *)office;
+    int id = sampler_find_gpu(collector->sampler, gpu);
+
+    sampler_drain(collector->sampler, office->batch.sink);
+    return id;
+}
+
+struct collector *collector_new(const struct injection *injection, int rank,
+                                struct sampler *sampler, struct sink *sink)
+{
+    struct collector *collector = memory_new(sizeof *collector);
+    struct rlimit files;
+
+    *collector = (struct collector){.office = {.batch.sink = sink,
+                                               .ticks = ticks_start(injection->cycles),
+                                               .find_gpu = find_gpu},
+                                    .injection = injection,
+                                    .sampler = sampler,
+                                    .rank = rank,
+                                    .epoll = -1};
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    return collector;
+}
+
+/* What is watched is told by its tag: a pid, or else a descriptor below zero. */
+static void watch(struct collector *collector, int fd, int64_t tag)
+{
+    epoll_ctl(collector->epoll, EPOLL_CTL_ADD, fd,
+              &(struct epoll_event){EPOLLIN, {.u64 = (uint64_t)tag}});
+}
+
+void collector_begin(struct collector *collector, int64_t began)
+{
+    int listener = collector->injection->listener;
+
+    collector->office.from = injection_from(collector->injection, began);
+    collector->office.until = injection_until(collector->injection, began);
+    if (listener < 0)
+        return;
+    collector->epoll = epoll_create1(EPOLL_CLOEXEC);
+    watch(collector, listener, -listener);
+}
+
+int collector_descriptor(const struct collector *collector)
+{
+    return collector->epoll;
+}
+
+/* A trial's process may hold a copy for a moment, and then closing alone would not do. */
+static void unwatch(struct collector *collector, int *fd)
+{
+    if (*fd < 0)
+        return;
+    epoll_ctl(collector->epoll, EPOLL_CTL_DEL, *fd, NULL);
+    close(*fd);
+    *fd = -1;
+}
+
+static void end_client(struct collector *collector, struct client *client)
+{
+    client->ended = client->ended ? client->ended : clock_now();
+    unwatch(collector, &client->pidfd);
+}
+
+static void add_client(struct collector *collector, pid_t pid, const struct probe_hello *hello,
+                       int memfd)
+{
+    struct client client = {.pid = pid, .image = hello->image};
+
+    client.region =
+        memfd < 0 ? NULL : region_new(&collector->office, memfd, pid, hello->text, collector->rank);
+    if (!client.region) {
+        sink_note(collector->office.batch.sink, "probe-no-memory",
+                  "%.60s is not traced: there is no memory or descriptor for the probe's buffers. "
+                  "See ulimit -v, -f and -n.",
+                  hello->text);
+        return;
+    }
+    FOR_EACH(earlier, collector->clients) {
+        if (earlier->pid == pid && earlier->image != hello->image)
+            end_client(collector, earlier);
+    }
+    client.pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (client.pidfd >= 0)
+        watch(collector, client.pidfd, pid);
+    ARRAY_PUSH(collector->clients, client);
+}
+
+/* Returns the size of the hello, as recv() does. */
+static ssize_t receive_hello(int connection, struct probe_hello *hello, int *memfd)
+{
+    union {
+        struct cmsghdr header;
+        char room[CMSG_SPACE(sizeof *memfd)];
+    } control = {.room = {0}};
+    struct iovec data = {hello, sizeof *hello - 1};
+    struct msghdr message = {.msg_iov = &data,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_LEN(sizeof *memfd)};
+    ssize_t size = recvmsg(connection, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+
+    if (size > 0 && control.header.cmsg_type == SCM_RIGHTS &&
+        control.header.cmsg_len == CMSG_LEN(sizeof *memfd))
+        memcpy(memfd, CMSG_DATA(&control.header), sizeof *memfd);
+    return size;
+}
+
+static void answer(struct collector *collector, int connection)
+{
+    struct probe_hello hello = {0};
+    struct ucred peer;
+    int memfd = -1;
+
+    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
+        peer.uid == geteuid()) {
+        if (receive_hello(connection, &hello, &memfd) < 0 && errno == EAGAIN) {
+            watch(collector, connection, -connection);
+            return;
+        }
+    }
+    if (hello.version == PROBE_VERSION && hello.request == PROBE_TRY_CUPTI)
+        cupti_trial_start(connection, hello.text);
+    else if (hello.version == PROBE_VERSION)
+        add_client(collector, peer.pid, &hello, memfd);
+    if (memfd >= 0)
+        close(memfd);
+    unwatch(collector, &connection);
+}
+
+static void take_news(struct collector *collector, int64_t tag)
+{
+    int listener = collector->injection->listener;
+
+    if (tag == -listener) {
+        for (int fd; (fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
+            answer(collector, fd);
+    } else if (tag < 0) {
+        answer(collector, (int)-tag);
+    } else {
+        FOR_EACH(client, collector->clients) {
+            if (client->pid == tag)
+                end_client(collector, client);
+        }
+    }
+}
+
+static void announce(struct collector *collector)
+{
+    FOR_EACH(client, collector->clients)
+        region_announce(client->region);
+    collector->announced_at = collector->office.written;
+}
+
+static enum region_pace drain(struct collector *collector)
+{
+    enum region_pace fastest = REGION_QUIET;
+    size_t kept = 0;
+
+    if (collector->clients.count > 0)
+        ticks_calibrate(&collector->office.ticks);
+    FOR_EACH(client, collector->clients) {
+        if (collector->finishing ||
+            (client->pidfd < 0 && kill(client->pid, 0) != 0 && errno == ESRCH))
+            end_client(collector, client);
+        enum region_pace pace = region_drain(client->region);
+        fastest = MAX(fastest, pace);
+        if (client->ended && (pace != REGION_BEHIND || ++client->last_turns > LAST_TURNS_MAX))
+            region_close(client->region, client->ended);
+        else
+            collector->clients.at[kept++] = *client;
+    }
+    collector->clients.count = kept;
+    if (collector->office.written - collector->announced_at > ANNOUNCE_EVERY)
+        announce(collector);
+    return fastest;
+}
+
+int64_t collector_work(struct collector *collector)
+{
+    struct epoll_event news[64];
+    int count = collector->epoll < 0 ? 0 : epoll_wait(collector->epoll, news, LENGTH(news), 0);
+
+    for (int i = 0; i < count; i++)
+        take_news(collector, (int64_t)news[i].data.u64);
+    enum region_pace pace = drain(collector);
+    if (collector->clients.count == 0)
+        return TIME_MAX;
+    return pace == REGION_BEHIND ? 0 : clock_now() + (pace == REGION_BUSY ? BUSY_WAIT : QUIET_WAIT);
+}
+
+void collector_flush(struct collector *collector)
+{
+    announce(collector);
+    batch_deliver(&collector->office.batch);
+    sink_loss(collector->office.batch.sink, (struct loss){.events = collector->office.lost});
+    collector->office.lost = 0;
+}
+
+bool collector_finish(struct collector *collector)
+{
+    bool first = !collector->finishing;
+
+    /* Processes that outlive the job may go on calling, but only those that have called count. */
+    collector->finishing = true;
+    if (first)
+        collector_work(collector);
+    else
+        drain(collector);
+    if (collector->clients.count == 0)
+        collector_flush(collector);
+    return collector->clients.count == 0;
+}

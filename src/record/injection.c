@@ -1,0 +1,148 @@
+#include "record/injection.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#define PROBE_LIBRARY "libgpuwhy-probe.so"
+
+static const struct part {
+    const char *name;
+    unsigned bit;
+    const char *variable;
+} parts[] = {
+    {"cuda", PROBE_CUDA, "CUDA_INJECTION64_PATH"},
+    {"nvtx", PROBE_NVTX, "NVTX_INJECTION64_PATH"},
+};
+
+unsigned injection_part_named(const char *name)
+{
+    for (size_t i = 0; i < LENGTH(parts); i++) {
+        if (strcasecmp(parts[i].name, name) == 0)
+            return parts[i].bit;
+    }
+    return 0;
+}
+
+void injection_list_parts(unsigned chosen, struct buffer *out)
+{
+    for (size_t i = 0; i < LENGTH(parts); i++) {
+        if (chosen & parts[i].bit)
+            buffer_printf(out, "%s%s", out->size ? "," : "", parts[i].name);
+    }
+}
+
+/* The kernel keeps time by the cycle counter only if that is steady and the same on all cores. */
+static bool kernel_trusts_cycles(void)
+{
+    char source[64];
+
+    file_read(source, sizeof source,
+              "/sys/devices/system/clocksource/clocksource0/current_clocksource");
+    return text_equal(source, "tsc\n") || text_equal(source, "arch_sys_counter\n");
+}
+
+static bool find_libraries(struct injection *injection, struct error *error)
+{
+    char program[PATH_MAX] = "", path[PATH_MAX + 64], real[PATH_MAX];
+
+    if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
+        return FAIL(error, "/proc/self/exe: %s", strerror(errno));
+    TEXT_FORMAT(path, "%.*s../lib/gpuwhy/" PROBE_LIBRARY, (int)(text_basename(program) - program),
+                program);
+    if (!realpath(path, real))
+        return FAIL(error, "%s: %s", path, strerror(errno));
+    buffer_add(&injection->folder, real, (size_t)(text_basename(real) - real));
+    return true;
+}
+
+static bool listen_for_probes(struct injection *injection, struct error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    uint64_t nonce = (uint64_t)clock_now();
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    if (getrandom(&nonce, sizeof nonce, GRND_NONBLOCK) < 0)
+        nonce ^= (uint64_t)getpid() << 40;
+    TEXT_FORMAT(injection->socket, "gpuwhy-%016" PRIx64, nonce);
+    size_t length = strlen(injection->socket);
+    memcpy(address.sun_path + 1, injection->socket, length);
+    length += offsetof(struct sockaddr_un, sun_path) + 1;
+    if (fd >= 0 && bind(fd, (struct sockaddr *)&address, (socklen_t)length) == 0 &&
+        listen(fd, INT_MAX) == 0) {
+        injection->listener = fd;
+        return true;
+    }
+    error_set(error, "there is no socket for the probe: %s", strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return false;
+}
+
+bool injection_open(struct injection *injection, struct error *error)
+{
+    injection->listener = -1;
+    injection->cycles = kernel_trusts_cycles();
+    if (!injection->parts ||
+        (find_libraries(injection, error) && listen_for_probes(injection, error)))
+        return true;
+    injection->parts = 0;
+    return false;
+}
+
+bool injection_yield(struct injection *injection, struct error *error)
+{
+    for (const struct part *part = parts; part < parts + LENGTH(parts); part++) {
+        const char *taken = getenv(part->variable);
+        if (!(injection->parts & part->bit) || !taken || !*taken ||
+            text_equal(text_basename(taken), PROBE_LIBRARY))
+            continue;
+        injection->parts &= ~part->bit;
+        return FAIL(error,
+                    "%s is not traced, since %s already loads %s. Unset it to let gpuwhy in.",
+                    part->name, part->variable, taken);
+    }
+    return true;
+}
+
+int64_t injection_from(const struct injection *injection, int64_t began)
+{
+    return injection->delay ? began + injection->delay : 0;
+}
+
+int64_t injection_until(const struct injection *injection, int64_t began)
+{
+    return injection->duration ? began + injection->delay + injection->duration : TIME_MAX;
+}
+
+void injection_apply(const struct injection *injection, int64_t began)
+{
+    struct buffer text = {0};
+
+    if (!injection->parts)
+        return;
+    buffer_printf(&text, "%s %d %u %" PRId64 " %" PRId64 " %d %s", injection->socket,
+                  injection->cycles, injection->parts,
+                  clock_to_monotonic(injection_from(injection, began)),
+                  clock_to_monotonic(injection_until(injection, began)), injection->trigger,
+                  injection->range ? injection->range : "");
+    setenv(PROBE_VARIABLE, buffer_text(&text), 1);
+
+    text.size = 0;
+    buffer_printf(&text, "%.*s" PROBE_LIBRARY, (int)injection->folder.size, injection->folder.data);
+    for (const struct part *part = parts; part < parts + LENGTH(parts); part++) {
+        if (injection->parts & part->bit)
+            setenv(part->variable, buffer_text(&text), 1);
+    }
+    buffer_free(&text);
+}

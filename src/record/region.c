@@ -1,0 +1,149 @@
+#include "record/region.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+
+enum { CHUNKS_PER_TURN = 4, THREADS_MAX = 4 * PROBE_CHUNKS_MAX };
+
+struct chain {
+    struct transcript_thread *thread;
+    uint32_t chunk;
+    uint32_t read; /* words */
+};
+
+struct region {
+    struct transcript_office *office;
+    struct probe_header *header;
+    uint32_t chunks;
+    int rank;
+    struct transcript *transcript;
+    ARRAY(struct chain) chains;
+    uint64_t dropped, spoilt; /* as last reported */
+};
+
+struct region *region_new(struct transcript_office *office, int memfd, int pid, const char *name,
+                          int rank)
+{
+    struct stat status;
+    int seals = fcntl(memfd, F_GET_SEALS);
+
+    /* If it could shrink, reading it could raise SIGBUS. */
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(memfd, &status) != 0)
+        return NULL;
+    uint32_t chunks = (uint32_t)MIN(status.st_size / PROBE_CHUNK_SIZE, PROBE_CHUNKS_MAX);
+    size_t size = (size_t)chunks * PROBE_CHUNK_SIZE;
+    struct probe_header *header = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0);
+    if (header == MAP_FAILED)
+        return NULL;
+
+    struct region *region = memory_new(sizeof *region);
+    *region = (struct region){office, header, chunks, rank,
+                              .transcript = transcript_new(office, header, pid, name)};
+    return region;
+}
+
+static bool is_chunk(const struct region *region, uint32_t number)
+{
+    return number > 0 && number < region->chunks;
+}
+
+static void recycle(struct region *region, uint32_t number)
+{
+    struct probe_header *header = region->header;
+    uint64_t top = header->free;
+
+    do
+        probe_chunk(header, number)->link = (uint32_t)top;
+    while (!atomic_compare_exchange_weak(&header->free, &top, ((top >> 32) + 1) << 32 | number));
+}
+
+static void greet_newcomers(struct region *region)
+{
+    uint32_t number =
+        region->header->newcomers ? atomic_exchange(&region->header->newcomers, 0) : 0;
+
+    while (is_chunk(region, number) && region->chains.count < THREADS_MAX) {
+        const struct probe_chunk *chunk = probe_chunk(region->header, number);
+        struct transcript_thread *thread =
+            transcript_add_thread(region->transcript, chunk->thread & INT32_MAX);
+        ARRAY_PUSH(region->chains, (struct chain){thread, number, 0});
+        number = chunk->link;
+    }
+}
+
+/* Returns how many chunks it finished. Clears `thread` if the chain has ended. */
+static int follow(struct region *region, struct chain *chain)
+{
+    for (int finished = 0; finished < CHUNKS_PER_TURN; finished++) {
+        const struct probe_chunk *chunk = probe_chunk(region->header, chain->chunk);
+        /* In this order: once there is a next, `used` is final. */
+        uint32_t next = chunk->next, claimed = chunk->used;
+        uint32_t used = MIN(MAX(claimed, chain->read), (uint32_t)LENGTH(chunk->words));
+
+        if (!transcript_read(chain->thread, chunk->words + chain->read, used - chain->read)) {
+            chain->thread = NULL;
+            if ((chunk->words[used - 1] & 63) == OP_EXIT)
+                recycle(region, chain->chunk);
+            return finished;
+        }
+        chain->read = used;
+        if (!is_chunk(region, next))
+            return finished;
+        recycle(region, chain->chunk);
+        *chain = (struct chain){chain->thread, next, 0};
+    }
+    return CHUNKS_PER_TURN;
+}
+
+static void count_more(struct region *region, uint64_t total, uint64_t *reported, const char *code,
+                       const char *cause)
+{
+    if (total <= *reported || total >= TIME_MAX >> 16)
+        return;
+    if (*reported == 0)
+        sink_note(region->office->batch.sink, code, "%s", cause);
+    region->office->lost += (int64_t)(total - *reported);
+    *reported = total;
+}
+
+enum region_pace region_drain(struct region *region)
+{
+    struct probe_header *header = region->header;
+    int rank = header->rank, ranks = header->ranks, most = 0;
+    size_t kept = 0;
+
+    transcript_set_rank(region->transcript, rank >= 0 ? rank : region->rank, MAX(ranks, -1));
+    greet_newcomers(region);
+    FOR_EACH(chain, region->chains) {
+        int finished = follow(region, chain);
+        most = MAX(most, finished);
+        if (chain->thread)
+            region->chains.at[kept++] = *chain;
+    }
+    region->chains.count = kept;
+    count_more(
+        region, header->dropped, &region->dropped, "events-dropped",
+        "Events came faster than they could be written, until the probe's buffers were full. "
+        "Trace less, with -t, --duration or --capture-range.");
+    count_more(
+        region, header->spoilt, &region->spoilt, "events-spoilt",
+        "The GPU's tracing library dropped some records or could not time them, as happens to "
+        "work that is still running at exit. They are counted as lost.");
+    return most == CHUNKS_PER_TURN ? REGION_BEHIND : most ? REGION_BUSY : REGION_QUIET;
+}
+
+void region_announce(struct region *region)
+{
+    transcript_announce(region->transcript);
+}
+
+void region_close(struct region *region, int64_t time)
+{
+    transcript_close(region->transcript, time);
+    munmap(region->header, (size_t)region->chunks * PROBE_CHUNK_SIZE);
+    free(region->chains.at);
+    free(region);
+}

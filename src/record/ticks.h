@@ -1,0 +1,27 @@
+/* Converts the probe's ticks to the timeline. The rate is measured again and again, and changes so
+ * that the conversion catches up with the clock without a jump. */
+#pragma once
+
+#include "probe/layout.h"
+
+struct ticks {
+    bool cycles;
+    int64_t base_ticks, base_time;
+    double rate;                   /* nanoseconds a tick; 0 until it has been measured */
+    int64_t last_ticks, last_time; /* the last measurement */
+    int64_t period;
+};
+
+struct ticks ticks_start(bool cycles);
+
+/* To be called before converting, as often as you like. */
+void ticks_calibrate(struct ticks *ticks);
+
+/* Only the low PROBE_VALUE_BITS count, which is enough for hours either way. */
+static inline int64_t ticks_to_time(const struct ticks *ticks, uint64_t value)
+{
+    enum { SPARE = 64 - PROBE_VALUE_BITS };
+    int64_t since = (int64_t)((value - (uint64_t)ticks->base_ticks) << SPARE) >> SPARE;
+
+    return ticks->base_time + (int64_t)((double)since * ticks->rate);
+}

@@ -1,0 +1,8 @@
+/* The statistics of a trace, as JSON. */
+#pragma once
+
+#include "analysis/summary.h"
+#include "report/json_put.h"
+
+/* `top` limits each list; 0 is all. */
+void json_put_tables(json_object *root, const struct activity *activity, size_t top);

@@ -1,0 +1,257 @@
+#include "store/event_block.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+
+/* The bits of STREAM_CHANGED. A later version may add more. */
+enum { CHANGED_BYTES, CHANGED_FLAGS, CHANGED_DETAIL, CHANGED_COUNT = CHANGED_DETAIL + 9 };
+
+static uint64_t difference(int64_t value, int64_t before)
+{
+    return number_zigzag((uint64_t)value - (uint64_t)before);
+}
+
+static int64_t sum(int64_t before, uint64_t difference)
+{
+    return (int64_t)((uint64_t)before + number_unzigzag(difference));
+}
+
+static bool same_lane(const struct event *a, const struct event *b)
+{
+    return a->kind == b->kind && a->rank == b->rank && a->pid == b->pid && a->track == b->track &&
+           a->device == b->device;
+}
+
+static size_t find_lane(struct event_coder *coder, const struct event *event)
+{
+    uint64_t key =
+        (map_key(event->pid, event->track) * 1021 + map_key(event->rank, event->device)) * 31;
+
+    for (key = (key + event->kind) >> 1;; key++) {
+        int64_t *slot = map_reach(&coder->lanes_by_hash, key);
+        if (*slot == 0)
+            *slot = (int64_t)coder->last_on_lane.count + 1;
+        size_t lane = (size_t)*slot - 1;
+        if (lane == coder->last_on_lane.count || same_lane(&coder->last_on_lane.at[lane], event))
+            return lane;
+    }
+}
+
+static void put_lane(struct event_coder *coder, const struct event *event, size_t lane,
+                     int64_t base)
+{
+    struct buffer *out = &coder->streams[STREAM_LANE];
+
+    number_add(out, lane);
+    if (lane < coder->last_on_lane.count)
+        return;
+    number_add(out, event->kind);
+    const int32_t parts[] = {event->rank, event->pid, event->track, event->device};
+    for (size_t i = 0; i < LENGTH(parts); i++)
+        number_add(out, difference(parts[i], -1));
+    ARRAY_PUSH(coder->last_on_lane, *event);
+    coder->last_on_lane.at[lane].end = base;
+    coder->last_on_lane.at[lane].link = 0;
+}
+
+/* Names are numbered from 1 as they first appear, and 0 says "the next new one". */
+static struct event *put_name(struct event_coder *coder, const struct events *events, uint32_t name)
+{
+    uint32_t *number = &coder->renumbered.at[name];
+
+    number_add(&coder->streams[STREAM_NAME], *number);
+    if (*number == 0) {
+        buffer_add(&coder->streams[STREAM_NAMES], events->names[name],
+                   strlen(events->names[name]) + 1);
+        ARRAY_PUSH(coder->last_of_name, event_new(EVENT_RANGE, 0, 0));
+        *number = (uint32_t)coder->last_of_name.count;
+    }
+    return &coder->last_of_name.at[*number - 1];
+}
+
+static void put_changes(struct event_coder *coder, const struct event *event, struct event *alike)
+{
+    struct buffer *values = &coder->streams[STREAM_VALUES];
+    unsigned changed = 0;
+
+    if (event->bytes != alike->bytes) {
+        changed |= 1U << CHANGED_BYTES;
+        number_add(values, difference(event->bytes, 0));
+    }
+    if (event->flags != alike->flags) {
+        changed |= 1U << CHANGED_FLAGS;
+        number_add(values, event->flags);
+    }
+    bool any_detail = memcmp(event->detail, alike->detail, sizeof event->detail) != 0;
+    for (size_t i = 0; any_detail && i < LENGTH(event->detail); i++) {
+        if (event->detail[i] != alike->detail[i]) {
+            changed |= 1U << (CHANGED_DETAIL + i);
+            number_add(values, difference(event->detail[i], 0));
+        }
+    }
+    number_add(&coder->streams[STREAM_CHANGED], changed);
+}
+
+static void put_times(struct event_coder *coder, const struct event *event, struct event *before,
+                      const struct event *alike)
+{
+    /* A range comes when it closes, soon after the last one inside it. Its end is the nearer. */
+    bool encloses = event->start < before->end && event->end >= before->end;
+    uint64_t gap = difference(encloses ? event->end : event->start, before->end);
+
+    number_add(&coder->streams[STREAM_GAP], gap << 1 | encloses);
+    number_add(&coder->streams[STREAM_DURATION],
+               difference(event->end - event->start, alike->end - alike->start));
+    number_add(&coder->streams[STREAM_LINK], difference((int32_t)(event->link - before->link), 0));
+    before->end = event->end;
+    before->link = event->link;
+}
+
+void event_block_encode(struct event_coder *coder, const struct events *events, struct buffer *out,
+                        int64_t *first, int64_t *last)
+{
+    int64_t base = events->at[0].start;
+    size_t lane = 0;
+
+    coder->last_on_lane.count = coder->last_of_name.count = 0;
+    map_clear(&coder->lanes_by_hash);
+    ARRAY_RESERVE(coder->renumbered, events->name_count);
+    memset(coder->renumbered.at, 0, events->name_count * sizeof *coder->renumbered.at);
+    *first = *last = base;
+    for (const struct event *event = events->at; event < events->at + events->count; event++) {
+        if (event == events->at || !same_lane(event, event - 1))
+            lane = find_lane(coder, event);
+        put_lane(coder, event, lane, base);
+        struct event *alike = put_name(coder, events, event->name);
+        put_times(coder, event, &coder->last_on_lane.at[lane], alike);
+        put_changes(coder, event, alike);
+        *alike = *event;
+        *first = MIN(*first, event->start);
+        *last = MAX(*last, event->end);
+    }
+
+    number_add(out, events->count);
+    number_add(out, (uint64_t)base);
+    for (struct buffer *stream = coder->streams; stream < coder->streams + STREAM_COUNT; stream++) {
+        number_add(out, stream->size);
+        buffer_add(out, buffer_text(stream), stream->size);
+        stream->size = 0;
+    }
+}
+
+static struct event *get_lane(struct event_coder *coder, struct cursor *in, int64_t base)
+{
+    uint64_t lane = number_get(in);
+
+    if (lane == coder->last_on_lane.count) {
+        struct event first = event_new((uint16_t)number_get(in), 0, base);
+        int32_t *parts[] = {&first.rank, &first.pid, &first.track, &first.device};
+        for (size_t i = 0; i < LENGTH(parts); i++)
+            *parts[i] = (int32_t)sum(-1, number_get(in));
+        ARRAY_PUSH(coder->last_on_lane, first);
+    }
+    return lane < coder->last_on_lane.count ? &coder->last_on_lane.at[lane] : NULL;
+}
+
+static struct event *get_name(struct event_coder *coder, struct cursor *in, struct cursor *texts)
+{
+    uint64_t number = number_get(in);
+
+    if (number == 0) {
+        const uint8_t *end = memchr(texts->at, 0, (size_t)(texts->end - texts->at));
+        if (!end || end - texts->at > EVENT_NAME_MAX)
+            return NULL;
+        ARRAY_PUSH(coder->names, (char *)texts->at);
+        ARRAY_PUSH(coder->last_of_name, event_new(EVENT_RANGE, 0, 0));
+        number = coder->last_of_name.count;
+        coder->last_of_name.at[number - 1].name = (uint32_t)number - 1;
+        texts->at = end + 1;
+    }
+    return number <= coder->last_of_name.count ? &coder->last_of_name.at[number - 1] : NULL;
+}
+
+static void get_changes(struct cursor in[STREAM_COUNT], struct event *event)
+{
+    for (uint64_t changed = number_get(&in[STREAM_CHANGED]); changed; changed &= changed - 1) {
+        int field = __builtin_ctzll(changed);
+        uint64_t value = number_get(&in[STREAM_VALUES]);
+        if (field == CHANGED_BYTES)
+            event->bytes = sum(0, value);
+        else if (field == CHANGED_FLAGS)
+            event->flags = (uint16_t)value;
+        else if (field < CHANGED_COUNT)
+            event->detail[field - CHANGED_DETAIL] = (int32_t)sum(0, value);
+    }
+}
+
+/* Turns the last event of this name into the new one. */
+static bool get_times(struct cursor in[STREAM_COUNT], struct event *event, struct event *before)
+{
+    uint64_t gap = number_get(&in[STREAM_GAP]);
+    uint64_t duration = (uint64_t)sum(event->end - event->start, number_get(&in[STREAM_DURATION]));
+    uint64_t start = (uint64_t)sum(before->end, gap >> 1) - (gap & 1 ? duration : 0);
+
+    if (start >= TIME_MAX || duration >= TIME_MAX - start)
+        return false;
+    event->start = (int64_t)start;
+    event->end = before->end = (int64_t)(start + duration);
+    event->link = before->link = (uint32_t)sum(before->link, number_get(&in[STREAM_LINK]));
+    return true;
+}
+
+static bool split_streams(struct cursor *all, struct cursor in[STREAM_COUNT])
+{
+    for (int i = 0; i < STREAM_COUNT; i++) {
+        uint64_t size = number_get(all);
+        if (all->failed || size > (uint64_t)(all->end - all->at))
+            return false;
+        in[i] = (struct cursor){all->at, all->at + size, false};
+        all->at += size;
+    }
+    return true;
+}
+
+bool event_block_decode(struct event_coder *coder, struct buffer *payload, struct events *out)
+{
+    const uint8_t *bytes = (const uint8_t *)buffer_text(payload);
+    struct cursor all = {bytes, bytes + payload->size, false}, in[STREAM_COUNT];
+    uint64_t count = number_get(&all), base = number_get(&all);
+
+    if (count > EVENTS_PER_BATCH_MAX || !split_streams(&all, in))
+        return false;
+    coder->last_on_lane.count = coder->last_of_name.count = coder->names.count = 0;
+    ARRAY_RESERVE(coder->events, count);
+    struct event *next = coder->events.at;
+    while (count-- > 0) {
+        struct event *before = get_lane(coder, &in[STREAM_LANE], (int64_t)base);
+        struct event *alike = get_name(coder, &in[STREAM_NAME], &in[STREAM_NAMES]);
+        if (!before || !alike || !get_times(in, alike, before))
+            return false;
+        get_changes(in, alike);
+        *next = *alike;
+        next->kind = before->kind;
+        next->rank = before->rank;
+        next->pid = before->pid;
+        next->track = before->track;
+        next->device = before->device;
+        next += next->kind < EVENT_KINDS;
+    }
+    *out = (struct events){(size_t)(next - coder->events.at), coder->events.at, coder->names.count,
+                           coder->names.at};
+    for (int i = 0; i < STREAM_COUNT; i++)
+        all.failed |= in[i].failed;
+    return !all.failed;
+}
+
+void event_coder_free(struct event_coder *coder)
+{
+    for (int i = 0; i < STREAM_COUNT; i++)
+        buffer_free(&coder->streams[i]);
+    free(coder->last_on_lane.at);
+    free(coder->last_of_name.at);
+    map_free(&coder->lanes_by_hash);
+    free(coder->renumbered.at);
+    free((void *)coder->names.at);
+    free(coder->events.at);
+}
