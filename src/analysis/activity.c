@@ -166,12 +166,12 @@ void activity_finish(struct activity *activity, struct sink *notes)
     if (work && activity->order.late)
         sink_note(notes, "events-late",
                   "%" PRId64 " events were too far out of time order, so busy times and the GPU "
-                             "time under ranges may be too low. The other figures are exact.",
+                  "time under ranges may be too low. The other figures are exact.",
                   activity->order.late);
     if (activity->launches.early * 100 > work)
         sink_note(notes, "before-launch",
                   "%" PRId64 " kernels or copies seem to begin before their launch, so the GPU's "
-                             "clock is a little off the host's. Their durations are not affected.",
+                  "clock is a little off the host's. Their durations are not affected.",
                   activity->launches.early);
 }
 
@@ -180,7 +180,7 @@ void activity_free(struct activity *activity)
     for (int kind = 0; kind < LEDGER_KINDS; kind++)
         ledger_free(&activity->ledgers[kind]);
     FOR_EACH(gpu, activity->gpus)
-        free(gpu->busy.stretches.at);
+        busy_free(&gpu->busy);
     order_free(&activity->order);
     launches_free(&activity->launches);
     map_free(&activity->ranks);

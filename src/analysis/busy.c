@@ -16,6 +16,36 @@ static void keep_stretch(struct busy *busy, struct interval work, int64_t *allow
     }
 }
 
+static void fit_curve(struct busy_curve *curve, int64_t from, int64_t until)
+{
+    struct busy_curve fitted = {.shift = curve->shift};
+
+    while ((until >> fitted.shift) - (from >> fitted.shift) >= BUSY_BINS)
+        fitted.shift++;
+    fitted.first = from >> fitted.shift;
+    for (int64_t i = 0; i < BUSY_BINS; i++) {
+        if (curve->covered[i])
+            fitted.covered[((curve->first + i) >> (fitted.shift - curve->shift)) - fitted.first] +=
+                curve->covered[i];
+    }
+    *curve = fitted;
+}
+
+static void add_to_curve(struct busy *busy, struct interval work)
+{
+    struct busy_curve *curve =
+        busy->curve ? busy->curve : (busy->curve = memory_new(sizeof *curve));
+
+    if (busy->first >> curve->shift < curve->first ||
+        (busy->last >> curve->shift) - curve->first >= BUSY_BINS)
+        fit_curve(curve, busy->first, busy->last);
+    for (int64_t at = work.start, next; at < work.end; at = next) {
+        int64_t *covered = &curve->covered[(at >> curve->shift) - curve->first];
+        next = MIN(((at >> curve->shift) + 1) << curve->shift, work.end);
+        *covered = MIN(*covered + next - at, INT64_C(1) << curve->shift);
+    }
+}
+
 void busy_add(struct busy *busy, enum work_kind kind, struct interval work, int64_t *allowance)
 {
     keep_stretch(busy, work, allowance);
@@ -23,6 +53,7 @@ void busy_add(struct busy *busy, enum work_kind kind, struct interval work, int6
     busy->in_file = true;
     busy->first = busy->count++ ? MIN(busy->first, work.start) : work.start;
     busy->last = MAX(busy->last, work.end);
+    add_to_curve(busy, (struct interval){MAX(work.start, busy->until[WORK_COPY]), work.end});
     for (int level = (int)kind; level < WORK_KINDS; level++) {
         tally_grow(&busy->covered[level], MAX(work.end - MAX(work.start, busy->until[level]), 0));
         busy->until[level] = MAX(busy->until[level], work.end);
@@ -68,6 +99,10 @@ void busy_finish(struct busy *busy)
             (int64_t)(part * ((double)busy->total / (double)sum) * (1 - 1e-15) + 0.5);
     }
     busy->exposed[WORK_COMPUTE] = left;
+}
+
+void busy_free(struct busy *busy)
+{
     free(busy->stretches.at);
-    busy->stretches.at = NULL;
+    free(busy->curve);
 }

@@ -13,13 +13,23 @@ struct interval {
     int64_t start, end;
 };
 
+enum { BUSY_BINS = 256 };
+
+/* The time covered in each of some equal bins, which grow wider as the trace goes on. */
+struct busy_curve {
+    int shift;     /* a time's bin is time >> shift */
+    int64_t first; /* the bin that covered[0] is */
+    int64_t covered[BUSY_BINS];
+};
+
 /* Zero it. */
 struct busy {
     int64_t count;
     int64_t first, last;
     int64_t total;               /* the union of all work, once finished */
     int64_t exposed[WORK_KINDS]; /* its parts */
-    bool rough;                  /* files overlap on this GPU, and there was too much to compare */
+    struct busy_curve *curve;
+    bool rough; /* files overlap on this GPU, and there was too much to compare */
 
     int64_t covered[WORK_KINDS], until[WORK_KINDS]; /* by this kind and the earlier ones */
     int files;
@@ -31,3 +41,4 @@ struct busy {
 void busy_add(struct busy *busy, enum work_kind kind, struct interval work, int64_t *allowance);
 void busy_end_file(struct busy *busy);
 void busy_finish(struct busy *busy);
+void busy_free(struct busy *busy);

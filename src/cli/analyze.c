@@ -187,6 +187,8 @@ int analyze_main(int argc, char **argv)
     if (sources_play(request.paths, request.path_count, &request.sources, &all.sink, &error)) {
         summary_finish(summary);
         listing_finish(&listing);
+        for (int id = 0; id < (int)summary->by_id.count; id++)
+            timeline_add_work(timeline, id, activity_busy(summary->activity, id));
         status = report(&request, summary, timeline, request.events ? &listing : NULL);
     } else {
         cli_warn("%s", error.message);

@@ -12,7 +12,7 @@ enum cupti_status {
     CUPTI_END_OF_BUFFER = 12,
     CUPTI_INCOMPATIBLE = 14,
     CUPTI_NOT_STARTED = 15,
-    CUPTI_NOT_PERMITTED = 35,
+
     CUPTI_TAKEN = 39,
     CUPTI_FAILED = 999,
 };

@@ -88,10 +88,12 @@ static struct series_list gather(const struct chart *chart, enum device_kind kin
             continue;
         const struct series *series = timeline_series(chart->timeline, (*slot)->device.id, metric);
         ARRAY_PUSH(all.list, series);
-        if (series) {
-            all.known++;
-            all.low = fmin(all.low, (double)(*slot)->stats[metric]->min);
-            all.high = fmax(all.high, (double)(*slot)->stats[metric]->max);
+        if (!series)
+            continue;
+        all.known++;
+        FOR_EACH(point, series->points) {
+            all.low = fmin(all.low, (double)point->min);
+            all.high = fmax(all.high, (double)point->max);
         }
     }
     return all;

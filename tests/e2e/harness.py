@@ -64,6 +64,10 @@ class Gpuwhy:
         self("run", "-o", "r.gpuwhy", "bash", "-c", script)
         return self.analyze("r.gpuwhy")
 
+    def profile(self, *words):
+        self("profile", "-o", "p.gpuwhy", *words)
+        return self.analyze("p.gpuwhy")
+
     def recorded_so_far(self, path):
         """How many samples of the first GPU a growing file holds."""
         result = subprocess.run([BINARY, "analyze", "--json", path], env=self.env,
@@ -107,3 +111,16 @@ def counts(report):
 
 def notes(report):
     return {note["code"]: note["message"] for note in report["notes"]}
+
+
+def rows(report, table):
+    return {row["name"]: row for row in report[table]}
+
+
+def tally(report, table):
+    return {row["name"]: row["count"] for row in report[table]}
+
+
+def figures(table):
+    return {row["name"]: (row["count"], row["total_ns"], row["min_ns"], row["max_ns"])
+            for row in table}

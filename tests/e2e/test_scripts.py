@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from cuda import use_cuda
 from harness import ROOT, VENDOR
 from logs import query
 
@@ -53,9 +54,11 @@ def gpu_check(gpuwhy, bundle, smi_settings):
 
 
 def test_gpu_check_passes_when_readings_agree(gpuwhy, bundle):
+    use_cuda(gpuwhy, "12.9")
     status, report = gpu_check(gpuwhy, bundle, "")
     assert status == 0, report
     assert report.count(" ok\n") > 70 and "DeviceGetTotalEnergyConsumption" in report
+    assert '"pageable_bytes": 10485760,  ok' in report
 
 
 def test_gpu_check_fails_when_they_do_not(gpuwhy, bundle):

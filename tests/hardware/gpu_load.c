@@ -1,5 +1,6 @@
 /* gpu-load SECONDS: keeps CUDA's first GPU busy. It needs the driver, but no toolkit: the driver
- * compiles the kernel from PTX. `gpu-load --ptx` prints that. */
+ * compiles the kernel from PTX. `gpu-load --ptx` prints that. `gpu-load --known` makes a fixed
+ * number of launches and copies instead, for a trace to be checked against. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,6 +44,10 @@ static struct {
     int (*cuLaunchKernel)(void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                           unsigned, void *, void **, void **);
     int (*cuCtxSynchronize)(void);
+    int (*cuMemAllocHost_v2)(void **, size_t);
+    int (*cuMemcpyHtoD_v2)(uint64_t, const void *, size_t);
+    int (*cuMemcpyDtoH_v2)(void *, uint64_t, size_t);
+    int (*cuMemsetD8_v2)(uint64_t, unsigned char, size_t);
 } cuda;
 
 static void *driver;
@@ -58,16 +63,34 @@ static void check(const char *call, int status)
 #define CUDA(name, ...) \
     check(#name, (*(void **)&cuda.name = dlsym(driver, #name)) ? cuda.name(__VA_ARGS__) : -1)
 
+static void do_known_work(void *function, uint64_t memory)
+{
+    static char pageable[MIB];
+    void *pinned = NULL;
+
+    CUDA(cuMemAllocHost_v2, &pinned, 2 * MIB);
+    for (int i = 0; i < 10; i++)
+        CUDA(cuMemcpyHtoD_v2, memory, pageable, sizeof pageable);
+    for (int i = 0; i < 3; i++)
+        CUDA(cuMemsetD8_v2, memory, 1, 4 * MIB);
+    for (int i = 0; i < 100; i++)
+        CUDA(cuLaunchKernel, function, 8, 1, 1, THREADS, 1, 1, 0, NULL, (void *[]){&memory}, NULL);
+    for (int i = 0; i < 5; i++)
+        CUDA(cuMemcpyDtoH_v2, pinned, memory, 2 * MIB);
+    CUDA(cuCtxSynchronize, );
+}
+
 int main(int argc, char **argv)
 {
     void *context = NULL, *module = NULL, *function = NULL;
     uint64_t memory;
-    int64_t duration;
+    int64_t duration = 0;
+    bool known = argc == 2 && text_equal(argv[1], "--known");
     int device = 0;
 
     if (argc == 2 && text_equal(argv[1], "--ptx"))
         return fputs(kernel, stdout) == EOF;
-    if (argc != 2 || !units_parse_duration(argv[1], SECOND, &duration)) {
+    if (!known && (argc != 2 || !units_parse_duration(argv[1], SECOND, &duration))) {
         fputs("Usage: gpu-load SECONDS\n", stderr);
         return 2;
     }
@@ -83,6 +106,8 @@ int main(int argc, char **argv)
     CUDA(cuModuleLoadData, &module, kernel);
     CUDA(cuModuleGetFunction, &function, module, "spin");
     CUDA(cuMemAlloc_v2, &memory, 512 * MIB);
+    if (known)
+        do_known_work(function, memory);
     for (int64_t end = clock_now() + duration; clock_now() < end;) {
         CUDA(cuLaunchKernel, function, BLOCKS, 1, 1, THREADS, 1, 1, 0, NULL, (void *[]){&memory},
              NULL);

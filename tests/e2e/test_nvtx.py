@@ -1,0 +1,187 @@
+"""Real NVTX clients, with no double."""
+import os
+import re
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from cuda import use_cuda
+from harness import BUILD, ROOT, VENDOR, children, notes, rows, tally
+
+pytestmark = [pytest.mark.vendor, pytest.mark.threads]
+CLIENT = BUILD / "libexec/nvtx-client"
+PROBE = BUILD / "lib/gpuwhy/libgpuwhy-probe.so"
+CONDA_PYTHON = VENDOR.parent / "python/bin/python"
+
+
+def test_every_kind_of_call(gpuwhy):
+    result = gpuwhy("profile", "-o", "p.gpuwhy", CLIENT, "everything")
+    report = gpuwhy.analyze("p.gpuwhy", "--events")
+    assert tally(report, "ranges") == {
+        "outer": 1, "wide é中😀": 1, "first": 2, "other": 3, "bad ?\x1b[31m <b>\"": 1, "": 1,
+        "io:read": 2, "across threads": 1, "left open by its thread": 1, "never ended": 1}
+    assert tally(report, "marks") == {"here": 1, "io:read": 1}
+    ranges = rows(report, "ranges")
+    assert {name for name in ranges if "unfinished" in ranges[name]} == {
+        "left open by its thread", "never ended"}
+    assert ranges["outer"]["total_ns"] > ranges["wide é中😀"]["total_ns"] >= 20e6
+    assert ranges["io:read"]["max_ns"] >= 20e6
+    assert report["events"][0]["thread_name"] == "mäin"
+    assert "\x1b" not in result.stderr and "never ended (1 unfinished)" in result.stderr
+
+
+@pytest.mark.parametrize("scene, threads, pairs", [("threads", 8, 50_000), ("crowd", 1000, 10)])
+def test_threads(gpuwhy, scene, threads, pairs):
+    report = gpuwhy.profile(CLIENT, scene, pairs)
+    assert tally(report, "ranges") == {"thread": threads, "pair": threads * pairs}
+    assert report["lost"]["events"] == 0 and "events-late" not in notes(report)
+
+
+def test_fork_and_exec_through_a_shell(gpuwhy):
+    report = gpuwhy.profile("sh", "-c", f"'{CLIENT}' forks 20; true")
+    assert tally(report, "ranges") == {
+        "parent": 1, "pair": 210, "before exec": 1, "early": 1, "middle": 1, "late": 1}
+    assert rows(report, "ranges")["before exec"]["total_ns"] < 1e9
+    assert report["lost"]["events"] == 0
+
+
+@pytest.mark.heavy
+def test_cpp(gpuwhy):
+    subprocess.run(["g++", "-std=c++17", "-pthread", "-isystem", next(VENDOR.rglob("nvtx3")).parent,
+                    ROOT / "tests/programs/nvtx_client.cpp", "-ldl"], check=True)
+    report = gpuwhy.profile("./a.out")
+    assert tally(report, "ranges") == {"whole": 1, "solver:iterate": 4000, "inner": 4000}
+    assert tally(report, "marks") == {"solver:converged": 1}
+
+
+PYTHON_JOB = """
+import multiprocessing, nvtx, threading, time
+
+@nvtx.annotate("item", domain="loader")
+def item(_):
+    with nvtx.annotate("decode"):
+        pass
+
+def several():
+    for i in range(100):
+        item(i)
+
+with nvtx.annotate("epoch"):
+    item(0)
+    threads = [threading.Thread(target=several) for _ in range(3)]
+    [thread.start() for thread in threads]
+    [thread.join() for thread in threads]
+    with multiprocessing.get_context("fork").Pool(3) as pool:
+        pool.map(item, range(500))
+began = time.monotonic_ns()
+timed = nvtx.start_range("timed")
+time.sleep(0.5)
+nvtx.end_range(timed)
+print(time.monotonic_ns() - began)
+"""
+
+
+@pytest.mark.heavy
+def test_python_with_threads_and_forked_workers(gpuwhy):
+    own_time = int(gpuwhy("profile", "-o", "p.gpuwhy", CONDA_PYTHON, "-c", PYTHON_JOB).stdout)
+    report = gpuwhy.analyze("p.gpuwhy")
+    assert tally(report, "ranges") == {"epoch": 1, "loader:item": 801, "decode": 801, "timed": 1}
+    assert 0.5e9 <= rows(report, "ranges")["timed"]["total_ns"] <= own_time + 1e5
+
+
+@pytest.mark.heavy
+def test_nvtx_2(gpuwhy):
+    library = next((VENDOR.parent / "cuda12").rglob("libnvToolsExt.so.1"))
+    report = gpuwhy.profile("python3", "-c", f"import ctypes; n = ctypes.CDLL('{library}'); "
+                            "n.nvtxRangePushA(b'old'); n.nvtxRangePop()")
+    assert tally(report, "ranges") == {"old": 1}
+
+
+@pytest.mark.unsanitized
+def test_millions_of_names(gpuwhy):
+    process = gpuwhy.start("profile", "-o", "p.gpuwhy", CLIENT, "distinct", 2_000_000)
+    printed = process.stderr.read()
+    assert os.wait4(process.pid, 0)[2].ru_maxrss < 300_000
+    assert re.search(r" 1\d{6} .* op\n", printed)
+    ranges = tally(gpuwhy.analyze("p.gpuwhy"), "ranges")
+    assert len(ranges) == 100_001 and sum(ranges.values()) == 2_000_000
+    assert ranges["op, op_id = 99999"] == 1 and ranges["(other)"] == 1_900_000
+
+
+def test_a_killed_job_keeps_every_finished_range(gpuwhy):
+    gpuwhy("profile", "-o", "p.gpuwhy", CLIENT, "killed", 123_456, status=137)
+    report = gpuwhy.analyze("p.gpuwhy")
+    assert tally(report, "ranges") == {"pair": 123_456, "open": 1} and report["complete"]
+
+
+def start_obedient(gpuwhy, pairs, **options):
+    process = gpuwhy.start("profile", "-o", "p.gpuwhy", CLIENT, "obedient", pairs,
+                           stdin=subprocess.PIPE, **options)
+    assert process.stdout.readline() == "ready\n"
+    return process, children(process.pid)["gpuwhy-recorder"]
+
+
+def make_pairs(process):
+    process.stdin.write("go\n")
+    process.stdin.flush()
+    assert process.stdout.readline() == "ready\n"
+
+
+def test_the_job_outlives_a_killed_recorder_and_stops_buffering(gpuwhy):
+    process, recorder = start_obedient(gpuwhy, 2_000_000)
+    os.kill(recorder, signal.SIGKILL)
+    make_pairs(process)
+    status = Path(f"/proc/{children(process.pid)['nvtx-client']}/status").read_text()
+    assert int(re.search(r"RssShmem:\s*(\d+)", status)[1]) < 10_000
+    assert "recorder stopped" in process.communicate()[1] and process.returncode == 0
+
+
+def test_full_buffers_drop_events_and_count_them(gpuwhy):
+    process, recorder = start_obedient(gpuwhy, 300_000, preexec_fn=lambda: resource.setrlimit(
+        resource.RLIMIT_FSIZE, (2 << 20, 2 << 20)))
+    os.kill(recorder, signal.SIGSTOP)
+    make_pairs(process)
+    os.kill(recorder, signal.SIGCONT)
+    make_pairs(process)
+    process.communicate()
+    report = gpuwhy.analyze("p.gpuwhy")
+    assert process.returncode == 0 and "events-dropped" in notes(report)
+    assert report["lost"]["events"] > 150_000
+    # A push that was kept, with its pop dropped at the very end, is closed and counted as well.
+    assert tally(report, "ranges")["pair"] + report["lost"]["events"] == approx(600_000, abs=1)
+
+
+def test_with_no_recorder_the_probe_is_off(gpuwhy):
+    for setting in {}, {"GPUWHY_PROBE": "nobody 1 3 0 9 0 "}, {"GPUWHY_PROBE": "x" * 5000}:
+        result = subprocess.run([CLIENT, "threads", "100"], capture_output=True,
+                                env={**gpuwhy.env, **setting, "NVTX_INJECTION64_PATH": PROBE})
+        assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
+
+
+def test_delay_and_duration(gpuwhy):
+    assert tally(gpuwhy.profile("-y", "300ms", "-d", "0.45", CLIENT, "timed"), "ranges") == {
+        "middle": 1}
+    assert tally(gpuwhy.profile("--delay=0.3", CLIENT, "timed"), "ranges") == {
+        "middle": 1, "late": 1}
+
+
+def test_gpu_time_under_ranges(gpuwhy):
+    use_cuda(gpuwhy, "12.9")
+    report = gpuwhy.profile(CLIENT, "cuda", 3000)
+    assert {row["name"]: row["gpu_ns"] // 100_000 for row in report["ranges"]} == {
+        "job": 12_003, "step": 12_000, "forward": 9000}
+    assert report["kernels"][0]["name"] == "void gemm<float>(float*, int)"
+
+
+@pytest.mark.parametrize("words, ranges, kernels", [
+    (["-c", "nvtx", "-p", "forward"], {"forward": 5}, 15),
+    (["--capture-range=nvtx", "--nvtx-capture=step@*"], {"step": 5, "forward": 5}, 20),
+    (["-c", "cudaProfilerApi"], {"step": 5, "forward": 5}, 20)])
+def test_capture_ranges(gpuwhy, words, ranges, kernels):
+    use_cuda(gpuwhy, "12.9")
+    report = gpuwhy.profile(*words, CLIENT, "cuda", 5)
+    assert tally(report, "ranges") == ranges and sum(tally(report, "kernels").values()) == kernels

@@ -1,0 +1,205 @@
+"""Chrome JSON and nsys SQLite, made up and real, and the statistics of them."""
+import csv
+import gzip
+import json
+import os
+import pty
+import re
+import sqlite3
+import subprocess
+from pathlib import Path
+
+import pytest
+from PIL import Image
+from pytest import approx
+
+from harness import BINARY, BUILD, figures, notes, rows, tally
+
+
+def event(cat, name, ts, dur, **args):
+    on_gpu = cat in ("kernel", "gpu_memcpy")
+    return {"ph": "X", "cat": cat, "name": name, "pid": 0 if on_gpu else 42,
+            "tid": 7 if on_gpu else 43, "ts": ts, "dur": dur, "args": args}
+
+
+EVENTS = [
+    event("kernel", "late in the file", 130, 20, correlation=2),
+    event("user_annotation", "step, op_id = 1", 100, 10),
+    event("user_annotation", "step, op_id = 2", 120, 10),
+    event("cuda_runtime", "cudaLaunchKernel_v7000", 101, 2, correlation=1),
+    event("cuda_runtime", "cudaLaunchKernel", 121, 2, correlation=2),
+    event("kernel", "ncclDevKernel_AllReduce", 105, 30, correlation=1),
+    event("gpu_memcpy", "Memcpy HtoD (Pageable -> Device)", 140, 20, bytes=2000),
+    event("cpu_op", "aten::mm", 100, 5),
+]
+DOCUMENT = json.dumps({"traceEvents": EVENTS})
+
+
+@pytest.mark.parametrize("text", [
+    DOCUMENT, gzip.compress(DOCUMENT.encode()), json.dumps({"traceEvents": EVENTS}, indent=2),
+    json.dumps(EVENTS), json.dumps(EVENTS)[:-1], json.dumps(EVENTS)[:-1] + ",\n",
+    "\ufeff" + DOCUMENT, DOCUMENT.encode("utf-16"), json.dumps(EVENTS, sort_keys=True)])
+def test_however_it_was_saved(gpuwhy, text):
+    report = gpuwhy.analyze_text(text)
+    assert report["complete"] and report["notes"] == []
+    assert figures(report["api"]) == {"cudaLaunchKernel": (2, 4000, 2000, 2000)}
+    assert {row["name"]: row["gpu_ns"] for row in report["ranges"]} == {
+        "step, op_id = 1": 30_000, "step, op_id = 2": 20_000}
+    assert rows(report, "transfers")["memcpy Host-to-Device"]["bytes_per_s"] == 1e8
+    [gpu] = report["gpus"]
+    assert [gpu[f"{part}_ns"] for part in ("busy", "compute", "exposed_communication",
+                                           "exposed_copy")] == [55_000, 20_000, 25_000, 10_000]
+
+
+def test_the_text_folds_suffixes_and_fits_the_terminal(gpuwhy):
+    name = "void ns::detail::gemm<ns::Config<128, 64>, float>(" + "float const*, " * 30 + "int)"
+    gpuwhy.env["COLUMNS"] = "100"
+    text = gpuwhy("analyze", "-", input=json.dumps([*EVENTS, event("kernel", name, 0, 1)])).stdout
+    assert re.search(r" 2 .* 50.0 us  step\n", text) and "op_id" not in text
+    assert "gemm<ns::Config<128, 64>, float>\n" in text and max(map(len, text.split("\n"))) < 100
+
+
+def test_top_from_to_and_events(gpuwhy):
+    assert len(gpuwhy.analyze_text(DOCUMENT, "--top", "1")["kernels"]) == 1
+    report = gpuwhy.analyze("log.txt", "--from", "110us", "--to", "135us", "--events")
+    assert [each["name"] for each in report["events"]] == [
+        "step, op_id = 2", "cudaLaunchKernel", "late in the file"]
+    listing = gpuwhy("analyze", "log.txt", "--events", "--top", "2").stdout
+    assert "0.000101000  2.00 us  api" in listing and "first of 7 events" in listing
+    gpuwhy("analyze", "log.txt", "--from", "2", "--to", "1", status=2)
+
+
+def test_a_trace_can_be_drawn(gpuwhy):
+    gpuwhy.analyze_text(DOCUMENT, "-o", "a.png")
+    assert Image.open("a.png").width > 1500
+
+
+def test_times_stay_exact_and_the_base_may_come_last(gpuwhy):
+    report = gpuwhy.analyze_text(
+        '{"traceEvents": [{"ph": "X", "cat": "kernel", "name": "k", "ts": 700000000000000.001, '
+        '"dur": 0.003}, {"ph": "X", "cat": "kernel", "name": "k", "ts": 700000000000000.003, '
+        '"dur": 2e-3}], "baseTimeNanoseconds": 1000000000000000000}')
+    assert report["gpus"][0]["busy_ns"] == 4 and report["start_unix_s"] == approx(1.7e9)
+
+
+def test_begin_and_end_pairs(gpuwhy):
+    report = gpuwhy.analyze_text(json.dumps([
+        {"ph": ph, "name": name, "pid": "app", "tid": tid, "ts": ts} for ph, name, tid, ts in [
+            ("B", "outer", 1, 0), ("B", "other", 2, 1), ("B", "inner", 1, 2), ("E", "", 1, 5),
+            ("i", "mark", 1, 6), ("E", "", 1, 9), ("E", "", 3, 9)]]))
+    assert {row["name"]: (row["total_ns"], row.get("unfinished")) for row in report["ranges"]} == {
+        "outer": (9000, None), "inner": (3000, None), "other": (8000, 1)}
+    assert tally(report, "marks") == {"mark": 1} and report["lost"]["events"] == 1
+
+
+@pytest.mark.parametrize("name", ['say "hi', 'a "b" c', "C:\\x", "end\\"])
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("place", [1, len(EVENTS)])
+def test_a_name_that_breaks_the_json_costs_one_event(gpuwhy, name, indent, place):
+    events = [*EVENTS[:place], event("kernel", "BROKEN", 0, 1, a=[{}, {}]), *EVENTS[place:]]
+    text = json.dumps({"traceEvents": events, "x": [1]}, indent=indent).replace("BROKEN", name)
+    report = gpuwhy.analyze_text(text)
+    assert len(report["kernels"]) == len(report["ranges"]) == 2 and report["complete"]
+    assert report["lost"]["events"] == 1 and re.search(r"log.txt:\d+", notes(report)["bad-event"])
+
+
+def test_a_trace_cut_short(gpuwhy):
+    report = gpuwhy.analyze_text(DOCUMENT[:DOCUMENT.index("Memcpy")])
+    assert len(report["kernels"]) == 2 and not report["complete"] and report["lost"]["events"] == 1
+
+
+@pytest.mark.parametrize("content, words", [
+    (b'{"name": "package"}', "no trace events"), (b"NVIDIA Tegra Profiler Report 3", "nsys export"),
+    (b'[{"ts": 1, "name": "' + b"x" * 20_000_000, "log.txt:1: a JSON value is larger"),
+    (b"SQLite format 3\0" + b"x" * 200, "not a database")], ids=range(4))
+def test_what_is_refused(gpuwhy, content, words):
+    Path("log.txt").write_bytes(content)
+    assert words in gpuwhy("analyze", "log.txt", status=1).stderr
+
+
+def make_export(path):
+    """As an old nsys wrote it, with few tables and fewer columns."""
+    thread = (1 << 48) + (42 << 24) + 43
+    database = sqlite3.connect(path)
+    database.executescript(f"""
+        CREATE TABLE StringIds(id INTEGER PRIMARY KEY, value);
+        INSERT INTO StringIds VALUES (1, 'k'), (2, 'cudaLaunchKernel_v7000'), (3, 'registered');
+        CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL(start, end, deviceId, globalPid, correlationId,
+                                                shortName);
+        INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (50, 80, 0, {thread - 43}, 9, 1);
+        CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME(start, end, globalTid, correlationId, nameId);
+        INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (20, 25, {thread}, 9, 2);
+        CREATE TABLE NVTX_EVENTS(start, end, eventType, text, textId, globalTid, domainId);
+        INSERT INTO NVTX_EVENTS VALUES (10, 30, 59, NULL, 3, {thread}, 1),
+            (40, NULL, 75, 'io', NULL, {thread}, 1), (31, NULL, 34, 'here', NULL, {thread}, 0);
+        CREATE TABLE TARGET_INFO_CUDA_DEVICE(gpuId, cudaId, pid);
+        INSERT INTO TARGET_INFO_CUDA_DEVICE VALUES (3, 0, 42);
+        CREATE TABLE TARGET_INFO_GPU(id, name, uuid, busLocation);
+        INSERT INTO TARGET_INFO_GPU VALUES (3, 'A100', '1234', '0000:17:00.0');""")
+    database.close()
+
+
+@pytest.mark.parametrize("gzipped", [False, True])
+def test_an_nsys_export_with_tables_missing(gpuwhy, gzipped):
+    make_export("a?b %.sqlite")
+    data = Path("a?b %.sqlite").read_bytes()
+    report = gpuwhy.analyze_text(gzip.compress(data)) if gzipped else gpuwhy.analyze("a?b %.sqlite")
+    assert rows(report, "ranges")["io:registered"]["gpu_ns"] == 30
+    assert tally(report, "marks") == {"here": 1} and tally(report, "api") == {"cudaLaunchKernel": 1}
+    [gpu] = report["gpus"]
+    assert (gpu["index"], gpu["name"], gpu["uuid"], gpu["busy_ns"]) == (3, "A100", "GPU-1234", 30)
+
+
+def test_another_programs_database(gpuwhy):
+    sqlite3.connect("other.db").execute("CREATE TABLE t(x)")
+    assert "none of nsys's tables" in gpuwhy("analyze", "other.db", status=1).stderr
+
+
+@pytest.mark.unsanitized
+def test_a_long_trace_is_exact_and_shows_progress(gpuwhy):
+    Path("t.json").write_text(DOCUMENT)
+    subprocess.run([BUILD / "libexec/repeat-trace", "t.json", "3500000", "t.gpuwhy"], check=True)
+    ours, theirs = pty.openpty()
+    with subprocess.Popen([BINARY, "analyze", "--json", "-"], stdin=subprocess.PIPE, stderr=theirs,
+                          stdout=subprocess.PIPE) as process:
+        data = Path("t.gpuwhy").read_bytes()
+        process.stdin.write(data[:len(data) // 2])
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(0.6)
+        report = json.loads(process.communicate(data[len(data) // 2:])[0])
+    assert b"million records" in os.read(ours, 4096)
+    assert sum(row["gpu_ns"] for row in report["ranges"]) == sum(
+        row["total_ns"] for row in report["kernels"])
+    assert set(tally(report, "kernels").values()) == {500_000} and report["notes"] == []
+
+
+@pytest.mark.parametrize("name, kernels, total, transfers, busy", [
+    ("h100_bert", 60, 307_197, 1, 309.4), ("h100_qwen", 1465, 45_432_698, 242, 45_647),
+    ("vllm_graph", 425, 10_674_517, 9, 10_718), ("mi250", 14, 110_881, 2, 149),
+    ("two_ranks/rank0", 1154, 606_519_000, 50, 547_656),
+    ("two_ranks/rank1", 1104, 651_026_000, 50, 580_050)])
+def test_real_pytorch_traces(gpuwhy, samples, name, kernels, total, transfers, busy):
+    report = gpuwhy.analyze(samples / f"traces/{name}.json.gz")
+    assert sum(tally(report, "kernels").values()) == kernels and report["complete"]
+    assert sum(row["total_ns"] for row in report["kernels"]) == total
+    assert sum(tally(report, "transfers").values()) == transfers
+    assert [gpu["busy_ns"] / 1000 for gpu in report["gpus"]] == [approx(busy, abs=0.5)]
+
+
+@pytest.mark.parametrize("name", ["before", "after"])
+def test_real_nsys_exports_give_what_nsys_prints(gpuwhy, samples, name):
+    report = gpuwhy.analyze(samples / f"traces/nsys_2gpu_{name}.sqlite")
+    folder = samples / f"traces/nsys_2gpu_{name}.expected"
+    for table, file in [("kernels", "cuda_gpu_kern_sum.csv"), ("api", "cuda_api_sum.csv"),
+                        ("transfers", "cuda_gpu_mem_time_sum.csv"), ("ranges", "nvtx_sum.csv.gz")]:
+        lines = (gzip.open if file.endswith("gz") else open)(folder / file, "rt")
+        theirs = {re.sub(r"^:|^\[CUDA |_v\d{4,}$|(?<=[et])\]$", "", row[-1]): row
+                  for row in list(csv.reader(lines))[1:] if row}
+        assert figures(report[table]) == {
+            key: (int(row[2]), int(row[1]), int(row[5]), int(row[6])) for key, row in theirs.items()}
+        for row in report[table]:
+            assert row["median_ns"] == approx(float(theirs[row["name"]][4]), rel=0.01)
+            assert row["stddev_ns"] == approx(float(theirs[row["name"]][7]), abs=0.06)
+    sizes = {row[-1][6:-1]: float(row[0]) for row in
+             list(csv.reader(open(folder / "cuda_gpu_mem_size_sum.csv")))[1:] if row}
+    assert {row["name"]: round(row["bytes"] / 1e6, 3) for row in report["transfers"]} == sizes
