@@ -22,6 +22,10 @@ if(GPUWHY_SANITIZE)
   add_link_options(-fsanitize=${GPUWHY_SANITIZE})
 endif()
 
+# The analysis of one event crosses half a dozen small files.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT can_optimise_at_link_time)
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
@@ -53,6 +57,9 @@ layer(merge model)
 layer(analysis model)
 layer(report analysis PkgConfig::json PkgConfig::cairo)
 layer(export model)
+if(can_optimise_at_link_time AND NOT GPUWHY_SANITIZE)
+  set_target_properties(analysis PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+endif()
 target_compile_definitions(report PRIVATE GPUWHY_FONT="${GPUWHY_FONT}")
 
 # What is loaded into the job. It needs libc alone, and is never unloaded, since the job's threads
@@ -61,6 +68,7 @@ function(probe name)
   add_library(${name} MODULE ${ARGN})
   target_include_directories(${name} PRIVATE src)
   target_link_libraries(${name} Threads::Threads ${CMAKE_DL_LIBS})
+  target_compile_options(${name} PRIVATE -fno-plt)
   target_link_options(${name} PRIVATE -Wl,-z,nodelete -Wl,-z,now -Wl,--as-needed)
   set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gpuwhy)

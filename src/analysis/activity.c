@@ -74,6 +74,7 @@ static bool make_span(const struct event *event, const struct named_rows *named,
         return true;
     case EVENT_API:
         span->kind = SPAN_LAUNCH;
+        span->folded = named->row->launches_many;
         return named->row->launches && event->link;
     case EVENT_KERNEL:
     case EVENT_TRANSFER:

@@ -1,7 +1,11 @@
 #include "analysis/launches.h"
 
+#include <string.h>
+
+#include "base/clock.h"
+
 enum {
-    LINKS_PER_GENERATION = 1 << 15, /* far more than a driver lets a process queue */
+    LINKS_PER_GENERATION = 1 << 17, /* far more than a driver lets a process queue */
     PATHS_MAX = 1 << 19,
     OPEN_MAX = 256,
 };
@@ -82,22 +86,37 @@ static uint32_t present_path(struct launches *launches, struct lane *lane, int64
     return path;
 }
 
-/* A link's value is its path plus one or, while it has no launch, minus the time of its work. */
-static int64_t *reach_link(struct launches *launches, const struct lane *lane, uint32_t link)
+static void set_aside(struct launches *launches, const struct recent_link *link)
 {
-    uint64_t key = map_key(lane->pid, (int32_t)link);
-
     if (launches->links[0].count >= LINKS_PER_GENERATION) {
         struct map oldest = launches->links[1];
         map_clear(&oldest);
         launches->links[1] = launches->links[0];
         launches->links[0] = oldest;
     }
-    int64_t *value = map_reach(&launches->links[0], key);
-    const int64_t *older = *value ? NULL : map_find(&launches->links[1], key);
-    if (older)
-        *value = *older;
-    return value;
+    *map_reach(&launches->links[0], link->key) = (int64_t)link->value * 2 + link->graph;
+}
+
+/* Only work looks among the links set aside: its launch is never far behind it. */
+static struct recent_link *reach_link(struct launches *launches, const struct span *span)
+{
+    int32_t pid = launches->lanes.at[span->lane].pid;
+    uint64_t key = map_key(pid, (int32_t)span->link);
+    struct recent_link *link =
+        &launches->recent[(span->link + (uint32_t)pid * 2654435761U) % RECENT_LINKS];
+
+    if (link->key == key)
+        return link;
+    if (link->value > 0 && (!link->spent || link->graph))
+        set_aside(launches, link);
+    *link = (struct recent_link){.key = key};
+    for (size_t i = 0; span->kind != SPAN_LAUNCH && !link->value && i < LENGTH(launches->links);
+         i++) {
+        const int64_t *kept = map_find(&launches->links[i], key);
+        if (kept)
+            *link = (struct recent_link){key, *kept / 2, false, *kept % 2};
+    }
+    return link;
 }
 
 static void add_work(struct launches *launches, uint32_t path, int64_t time)
@@ -109,26 +128,27 @@ static void add_work(struct launches *launches, uint32_t path, int64_t time)
 static void take_launch(struct launches *launches, struct lane *lane, const struct span *span)
 {
     uint32_t path = present_path(launches, lane, span->start);
-    int64_t *link = reach_link(launches, lane, span->link);
+    struct recent_link *link = reach_link(launches, span);
 
-    if (*link < 0) {
-        add_work(launches, path, -*link);
+    if (link->value < 0) {
+        add_work(launches, path, -link->value);
         launches->early++;
     }
-    *link = path + 1;
+    *link = (struct recent_link){link->key, path + 1, link->value < 0, span->folded};
 }
 
-static uint32_t take_work(struct launches *launches, const struct lane *lane,
-                          const struct span *span)
+static uint32_t take_work(struct launches *launches, const struct span *span)
 {
-    int64_t *link = reach_link(launches, lane, span->link), time = span->end - span->start;
+    struct recent_link *link = reach_link(launches, span);
+    int64_t time = span->end - span->start;
 
-    if (*link <= 0) {
-        *link = MAX(*link, -INT64_MAX + time) - time;
+    if (link->value <= 0) {
+        link->value = MAX(link->value - time, -TIME_MAX / 4);
         return 0;
     }
-    add_work(launches, (uint32_t)*link - 1, time);
-    return (uint32_t)*link - 1;
+    link->spent = true;
+    add_work(launches, (uint32_t)link->value - 1, time);
+    return (uint32_t)link->value - 1;
 }
 
 uint32_t launches_take(struct launches *launches, const struct span *span)
@@ -144,7 +164,7 @@ uint32_t launches_take(struct launches *launches, const struct span *span)
     else if (span->kind == SPAN_LAUNCH)
         take_launch(launches, lane, span);
     else if (span->link)
-        return take_work(launches, lane, span);
+        return take_work(launches, span);
     return 0;
 }
 
@@ -153,6 +173,8 @@ void launches_forget_processes(struct launches *launches)
     FOR_EACH(lane, launches->lanes)
         free(lane->open.at);
     launches->lanes.count = 0;
+    if (launches->lanes_by_key.count > 0)
+        memset(launches->recent, 0, sizeof launches->recent);
     map_clear(&launches->lanes_by_key);
     map_clear(&launches->links[0]);
     map_clear(&launches->links[1]);

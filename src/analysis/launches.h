@@ -25,14 +25,27 @@ struct lane {
     ARRAY(struct open_span) open;
 };
 
+enum { RECENT_LINKS = 1 << 13 };
+
+/* A link's value is its path plus one or, while it has no launch, minus the time of its work. */
+struct recent_link {
+    uint64_t key;
+    int64_t value : 62;
+    bool spent : 1; /* its work has come, and it needs keeping no longer */
+    bool graph : 1; /* it may have any amount of work */
+};
+
 /* Zero it. */
 struct launches {
     ARRAY(struct lane) lanes;
     struct map lanes_by_key;
     ARRAY(struct path) paths;
     struct map paths_by_key;
-    struct map links[2]; /* the recent ones, and those before */
-    int64_t early;       /* GPU work that began before its launch, as when the clocks disagree */
+    /* Links count up, so a ring that they index stays in the cache. One that is pushed out before
+     * it is spent goes to the first of the maps, which take turns to be emptied. */
+    struct recent_link recent[RECENT_LINKS];
+    struct map links[2];
+    int64_t early; /* GPU work that began before its launch, as when the clocks disagree */
 };
 
 uint32_t launches_lane(struct launches *launches, const struct event *event);

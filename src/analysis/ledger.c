@@ -32,6 +32,7 @@ struct ledger_row *ledger_row(struct ledger *ledger, const char *name)
     row->launches = holds_any(
         name, (const char *[]){"launch", "memcpy", "memset", "enqueue", "prefetch", NULL});
     row->communicates = holds_any(name, (const char *[]){"nccl", "rccl", "nvshmem", NULL});
+    row->launches_many = row->launches && holds_any(name, (const char *[]){"graph", "batch", NULL});
     row->rank = -1;
     ARRAY_PUSH(ledger->rows, row);
     return row;

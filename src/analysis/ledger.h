@@ -26,7 +26,8 @@ struct ledger_spread {
 struct ledger_row {
     char *name; /* readable, and valid UTF-8 */
     uint32_t number;
-    bool launches;     /* a call that may put work on a GPU */
+    bool launches; /* a call that may put work on a GPU */
+    bool launches_many;
     bool communicates; /* a kernel that moves data between GPUs */
     struct tally time;
     struct ledger_bytes *bytes; /* or NULL */

@@ -1,49 +1,54 @@
+/* New spans are sorted a chunk at a time, while they fit in the cache. A chunk is then merged into
+ * the end of the sorted ones, which moves only those that it overlaps. */
 #include "analysis/order.h"
 
 #include <string.h>
 
-#include "base/clock.h"
+enum { DIGIT_BITS = 10, DIGITS = 1 << DIGIT_BITS };
 
-enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
-
-/* Returns every bit that differs between the keys. */
-static uint64_t make_keys(struct order *order)
+static uint64_t key_of(const struct span *span)
 {
-    const struct span *spans = order->spans.at;
-    size_t count = order->spans.count;
-    int64_t earliest = TIME_MAX;
-    uint64_t bits = 0;
-
-    ARRAY_RESERVE(order->keys, count);
-    ARRAY_RESERVE(order->spare_keys, count);
-    for (size_t i = 0; i < count; i++)
-        earliest = MIN(earliest, spans[i].start);
-    for (size_t i = 0; i < count; i++) {
-        unsigned precedence = spans[i].kind == SPAN_CLOSE ? 3 : MIN((unsigned)spans[i].kind, 2U);
-        uint64_t key = (uint64_t)(spans[i].start - earliest) << 2 | precedence;
-        order->keys.at[i] = (struct order_key){key, (uint32_t)i};
-        bits |= key;
-    }
-    return bits;
+    static const uint8_t precedence[] = {
+        [SPAN_LAUNCH] = 1, [SPAN_KERNEL] = 2, [SPAN_TRANSFER] = 2, [SPAN_CLOSE] = 3};
+    return (uint64_t)span->start << 2 | precedence[span->kind];
 }
 
-/* A radix sort: comparing a million spans would cost several times the rest of the analysis. */
-static const struct order_key *sort(struct order *order)
+/* Returns the bits that sorting must look at, less `least`. */
+static uint64_t make_keys(struct order *order, uint64_t *least)
 {
-    uint64_t bits = make_keys(order);
+    uint64_t most = 0;
+    bool in_order = true;
+
+    ARRAY_RESERVE(order->keys, order->fresh.count);
+    ARRAY_RESERVE(order->spare_keys, order->fresh.count);
+    *least = UINT64_MAX;
+    for (size_t i = 0; i < order->fresh.count; i++) {
+        uint64_t key = key_of(&order->fresh.at[i]);
+        order->keys.at[i] = (struct order_key){key, (uint32_t)i};
+        in_order &= key >= most;
+        most = MAX(most, key);
+        *least = MIN(*least, key);
+    }
+    return in_order ? 0 : most - *least;
+}
+
+/* A radix sort: comparisons would cost more than all the rest of the analysis. */
+static const struct order_key *sort_fresh(struct order *order)
+{
+    uint64_t least, bits = make_keys(order, &least);
     struct order_key *from = order->keys.at, *to = order->spare_keys.at;
-    size_t count = order->spans.count;
+    size_t count = order->fresh.count;
 
     for (unsigned shift = 0; shift < 64 && bits >> shift; shift += DIGIT_BITS) {
         uint32_t places[DIGITS] = {0};
         for (size_t i = 0; i < count; i++)
-            places[from[i].key >> shift & (DIGITS - 1)]++;
+            places[(from[i].key - least) >> shift & (DIGITS - 1)]++;
         for (uint32_t digit = 0, next = 0; digit < DIGITS; digit++) {
             next += places[digit];
             places[digit] = next - places[digit];
         }
         for (size_t i = 0; i < count; i++)
-            to[places[from[i].key >> shift & (DIGITS - 1)]++] = from[i];
+            to[places[(from[i].key - least) >> shift & (DIGITS - 1)]++] = from[i];
         struct order_key *sorted = to;
         to = from;
         from = sorted;
@@ -51,35 +56,48 @@ static const struct order_key *sort(struct order *order)
     return from;
 }
 
-void order_release(struct order *order, size_t keep)
+static void release(struct order *order, size_t keep)
 {
-    if (order->spans.count <= keep)
+    size_t count = order->sorted.count - keep;
+
+    if (count == 0)
         return;
-    const struct order_key *sorted = sort(order);
-    size_t count = order->spans.count - keep;
-
     for (size_t i = 0; i < count; i++)
-        order->take(order, &order->spans.at[sorted[i].index]);
-    order->released_until =
-        MAX(order->released_until, order->spans.at[sorted[count - 1].index].start);
+        order->take(order, &order->sorted.at[i]);
+    order->released_until = MAX(order->released_until, order->sorted.at[count - 1].start);
+    memmove(order->sorted.at, order->sorted.at + count, keep * sizeof(struct span));
+    order->sorted.count = keep;
+}
 
-    ARRAY_RESERVE(order->held, keep);
-    for (size_t i = 0; i < keep; i++)
-        order->held.at[i] = order->spans.at[sorted[count + i].index];
-    memcpy(order->spans.at, order->held.at, keep * sizeof(struct span));
-    order->spans.count = keep;
+void order_absorb(struct order *order)
+{
+    const struct order_key *keys = sort_fresh(order);
+    size_t old = order->sorted.count;
+
+    ARRAY_RESERVE(order->sorted, old + order->fresh.count);
+    struct span *spans = order->sorted.at;
+    for (size_t left = order->fresh.count; left > 0; left--) {
+        for (; old > 0 && key_of(&spans[old - 1]) > keys[left - 1].key; old--)
+            spans[old + left - 1] = spans[old - 1];
+        spans[old + left - 1] = order->fresh.at[keys[left - 1].index];
+    }
+    order->sorted.count += order->fresh.count;
+    order->fresh.count = 0;
+    if (order->sorted.count >= ORDER_CAPACITY)
+        release(order, ORDER_SLACK);
 }
 
 void order_drain(struct order *order)
 {
-    order_release(order, 0);
+    order_absorb(order);
+    release(order, 0);
     order->released_until = 0;
 }
 
 void order_free(struct order *order)
 {
-    free(order->spans.at);
-    free(order->held.at);
+    free(order->fresh.at);
+    free(order->sorted.at);
     free(order->keys.at);
     free(order->spare_keys.at);
 }

@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 
-enum { ORDER_CAPACITY = 1 << 20, ORDER_SLACK = 1 << 18 };
+enum { ORDER_CAPACITY = 1 << 20, ORDER_SLACK = 1 << 18, ORDER_CHUNK = 1 << 14 };
 
 /* At one time, they come in this order. */
 enum span_kind {
@@ -24,7 +24,7 @@ struct span {
     uint32_t link;
     uint32_t lane;        /* a thread, or a process on a GPU */
     uint32_t row;         /* in the ledger of its kind */
-    uint32_t folded : 24; /* a range's, in the ledger of folded names */
+    uint32_t folded : 24; /* a range's, in the ledger of folded names; 1 for a graph's launch */
     uint32_t kind : 8;
 };
 
@@ -38,19 +38,19 @@ struct order {
     void (*take)(struct order *order, const struct span *span);
     int64_t late; /* how many came too late for their place */
 
-    ARRAY(struct span) spans, held;
+    ARRAY(struct span) fresh, sorted;
     ARRAY(struct order_key) keys, spare_keys;
     int64_t released_until;
 };
 
-void order_release(struct order *order, size_t keep);
+void order_absorb(struct order *order);
 
 static inline void order_add(struct order *order, struct span span)
 {
     order->late += span.start < order->released_until;
-    ARRAY_PUSH(order->spans, span);
-    if (order->spans.count == ORDER_CAPACITY)
-        order_release(order, ORDER_SLACK);
+    ARRAY_PUSH(order->fresh, span);
+    if (order->fresh.count == ORDER_CHUNK)
+        order_absorb(order);
 }
 
 /* Releases all, and starts again from the beginning of time. */

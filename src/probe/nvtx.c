@@ -11,12 +11,6 @@ enum { WIDE_TEXT_MAX = 2048 };
 /* The id of a range that opened the capture. */
 #define TRIGGERING (UINT64_C(1) << 63)
 
-static _Thread_local struct nesting {
-    int depth[PROBE_DOMAINS];
-    int *trigger;      /* the depth of the domain whose range holds the capture open, */
-    int trigger_depth; /* and its value outside that range */
-} nesting;
-
 static _Atomic uint64_t last_id;
 
 struct narrowed {
@@ -83,13 +77,13 @@ static inline bool enter_domain(struct writer *writer, unsigned number)
 
 static inline int push(const struct kept *domain, const char *text)
 {
-    struct writer *writer = &writer_of_thread;
+    struct writer *writer = writer_mine();
     unsigned number = domain ? domain->domain : 0;
-    int *depth = &nesting.depth[number];
+    int *depth = &writer->nesting.depth[number];
 
-    if (probe_settings.trigger && !nesting.trigger && is_trigger(domain, text)) {
-        nesting.trigger = depth;
-        nesting.trigger_depth = *depth;
+    if (probe_settings.trigger && !writer->nesting.trigger && is_trigger(domain, text)) {
+        writer->nesting.trigger = depth;
+        writer->nesting.trigger_depth = *depth;
         link_change_capture(1);
     }
     bool seen = link_is_capturing();
@@ -101,16 +95,16 @@ static inline int push(const struct kept *domain, const char *text)
 
 static inline int pop_in(const struct kept *domain)
 {
-    struct writer *writer = &writer_of_thread;
+    struct writer *writer = writer_mine();
     unsigned number = domain ? domain->domain : 0;
-    int *depth = &nesting.depth[number];
+    int *depth = &writer->nesting.depth[number];
 
     if (*depth == 0)
         return -1;
     if (!enter_domain(writer, number) || !writer_put(writer, OP_POP, 0, (uint64_t)writer_now()))
         writer_drop();
-    if (--*depth == nesting.trigger_depth && depth == nesting.trigger) {
-        nesting.trigger = NULL;
+    if (--*depth == writer->nesting.trigger_depth && depth == writer->nesting.trigger) {
+        writer->nesting.trigger = NULL;
         link_change_capture(-1);
     }
     return *depth;
@@ -118,7 +112,7 @@ static inline int pop_in(const struct kept *domain)
 
 static void mark(const struct kept *domain, const char *text)
 {
-    struct writer *writer = &writer_of_thread;
+    struct writer *writer = writer_mine();
 
     if (!link_is_capturing())
         return;
@@ -129,7 +123,7 @@ static void mark(const struct kept *domain, const char *text)
 
 static bool put_with_id(enum probe_operation operation, int slot, uint64_t id)
 {
-    uint64_t *at = slot < 0 ? NULL : writer_reserve(&writer_of_thread, 2);
+    uint64_t *at = slot < 0 ? NULL : writer_reserve(writer_mine(), 2);
 
     if (!at) {
         writer_drop();
@@ -137,7 +131,7 @@ static bool put_with_id(enum probe_operation operation, int slot, uint64_t id)
     }
     at[0] = probe_word(operation, (unsigned)slot, (uint64_t)writer_now());
     at[1] = id & ~TRIGGERING;
-    writer_commit(&writer_of_thread, at + 2);
+    writer_commit(writer_mine(), at + 2);
     return true;
 }
 
@@ -149,7 +143,7 @@ static uint64_t start(const struct kept *domain, const char *text)
     if (triggering)
         link_change_capture(1);
     bool recorded =
-        link_is_capturing() && put_with_id(OP_START, name_in(&writer_of_thread, domain, text), id);
+        link_is_capturing() && put_with_id(OP_START, name_in(writer_mine(), domain, text), id);
     return (recorded ? id : 0) | triggering;
 }
 
@@ -163,10 +157,10 @@ static void end(uint64_t id)
 
 static void name_thread(uint32_t thread, const char *text)
 {
-    int slot = name_in(&writer_of_thread, NULL, text);
+    int slot = name_in(writer_mine(), NULL, text);
 
     if (slot >= 0)
-        writer_put(&writer_of_thread, OP_THREAD_NAME, (unsigned)slot, thread);
+        writer_put(writer_mine(), OP_THREAD_NAME, (unsigned)slot, thread);
 }
 
 static const struct kept *register_string(const struct kept *domain, const char *text)

@@ -33,7 +33,7 @@ static void end_thread(void *opaque)
         writer_commit(writer, writer->at + 1);
     }
     forget_names(writer);
-    *writer = (struct writer){0};
+    *writer = (struct writer){.nesting = writer_of_thread.nesting};
 }
 
 bool writer_start(void)
@@ -44,7 +44,7 @@ bool writer_start(void)
 void writer_forget(void)
 {
     forget_names(&writer_of_thread);
-    writer_of_thread = (struct writer){0};
+    writer_of_thread = (struct writer){.nesting = writer_of_thread.nesting};
 }
 
 bool writer_has_chunk(void)
@@ -146,7 +146,7 @@ void writer_event(enum probe_operation operation, const struct event *event, con
     enum { SHORT_SIZE = offsetof(struct event, detail[3]) };
     _Static_assert(SHORT_SIZE % 8 == 0 && sizeof *event % 8 == 0, "records are whole words");
 
-    struct writer *writer = &writer_of_thread;
+    struct writer *writer = writer_mine();
     size_t words = (event->kind == EVENT_KERNEL ? sizeof *event : SHORT_SIZE) / 8;
     int slot = writer_name(writer, NULL, name);
     uint64_t *at = slot < 0 ? NULL : writer_reserve(writer, 1 + words);

@@ -12,15 +12,32 @@ struct remembered {
     char text[];
 };
 
+/* NVTX's, kept here so that a call looks up its thread only once. */
+struct nesting {
+    int depth[PROBE_DOMAINS];
+    int *trigger;      /* the depth of the domain whose range holds the capture open, */
+    int trigger_depth; /* and its value outside that range */
+};
+
 struct writer {
     uint64_t *at, *end;
     struct probe_chunk *chunk;
     struct remembered **names; /* PROBE_NAME_SLOTS of them */
     bool dropping;
     unsigned domain; /* as the recorder last heard it */
+    struct nesting nesting;
 };
 
 extern _Thread_local struct writer writer_of_thread;
+
+/* In a library, each use of a thread's variable is a call. This makes GCC keep the first's result.
+ */
+static inline struct writer *writer_mine(void)
+{
+    struct writer *writer = &writer_of_thread;
+    __asm__("" : "+r"(writer));
+    return writer;
+}
 
 bool writer_start(void);
 
