@@ -91,6 +91,28 @@ static bool share_lane(const struct event *a, const struct event *b)
            a->device == b->device && a->rank == b->rank;
 }
 
+static void count_for_rank(struct activity *activity, const struct event *event, int rank,
+                           int source)
+{
+    struct rank_summary *its = ranks_reach(&activity->ranks, rank);
+
+    if (!its->has_events && !its->has_own_file) {
+        its->pid = event->pid;
+        its->source = source;
+    }
+    its->has_events = true;
+    if (event_is_on_gpu(event))
+        tally_grow(&its->gpu_time, event->end - event->start);
+    if (event->kind == EVENT_MPI)
+        tally_grow(&its->mpi_time, event->end - event->start);
+    if (event->kind != EVENT_MPI && event->kind != EVENT_MESSAGE)
+        return;
+    if (event->flags & (EVENT_SENDS | EVENT_RECEIVES))
+        messages_add(&activity->messages, &activity->ranks, event, rank);
+    if (event->flags & EVENT_SYNCHRONIZES)
+        meetings_add(&activity->meetings, event, rank);
+}
+
 static void count_event(struct activity *activity, const struct event *event,
                         const struct named_rows *named, int rank)
 {
@@ -102,17 +124,16 @@ static void count_event(struct activity *activity, const struct event *event,
     activity->end = MAX(activity->end, event->end);
 }
 
-void activity_add(struct activity *activity, const struct events *events, int usual_rank)
+void activity_add(struct activity *activity, const struct events *events, int source)
 {
     const struct event *in_lane = NULL;
     uint32_t lane = 0;
-    int last_rank = -1;
 
     ARRAY_RESERVE(activity->named, events->name_count);
     memset(activity->named.at, 0, events->name_count * sizeof *activity->named.at);
     for (const struct event *event = events->at; event < events->at + events->count; event++) {
         struct named_rows *named = &activity->named.at[event->name];
-        int rank = event->rank >= 0 ? event->rank : usual_rank;
+        int rank = MAX(event->rank, 0);
         struct span span;
 
         if (event->kind == EVENT_CONTEXT) {
@@ -122,8 +143,7 @@ void activity_add(struct activity *activity, const struct events *events, int us
         }
         if (named->kind != event->kind + 1)
             find_rows(activity, named, event->kind, events->names[event->name]);
-        if (rank != last_rank)
-            map_reach(&activity->ranks, (uint64_t)(last_rank = rank));
+        count_for_rank(activity, event, rank, source);
         if (!(event->flags & EVENT_OPENS))
             count_event(activity, event, named, rank);
         if (!make_span(event, named, &span))
@@ -143,6 +163,7 @@ void activity_end_file(struct activity *activity)
             busy_end_file(&reach_gpu(activity, lane->device)->busy);
     }
     launches_forget_processes(&activity->launches);
+    meetings_end_file(&activity->meetings);
     for (int kind = 0; kind < LEDGER_KINDS; kind++)
         ledger_end_ranks(&activity->ledgers[kind]);
 }
@@ -154,8 +175,15 @@ void activity_finish(struct activity *activity, struct sink *notes)
     activity_end_file(activity);
     launches_settle(&activity->launches, &activity->ledgers[LEDGER_RANGES],
                     &activity->ledgers[LEDGER_FOLDED]);
+    meetings_settle(&activity->meetings, &activity->ranks);
+    messages_finish(&activity->messages);
+    ranks_sort(&activity->ranks);
     for (int kind = 0; kind < LEDGER_KINDS; kind++)
-        ledger_finish(&activity->ledgers[kind], activity->ranks.count);
+        ledger_finish(&activity->ledgers[kind], ranks_with_events(&activity->ranks));
+    if (activity->messages.overflowed || activity->meetings.overflowed)
+        sink_note(notes, "too-many-messages",
+                  "There were too many messages or collectives to pair them all, so the waiting "
+                  "times are lower bounds. Take a shorter span, with --from and --to.");
     FOR_EACH(gpu, activity->gpus) {
         busy_finish(&gpu->busy);
         work += gpu->busy.count;
@@ -184,7 +212,9 @@ void activity_free(struct activity *activity)
         busy_free(&gpu->busy);
     order_free(&activity->order);
     launches_free(&activity->launches);
-    map_free(&activity->ranks);
+    ranks_free(&activity->ranks);
+    messages_free(&activity->messages);
+    meetings_free(&activity->meetings);
     free(activity->gpus.at);
     free(activity->named.at);
     free(activity);

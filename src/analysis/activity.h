@@ -3,6 +3,8 @@
 
 #include "analysis/busy.h"
 #include "analysis/launches.h"
+#include "analysis/meetings.h"
+#include "analysis/messages.h"
 #include "model/sink.h"
 
 enum ledger_kind {
@@ -32,19 +34,21 @@ struct activity {
     struct order order;
     struct ledger ledgers[LEDGER_KINDS];
     ARRAY(struct gpu_activity) gpus; /* by device id */
-    struct map ranks;                /* those with events */
+    struct ranks ranks;
+    struct messages messages;
     int64_t count;
     int64_t start, end;
 
     struct launches launches;
+    struct meetings meetings;
     int64_t stretch_allowance;
     ARRAY(struct named_rows) named;
 };
 
 struct activity *activity_new(void);
 
-/* `rank` is for events that name none. */
-void activity_add(struct activity *activity, const struct events *events, int rank);
+/* `source` is their file. An event with no rank is rank 0's. */
+void activity_add(struct activity *activity, const struct events *events, int source);
 void activity_end_file(struct activity *activity);
 
 /* Gives the sink a note for each figure that is in doubt. */

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/symbol.h"
+#include "base/text.h"
 
 enum { NAME_BYTES_MAX = 64 << 20 };
 
@@ -29,8 +30,8 @@ struct ledger_row *ledger_row(struct ledger *ledger, const char *name)
     struct ledger_row *row = memory_new(sizeof *row);
     row->name = symbol_readable(name);
     row->number = number;
-    row->launches = holds_any(
-        name, (const char *[]){"launch", "memcpy", "memset", "enqueue", "prefetch", NULL});
+    row->launches = symbol_launches(name);
+    row->exchanges = text_after(name, "MPI_Sendrecv");
     row->communicates = holds_any(name, (const char *[]){"nccl", "rccl", "nvshmem", NULL});
     row->launches_many = row->launches && holds_any(name, (const char *[]){"graph", "batch", NULL});
     row->rank = -1;
@@ -65,11 +66,14 @@ static void set_rank_aside(struct ledger *ledger, struct ledger_row *row)
 
 void ledger_add(struct ledger *ledger, struct ledger_row *row, const struct event *event, int rank)
 {
-    if (event->bytes >= 0)
+    if (event->bytes >= 0 && !(row->exchanges && event->flags & EVENT_RECEIVES))
         add_bytes(row, event);
     if (event->kind == EVENT_MESSAGE)
         return; /* Its time is that of a call, which is counted by itself. */
-    tally_add(&row->time, event->end - event->start);
+    if (event->flags & EVENT_REPEATED && event->link > 0)
+        tally_add_many(&row->time, event->end - event->start, event->link);
+    else
+        tally_add(&row->time, event->end - event->start);
     row->unfinished += (event->flags & EVENT_UNFINISHED) != 0;
     if (event->kind == EVENT_OPENACC)
         memcpy(row->detail, event->detail, sizeof row->detail);

@@ -28,6 +28,7 @@ struct ledger_row {
     uint32_t number;
     bool launches; /* a call that may put work on a GPU */
     bool launches_many;
+    bool exchanges;    /* a call that sends and receives; its bytes are those sent */
     bool communicates; /* a kernel that moves data between GPUs */
     struct tally time;
     struct ledger_bytes *bytes; /* or NULL */

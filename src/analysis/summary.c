@@ -14,17 +14,17 @@ static struct device_summary *find_device(const struct summary *summary, int id)
 
 static void take_job(struct summary *summary, const struct job *job)
 {
-    if (summary->current != (size_t)job->source)
+    if (summary->current != (size_t)job->source) {
         activity_end_file(summary->activity);
+        summary->metered.count = 0;
+    }
     summary->current = (size_t)job->source;
     ARRAY_REACH(summary->jobs, summary->current);
     summary->jobs.at[summary->current] = *job;
     if (!*job->command)
         return;
-    FOR_EACH(slot, summary->by_id) {
-        if (*slot && (*slot)->meter && (*slot)->source == job->source)
-            energy_meter_set_job((*slot)->meter, job);
-    }
+    FOR_EACH(device, summary->metered)
+        energy_meter_set_job((*device)->meter, job);
 }
 
 static void take_device(struct summary *summary, const struct device *device)
@@ -33,10 +33,13 @@ static void take_device(struct summary *summary, const struct device *device)
 
     ARRAY_REACH(summary->by_id, device->id);
     struct device_summary *known = summary->by_id.at[device->id];
+    bool new_to_file = !known || known->source != job->source;
     if (!known)
         known = summary->by_id.at[device->id] = memory_new(sizeof *known);
     if (!known->meter && device->kind != DEVICE_CORE)
         known->meter = energy_meter_new(job);
+    if (known->meter && new_to_file)
+        ARRAY_PUSH(summary->metered, known);
     known->device = *device;
     known->source = job->source;
     known->interval = job->interval;
@@ -47,16 +50,17 @@ static void take_device(struct summary *summary, const struct device *device)
 static void take_process(struct device_summary *gpu, const struct process *process)
 {
     gpu->used |= process->owner == OWNER_JOB;
-    gpu->shared |= process->owner == OWNER_OTHER && !process->service;
-    gpu->untold |= process->owner == OWNER_UNKNOWN && !process->service;
+    gpu->untold |= process->pid < 0 && process->owner == OWNER_UNKNOWN && !process->service;
     if (process->pid < 0)
         return;
 
     FOR_EACH(known, gpu->processes) {
         if (known->pid == process->pid) {
-            int64_t peak = MAX(known->memory, process->memory);
+            struct process earlier = *known;
             *known = *process;
-            known->memory = peak;
+            known->memory = MAX(earlier.memory, process->memory);
+            /* A rank's recorder takes the other ranks for strangers. */
+            known->owner = earlier.owner == OWNER_JOB ? OWNER_JOB : process->owner;
             return;
         }
     }
@@ -81,6 +85,9 @@ static uint64_t task_key(int rank, int pid, int thread)
 
 static void take_task(struct summary *summary, const struct task *task)
 {
+    struct ranks *ranks = &summary->activity->ranks;
+
+    ranks->expected = MAX(ranks->expected, task->ranks);
     if (summary->tasks.count == SUMMARY_TASKS_MAX)
         return;
     int64_t *number =
@@ -115,6 +122,8 @@ static void take_fact(struct sink *sink, const struct fact *fact)
         break;
     case FACT_TASK:
         take_task(summary, &fact->task);
+        break;
+    case FACT_MEETING:
         break;
     case FACT_LOSS:
         add_count(&summary->lost.samples, fact->loss.samples);
@@ -170,17 +179,15 @@ static void take_events(struct sink *sink, const struct events *events)
 {
     struct summary *summary = (struct summary *)sink;
 
-    activity_add(summary->activity, events, MAX(summary->jobs.at[summary->current].rank, 0));
+    activity_add(summary->activity, events, (int)summary->current);
 }
 
 static void flush(struct sink *sink)
 {
     struct summary *summary = (struct summary *)sink;
 
-    FOR_EACH(slot, summary->by_id) {
-        if (*slot && (*slot)->meter)
-            energy_meter_settle((*slot)->meter);
-    }
+    FOR_EACH(device, summary->metered)
+        energy_meter_settle((*device)->meter);
 }
 
 struct summary *summary_new(void)
@@ -210,6 +217,10 @@ static void finish_device(struct device_summary *device)
     struct energy energy = device->meter ? energy_meter_finish(device->meter) : energy_unknown();
 
     device->meter = NULL;
+    FOR_EACH(process, device->processes) {
+        device->shared |= process->owner == OWNER_OTHER && !process->service;
+        device->untold |= process->owner == OWNER_UNKNOWN && !process->service;
+    }
     device->energy = device->timeless ? energy_unknown() : energy;
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
         if (device->stats[metric] && device->stats[metric]->count == 0) {
@@ -245,11 +256,52 @@ static void explain_empty_trace(struct summary *summary)
                   "CUPTI may be older than the GPU: set GPUWHY_CUPTI to a newer libcupti.");
 }
 
+/* A job that is no rank stands for rank 0, unless it has ranks within it. */
+static void add_ranks_with_files(struct summary *summary)
+{
+    struct ranks *ranks = &summary->activity->ranks;
+    bool has_ranks_within = ranks->expected > 0 || ranks->list.count > 1;
+
+    FOR_EACH(job, summary->jobs) {
+        bool is_rank =
+            job->rank >= 0 || (*job->command && job->mode != JOB_LOG && !has_ranks_within);
+        ranks->expected = MAX(ranks->expected, job->ranks);
+        if (!is_rank || job->aside)
+            continue;
+        struct rank_summary *rank = ranks_reach(ranks, MAX(job->rank, 0));
+        rank->has_own_file = true;
+        rank->source = (int)(job - summary->jobs.at);
+        rank->pid = job->pid >= 0 ? job->pid : rank->pid;
+    }
+}
+
+static void note_missing_ranks(struct summary *summary)
+{
+    const struct ranks *ranks = &summary->activity->ranks;
+    const struct job *job = &summary->jobs.at[0];
+    struct buffer list = {0};
+    int missing = ranks_list_missing(ranks, &list);
+
+    if (missing && job->rank < 0 && *job->traced)
+        sink_note(&summary->sink, "ranks-out-of-reach",
+                  "%d of %d ranks (%s) were out of reach, as on another host. Put gpuwhy inside "
+                  "the launcher: mpirun ... gpuwhy profile PROGRAM",
+                  missing, ranks->expected, buffer_text(&list));
+    else if (missing)
+        sink_note(
+            &summary->sink, "ranks-missing",
+            "%d of %d ranks %s missing (%s), so the totals and the waiting times leave them out.",
+            missing, ranks->expected, missing > 1 ? "are" : "is", buffer_text(&list));
+    buffer_free(&list);
+}
+
 static void finish_activity(struct summary *summary)
 {
     struct activity *activity = summary->activity;
 
+    add_ranks_with_files(summary);
     activity_finish(activity, &summary->sink);
+    note_missing_ranks(summary);
     for (size_t id = 0; id < activity->gpus.count; id++) {
         if (activity->gpus.at[id].has_context || activity->gpus.at[id].busy.count)
             summary->by_id.at[id]->used = true;
@@ -301,6 +353,7 @@ void summary_free(struct summary *summary)
     free(summary->jobs.at);
     free(summary->notes.at);
     free(summary->tasks.at);
+    free((void *)summary->metered.at);
     map_free(&summary->tasks_by_id);
     activity_free(summary->activity);
     free(summary);

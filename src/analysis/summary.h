@@ -48,7 +48,8 @@ struct summary {
     int64_t start, end; /* UNKNOWN if there are no samples or events */
     int64_t recorder_cpu_time;
     size_t ends;
-    size_t current; /* which job is being delivered */
+    ARRAY(struct device_summary *) metered; /* in the file that is being delivered */
+    size_t current;                         /* which job is being delivered */
 
     /* summary_finish() sets these. */
     ARRAY(struct device_summary *) devices; /* by host, kind, vendor and index */

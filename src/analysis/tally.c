@@ -41,7 +41,7 @@ static inline void count_in_bucket(struct tally *tally, int64_t value)
 {
     unsigned bucket = bucket_of(value);
 
-    if (bucket - tally->lowest >= tally->bucket_count)
+    if (!tally->buckets || bucket - tally->lowest >= tally->bucket_count)
         widen(tally, bucket);
     uint32_t *count = &tally->buckets[bucket - tally->lowest];
     *count += *count < UINT32_MAX;
@@ -81,6 +81,26 @@ void tally_add(struct tally *tally, int64_t value)
     tally->max = MAX(tally->max, value);
     tally->sum += difference;
     tally->squares += difference * difference;
+}
+
+void tally_add_many(struct tally *tally, int64_t total, int64_t count)
+{
+    int64_t value = total / count;
+
+    tally_grow(&tally->total, total % count);
+    tally->sum += (double)(total % count);
+    do
+        tally_add(tally, value);
+    while (--count > 0 && !tally->buckets);
+    if (count == 0)
+        return;
+    uint32_t *alike = &tally->buckets[bucket_of(value) - tally->lowest];
+    double difference = (double)(value - tally->first);
+    *alike = (uint32_t)MIN(*alike + count, UINT32_MAX);
+    tally->count += count;
+    tally_grow(&tally->total, value * count);
+    tally->sum += difference * (double)count;
+    tally->squares += difference * difference * (double)count;
 }
 
 double tally_mean(const struct tally *tally)

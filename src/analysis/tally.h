@@ -20,6 +20,9 @@ struct tally {
 
 void tally_add(struct tally *tally, int64_t value);
 
+/* Adds `count` values of which only the total is known, as if they were equal. */
+void tally_add_many(struct tally *tally, int64_t total, int64_t count);
+
 /* These need a count above 0. The deviation is a sample's, and 0 for one value. */
 double tally_mean(const struct tally *tally);
 double tally_median(const struct tally *tally);

@@ -46,5 +46,7 @@ __attribute__((returns_nonnull)) void *memory_grow(void *items, size_t *capacity
     } while (0)
 
 /* `item` points to each element in turn. */
+/* NOLINTBEGIN(*-parentheses) */
 #define FOR_EACH(item, array) \
     for (__auto_type item = (array).at; (item) && (item) < (array).at + (array).count; (item)++)
+/* NOLINTEND(*-parentheses) */

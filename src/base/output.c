@@ -40,20 +40,32 @@ bool output_is_stream(const char *path)
            (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
 }
 
+static bool rename_to_backup(const char *path)
+{
+    char backup[PATH_MAX + 16];
+    struct stat status;
+
+    for (unsigned n = 1;; n++) {
+        snprintf(backup, sizeof backup, "%s.~%u~", path, n);
+        if (lstat(backup, &status) != 0)
+            return rename(path, backup) == 0;
+    }
+}
+
 /* Moves the file itself, not a link to it, so that the new output goes where the link points. */
 static bool move_aside(const char *path)
 {
     char real[PATH_MAX];
-    char backup[PATH_MAX + 16];
     struct stat status;
 
-    if (!realpath(path, real) || stat(real, &status) != 0 || !S_ISREG(status.st_mode))
-        return true;
-    for (unsigned n = 1;; n++) {
-        snprintf(backup, sizeof backup, "%s.~%u~", real, n);
-        if (lstat(backup, &status) != 0)
-            return rename(real, backup) == 0;
-    }
+    return !realpath(path, real) || stat(real, &status) != 0 || !S_ISREG(status.st_mode) ||
+           rename_to_backup(real);
+}
+
+bool output_move_aside(const char *path, struct error *error)
+{
+    return rename_to_backup(path) || errno == ENOENT ||
+           FAIL(error, "cannot move %s aside: %s", path, strerror(errno));
 }
 
 void output_fail(struct output *output)

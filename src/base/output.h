@@ -18,6 +18,9 @@ struct output {
  * (standard output) are written in place. */
 void output_open(struct output *output, const char *path, bool overwrite);
 
+/* Renames a file or a folder to NAME.~N~, if it is there. */
+bool output_move_aside(const char *path, struct error *error);
+
 /* Fails with EEXIST rather than touch a file that is there. */
 void output_create(struct output *output, const char *path);
 

@@ -42,6 +42,17 @@ size_t symbol_api_length(const char *name)
     return digits >= 4 && !suffix[2 + digits] ? (size_t)(suffix - name) : strlen(name);
 }
 
+bool symbol_launches(const char *name)
+{
+    static const char *const words[] = {"launch", "memcpy", "memset", "enqueue", "prefetch"};
+
+    for (size_t i = 0; i < LENGTH(words); i++) {
+        if (strcasestr(name, words[i]))
+            return true;
+    }
+    return false;
+}
+
 size_t symbol_folded_length(const char *name)
 {
     static const char *const suffixes[] = {

@@ -9,6 +9,9 @@ char *symbol_readable(const char *name);
 /* The length of an API call's name without a suffix such as "_v7000". A "_v2" stays. */
 size_t symbol_api_length(const char *name);
 
+/* Whether an API call of this name may put work on a GPU. */
+bool symbol_launches(const char *name);
+
 /* The length of a range's name without per-call suffixes such as ", op_id = 12". */
 size_t symbol_folded_length(const char *name);
 

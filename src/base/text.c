@@ -118,8 +118,8 @@ bool text_equal(const char *a, const char *b)
 
 bool text_has_extension(const char *path, const char *extension)
 {
-    const char *dot = strrchr(text_basename(path), '.');
-    return dot && strcasecmp(dot, extension) == 0;
+    size_t length = strlen(path), wanted = strlen(extension);
+    return length >= wanted && strcasecmp(path + length - wanted, extension) == 0;
 }
 
 const char *text_basename(const char *path)
@@ -157,4 +157,18 @@ bool text_to_integer(const char *text, int64_t *value)
         return false;
     *value = parsed;
     return true;
+}
+
+char *text_unescape(char *text)
+{
+    char *to = text;
+
+    for (const char *from = text; *from; from++) {
+        bool escaped =
+            *from == '%' && isxdigit((unsigned char)from[1]) && isxdigit((unsigned char)from[2]);
+        *to++ = (char)(escaped ? strtol((char[]){from[1], from[2], '\0'}, NULL, 16) : *from);
+        from += escaped ? 2 : 0;
+    }
+    *to = '\0';
+    return text;
 }

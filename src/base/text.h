@@ -35,6 +35,9 @@ const char *text_basename(const char *path);
 /* Cuts white space off both ends, in place. */
 char *text_trim(char *text);
 
+/* Turns each %XX into its byte, in place. */
+char *text_unescape(char *text);
+
 /* Splits at white space, in place. Returns the number of words stored, at most `most`. */
 size_t text_split_words(char *text, char **words, size_t most);
 

@@ -18,35 +18,17 @@ static const char help[] =
     "  -o, --output FILE           also draw a picture: .png, .svg or .pdf\n"
     "      --json                  print JSON instead of text\n"
     "      --top N                 rows in each table (default 10, and all in JSON; 0 for all)\n"
-    "      --from, --to SECONDS    only what begins in this span, counted from the start\n"
-    "      --events                list the events in time order, in place of the tables\n"
-    "  -i, --interval SECONDS      between the samples of a log that has no times\n"
-    "      --columns LIST          the fields of nvidia-smi CSV that has no header; '-' skips one\n"
-    "      --gpus N                how many GPUs take turns in a log whose rows name none\n"
-    "      --job ID                 which job to take from a folder (default: the newest)\n";
+    "      --events                list the events in time order, in place of the "
+    "tables\n" SOURCES_HELP;
 
-enum {
-    OPTION_JSON = OPTION_OWN,
-    OPTION_COLUMNS,
-    OPTION_GPUS,
-    OPTION_JOB,
-    OPTION_TOP,
-    OPTION_FROM,
-    OPTION_TO,
-    OPTION_EVENTS
-};
+enum { OPTION_JSON = OPTION_AFTER_SOURCES, OPTION_TOP, OPTION_EVENTS };
 
 static const struct option options[] = {
     {"output", required_argument, NULL, 'o'},
     {"json", no_argument, NULL, OPTION_JSON},
-    {"interval", required_argument, NULL, 'i'},
-    {"columns", required_argument, NULL, OPTION_COLUMNS},
-    {"gpus", required_argument, NULL, OPTION_GPUS},
-    {"job", required_argument, NULL, OPTION_JOB},
     {"top", required_argument, NULL, OPTION_TOP},
-    {"from", required_argument, NULL, OPTION_FROM},
-    {"to", required_argument, NULL, OPTION_TO},
     {"events", no_argument, NULL, OPTION_EVENTS},
+    SOURCES_OPTIONS,
     COMMON_OPTIONS,
 };
 
@@ -66,33 +48,19 @@ struct request {
 static struct request parse(int argc, char **argv)
 {
     struct command_line line = {argc, argv, ":ho:i:", options, help, cli_defaults()};
-    struct request request = {.words = argv, .tables = cli_tables(STDOUT_FILENO)};
-    struct excerpt_options *span = &request.sources.excerpt;
+    struct request request = {
+        .words = argv, .tables = cli_tables(STDOUT_FILENO), .sources.rank = -1};
 
     for (int option; (option = cli_next_option(&line)) != -1;) {
         if (option == 'o')
             request.picture = optarg;
-        else if (option == 'i')
-            request.sources.import.interval = cli_interval("-i", optarg, SECOND);
-        else if (option == OPTION_COLUMNS)
-            request.sources.import.columns = optarg;
-        else if (option == OPTION_GPUS)
-            request.sources.import.gpus = cli_count("--gpus", optarg, 1);
-        else if (option == OPTION_JOB)
-            request.sources.job = optarg;
         else if (option == OPTION_TOP)
             request.top = request.tables.top = cli_count("--top", optarg, 0);
-        else if (option == OPTION_FROM)
-            span->from = cli_duration("--from", optarg, SECOND);
-        else if (option == OPTION_TO)
-            span->to = MAX(cli_duration("--to", optarg, SECOND), 1);
         else if (option == OPTION_EVENTS)
-            request.events = true;
-        else
+            request.events = request.sources.causal = true;
+        else if (!sources_take_option(&request.sources, option))
             request.json = true;
     }
-    if (span->to && span->to <= span->from)
-        cli_usage_error("--to must be later than --from");
     if (optind == argc)
         cli_usage_error("analyze needs a recording, a log or a folder");
     if (request.picture && canvas_format_for(request.picture) == PICTURE_NONE)
@@ -175,6 +143,7 @@ int analyze_main(int argc, char **argv)
     struct request request = parse(argc, argv);
     struct summary *summary = summary_new();
     struct timeline *timeline = timeline_new(chart_metrics());
+    struct sources sources;
     struct listing listing;
     struct sink unwanted = {0};
     struct tee extras = sink_tee(request.picture ? timeline_sink(timeline) : &unwanted,
@@ -184,7 +153,8 @@ int analyze_main(int argc, char **argv)
     int status = EXIT_FAILURE;
 
     listing_init(&listing, request.top ? MIN(request.top, LISTING_MAX) : LISTING_MAX);
-    if (sources_play(request.paths, request.path_count, &request.sources, &all.sink, &error)) {
+    if (sources_open(&sources, request.paths, request.path_count, &request.sources, &error) &&
+        sources_play(&sources, &all.sink, &error)) {
         summary_finish(summary);
         listing_finish(&listing);
         for (int id = 0; id < (int)summary->by_id.count; id++)
@@ -193,6 +163,7 @@ int analyze_main(int argc, char **argv)
     } else {
         cli_warn("%s", error.message);
     }
+    sources_close(&sources);
     listing_free(&listing);
     timeline_free(timeline);
     summary_free(summary);

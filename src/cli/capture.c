@@ -18,6 +18,7 @@ struct files {
     struct buffer path;
     struct summary *summary;
     struct tee tee;
+    bool silent; /* another rank reports */
 
     /* One output and its writer, or else a power trace for each GPU. */
     struct output output;
@@ -32,6 +33,11 @@ struct capture capture_new(enum job_mode mode)
                             .flush_period = SECOND,
                             .sampling.interval = 100 * MILLISECOND,
                             .tables = cli_tables(STDERR_FILENO)};
+}
+
+static bool is_one_of_several(const struct job *job)
+{
+    return job->rank >= 0 && job->ranks != 1;
 }
 
 static bool is_csv_name(const char *path)
@@ -69,12 +75,13 @@ static struct sink *open_files(struct destination *destination)
         else
             create_under_free_name(&files->output, path);
 
-        files->writer = csv ? csv_writer_new(&files->output) : store_writer_new(&files->output);
+        files->writer = csv ? csv_writer_new(&files->output, capture->mode == JOB_PROFILE)
+                            : store_writer_new(&files->output);
         files->close_writer = csv ? csv_writer_close : store_writer_close;
     }
     files->summary = summary_new();
     files->tee = sink_tee(&files->summary->sink, files->writer);
-    return &files->tee.sink;
+    return files->silent && !files->traces ? files->writer : &files->tee.sink;
 }
 
 static bool check_files(struct destination *destination, struct error *error)
@@ -86,18 +93,28 @@ static bool check_files(struct destination *destination, struct error *error)
 
 static void add_next_step(struct files *files, struct buffer *report)
 {
+    const char *path = files->output.path;
+    const struct job *job = &files->summary->jobs.at[0];
     struct buffer names = {0};
     struct error error;
 
-    if (files->traces)
+    if (files->traces) {
         trace_files_add_names(files->traces, &names);
-    else
-        text_add_shell_word(&names, files->output.path);
+    } else if (is_one_of_several(job)) {
+        char *folder = memory_checked(strndup(path, (size_t)(text_basename(path) - path)));
+        text_add_shell_word(&names, *folder ? folder : ".");
+        free(folder);
+    } else {
+        text_add_shell_word(&names, path);
+    }
     if (names.size && check_files(&files->destination, &error) &&
         !output_is_stream(buffer_text(&files->path))) {
-        buffer_add_text(report, "\nSaved. For a picture: gpuwhy analyze ");
+        buffer_add_text(report,
+                        is_one_of_several(job)
+                            ? "\nThese figures are rank 0's own. For all ranks: gpuwhy analyze "
+                            : "\nSaved. For a picture: gpuwhy analyze ");
         text_add_printable(report, buffer_text(&names), SIZE_MAX);
-        buffer_add_text(report, " -o report.png\n");
+        buffer_add_text(report, is_one_of_several(job) ? "\n" : " -o report.png\n");
     }
     buffer_free(&names);
 }
@@ -113,8 +130,11 @@ static void close_files(struct destination *destination, struct buffer *report)
         files->close_writer(files->writer);
         output_close(&files->output);
     }
+    if (files->silent)
+        return;
     buffer_add_char(report, '\n');
-    report_text(files->summary, files->capture->common.tariff, "sensor-failed", report);
+    report_text(files->summary, files->capture->common.tariff, "sensor-failed ranks-missing",
+                report);
     tables_add(files->summary, &files->capture->tables, report);
     add_next_step(files, report);
 }
@@ -150,6 +170,9 @@ int capture_run(const struct capture *capture)
 
     recording.job.interval = capture->sampling.interval;
     recording.job.baseline = capture->baseline;
+    recording.sampling.guest =
+        recording.job.local_rank > 0 && capture->command && capture->mode != JOB_POWER;
+    files.silent = recording.job.rank > 0;
     if (!launch_output_name(&recording.job, capture->output, &files.path, &error))
         cli_usage_error("%s", error.message);
     recording.to_stream = output_is_stream(buffer_text(&files.path));

@@ -14,6 +14,7 @@ int profile_main(int argc, char **argv);
 int monitor_main(int argc, char **argv);
 int power_main(int argc, char **argv);
 int analyze_main(int argc, char **argv);
+int export_main(int argc, char **argv);
 
 /* Prints "gpuwhy: ..." on stderr. */
 PRINTF_LIKE(1) void cli_warn(const char *format, ...);

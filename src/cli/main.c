@@ -16,6 +16,7 @@ static const struct {
     {"monitor", monitor_main, "record this host until stopped"},
     {"power", power_main, "trace GPU power, every millisecond by default"},
     {"analyze", analyze_main, "summarise and draw a recording, or another tool's log"},
+    {"export", export_main, "convert for Perfetto, Vampir, SQLite or a spreadsheet"},
 };
 
 static int print_help(void)
@@ -49,7 +50,7 @@ int main(int argc, char **argv)
     clock_anchor();
     occupy_standard_streams();
     if (argc < 2)
-        cli_usage_error("a command is needed: run, profile, monitor, power or analyze");
+        cli_usage_error("a command is needed, such as run, profile or analyze");
     if (text_equal(argv[1], "--help") || text_equal(argv[1], "-h") || text_equal(argv[1], "help"))
         return print_help();
     if (argc == 3 && text_equal(argv[1], CUPTI_TRIAL_ARGUMENT))

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/capture.h"
+#include "record/launch.h"
 
 static const char help[] =
     "Usage: gpuwhy profile [OPTION]... [--] COMMAND [ARGUMENT]...\n"
@@ -11,17 +12,19 @@ static const char help[] =
     "  -o, --output FILE           where to record.\n"
     "                              %h is the host, %p the pid, %r the rank, %q{VAR} a variable\n"
     "  -i, --interval SECONDS      between samples (default 0.1)\n"
-    "  -t, --trace LIST            of cuda, nvtx; or none (default: all).\n"
+    "  -t, --trace LIST            of cuda, nvtx, mpi, openacc, opencl; or none. The default is\n"
+    "                              all, but mpi only under or around a launcher.\n"
     "                              Tracing cuda shuts out torch.profiler\n"
     "  -y, --delay SECONDS         leave out events that begin sooner\n"
     "  -d, --duration SECONDS      leave out those that begin later; COMMAND runs on\n"
     "  -c, --capture-range KIND    trace only after cudaProfilerStart (cudaProfilerApi), or in\n"
     "                              one NVTX range (nvtx)\n"
     "  -p, --nvtx-capture NAME     that range, as NAME or NAME@DOMAIN\n"
-    "      --stats=false           print no tables at the end\n"
+    "      --notify                print each OpenACC launch and transfer as it happens\n"
+    "      --stats=false            print no tables at the end\n"
     "      --top N                 rows in each table (default 10; 0 for all)\n";
 
-enum { OPTION_STATS = OPTION_OWN, OPTION_TOP, OPTION_UNNEEDED };
+enum { OPTION_STATS = OPTION_OWN, OPTION_TOP, OPTION_NOTIFY, OPTION_UNNEEDED };
 
 static const struct option options[] = {
     {"output", required_argument, NULL, 'o'},
@@ -33,6 +36,7 @@ static const struct option options[] = {
     {"nvtx-capture", required_argument, NULL, 'p'},
     {"stats", optional_argument, NULL, OPTION_STATS},
     {"top", required_argument, NULL, OPTION_TOP},
+    {"notify", no_argument, NULL, OPTION_NOTIFY},
     {"mpi-impl", required_argument, NULL, OPTION_UNNEEDED},
     {"capture-range-end", required_argument, NULL, OPTION_UNNEEDED},
     {"cuda-graph-trace", required_argument, NULL, OPTION_UNNEEDED},
@@ -93,7 +97,10 @@ static void take_option(struct capture *capture, struct command_line *line, int 
     else if (option == 'i')
         capture->sampling.interval = cli_interval("-i", optarg, SECOND);
     else if (option == 't')
-        injection->parts = injection->insisted = parse_parts(optarg);
+        injection->parts =
+            (injection->insisted = parse_parts(optarg)) | (injection->parts & PROBE_NOTIFY);
+    else if (option == OPTION_NOTIFY)
+        injection->parts |= PROBE_NOTIFY;
     else if (option == 'y')
         injection->delay = cli_duration("--delay", optarg, SECOND);
     else if (option == 'd')
@@ -130,13 +137,16 @@ int profile_main(int argc, char **argv)
     struct command_line line = {argc, argv, "+:ho:i:t:y:d:c:p:f:s:", options, help, cli_defaults()};
     struct capture capture = capture_new(JOB_PROFILE);
 
-    capture.injection.parts = PROBE_CUDA | PROBE_NVTX;
+    capture.injection.parts = PROBE_CUDA | PROBE_NVTX | PROBE_MPI | PROBE_OPENACC | PROBE_OPENCL;
     for (int option; (option = cli_next_option(&line)) != -1;)
         take_option(&capture, &line, option);
     if (optind == argc)
         cli_usage_error("profile needs a command, as in: gpuwhy profile ./app");
     check_trigger(&capture.injection);
     capture.command = argv + optind;
+    /* A preloaded library enters every process, so it goes only where MPI is to be expected. */
+    if (!(capture.injection.insisted & PROBE_MPI) && !launch_has_ranks(capture.command))
+        capture.injection.parts &= ~(unsigned)PROBE_MPI;
     capture.common = line.common;
     return capture_run(&capture);
 }

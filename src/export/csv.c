@@ -1,12 +1,21 @@
 #include "export/csv.h"
 
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
 #include "base/clock.h"
+#include "base/names.h"
+#include "base/symbol.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "export/backlog.h"
 #include "model/device.h"
 
 /* Readings of one device this close together share a row, under the time of the first. */
 #define SAME_ROW (25 * MILLISECOND)
+
+enum { WRITE_AT = 1 << 20 };
 
 struct line {
     int64_t time;
@@ -17,7 +26,7 @@ struct line {
 };
 
 struct known_device {
-    struct device_label label;
+    char label[128];
     size_t line; /* its latest in `lines`, plus one */
 };
 
@@ -29,9 +38,12 @@ struct writer {
     ARRAY(struct known_device) devices;
     struct backlog backlog;
     ARRAY(struct line) lines;
+    struct names labels;
+    int64_t part;
+    const char *padding; /* for the columns of events */
 };
 
-static void add_time(struct buffer *out, int64_t time)
+static void add_time(struct buffer *out, int64_t time, int decimals)
 {
     time_t seconds = time / SECOND;
     struct tm utc;
@@ -39,13 +51,31 @@ static void add_time(struct buffer *out, int64_t time)
     if (time == UNKNOWN || !gmtime_r(&seconds, &utc))
         return;
     out->size += strftime(buffer_reserve(out, 32), 32, "%Y-%m-%dT%H:%M:%S", &utc);
-    buffer_printf(out, ".%06dZ", (int)(time % SECOND / MICROSECOND));
+    buffer_printf(out, ".%0*dZ", decimals,
+                  (int)(time % SECOND / (decimals == 6 ? MICROSECOND : 1)));
 }
 
 static const char *label_of(const struct writer *writer, int device)
 {
-    return (size_t)device < writer->devices.count ? writer->devices.at[device].label.text : "";
+    return (size_t)device < writer->devices.count ? writer->devices.at[device].label : "";
 }
+
+/* Among several hosts or ranks, a label that is taken gets the device's id. */
+static void label_device(struct writer *writer, const struct device *device)
+{
+    struct device_label plain = device_label(device);
+
+    ARRAY_REACH(writer->devices, device->id);
+    struct known_device *known = &writer->devices.at[device->id];
+    if (*known->label)
+        return;
+    TEXT_COPY(known->label, plain.text);
+    if (names_find(&writer->labels, plain.text) != NAME_ABSENT)
+        TEXT_FORMAT(known->label, "%s#%d", plain.text, device->id);
+    names_add(&writer->labels, plain.text);
+}
+
+static void flush(struct sink *sink);
 
 static void take_fact(struct sink *sink, const struct fact *fact)
 {
@@ -54,10 +84,12 @@ static void take_fact(struct sink *sink, const struct fact *fact)
     int64_t time = UNKNOWN;
     int device = -1;
 
-    if (fact->kind == FACT_DEVICE) {
+    if (fact->kind == FACT_JOB && fact->job.part != writer->part) {
+        flush(sink);
+        writer->part = fact->job.part;
+    } else if (fact->kind == FACT_DEVICE) {
         device = fact->device.id;
-        ARRAY_REACH(writer->devices, device);
-        writer->devices.at[device].label = device_label(&fact->device);
+        label_device(writer, &fact->device);
     } else if (fact->kind == FACT_PROCESS) {
         device = fact->process.device;
         time = fact->process.time;
@@ -65,10 +97,11 @@ static void take_fact(struct sink *sink, const struct fact *fact)
         device = fact->note.device;
         time = fact->note.time;
     }
-    add_time(out, time);
+    add_time(out, time, 6);
     buffer_printf(out, ",%s,%s,", fact_kind_name(fact->kind), label_of(writer, device));
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
         buffer_add_char(out, ',');
+    buffer_add_text(out, writer->padding);
     /* It starts with a key and holds no comma, quote or line break, so it needs no quoting and
      * cannot be taken for a formula. */
     fact_format(fact, out);
@@ -101,14 +134,24 @@ static void add_line(struct writer *writer, const struct line *line)
 
     if (!line->tick && !line->reading.known)
         return;
-    add_time(out, line->time);
+    add_time(out, line->time, 6);
     buffer_printf(out, ",%s,%s,", line->tick ? "sample" : "extra", label_of(writer, line->device));
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
         if (line->reading.known & metric_bit(metric))
             units_add_fixed(out, line->reading.value[metric], metric_table[metric].decimals);
         buffer_add_char(out, ',');
     }
-    buffer_add_char(out, '\n');
+    buffer_printf(out, "%s\n", writer->padding);
+}
+
+/* A failed write may have left half a line, which the next must not continue. */
+static void write_text(struct writer *writer)
+{
+    bool written = output_write(writer->output, writer->text.data, writer->text.size);
+
+    writer->text.size = 0;
+    if (!written)
+        buffer_add_char(&writer->text, '\n');
 }
 
 static void flush(struct sink *sink)
@@ -124,24 +167,82 @@ static void flush(struct sink *sink)
     }
     buffer_add(&writer->text, writer->closing.data, writer->closing.size);
 
-    /* A failed write may have left half a line, which the next must not continue. */
-    bool written = output_write(writer->output, writer->text.data, writer->text.size);
-    writer->text.size = writer->closing.size = writer->lines.count = 0;
-    if (!written)
-        buffer_add_char(&writer->text, '\n');
+    write_text(writer);
+    writer->closing.size = writer->lines.count = 0;
     backlog_clear(&writer->backlog);
 }
 
-struct sink *csv_writer_new(struct output *output)
+/* A row must stay one line, and a name must not be taken for a formula. */
+static void add_name(struct buffer *out, const char *name)
+{
+    buffer_add_char(out, '"');
+    for (const char *at = name; *at; at++) {
+        bool at_edge = at == name || !at[1];
+        if (iscntrl((unsigned char)*at) || *at == '%' || (at == name && strchr("=+-@", *at)) ||
+            (at_edge && *at == ' '))
+            buffer_printf(out, "%%%02X", (unsigned char)*at);
+        else
+            buffer_add(out, *at == '"' ? "\"\"" : at, *at == '"' ? 2 : 1);
+    }
+    buffer_add_char(out, '"');
+}
+
+static void add_event(struct writer *writer, const struct event *event, const char *name)
+{
+    const int64_t numbers[] = {event->end - event->start, event->bytes, event->rank, event->pid,
+                               event->track};
+    struct buffer *out = &writer->text;
+    size_t details = LENGTH(event->detail);
+
+    add_time(out, event->start, 9);
+    buffer_printf(out, ",%s,%s,",
+                  event->flags & EVENT_OPENS ? "opens" : event_kind_name(event->kind),
+                  label_of(writer, event->device));
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        buffer_add_char(out, ',');
+    add_name(out, name);
+    for (size_t i = 0; i < LENGTH(numbers); i++) {
+        buffer_add_char(out, ',');
+        if (numbers[i] >= 0)
+            units_add_fixed(out, numbers[i], 0);
+    }
+    buffer_printf(out, ",flags=%d link=%" PRIu32, event->flags, event->link);
+    while (details > 0 && event->detail[details - 1] < 0)
+        details--;
+    for (size_t i = 0; i < details; i++)
+        buffer_printf(out, "%s%d", i ? "/" : " details=", event->detail[i]);
+    buffer_add_char(out, '\n');
+}
+
+static void take_events(struct sink *sink, const struct events *events)
+{
+    struct writer *writer = (struct writer *)sink;
+    char **readable = (char **)memory_new(events->name_count * sizeof *readable);
+
+    for (const struct event *event = events->at; event < events->at + events->count; event++) {
+        if (!readable[event->name])
+            readable[event->name] = symbol_readable(events->names[event->name]);
+        add_event(writer, event, readable[event->name]);
+        if (writer->text.size > WRITE_AT)
+            write_text(writer);
+    }
+    for (size_t i = 0; i < events->name_count; i++)
+        free(readable[i]);
+    free((void *)readable);
+}
+
+struct sink *csv_writer_new(struct output *output, bool with_events)
 {
     struct writer *writer = memory_new(sizeof *writer);
 
-    writer->sink = (struct sink){take_fact, take_samples, NULL, flush};
+    writer->sink = (struct sink){take_fact, take_samples, with_events ? take_events : NULL, flush};
+    writer->padding = with_events ? ",,,,,," : "";
     writer->output = output;
     buffer_add_text(&writer->text, "time,record,device,");
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
         buffer_printf(&writer->text, "%s,", metric_table[metric].name);
-    buffer_add_text(&writer->text, "details\n");
+    buffer_printf(&writer->text, "%sdetails\n",
+                  with_events ? "name,duration_ns,bytes,rank,pid,track," : "");
     return &writer->sink;
 }
 
@@ -155,5 +256,6 @@ void csv_writer_close(struct sink *sink)
     backlog_free(&writer->backlog);
     free(writer->devices.at);
     free(writer->lines.at);
+    names_free(&writer->labels);
     free(writer);
 }

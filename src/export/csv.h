@@ -5,8 +5,8 @@
 #include "base/output.h"
 #include "model/sink.h"
 
-/* The output must outlive the writer. */
-struct sink *csv_writer_new(struct output *output);
+/* The output must outlive the writer. Events need columns of their own. */
+struct sink *csv_writer_new(struct output *output, bool with_events);
 
 /* Writes what is left, and frees the writer. */
 void csv_writer_close(struct sink *writer);

@@ -14,7 +14,7 @@
 
 enum { PROBLEMS_QUOTED = 3 };
 
-enum key { TIME, PID, LAUNCH, OLD_LAUNCH, BASE, GPUS, RANKS, AMD, EVENTS, KEYS };
+enum key { TIME, PID, LAUNCH, OLD_LAUNCH, BASE, GPUS, RANKS, AMD, OURS, EVENTS, KEYS };
 
 static const char *const keys[KEYS] = {
     "\"ts\"",
@@ -25,6 +25,7 @@ static const char *const keys[KEYS] = {
     "\"deviceProperties\"",
     "\"distributedInfo\"",
     "\"roctracer_version\"",
+    "\"gpuwhyVersion\"",
     "\"traceEvents\"",
 };
 
@@ -33,6 +34,7 @@ struct survey {
     int64_t earliest; /* of the times that are not 0, which metadata has */
     bool after_launch;
     bool has_events, has_times;
+    bool ours; /* its base is the job's start */
 };
 
 bool chrome_recognise(struct input *input)
@@ -67,6 +69,7 @@ static void take_key(struct json_stream *stream, enum key key, struct survey *su
     survey->after_launch |= key == LAUNCH || key == OLD_LAUNCH;
     survey->has_events |= key == EVENTS;
     survey->has_times |= key == TIME;
+    survey->ours |= key == OURS;
     if (key == AMD ||
         (key == GPUS && value && strstr(json_object_to_json_string(value), "\"warpSize\": 64")))
         events->vendor = VENDOR_AMD;
@@ -97,7 +100,9 @@ static struct survey skim(struct input *input, struct chrome_events *events)
         take_key(&stream, (enum key)key, &survey, events);
     json_stream_free(&stream);
 
-    if (survey.earliest == TIME_MAX ||
+    if (survey.ours)
+        TEXT_COPY(survey.job.format, "Exported trace");
+    if (survey.ours || survey.earliest == TIME_MAX ||
         (!events->base && survey.earliest > 0 && survey.earliest < MINUTE))
         survey.earliest = 0;
     events->base = MAX(events->base, -survey.earliest);

@@ -84,14 +84,18 @@ static void describe_gpu(const struct chrome_events *events, int number, struct 
         TEXT_COPY(gpu->uuid, json_text_at(said, "uuid"));
         TEXT_COPY(gpu->host, json_text_at(said, "host"));
         device_set_pci(gpu, json_text_at(said, "pci"));
+        if (text_equal(json_text_at(said, "vendor"), "amd"))
+            gpu->vendor = VENDOR_AMD;
         gpu->index = small(said, "index") >= 0 ? small(said, "index") : number;
     }
 }
 
 static int32_t find_device(struct chrome_events *events, int32_t number)
 {
-    int64_t *id =
-        map_reach(&events->devices, (uint64_t)(number = MAX(number, 0) % LOG_DEVICES_MAX));
+    number = MAX(number, 0);
+    if (events->devices.count == LOG_DEVICES_MAX && !map_find(&events->devices, (uint64_t)number))
+        return -1;
+    int64_t *id = map_reach(&events->devices, (uint64_t)number);
 
     if (*id == 0) {
         struct device gpu = device_new(DEVICE_GPU, events->vendor, number);
@@ -152,7 +156,7 @@ static void read_own_args(json_object *args, struct event *event)
                                              {"gangs", "workers", "vector length"}};
 
     event->rank = small(args, "gpuwhy rank");
-    event->flags = (uint16_t)(MAX(small(args, "gpuwhy flags"), 0) & ~(EVENT_OPENS | EVENT_CLOSES));
+    event->flags = (uint16_t)MAX(small(args, "gpuwhy flags"), 0);
     if (!event_is_on_gpu(event) && small(args, "process") >= 0)
         event->pid = small(args, "process");
     for (int i = 0; i < 3 && event->kind >= EVENT_MPI; i++)
@@ -239,6 +243,10 @@ const char *chrome_events_take(struct chrome_events *events, json_object *entry)
     int64_t start, duration = 0;
 
     args = json_object_is_type(args, json_type_object) ? args : NULL;
+    if (phase == 'M' && text_equal(name, "range_opens")) {
+        name = json_text_at(args, "name");
+        phase = 'X';
+    }
     if (phase == 'M')
         name_thread(events, entry, args);
     /* PyTorch marks the ends of its own window with global instants. */

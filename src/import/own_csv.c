@@ -1,10 +1,12 @@
 /* The CSV that src/export/csv.c writes. */
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "import/cells.h"
 #include "import/formats.h"
+#include "model/batch.h"
 
 enum { TIME, RECORD, DEVICE, FIRST_METRIC, ROWS_PER_FLUSH = 4096, PROBLEMS_QUOTED = 3 };
 
@@ -23,6 +25,8 @@ struct importer {
     ARRAY(enum metric) metrics; /* of each column */
     size_t details;             /* which column; past the last if there is none */
     ARRAY(struct source) sources;
+    size_t name; /* the first column of events, or 0 */
+    struct batch batch;
     bool has_job;
     size_t rows;
     int64_t lost;
@@ -51,6 +55,7 @@ static void flush(struct importer *importer)
 {
     FOR_EACH(source, importer->sources)
         deliver(importer, source);
+    batch_deliver(&importer->batch);
     sink_flush(importer->sink);
 }
 
@@ -104,7 +109,7 @@ static int renumber(const struct importer *importer, int id_in_file)
     return -1;
 }
 
-/* These two return what is wrong with the row, or NULL. */
+/* These three return what is wrong with the row, or NULL. */
 
 static const char *take_fact(struct importer *importer, char *const *cells)
 {
@@ -113,6 +118,8 @@ static const char *take_fact(struct importer *importer, char *const *cells)
     if (importer->details >= importer->cells.list.count ||
         !fact_parse(cells[RECORD], cells[importer->details], &fact))
         return "its record or its details cannot be read";
+    if (fact.kind == FACT_JOB && importer->has_job)
+        flush(importer);
     importer->has_job |= fact.kind == FACT_JOB;
     ensure_job(importer);
 
@@ -166,6 +173,61 @@ static const char *take_sample(struct importer *importer, char *const *cells, bo
     return NULL;
 }
 
+static int event_kind_named(const char *record)
+{
+    int kind = text_equal(record, "opens") ? EVENT_RANGE : EVENT_KINDS;
+
+    for (int i = 0; i < EVENT_KINDS; i++)
+        kind = text_equal(record, event_kind_name((enum event_kind)i)) ? i : kind;
+    return kind;
+}
+
+static long number_after(const char *details, const char *key, char **end)
+{
+    const char *at = strstr(details, key);
+    return at ? strtol(at + strlen(key), end, 10) : 0;
+}
+
+static const char *take_event(struct importer *importer, char *const *cells)
+{
+    enum { DURATION, BYTES, RANK, PID, TRACK, NUMBERS };
+    const struct source *gpu = find_source(importer, cells[DEVICE], false);
+    int64_t numbers[NUMBERS];
+    struct stamp stamp;
+    char *at = NULL;
+
+    if (importer->name == 0 || importer->details != importer->name + 1 + NUMBERS)
+        return "the file lacks the columns of events";
+    if (stamp_parse(cells[TIME], &stamp) != STAMP_BOTH)
+        return "its time cannot be read";
+    for (int i = 0; i < NUMBERS; i++) {
+        const char *cell = cells[importer->name + 1 + (size_t)i];
+        numbers[i] = -1;
+        if (*cell && (!text_to_integer(cell, &numbers[i]) || numbers[i] < 0 ||
+                      numbers[i] >= (i < RANK ? TIME_MAX : INT32_MAX)))
+            return "one of its values is not a plain number";
+    }
+    struct event event = event_new((enum event_kind)event_kind_named(cells[RECORD]), stamp.time,
+                                   stamp.time + numbers[DURATION]);
+    event.bytes = numbers[BYTES];
+    event.rank = (int32_t)numbers[RANK];
+    event.pid = (int32_t)numbers[PID];
+    event.track = (int32_t)numbers[TRACK];
+    event.device = gpu ? gpu->table.samples.device : -1;
+    event.flags = (uint16_t)number_after(cells[importer->details], "flags=", NULL);
+    event.link = (uint32_t)number_after(cells[importer->details], "link=", NULL);
+    long detail = number_after(cells[importer->details], "details=", &at);
+    for (size_t i = 0; at && i < LENGTH(event.detail); i++) {
+        event.detail[i] = (int32_t)detail;
+        at = *at == '/' ? at + 1 : NULL;
+        detail = at ? strtol(at, &at, 10) : -1;
+    }
+    ensure_job(importer);
+    batch_add(&importer->batch, &event, text_unescape(cells[importer->name]), NULL);
+    importer->rows++;
+    return NULL;
+}
+
 static void take_line(struct importer *importer, const char *line)
 {
     const char *problem = "it has too few or too many values";
@@ -176,8 +238,12 @@ static void take_line(struct importer *importer, const char *line)
     char *const *cells = importer->cells.list.at;
     if (importer->cells.list.count == importer->metrics.count) {
         bool tick = text_equal(cells[RECORD], "sample");
-        problem = tick || text_equal(cells[RECORD], "extra") ? take_sample(importer, cells, tick)
-                                                             : take_fact(importer, cells);
+        if (tick || text_equal(cells[RECORD], "extra"))
+            problem = take_sample(importer, cells, tick);
+        else if (event_kind_named(cells[RECORD]) != EVENT_KINDS)
+            problem = take_event(importer, cells);
+        else
+            problem = take_fact(importer, cells);
     }
     if (!problem || importer->lost++ >= PROBLEMS_QUOTED)
         return;
@@ -191,13 +257,16 @@ static void take_line(struct importer *importer, const char *line)
 bool own_csv_import(struct input *input, const char *first_line,
                     const struct import_options *options, struct sink *sink, struct error *error)
 {
-    struct importer importer = {.input = input, .sink = sink, .details = SIZE_MAX};
+    struct importer importer = {
+        .input = input, .sink = sink, .details = SIZE_MAX, .batch.sink = sink};
 
     importer.delimiter = cells_delimiter(first_line);
     cells_split(&importer.cells, first_line, importer.delimiter);
     FOR_EACH(name, importer.cells.list) {
         if (text_equal(*name, "details"))
             importer.details = importer.metrics.count;
+        if (text_equal(*name, "name"))
+            importer.name = importer.metrics.count;
         ARRAY_PUSH(importer.metrics, metric_named(*name));
     }
     for (const char *line;
@@ -212,6 +281,7 @@ bool own_csv_import(struct input *input, const char *first_line,
     free(importer.sources.at);
     free(importer.metrics.at);
     cells_free(&importer.cells);
+    batch_free(&importer.batch);
     return importer.rows > 0 || importer.lost <= 1 ||
            FAIL(error, "%s No sample could be read.", importer.first_problem.message);
 }

@@ -18,8 +18,10 @@ struct merge {
     int64_t origin; /* the start of the first file */
 
     int source;
-    ARRAY(int) ids; /* from the current file's, plus one */
-    int64_t shift;  /* from its times */
+    ARRAY(int) ids;           /* from the current file's, plus one */
+    struct clock_shift shift; /* from its times */
+    int rank;
+    int64_t part; /* -1 until it has said its job */
     ARRAY(int64_t) times;
     ARRAY(struct event) events;
 };
@@ -31,19 +33,38 @@ static int merged_id(const struct merge *merge, int id)
 
 static int64_t shifted(const struct merge *merge, int64_t time)
 {
-    return MIN(MAX(time + merge->shift, 0), TIME_MAX - 1);
+    return time == UNKNOWN ? UNKNOWN
+                           : MIN(MAX(time + clock_shift_at(&merge->shift, time), 0), TIME_MAX - 1);
+}
+
+static bool shifts(const struct merge *merge)
+{
+    return merge->shift.offset != 0 || merge->shift.drift != 0;
+}
+
+static void begin_source(struct merge *merge)
+{
+    merge->source++;
+    FOR_EACH(id, merge->ids)
+        *id = 0;
 }
 
 /* A file whose times have no date is laid alongside the first. */
 static void map_job(struct merge *merge, struct job *job)
 {
-    job->source = merge->source;
-    if (job->start == UNKNOWN)
-        return;
+    if (merge->part >= 0 && job->part != merge->part)
+        begin_source(merge);
+    bool first_part = merge->part < 0;
+    merge->part = job->part;
+    merge->rank = job->rank;
+    job->part = job->source = merge->source;
     if (merge->origin == UNKNOWN)
         merge->origin = job->start;
-    if (job->clock != JOB_CLOCK_WALL)
-        merge->shift = merge->origin - job->start;
+    if (job->clock != JOB_CLOCK_WALL && job->start != UNKNOWN && first_part)
+        merge->shift = (struct clock_shift){.offset = merge->origin - job->start};
+    job->start = shifted(merge, job->start);
+    job->command_start = shifted(merge, job->command_start);
+    job->command_end = shifted(merge, job->command_end);
 }
 
 static int find_or_add(struct merge *merge, const struct device *device)
@@ -89,7 +110,10 @@ static void take_fact(struct sink *sink, const struct fact *original)
         fact.process.device = merged_id(merge, fact.process.device);
     else if (fact.kind == FACT_NOTE)
         fact.note.device = merged_id(merge, fact.note.device);
-    sink_fact(merge->out, &fact);
+    else if (fact.kind == FACT_TASK && fact.task.rank < 0)
+        fact.task.rank = merge->rank;
+    if (fact.kind != FACT_MEETING && (fact.kind != FACT_PROCESS || fact.process.device >= 0))
+        sink_fact(merge->out, &fact);
 }
 
 static void take_samples(struct sink *sink, const struct samples *original)
@@ -98,7 +122,9 @@ static void take_samples(struct sink *sink, const struct samples *original)
     struct samples samples = *original;
 
     samples.device = merged_id(merge, samples.device);
-    if (merge->shift) {
+    if (samples.device < 0)
+        return; /* an earlier part of the file said it, but not this one */
+    if (shifts(merge)) {
         ARRAY_RESERVE(merge->times, samples.rows);
         for (size_t row = 0; row < samples.rows; row++)
             merge->times.at[row] = shifted(merge, samples.time[row]);
@@ -114,13 +140,16 @@ static void take_samples(struct sink *sink, const struct samples *original)
     sink_samples(merge->out, &samples);
 }
 
-static bool changes_nothing(const struct merge *merge)
+static bool changes_nothing(const struct merge *merge, const struct events *events)
 {
-    for (size_t id = 0; id < merge->ids.count; id++) {
-        if (merge->ids.at[id] && merged_id(merge, (int)id) != (int)id)
+    if (shifts(merge))
+        return false;
+    for (const struct event *event = events->at; event < events->at + events->count; event++) {
+        if ((event->rank < 0 && merge->rank >= 0) ||
+            (event->device >= 0 && merged_id(merge, event->device) != event->device))
             return false;
     }
-    return merge->shift == 0;
+    return true;
 }
 
 static void take_events(struct sink *sink, const struct events *original)
@@ -128,14 +157,15 @@ static void take_events(struct sink *sink, const struct events *original)
     struct merge *merge = (struct merge *)sink;
     struct events events = *original;
 
-    if (!changes_nothing(merge)) {
+    if (!changes_nothing(merge, original)) {
         ARRAY_RESERVE(merge->events, events.count);
         for (size_t i = 0; i < events.count; i++) {
             struct event *event = &merge->events.at[i];
             *event = events.at[i];
             event->device = merged_id(merge, event->device);
+            event->rank = event->rank < 0 ? merge->rank : event->rank;
             event->start = shifted(merge, event->start);
-            event->end = shifted(merge, event->end);
+            event->end = MIN(event->start + (events.at[i].end - events.at[i].start), TIME_MAX - 1);
         }
         events.at = merge->events.at;
     }
@@ -158,12 +188,11 @@ struct merge *merge_new(struct sink *out)
     return merge;
 }
 
-struct sink *merge_next(struct merge *merge)
+struct sink *merge_next(struct merge *merge, struct clock_shift shift)
 {
-    merge->source++;
-    merge->shift = 0;
-    FOR_EACH(id, merge->ids)
-        *id = 0;
+    begin_source(merge);
+    merge->shift = shift;
+    merge->part = merge->rank = -1;
     return &merge->sink;
 }
 

@@ -3,13 +3,14 @@
  * file's series is kept, so nothing is counted twice. */
 #pragma once
 
-#include "model/sink.h"
+#include "merge/align.h"
 
 struct merge;
 
 struct merge *merge_new(struct sink *out);
 
-/* The sink for the next file. It is valid until the next call. */
-struct sink *merge_next(struct merge *merge);
+/* The sink for the next file, whose events then all have the rank that it has, if any. It is valid
+ * until the next call. */
+struct sink *merge_next(struct merge *merge, struct clock_shift shift);
 
 void merge_free(struct merge *merge);

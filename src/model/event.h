@@ -34,6 +34,7 @@ enum event_flag {
     EVENT_RECEIVES = 1 << 6,
     EVENT_COLLECTIVE = 1 << 7,
     EVENT_SYNCHRONIZES = 1 << 8, /* a collective that no rank leaves before all have come */
+    EVENT_REPEATED = 1 << 9,     /* it stands for `link` calls, and lasts as long as all of them */
 };
 
 /* What is unknown, or does not apply, is -1. */
@@ -48,8 +49,8 @@ struct event {
     int32_t pid;
     int32_t track;  /* the thread, or the stream on `device` */
     int32_t device; /* the id of a GPU */
-    /* Within a process, a call and the GPU work that it launched have the same link. A collective's
-     * counts those on its communicator. 0 is none. */
+    /* Within a process, a call and the GPU work that it launched have the same link. A collective
+     * that synchronises has its number among those of its communicator. 0 is none. */
     uint32_t link;
     union {
         int32_t detail[9];
@@ -110,6 +111,23 @@ static inline const char *event_kind_name(enum event_kind kind)
 static inline bool event_is_on_gpu(const struct event *event)
 {
     return event->kind == EVENT_KERNEL || event->kind == EVENT_TRANSFER;
+}
+
+/* The one of its flags that a person would want told, or "". */
+static inline const char *event_remark(const struct event *event)
+{
+    static const struct {
+        enum event_flag flag;
+        const char *word;
+    } remarks[] = {{EVENT_UNFINISHED, "unfinished"}, {EVENT_PAGEABLE, "pageable"},
+                   {EVENT_PINNED, "pinned"},         {EVENT_SENDS, "sent"},
+                   {EVENT_RECEIVES, "received"},     {EVENT_COLLECTIVE, "collective"}};
+
+    for (size_t i = 0; i < sizeof remarks / sizeof *remarks; i++) {
+        if (event->flags & remarks[i].flag)
+            return remarks[i].word;
+    }
+    return "";
 }
 
 /* A transfer's name, by the number that CUPTI and nsys give its direction. */

@@ -46,6 +46,7 @@ struct field {
 #define OF_LOSS(...)    FIELD(FACT_LOSS, loss, __VA_ARGS__)
 #define OF_END(...)     FIELD(FACT_END, end, __VA_ARGS__)
 #define OF_TASK(...)    FIELD(FACT_TASK, task, __VA_ARGS__)
+#define OF_MEETING(...) FIELD(FACT_MEETING, meeting, __VA_ARGS__)
 
 /* These names are part of the recording format. */
 static const struct field fields[] = {
@@ -56,6 +57,8 @@ static const struct field fields[] = {
     OF_JOB(host, TEXT, NULL),
     OF_JOB(rank, INT, NULL),
     OF_JOB(ranks, INT, NULL),
+    OF_JOB(local_rank, INT, NULL),
+    OF_JOB(part, COUNT, NULL),
     OF_JOB(start, LONG, NULL),
     OF_JOB(interval, LONG, NULL),
     OF_JOB(command, TEXT, NULL),
@@ -113,10 +116,15 @@ static const struct field fields[] = {
     OF_TASK(rank, INT, NULL),
     OF_TASK(ranks, INT, NULL),
     OF_TASK(name, TEXT, NULL),
+
+    OF_MEETING(number, COUNT, NULL),
+    OF_MEETING(start, COUNT, NULL),
+    OF_MEETING(end, COUNT, NULL),
 };
 /* clang-format on */
 
-static const char *const kind_names[] = {"job", "device", "process", "note", "loss", "end", "task"};
+static const char *const kind_names[] = {"job",  "device", "process", "note",
+                                         "loss", "end",    "task",    "meeting"};
 
 const char *fact_kind_name(enum fact_kind kind)
 {
@@ -220,19 +228,14 @@ static char *take_value(char **cursor)
     char *from = value;
 
     for (bool quoted = false; *from && (quoted || *from != ' '); from++) {
-        if (*from == '\'') {
+        if (*from == '\'')
             quoted = !quoted;
-        } else if (*from == '%' && isxdigit((unsigned char)from[1]) &&
-                   isxdigit((unsigned char)from[2])) {
-            *to++ = (char)strtol((char[]){from[1], from[2], '\0'}, NULL, 16);
-            from += 2;
-        } else {
+        else
             *to++ = *from;
-        }
     }
     *cursor = from + strspn(from, " ");
     *to = '\0';
-    return value;
+    return text_unescape(value);
 }
 
 static bool parse_value(const struct field *field, const char *text, void *value)

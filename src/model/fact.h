@@ -31,6 +31,9 @@ struct job {
     char host[72];
     int rank;
     int ranks;
+    int local_rank;
+    int64_t part; /* of a file that holds several, as an export does */
+    bool aside;   /* another rank's, read only for its samples */
     int64_t start;
     int64_t interval;
 
@@ -116,6 +119,13 @@ struct task {
     char name[128];
 };
 
+/* When this rank was in one of the world's collectives that synchronise. Clocks are aligned by
+ * these. */
+struct meeting_time {
+    int64_t number;
+    int64_t start, end;
+};
+
 /* Something that the user should be told. */
 struct note {
     int64_t time;
@@ -137,7 +147,16 @@ struct end {
     int64_t recorder_cpu_time;
 };
 
-enum fact_kind { FACT_JOB, FACT_DEVICE, FACT_PROCESS, FACT_NOTE, FACT_LOSS, FACT_END, FACT_TASK };
+enum fact_kind {
+    FACT_JOB,
+    FACT_DEVICE,
+    FACT_PROCESS,
+    FACT_NOTE,
+    FACT_LOSS,
+    FACT_END,
+    FACT_TASK,
+    FACT_MEETING
+};
 
 struct fact {
     enum fact_kind kind;
@@ -149,6 +168,7 @@ struct fact {
         struct loss loss;
         struct end end;
         struct task task;
+        struct meeting_time meeting;
     };
 };
 

@@ -6,6 +6,7 @@
 
 struct rank {
     int rank, ranks, local; /* -1 if unknown */
+    const char *variable;   /* that gave the rank */
 };
 
 /* The innermost launcher comes first: torchrun may run under mpirun, and mpirun under Slurm. */
@@ -35,13 +36,13 @@ static inline int rank_number_in(const char *variable)
 
 static inline struct rank rank_from_environment(void)
 {
-    struct rank found = {-1, -1, -1};
+    struct rank found = {-1, -1, -1, NULL};
 
     /* A batch script may export RANK for its own use; torchrun sets LOCAL_RANK too. */
     for (int i = getenv("LOCAL_RANK") ? 0 : 1; i < LAUNCHERS; i++) {
         const struct rank_variables *names = &rank_variables[i];
         struct rank said = {rank_number_in(names->rank), rank_number_in(names->ranks),
-                            rank_number_in(names->local)};
+                            rank_number_in(names->local), names->rank};
         if (said.rank < 0 || (names->ranks && said.rank >= said.ranks))
             continue;
         if (found.rank < 0)

@@ -28,6 +28,8 @@ static void end_thread(void *opaque)
 {
     struct writer *writer = opaque;
 
+    if (writer->before_exit)
+        writer->before_exit();
     if (writer->chunk) {
         *writer->at = probe_word(OP_EXIT, 0, (uint64_t)writer_now());
         writer_commit(writer, writer->at + 1);
@@ -87,6 +89,15 @@ uint64_t *writer_next_chunk(struct writer *writer)
         *writer->at++ = probe_word(OP_GAP, 0, 0);
     writer->dropping = false;
     return writer->at;
+}
+
+void writer_before_exit(void (*flush)(void))
+{
+    struct writer *writer = writer_mine();
+
+    if (!writer->before_exit)
+        pthread_setspecific(exit_key, writer);
+    writer->before_exit = flush;
 }
 
 void writer_drop(void)

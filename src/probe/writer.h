@@ -26,6 +26,7 @@ struct writer {
     bool dropping;
     unsigned domain; /* as the recorder last heard it */
     struct nesting nesting;
+    void (*before_exit)(void);
 };
 
 extern _Thread_local struct writer writer_of_thread;
@@ -47,6 +48,9 @@ bool writer_has_chunk(void);
 
 uint64_t *writer_next_chunk(struct writer *writer);
 int writer_send_name(struct writer *writer, unsigned slot, const char *prefix, const char *text);
+
+/* Has `flush` called when this thread ends, while it can still write. There is room for one. */
+void writer_before_exit(void (*flush)(void));
 
 /* Counts an event for which there was no room. */
 void writer_drop(void);

@@ -131,3 +131,21 @@ void given_mark(struct device *devices, size_t count)
     mark_vendor(devices, count, VENDOR_NVIDIA, true);
     mark_vendor(devices, count, VENDOR_AMD, !has_nvidia);
 }
+
+bool given_perhaps(const struct device *gpu)
+{
+    static const char *const variables[] = {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
+                                            "CUDA_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"};
+    bool listed = false, named = false;
+
+    for (size_t i = 0; i < LENGTH(variables); i++) {
+        char *copy = getenv(variables[i]) ? memory_checked(strdup(getenv(variables[i]))) : NULL;
+        int64_t ordinal;
+        listed |= copy != NULL;
+        for (char *rest = copy, *word; (word = strsep(&rest, ","));)
+            named |= device_named(gpu, text_trim(word)) || text_after(word, "MIG-") ||
+                     (text_to_integer(word, &ordinal) && ordinal == gpu->ordinal);
+        free(copy);
+    }
+    return listed ? named : getenv("SLURM_STEP_GPUS") != NULL;
+}

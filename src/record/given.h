@@ -9,3 +9,6 @@
  * A device's id must be its place in the array. An index is only believed where it can be told
  * which GPU the runtime means by it. */
 void given_mark(struct device *devices, size_t count);
+
+/* The same for one GPU, before the others are known. It errs towards yes. */
+bool given_perhaps(const struct device *gpu);

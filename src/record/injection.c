@@ -16,13 +16,19 @@
 
 #define PROBE_LIBRARY "libgpuwhy-probe.so"
 
+#define MPI_LIBRARY "libgpuwhy-mpi.so"
+
 static const struct part {
     const char *name;
     unsigned bit;
     const char *variable;
+    const char *separator; /* if the variable is a list, which other tools can share */
 } parts[] = {
-    {"cuda", PROBE_CUDA, "CUDA_INJECTION64_PATH"},
-    {"nvtx", PROBE_NVTX, "NVTX_INJECTION64_PATH"},
+    {"cuda", PROBE_CUDA, "CUDA_INJECTION64_PATH", NULL},
+    {"nvtx", PROBE_NVTX, "NVTX_INJECTION64_PATH", NULL},
+    {"mpi", PROBE_MPI, "LD_PRELOAD", ":"},
+    {"openacc", PROBE_OPENACC, "ACC_PROFLIB", ";"},
+    {"opencl", PROBE_OPENCL, "OPENCL_LAYERS", ":"},
 };
 
 unsigned injection_part_named(const char *name)
@@ -102,9 +108,15 @@ bool injection_open(struct injection *injection, struct error *error)
 
 bool injection_yield(struct injection *injection, struct error *error)
 {
+#ifndef GPUWHY_OPENCL
+    bool asked = injection->parts & injection->insisted & PROBE_OPENCL;
+    injection->parts &= ~(unsigned)PROBE_OPENCL;
+    if (asked)
+        return FAIL(error, "opencl is not traced: this gpuwhy was built without OpenCL's headers");
+#endif
     for (const struct part *part = parts; part < parts + LENGTH(parts); part++) {
         const char *taken = getenv(part->variable);
-        if (!(injection->parts & part->bit) || !taken || !*taken ||
+        if (!(injection->parts & part->bit) || part->separator || !taken || !*taken ||
             text_equal(text_basename(taken), PROBE_LIBRARY))
             continue;
         injection->parts &= ~part->bit;
@@ -125,6 +137,36 @@ int64_t injection_until(const struct injection *injection, int64_t began)
     return injection->duration ? began + injection->delay + injection->duration : TIME_MAX;
 }
 
+static void put_first(const char *variable, const char *separator, const char *value)
+{
+    const char *others = separator ? getenv(variable) : NULL;
+    struct buffer list = {0};
+
+    buffer_add_text(&list, value);
+    if (others && *others)
+        buffer_printf(&list, "%s%s", separator, others);
+    if (!others || !strstr(others, value))
+        setenv(variable, buffer_text(&list), 1);
+    buffer_free(&list);
+}
+
+/* LD_PRELOAD splits at spaces, but LD_LIBRARY_PATH does not. */
+static void preload(const struct injection *injection)
+{
+    struct buffer path = {0};
+
+    buffer_printf(&path, "%.*smpi", (int)injection->folder.size, injection->folder.data);
+    if (strchr(buffer_text(&path), ' ')) {
+        put_first("LD_LIBRARY_PATH", ":", buffer_text(&path));
+        path.size = 0;
+    }
+    buffer_printf(&path, "%s" MPI_LIBRARY, path.size ? "/" : "");
+    put_first("LD_PRELOAD", ":", buffer_text(&path));
+    /* A program built with AddressSanitizer would refuse to start behind any preloaded library. */
+    put_first("ASAN_OPTIONS", ":", "verify_asan_link_order=0");
+    buffer_free(&path);
+}
+
 void injection_apply(const struct injection *injection, int64_t began)
 {
     struct buffer text = {0};
@@ -141,8 +183,10 @@ void injection_apply(const struct injection *injection, int64_t began)
     text.size = 0;
     buffer_printf(&text, "%.*s" PROBE_LIBRARY, (int)injection->folder.size, injection->folder.data);
     for (const struct part *part = parts; part < parts + LENGTH(parts); part++) {
-        if (injection->parts & part->bit)
-            setenv(part->variable, buffer_text(&text), 1);
+        if (injection->parts & part->bit & PROBE_MPI)
+            preload(injection);
+        else if (injection->parts & part->bit)
+            put_first(part->variable, part->separator, buffer_text(&text));
     }
     buffer_free(&text);
 }

@@ -5,10 +5,12 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/output.h"
 #include "base/text.h"
 #include "model/ranks.h"
+#include "record/proc.h"
 
 static const char *const batch_variables[] = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID",
                                               "FLUX_JOB_ID"};
@@ -41,17 +43,72 @@ static const char *batch_id(void)
     return NULL;
 }
 
-/* Ranks share an id where their launcher gives them something in common. */
+static bool is_a_rank(int pid)
+{
+    struct buffer environment = {0};
+    int fd = file_open("/proc/%d/environ", pid);
+    bool found = false;
+
+    if (fd >= 0 && file_reread_all(fd, &environment)) {
+        const char *at = buffer_text(&environment), *end = at + environment.size;
+        for (; at < end; at += strlen(at) + 1) {
+            const char *value = text_after(at, rank_from_environment().variable);
+            found |= value && *value == '=';
+        }
+    }
+    if (fd >= 0)
+        close(fd);
+    buffer_free(&environment);
+    return found;
+}
+
+/* The process that started this host's ranks, past any script between it and us. */
+static int find_launcher(void)
+{
+    struct proc_status status;
+    int pid = getppid();
+
+    while (is_a_rank(pid) && proc_status(pid, &status) && status.parent > 1)
+        pid = status.parent;
+    return pid;
+}
+
+/* Ranks share an id where their launcher gives them something in common. Otherwise those of one
+ * host do, and the id says so with an '@'. */
 static void make_id(struct job *job)
 {
-    const char *step = getenv("SLURM_STEP_ID"), *namespace = getenv("PMIX_NAMESPACE");
+    const char *batch = batch_id(), *launch = NULL;
+    const char *const variables[] = {"SLURM_STEP_ID", "PALS_APID", "PMIX_NAMESPACE", "FLUX_JOB_ID"};
 
-    if (job->ranks > 1 && batch_id())
-        TEXT_FORMAT(job->id, "%s%s%s", batch_id(), step ? "." : "", step ? step : "");
-    else if (job->ranks > 1 && namespace)
-        TEXT_COPY(job->id, namespace);
+    /* Open MPI's own ranks on the batch script's host are in no step. */
+    if (getenv("OMPI_COMM_WORLD_RANK") && !getenv("LOCAL_RANK"))
+        launch = getenv("PMIX_NAMESPACE");
+    for (size_t i = 0; i < LENGTH(variables) && !launch; i++)
+        launch = getenv(variables[i]);
+    if (job->rank < 0 || job->ranks == 1)
+        TEXT_FORMAT(job->id, "%s-%d", job->host, getpid());
+    else if (launch)
+        TEXT_FORMAT(job->id, "%s%s%s", batch ? batch : "", batch ? "." : "", launch);
     else
-        TEXT_FORMAT(job->id, "%s-%d", job->host, job->ranks > 1 ? getppid() : getpid());
+        TEXT_FORMAT(job->id, "%s%s%d@%s", batch ? batch : "", batch ? "." : "", find_launcher(),
+                    job->host);
+    for (char *at = job->id; launch && (at = strchr(at, '@'));)
+        *at = '-';
+}
+
+bool launch_has_ranks(char *const *command)
+{
+    static const char *const launchers[] = {"mpirun", "mpiexec",   "orterun", "prterun",
+                                            "srun",   "aprun",     "jsrun",   "ibrun",
+                                            "flux",   "horovodrun"};
+
+    for (; *command; command++) {
+        for (size_t i = 0; i < LENGTH(launchers); i++) {
+            if (text_after(text_basename(*command), launchers[i]))
+                return true;
+        }
+    }
+    return rank_from_environment().rank >= 0;
 }
 
 struct job launch_describe(enum job_mode mode, char *const *command)
@@ -69,6 +126,7 @@ struct job launch_describe(enum job_mode mode, char *const *command)
     struct rank rank = rank_from_environment();
     job.rank = rank.rank;
     job.ranks = rank.ranks;
+    job.local_rank = rank.local;
     make_id(&job);
 
     for (char *const *word = command; word && *word; word++) {
@@ -175,7 +233,7 @@ void launch_insert_in_name(struct buffer *name, const char *part)
 bool launch_output_name(const struct job *job, const char *pattern, struct buffer *name,
                         struct error *error)
 {
-    bool unique = job->ranks <= 1;
+    bool unique = job->rank < 0 || job->ranks == 1;
 
     if (!pattern)
         add_default_name(job, name);

@@ -1,6 +1,7 @@
 #include "record/recorder.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
@@ -44,8 +45,8 @@ static void filter_fact(struct sink *sink, const struct fact *fact)
 {
     struct recorder *recorder = (struct recorder *)sink;
     const char *code = fact->kind == FACT_NOTE ? fact->note.code : "";
-    bool urgent = text_equal(code, "sensor-failed") || text_after(code, "cupti-") ||
-                  text_after(code, "probe-");
+    bool urgent = (text_equal(code, "sensor-failed") && !recorder->recording->sampling.guest) ||
+                  text_after(code, "cupti-") || text_after(code, "probe-");
 
     if (urgent && names_find(&recorder->warned, code) == NAME_ABSENT) {
         warn(recorder, fact->note.text);
@@ -241,6 +242,25 @@ static void finish(struct recorder *recorder, bool complete)
                                                       .value = found && !recorder->write_failed});
 }
 
+/* A rank that is bound to its cores should have them to itself. Where Slurm has given part of a
+ * node and set no cpuset, the other cores may be someone else's. */
+static void leave_the_ranks_cores(void)
+{
+    cpu_set_t rank, others;
+    int64_t allocated;
+
+    memset(&others, 0xff, sizeof others);
+    if (sched_getaffinity(0, sizeof rank, &rank) != 0 ||
+        sched_setaffinity(0, sizeof others, &others) != 0)
+        return;
+    sched_getaffinity(0, sizeof others, &others);
+    const char *slurm_cpus = getenv("SLURM_CPUS_ON_NODE");
+    bool ours =
+        !slurm_cpus || (text_to_integer(slurm_cpus, &allocated) && allocated >= CPU_COUNT(&others));
+    CPU_XOR(&others, &others, &rank);
+    sched_setaffinity(0, sizeof others, ours && CPU_COUNT(&others) > 0 ? &others : &rank);
+}
+
 /* Signals stay blocked, as the supervisor had them: only it can end a recording in good order. */
 void recorder_main(const struct recording *recording, int supervisor, int channel)
 {
@@ -250,6 +270,8 @@ void recorder_main(const struct recording *recording, int supervisor, int channe
     int keep[] = {channel, recording->destination->held, recording->injection.listener};
     file_close_inherited(keep, LENGTH(keep));
     prctl(PR_SET_NAME, "gpuwhy-recorder");
+    if (recording->job.rank >= 0)
+        leave_the_ranks_cores();
     recorder = (struct recorder){
         .filter = {.fact = filter_fact, .samples = filter_samples, .events = filter_events},
         .recording = recording,

@@ -14,6 +14,7 @@ struct sampler {
     struct lanes *lanes;
     struct family *family;
     const char *host;
+    bool guest;
 
     pthread_mutex_t mutex; /* guards the rest */
     struct selection selection;
@@ -44,6 +45,9 @@ static int add_device(struct registry *registry, const struct device *found)
     struct sampler *sampler = (struct sampler *)registry;
     struct device device = *found;
 
+    if (sampler->guest && device.kind != DEVICE_GPU && device.kind != DEVICE_MIG &&
+        device.kind != DEVICE_JOB)
+        return -1;
     TEXT_COPY(device.host, sampler->host);
     pthread_mutex_lock(&sampler->mutex);
     /* A probe may have met this GPU before its sensor had started. */
@@ -61,6 +65,15 @@ static int add_device(struct registry *registry, const struct device *found)
     return device.id;
 }
 
+static bool is_measured(struct sampler *sampler, int id)
+{
+    pthread_mutex_lock(&sampler->mutex);
+    const struct device *device = &sampler->devices.at[id];
+    bool measured = !sampler->guest || device->kind != DEVICE_GPU || given_perhaps(device);
+    pthread_mutex_unlock(&sampler->mutex);
+    return measured;
+}
+
 static void add_readers(struct registry *registry, int device, void *state,
                         const struct reader *readers, size_t count)
 {
@@ -68,8 +81,9 @@ static void add_readers(struct registry *registry, int device, void *state,
     struct reader wanted[METRIC_COUNT];
     size_t kept = 0;
 
+    bool measured = is_measured(sampler, device);
     for (size_t i = 0; i < count && kept < LENGTH(wanted); i++) {
-        if (selection_wants(&sampler->selection, &readers[i]))
+        if (selection_wants(&sampler->selection, &readers[i]) && (measured || !readers[i].metrics))
             wanted[kept++] = readers[i];
     }
     lanes_add(sampler->lanes, device, state, wanted, kept);
@@ -116,6 +130,7 @@ struct sampler *sampler_start(const struct sampler_options *options, const char 
         (struct registry){add_device, add_readers, discover, take_processes, take_note};
     sampler->family = sampler->census.family = family;
     sampler->host = host;
+    sampler->guest = options->guest;
     selection_init(&sampler->selection, options->devices, options->vendor);
     pthread_mutex_init(&sampler->mutex, NULL);
 

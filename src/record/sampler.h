@@ -11,6 +11,9 @@ struct sampler_options {
     /* With `devices`, only those GPUs and the power meters are read. */
     const char *devices; /* "all", or a list of indices, UUIDs and PCI addresses */
     enum vendor vendor;  /* of those GPUs; VENDOR_NONE takes the first that has any */
+    /* Another rank samples this host. Only the GPUs given to this one are read, and others'
+     * processes. */
+    bool guest;
 };
 
 struct sampler;

@@ -214,6 +214,16 @@ static int find_device(struct transcript *transcript, int number)
     return transcript->devices[number] - 1;
 }
 
+/* Every rank picks the same ones: all of the first, and then eight for each doubling. */
+static void note_meeting(struct transcript *transcript, const struct event *event)
+{
+    struct fact fact = {.kind = FACT_MEETING, .meeting = {event->link, event->start, event->end}};
+
+    if (event->flags & EVENT_SYNCHRONIZES && event->mpi.communicator == 0 && event->link &&
+        event->link >> __builtin_ctz(event->link) < 16)
+        sink_fact(transcript->office->batch.sink, &fact);
+}
+
 static void take_event(struct transcript_thread *thread, struct name *name, const uint64_t *words,
                        size_t count, bool timed)
 {
@@ -226,6 +236,7 @@ static void take_event(struct transcript_thread *thread, struct name *name, cons
                         : ticks_to_time(&office->ticks, (uint64_t)event.start);
     event.end = timed ? clock_from_monotonic(event.end % TIME_MAX)
                       : ticks_to_time(&office->ticks, (uint64_t)event.end);
+    note_meeting(transcript, &event);
     if (event.kind >= EVENT_KINDS ||
         (event.kind != EVENT_CONTEXT && !is_wanted(office, event.start)))
         return;
@@ -241,7 +252,8 @@ static void take_event(struct transcript_thread *thread, struct name *name, cons
 static void fill_slot(struct name **slot, const void *text, size_t length)
 {
     release(*slot);
-    *slot = hold(memory_new(sizeof **slot + length + 1));
+    *slot = memory_new(sizeof **slot + length + 1);
+    (*slot)->users = 1;
     memcpy((*slot)->text, text, length);
 }
 

@@ -34,7 +34,7 @@ static void take_disguise(char *const *command)
         return;
     size_t room = (size_t)(command[0] - ours) - 1;
     memset(ours, ' ', room);
-    memcpy(ours, name, MIN(room, strlen(name)));
+    memcpy(ours, name, MIN(room, strlen(name))); /* NOLINT(*-not-null-terminated-result) */
 }
 
 static bool got_the_same(const struct question *question)

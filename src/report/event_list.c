@@ -18,6 +18,8 @@ static struct readable make_readable(const struct listing *listing)
 {
     struct readable readable = {0};
 
+    ARRAY_RESERVE(readable.names, listing->names.list.count);
+
     FOR_EACH(name, listing->names.list)
         ARRAY_PUSH(readable.names, symbol_readable(*name));
     return readable;
@@ -40,7 +42,7 @@ static void describe_place(const struct summary *summary, const struct event *ev
 {
     const char *thread = summary_thread_name(summary, event);
 
-    if (summary->activity->ranks.count > 1 && event->rank >= 0)
+    if (summary->activity->ranks.list.count > 1 && event->rank >= 0)
         buffer_printf(out, "rank %d ", event->rank);
     if (event_is_on_gpu(event) && gpu_of(summary, event))
         buffer_printf(out, "GPU %s stream %d",
@@ -70,10 +72,10 @@ static void describe_details(const struct event *event, struct buffer *out)
     if (event->flags & (EVENT_SENDS | EVENT_RECEIVES))
         buffer_printf(out, " %s rank %d, tag %d", event->flags & EVENT_SENDS ? "to" : "from",
                       event->mpi.peer, event->mpi.tag);
-    if (event->flags & (EVENT_PAGEABLE | EVENT_PINNED))
-        buffer_add_text(out, event->flags & EVENT_PAGEABLE ? " pageable" : " pinned");
-    if (event->flags & EVENT_UNFINISHED)
-        buffer_add_text(out, "  (unfinished)");
+    else if (*event_remark(event))
+        buffer_printf(out, " %s", event_remark(event));
+    if (event->flags & EVENT_REPEATED)
+        buffer_printf(out, "  (%" PRIu32 " calls)", event->link);
 }
 
 void event_list_add(const struct summary *summary, const struct listing *listing, size_t width,
@@ -119,7 +121,8 @@ static void put_triple(json_object *parent, const char *key, const int32_t value
 static void put_details(json_object *entry, const struct event *event)
 {
     put_count(entry, "bytes", event->bytes);
-    put_count(entry, "correlation", event->link ? (int64_t)event->link : -1);
+    put_count(entry, event->flags & EVENT_REPEATED ? "calls" : "correlation",
+              event->link ? (int64_t)event->link : -1);
     if (event_is_on_gpu(event))
         put_count(entry, "graph", event->kernel.graph);
     if (event->kind == EVENT_KERNEL) {
@@ -133,12 +136,7 @@ static void put_details(json_object *entry, const struct event *event)
         put_count(entry, "tag", event->mpi.tag);
         put_count(entry, "communicator", event->mpi.communicator);
     }
-    if (event->flags & (EVENT_SENDS | EVENT_RECEIVES))
-        put_text(entry, "message", event->flags & EVENT_SENDS ? "sent" : "received");
-    if (event->flags & (EVENT_PAGEABLE | EVENT_PINNED))
-        put_text(entry, "host_memory", event->flags & EVENT_PAGEABLE ? "pageable" : "pinned");
-    if (event->flags & EVENT_UNFINISHED)
-        put_flag(entry, "unfinished", true);
+    put_text(entry, "remark", event_remark(event));
 }
 
 void event_list_put(json_object *root, const struct summary *summary, const struct listing *listing)

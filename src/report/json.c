@@ -128,24 +128,43 @@ static void put_devices(json_object *root, const struct summary *summary)
     }
 }
 
-static void put_ranks(json_object *root, const struct summary *summary)
+static void put_rank(json_object *list, const struct summary *summary,
+                     const struct rank_summary *rank)
 {
-    json_object *ranks = put(root, "ranks", json_object_new_array());
+    const struct job *job = &summary->jobs.at[rank->source];
+    json_object *entry = put(list, NULL, json_object_new_object());
 
-    FOR_EACH(job, summary->jobs) {
-        if (!*job->command || job->mode == JOB_LOG)
-            continue;
-        json_object *entry = put(ranks, NULL, json_object_new_object());
-        put_count(entry, "rank", MAX(job->rank, 0));
-        put_text(entry, "host", job->host);
-        put_count(entry, "pid", job->pid);
+    put_count(entry, "rank", rank->rank);
+    put_text(entry, "host", job->host);
+    put_count(entry, "pid", rank->pid);
+    if (rank->has_own_file) {
         put_count(entry, "exit_code", job->exit_code);
         put_text(entry, "command", job->command);
         put_seconds(entry, "cpu_s", job->cpu_time);
         FOR_EACH(slot, summary->devices) {
-            if ((*slot)->device.kind == DEVICE_JOB && (*slot)->source == job->source)
+            if ((*slot)->device.kind == DEVICE_JOB && (*slot)->source == rank->source)
                 put_metrics(entry, *slot);
         }
+    }
+    if (rank->gpu_time)
+        put_count(entry, "gpu_ns", rank->gpu_time);
+    if (!rank->mpi_time)
+        return;
+    put_count(entry, "mpi_ns", rank->mpi_time);
+    put_count(entry, "messages_sent", rank->messages);
+    put_count(entry, "bytes_sent", rank->message_bytes);
+    put_count(entry, "late_sender_wait_ns", rank->sender_wait);
+    put_count(entry, "collective_wait_ns", rank->collective_wait);
+    put_count(entry, "caused_wait_ns", rank->caused_wait);
+}
+
+static void put_ranks(json_object *root, const struct summary *summary)
+{
+    json_object *ranks = put(root, "ranks", json_object_new_array());
+
+    FOR_EACH(rank, summary->activity->ranks.list) {
+        if (rank->has_own_file || rank->has_events)
+            put_rank(ranks, summary, rank);
     }
 }
 

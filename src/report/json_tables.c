@@ -29,7 +29,7 @@ static void put_bytes(json_object *entry, const struct ledger_bytes *bytes)
 }
 
 static json_object *describe_row(const struct ledger *ledger, const struct ledger_row *row,
-                                 bool with_gpu_time)
+                                 bool with_gpu_time, size_t ranks)
 {
     json_object *entry = memory_checked(json_object_new_object());
 
@@ -51,7 +51,35 @@ static json_object *describe_row(const struct ledger *ledger, const struct ledge
     }
     if (row->unfinished)
         put_count(entry, "unfinished", row->unfinished);
+    if (row->detail[0] > 0) {
+        put_count(entry, "gangs", row->detail[0]);
+        put_count(entry, "workers", row->detail[1]);
+        put_count(entry, "vector_length", row->detail[2]);
+    }
+    if (ranks > 1) {
+        json_object *across = put(entry, "per_rank", json_object_new_object());
+        put_count(across, "min_ns", row->spread.min);
+        put_number(across, "mean_ns", (double)row->time.total / (double)ranks);
+        put_count(across, "max_ns", row->spread.max);
+        put_count(across, "slowest", row->spread.slowest);
+    }
     return entry;
+}
+
+static void put_routes(json_object *root, const struct messages *messages, size_t top)
+{
+    struct buffer lines = {0};
+
+    for (size_t i = 0; i < messages->routes.count && (top == 0 || i < top); i++) {
+        const struct route *route = &messages->routes.at[i];
+        json_object *entry = memory_checked(json_object_new_object());
+        put_count(entry, "from", route->from);
+        put_count(entry, "to", route->to);
+        put_count(entry, "count", route->count);
+        put_count(entry, "bytes", route->bytes);
+        put_line(&lines, entry);
+    }
+    put_lines(root, "messages", &lines);
 }
 
 void json_put_tables(json_object *root, const struct activity *activity, size_t top)
@@ -61,6 +89,7 @@ void json_put_tables(json_object *root, const struct activity *activity, size_t 
         [LEDGER_RANGES] = "ranges",   [LEDGER_MARKS] = "marks",         [LEDGER_MPI] = "mpi",
         [LEDGER_OPENACC] = "openacc",
     };
+    size_t ranks = ranks_with_events(&activity->ranks);
     bool has_work =
         activity->ledgers[LEDGER_KERNELS].count || activity->ledgers[LEDGER_TRANSFERS].count;
 
@@ -70,8 +99,9 @@ void json_put_tables(json_object *root, const struct activity *activity, size_t 
         if (!keys[kind])
             continue;
         for (size_t i = 0; i < ledger->rows.count && (top == 0 || i < top); i++)
-            put_line(&lines,
-                     describe_row(ledger, ledger->rows.at[i], kind == LEDGER_RANGES && has_work));
+            put_line(&lines, describe_row(ledger, ledger->rows.at[i],
+                                          kind == LEDGER_RANGES && has_work, ranks));
         put_lines(root, keys[kind], &lines);
     }
+    put_routes(root, &activity->messages, top);
 }

@@ -9,6 +9,7 @@
 #include "base/symbol.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/rank_table.h"
 
 enum { NAME_WIDTH_MIN = 32, ALL_COLUMNS_FROM = 110 };
 
@@ -17,6 +18,7 @@ struct page {
     const struct table_options *options;
     struct buffer *out;
     size_t line_start;
+    size_t ranks;
 };
 
 typedef struct quantity unit_of(double value);
@@ -102,49 +104,79 @@ static void add_remainder(struct page *page, const struct ledger *ledger)
         add_line(page, "       and %zu more; --top 0 shows all", more);
 }
 
-static bool has_gpu_time(const struct ledger *ledger)
+/* The columns that only some tables have a use for. */
+struct extras {
+    bool gpu_time, bytes;
+};
+
+static struct extras find_extras(const struct ledger *ledger, enum ledger_kind kind)
 {
+    struct extras extras = {0};
+
     FOR_EACH(row, ledger->rows) {
-        if ((*row)->gpu_count)
-            return true;
+        extras.gpu_time |= (*row)->gpu_count > 0;
+        extras.bytes |= (*row)->bytes && kind != LEDGER_TRANSFERS;
     }
-    return false;
+    return extras;
+}
+
+/* With several ranks, how they differ says more than how the calls do. */
+static void add_across_ranks(struct page *page, const struct ledger_row *row)
+{
+    add_cell(page, 8, units_span(tally_mean(&row->time)).text);
+    add_cell(page, 8, units_span((double)row->spread.min).text);
+    add_cell(page, 9, units_span((double)row->time.total / (double)page->ranks).text);
+    add_cell(page, 8, units_span((double)row->spread.max).text);
+    buffer_printf(page->out, " %7d", row->spread.slowest);
 }
 
 static void add_time_row(struct page *page, const struct ledger *ledger,
-                         const struct ledger_row *row, bool with_gpu_time)
+                         const struct ledger_row *row, struct extras extras)
 {
     struct buffer name = {0};
 
     add_share(page, row->time.total, ledger->total);
     add_cell(page, 8, units_span((double)row->time.total).text);
     add_count(page, row->time.count);
-    add_spread_of(page, 8, &row->time, units_span);
-    if (with_gpu_time)
+    if (page->ranks > 1)
+        add_across_ranks(page, row);
+    else
+        add_spread_of(page, 8, &row->time, units_span);
+    if (extras.gpu_time)
         add_cell(page, 8, row->gpu_count ? units_span((double)row->gpu_time).text : "-");
+    if (extras.bytes)
+        add_cell(page, 8, row->bytes ? units_bytes((double)row->bytes->size.total).text : "-");
     buffer_add_text(&name, row->name);
     if (row->unfinished)
         buffer_printf(&name, " (%" PRId64 " unfinished)", row->unfinished);
     end_line(page, buffer_text(&name));
+    if (row->detail[0] > 0)
+        add_line(page, "%*sgangs %d, workers %d, vector length %d", 26, "", row->detail[0],
+                 row->detail[1], row->detail[2]);
     buffer_free(&name);
 }
 
 static void add_time_table(struct page *page, enum ledger_kind kind, const char *title)
 {
     const struct ledger *ledger = &page->summary->activity->ledgers[kind];
-    bool with_gpu_time = has_gpu_time(ledger);
+    struct extras extras = find_extras(ledger, kind);
 
     if (ledger->count == 0)
         return;
     add_line(page, "\n%s: %" PRId64 " in %s", title, ledger->count,
              units_span((double)ledger->total).text);
     buffer_printf(page->out, "%6s %8s %8s", "Share", "Total", "Count");
-    add_spread_heading(page, 8);
-    if (with_gpu_time)
+    if (page->ranks > 1)
+        buffer_add_text(page->out, "     Mean Rank min Rank mean Rank max Slowest");
+    else
+        add_spread_heading(page, 8);
+    if (extras.gpu_time)
         add_cell(page, 8, "GPU time");
+    if (extras.bytes)
+        add_cell(page, 8, "Bytes");
     end_line(page, "Name");
     for (size_t i = 0; i < rows_shown(page, ledger); i++)
-        add_time_row(page, ledger, ledger->rows.at[i], with_gpu_time);
+        add_time_row(page, ledger, ledger->rows.at[i], extras);
     add_remainder(page, ledger);
 }
 
@@ -221,7 +253,8 @@ static void add_marks(struct page *page)
 void tables_add(const struct summary *summary, const struct table_options *options,
                 struct buffer *out)
 {
-    struct page page = {summary, options, out, out->size};
+    struct page page = {summary, options, out, out->size,
+                        ranks_with_events(&summary->activity->ranks)};
 
     if (options->hidden)
         return;
@@ -230,5 +263,8 @@ void tables_add(const struct summary *summary, const struct table_options *optio
     add_size_tables(&page, LEDGER_TRANSFERS, "Copies and memsets");
     add_time_table(&page, LEDGER_API, "API calls");
     add_time_table(&page, LEDGER_FOLDED, "Ranges, each with those inside it");
+    add_time_table(&page, LEDGER_OPENACC, "OpenACC, each with what is inside it");
+    add_time_table(&page, LEDGER_MPI, "MPI calls");
     add_marks(&page);
+    rank_table_add(summary, options->top, out);
 }

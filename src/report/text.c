@@ -65,7 +65,11 @@ static void add_heading(const struct summary *summary, struct buffer *out)
         buffer_add_text(out, " on ");
         text_add_printable(out, job->host, 40);
     }
-    if (summary->jobs.count > 1)
+    if (summary->activity->ranks.list.count > 1)
+        buffer_printf(out, ", %zu ranks", summary->activity->ranks.list.count);
+    else if (summary->activity->ranks.list.count == 1 && job->rank >= 0)
+        buffer_printf(out, ", rank %d", summary->activity->ranks.list.at[0].rank);
+    else if (summary->jobs.count > 1)
         buffer_printf(out, ", %zu files", summary->jobs.count);
     FOR_EACH(other, summary->jobs)
         exit_code = MAX(exit_code, other->exit_code);
@@ -214,7 +218,7 @@ static void add_notes(const struct summary *summary, const char *already_told, s
     size_t count = 0;
 
     FOR_EACH(note, summary->notes) {
-        if ((already_told && text_equal(note->code, already_told)) || count++ >= NOTES_SHOWN_MAX)
+        if ((already_told && strstr(already_told, note->code)) || count++ >= NOTES_SHOWN_MAX)
             continue;
         const struct device_summary *about =
             (size_t)note->device < summary->by_id.count ? summary->by_id.at[note->device] : NULL;

@@ -3,7 +3,7 @@
 
 #include "analysis/totals.h"
 
-/* Notes with the code `already_told`, which may be NULL, are left out. */
+/* Notes whose codes are in `already_told`, which may be NULL, are left out. */
 void report_text(const struct summary *summary, struct tariff tariff, const char *already_told,
                  struct buffer *out);
 

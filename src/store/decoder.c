@@ -16,6 +16,7 @@ void decoder_ensure_job(struct decoder *decoder)
     if (decoder->has_job)
         return;
     struct fact unknown = fact_new(FACT_JOB);
+    unknown.job.part = decoder->part;
     decoder->has_job = true;
     sink_fact(decoder->sink, &unknown);
 }
@@ -35,8 +36,10 @@ static void define_metric(struct decoder *decoder, char *text)
     decoder->metric[number].ours = (uint8_t)ours;
 }
 
-static void deliver_fact(struct decoder *decoder, const struct fact *fact)
+static void deliver_fact(struct decoder *decoder, struct fact *fact)
 {
+    if (fact->kind == FACT_JOB)
+        fact->job.part = decoder->part;
     decoder->has_job |= fact->kind == FACT_JOB;
     decoder_ensure_job(decoder);
     if (fact->kind == FACT_DEVICE) {
@@ -158,6 +161,21 @@ static bool decode_events(struct decoder *decoder, struct buffer *payload)
     decoder_ensure_job(decoder);
     sink_events(decoder->sink, &events);
     return true;
+}
+
+bool decoder_wants(const struct decoder *decoder, enum block_kind kind)
+{
+    return kind == BLOCK_SAMPLES ? decoder->sink->samples != NULL
+                                 : kind != BLOCK_EVENTS || decoder->sink->events;
+}
+
+void decoder_begin_part(struct decoder *decoder)
+{
+    decoder->part++;
+    decoder->has_job = false;
+    decoder->definitions.size = 0;
+    FOR_EACH(defined, decoder->defined)
+        *defined = false;
 }
 
 bool decoder_block(struct decoder *decoder, enum block_kind kind, struct buffer *payload)

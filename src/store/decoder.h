@@ -11,6 +11,7 @@ enum { DECODER_MAX_METRICS = 1024 };
 struct decoder {
     struct sink *sink;
     bool has_job;
+    int64_t part;
     struct buffer definitions; /* the last ones, to pass over repeats */
     ARRAY(bool) defined;       /* by device id */
     struct {
@@ -22,6 +23,12 @@ struct decoder {
     ARRAY(int64_t) passed_over;
     struct event_coder coder;
 };
+
+/* False for a block that the sink has no use for. */
+bool decoder_wants(const struct decoder *decoder, enum block_kind kind);
+
+/* Another recording follows in the same file. */
+void decoder_begin_part(struct decoder *decoder);
 
 /* Changes `payload`. Returns false if it is malformed; what came before the fault is delivered. */
 bool decoder_block(struct decoder *decoder, enum block_kind kind, struct buffer *payload);

@@ -83,10 +83,16 @@ static void deliver_waiting(struct store_reader *reader)
 static bool take_block(struct store_reader *reader, const uint8_t *block,
                        const struct block_label *label, uint64_t offset)
 {
+    if (label->sequence == 0 && reader->next_sequence > 0) {
+        deliver_waiting(reader);
+        decoder_begin_part(&reader->decoder);
+    }
     if (label->sequence > reader->next_sequence)
         count_lost(reader, label->sequence - reader->next_sequence, offset);
     reader->next_sequence = label->sequence + 1;
 
+    if (!decoder_wants(&reader->decoder, label->kind))
+        return true;
     if (!decompress(reader, block, label->size)) {
         count_lost(reader, 1, offset);
         return false;

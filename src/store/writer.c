@@ -124,10 +124,21 @@ static void define_device(struct writer *writer, const struct device *device)
     ARRAY_PUSH(writer->devices, *device);
 }
 
+/* A part is a whole recording, as if the files had been joined with cat. */
+static void begin_part(struct writer *writer)
+{
+    flush(&writer->sink);
+    writer->sequence = 0;
+    writer->header_written = false;
+    writer->devices.count = 0;
+}
+
 static void take_fact(struct sink *sink, const struct fact *fact)
 {
     struct writer *writer = (struct writer *)sink;
 
+    if (fact->kind == FACT_JOB && fact->job.part != writer->job.job.part)
+        begin_part(writer);
     if (fact->kind == FACT_JOB)
         writer->job = *fact;
     else if (fact->kind == FACT_DEVICE)

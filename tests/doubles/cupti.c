@@ -38,7 +38,8 @@ static char *names[NAMES_MAX];
 
 static bool is_set(const char *setting)
 {
-    return getenv("SIM_CUPTI") && strstr(getenv("SIM_CUPTI"), setting);
+    const char *settings = getenv("SIM_CUPTI");
+    return settings && strstr(settings, setting);
 }
 
 static size_t size_of(uint32_t kind)

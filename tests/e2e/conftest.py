@@ -1,8 +1,14 @@
 import os
+import signal
 
 import pytest
 
+from cluster import Slurm
 from harness import ROOT, Gpuwhy
+
+# A test run that was started in the background would pass these on as ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 @pytest.fixture
@@ -20,3 +26,10 @@ def samples():
     if not folder:
         pytest.skip("GPUWHY_SAMPLES does not name a folder of real logs and dumps")
     return ROOT / folder
+
+
+@pytest.fixture(scope="session")
+def slurm(tmp_path_factory):
+    cluster = Slurm(tmp_path_factory.mktemp("slurm"))
+    yield cluster
+    cluster.stop()

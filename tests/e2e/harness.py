@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUWHY_BUILD", ROOT / "build"))
 BINARY = str(BUILD / "bin" / "gpuwhy")
 VENDOR = ROOT / ".deps" / "nvidia"
+NVTX_HEADERS = ROOT / ".deps/nvtx/targets/x86_64-linux/include"
 PYTHON = sys.executable
 MIB = 1 << 20
 

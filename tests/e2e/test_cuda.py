@@ -14,7 +14,8 @@ from pytest import approx
 
 from cuda import (CONTEXT, COPY, DROPPED, ENTER, HUNG, KERNEL, MEMSET, MIGRATION, RELEASES, REPLAY,
                   RUNTIME_CALL, line, replay, use_cuda)
-from harness import BUILD, MIB, ROOT, VENDOR, children, figures, notes, rows, wait_for
+from harness import (BUILD, MIB, NVTX_HEADERS, ROOT, VENDOR, children, figures, notes, rows,
+                     wait_for)
 
 pytestmark = pytest.mark.threads
 
@@ -84,7 +85,7 @@ def test_declarations_agree_with_nvidias_headers(major):
     result = subprocess.run(
         ["g++", "-std=c++17", "-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-I", ROOT / "src",
          "-isystem", real_cupti(major).parents[1] / "include",
-         "-isystem", next(VENDOR.rglob("nvtx3")).parent, ROOT / "tests/conformance/cupti.cpp"],
+         "-isystem", NVTX_HEADERS, ROOT / "tests/conformance/cupti.cpp"],
         capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
 

@@ -10,8 +10,8 @@ MAY_USE = {
     "report": ["analysis"], "export": ["model"],
     "cli": ["store", "record", "import", "merge", "report", "export"],
 }
-LIBRARIES = {"zstd.h": ["store"], "zlib.h": ["import"], "json.h": ["import", "report"],
-             "sqlite3.h": ["import"], "cairo.h": ["report"]}
+LIBRARIES = {"zstd.h": ["store"], "zlib.h": ["import", "export"], "cairo.h": ["report"],
+             "json.h": ["import", "report", "export"], "sqlite3.h": ["import", "export"]}
 
 
 def reachable(folder):

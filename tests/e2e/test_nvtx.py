@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 
 from cuda import use_cuda
-from harness import BUILD, ROOT, VENDOR, children, notes, rows, tally
+from harness import BUILD, NVTX_HEADERS, ROOT, VENDOR, children, notes, rows, tally
 
 pytestmark = [pytest.mark.vendor, pytest.mark.threads]
 CLIENT = BUILD / "libexec/nvtx-client"
@@ -51,7 +51,7 @@ def test_fork_and_exec_through_a_shell(gpuwhy):
 
 @pytest.mark.heavy
 def test_cpp(gpuwhy):
-    subprocess.run(["g++", "-std=c++17", "-pthread", "-isystem", next(VENDOR.rglob("nvtx3")).parent,
+    subprocess.run(["g++", "-std=c++17", "-pthread", "-isystem", NVTX_HEADERS,
                     ROOT / "tests/programs/nvtx_client.cpp", "-ldl"], check=True)
     report = gpuwhy.profile("./a.out")
     assert tally(report, "ranges") == {"whole": 1, "solver:iterate": 4000, "inner": 4000}

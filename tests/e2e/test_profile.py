@@ -54,7 +54,9 @@ def test_without_its_probe_the_job_still_runs(gpuwhy):
 def test_the_probe_needs_libc_alone_and_exports_only_its_entry_points():
     probe = BUILD / "lib/gpuwhy/libgpuwhy-probe.so"
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", probe], text=True)
-    assert set(symbols.split()[2::3]) == {"InitializeInjection", "InitializeInjectionNvtx2"}
+    assert set(symbols.split()[2::3]) == {
+        "InitializeInjection", "InitializeInjectionNvtx2", "acc_register_library", "clInitLayer",
+        "clGetLayerInfo"}
     needed = subprocess.check_output(["objdump", "-p", probe], text=True)
     assert {line.split()[1].split(".")[0].split("-")[0] for line in needed.splitlines()
             if "NEEDED" in line} <= {"libc", "libdl", "libpthread", "ld"}

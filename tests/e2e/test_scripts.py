@@ -22,6 +22,7 @@ def test_demo():
     assert "Energy  GPUs" in result.stderr
     assert ("Simulated" in result.stderr) == ("simulated ones" in result.stdout)
     assert Image.open(picture).width > 1500
+    assert ", 0 wrong" in result.stdout and "Bytes sent from rank to rank" in result.stdout
 
 
 @pytest.fixture(scope="module")

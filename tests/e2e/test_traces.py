@@ -196,7 +196,7 @@ def test_real_nsys_exports_give_what_nsys_prints(gpuwhy, samples, name):
         theirs = {re.sub(r"^:|^\[CUDA |_v\d{4,}$|(?<=[et])\]$", "", row[-1]): row
                   for row in list(csv.reader(lines))[1:] if row}
         assert figures(report[table]) == {
-            key: (int(row[2]), int(row[1]), int(row[5]), int(row[6])) for key, row in theirs.items()}
+            key: tuple(int(row[i]) for i in (2, 1, 5, 6)) for key, row in theirs.items()}
         for row in report[table]:
             assert row["median_ns"] == approx(float(theirs[row["name"]][4]), rel=0.01)
             assert row["stddev_ns"] == approx(float(theirs[row["name"]][7]), abs=0.06)

@@ -205,6 +205,7 @@ int main(int argc, char **argv)
                   {"forks", forks},           {"timed", timed},       {"distinct", distinct},
                   {"killed", killed},         {"obedient", obedient}, {"cuda", cuda}};
 
+    nvtxInitialize(NULL); /* The header's own lazy start is a data race. */
     program = argv[0];
     count = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
     for (size_t i = 0; argc > 1 && i < sizeof scenes / sizeof *scenes; i++) {

@@ -1,0 +1,229 @@
+#include <dirent.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/sources.h"
+#include "export/chrome.h"
+#include "export/csv.h"
+#include "export/otf2.h"
+#include "export/sqlite.h"
+#include "store/writer.h"
+
+static const char help[] = "Usage: gpuwhy export [OPTION]... PATH... -o FILE\n"
+                           "Writes whatever 'analyze' reads, all ranks on one clock, in the format "
+                           "that FILE's name says:\n"
+                           "  .json, .json.gz   Chrome's, for Perfetto\n"
+                           "  .otf2             for Vampir\n"
+                           "  .sqlite, .csv     for your own queries\n"
+                           "  .gpuwhy           one recording\n\n" SOURCES_HELP;
+
+static const struct option options[] = {
+    {"output", required_argument, NULL, 'o'},
+    SOURCES_OPTIONS,
+    COMMON_OPTIONS,
+};
+
+struct request {
+    struct sources sources;
+    const char *path;
+    bool overwrite;
+};
+
+/* In a folder, the copy must not pass for more ranks of the job.  Faults in the input are told now,
+ * since most formats have no place for them. */
+static void relay_fact(struct sink *sink, const struct fact *original)
+{
+    struct fact fact = *original;
+
+    if (fact.kind == FACT_JOB && !strstr(fact.job.id, "-export"))
+        TEXT_FORMAT(fact.job.id, "%.80s-export", original->job.id);
+    for (char *at = fact.job.id; fact.kind == FACT_JOB && (at = strchr(at, '@'));)
+        *at = '-';
+    if (fact.kind == FACT_NOTE &&
+        (text_equal(fact.note.code, "damaged") || text_after(fact.note.code, "bad-") ||
+         text_equal(fact.note.code, "other-jobs")))
+        cli_warn("%s", fact.note.text);
+    if (fact.kind != FACT_NOTE || !text_equal(fact.note.code, "other-jobs"))
+        sink_fact(((struct tee *)sink)->first, &fact);
+}
+
+static bool play(struct request *request, struct sink *writer, struct error *error)
+{
+    struct sink nowhere = {0};
+    struct tee relay = sink_tee(writer, &nowhere);
+
+    relay.sink.fact = relay_fact;
+    return sources_play(&request->sources, &relay.sink, error);
+}
+
+static bool export_stream(struct request *request, struct error *error)
+{
+    bool gzipped = text_has_extension(request->path, ".gz");
+    void (*close_writer)(struct sink *) = chrome_writer_close;
+    struct output output;
+    struct sink *writer;
+
+    output_open(&output, request->path, request->overwrite);
+    if (!output_check(&output, error))
+        return false;
+    if (text_has_extension(request->path, ".csv")) {
+        writer = csv_writer_new(&output, true);
+        close_writer = csv_writer_close;
+    } else if (text_has_extension(request->path, ".gpuwhy")) {
+        writer = store_writer_new(&output);
+        close_writer = store_writer_close;
+    } else {
+        writer = chrome_writer_new(&output, gzipped);
+    }
+    bool played = play(request, writer, error);
+    close_writer(writer);
+    output_close(&output);
+    return played && output_check(&output, error);
+}
+
+static sqlite3 *fill_database(struct request *request, const char *path, struct error *error)
+{
+    struct sink *writer = sqlite_writer_new(path);
+    struct error failure;
+    bool played = play(request, writer, error);
+    sqlite3 *database = sqlite_writer_close(writer, &failure);
+
+    if (played && !database)
+        error_set(error, "cannot write %s: %s", *path ? path : "a working copy in TMPDIR",
+                  failure.message);
+    if (!played)
+        sqlite3_close(database);
+    return played ? database : NULL;
+}
+
+static bool export_sqlite(struct request *request, struct error *error)
+{
+    struct output output;
+
+    output_open(&output, request->path, request->overwrite);
+    output_close(&output);
+    sqlite3 *database =
+        output_check(&output, error) ? fill_database(request, request->path, error) : NULL;
+    sqlite3_close(database);
+    return database != NULL;
+}
+
+static int is_otf2_part(const struct dirent *entry)
+{
+    const char *rest = entry->d_name + strspn(entry->d_name, "0123456789");
+    return rest > entry->d_name && (text_equal(rest, ".evt") || text_equal(rest, ".def"));
+}
+
+static void remove_otf2_folder(const char *folder)
+{
+    struct dirent **entries = NULL;
+    char path[2 * PATH_MAX];
+
+    for (int count = scandir(folder, &entries, is_otf2_part, NULL); count-- > 0;
+         free(entries[count])) {
+        TEXT_FORMAT(path, "%s/%s", folder, entries[count]->d_name);
+        unlink(path);
+    }
+    free((void *)entries);
+    rmdir(folder);
+}
+
+/* An archive is three things. A folder is only taken for part of one if its other two are there. */
+static bool make_room_for_otf2(const struct request *request, struct error *error)
+{
+    char folder[PATH_MAX], definitions[PATH_MAX + 8];
+    const char *const parts[] = {request->path, definitions, folder};
+
+    TEXT_FORMAT(folder, "%.*s", (int)(strlen(request->path) - strlen(".otf2")), request->path);
+    TEXT_FORMAT(definitions, "%s.def", folder);
+    if (access(folder, F_OK) == 0 &&
+        (access(request->path, F_OK) != 0 || access(definitions, F_OK) != 0))
+        return FAIL(
+            error,
+            "cannot write %s: OTF2 needs the name %s for a folder of its own; choose another",
+            request->path, folder);
+    if (request->overwrite) {
+        unlink(request->path);
+        unlink(definitions);
+        remove_otf2_folder(folder);
+    }
+    for (size_t i = 0; i < LENGTH(parts); i++) {
+        if (!output_move_aside(parts[i], error))
+            return false;
+    }
+    return true;
+}
+
+static bool export_otf2(struct request *request, struct error *error)
+{
+    if (!otf2_is_available)
+        return otf2_write(NULL, request->path, error);
+    sqlite3 *database = fill_database(request, "", error);
+    bool written = database && make_room_for_otf2(request, error) &&
+                   otf2_write(database, request->path, error);
+
+    sqlite3_close(database);
+    return written;
+}
+
+static const struct format {
+    const char *extension;
+    bool (*export)(struct request *request, struct error *error);
+} formats[] = {
+    {".json", export_stream},   {".json.gz", export_stream}, {".csv", export_stream},
+    {".gpuwhy", export_stream}, {".sqlite", export_sqlite},  {".otf2", export_otf2},
+};
+
+/* The output is made before the input is read. A file that cannot be read should leave none. */
+static bool check_inputs(const struct request *request, struct error *error)
+{
+    struct import_options start = request->sources.options.import;
+    struct stat output, input;
+    bool exists = stat(request->path, &output) == 0;
+
+    start.start_only = true;
+    FOR_EACH(file, request->sources.files.list) {
+        bool there = stat(file->path, &input) == 0;
+        if (exists && there && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+            return FAIL(error, "%s is one of the inputs; choose another name", request->path);
+        if ((file->is_regular || (!there && !text_equal(file->path, "-"))) && !*file->job &&
+            !files_play(file->path, &start, &(struct sink){0}, &(struct progress){0}, error))
+            return false;
+    }
+    return true;
+}
+
+int export_main(int argc, char **argv)
+{
+    struct command_line line = {argc, argv, ":ho:i:", options, help, cli_defaults()};
+    struct sources_options chosen = {.rank = -1, .causal = true};
+    struct request request = {0};
+    const struct format *format = formats;
+    struct error error;
+
+    for (int option; (option = cli_next_option(&line)) != -1;) {
+        if (!sources_take_option(&chosen, option))
+            request.path = optarg;
+    }
+    if (optind == argc || !request.path)
+        cli_usage_error(
+            "export needs something to read and -o FILE, as in: gpuwhy export . -o trace.json");
+    while (format < formats + LENGTH(formats) &&
+           !text_has_extension(request.path, format->extension))
+        format++;
+    if (format == formats + LENGTH(formats))
+        cli_usage_error("-o takes a name that ends in .json, .json.gz, .otf2, .sqlite, .csv or "
+                        ".gpuwhy, not '%s'",
+                        request.path);
+    request.overwrite = line.common.overwrite;
+
+    bool exported =
+        sources_open(&request.sources, argv + optind, (size_t)(argc - optind), &chosen, &error) &&
+        check_inputs(&request, &error) && format->export(&request, &error);
+    sources_close(&request.sources);
+    if (!exported)
+        cli_warn("%s", error.message);
+    return exported ? EXIT_SUCCESS : EXIT_FAILURE;
+}

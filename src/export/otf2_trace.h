@@ -1,0 +1,64 @@
+/* What the two halves of the OTF2 export share. The events are written first, and decide which
+ * locations, regions and communicators the definitions then describe. */
+#pragma once
+
+#include <otf2/otf2.h>
+#include <sqlite3.h>
+
+#include "base/error.h"
+#include "base/names.h"
+
+/* A process of the job, a GPU as one process uses it, or a device that has metrics. */
+struct otf2_group {
+    uint32_t name, host;
+    OTF2_LocationGroupType type;
+    OTF2_LocationGroupRef creator;
+};
+
+struct otf2_location {
+    uint32_t name;
+    OTF2_LocationType type;
+    OTF2_LocationGroupRef group;
+    uint64_t events;
+    int rank;
+    uint64_t mpi_calls;
+};
+
+struct otf2_region {
+    uint32_t name;
+    OTF2_RegionRole role;
+    OTF2_Paradigm paradigm;
+};
+
+/* Names are numbers in `strings`. A host is a number in `hosts`. */
+struct otf2_trace {
+    OTF2_Archive *archive;
+    sqlite3 *database;
+    bool failed;
+    struct error error;
+    int64_t first, last;
+
+    struct names strings, hosts;
+    ARRAY(struct otf2_group) groups;
+    ARRAY(struct otf2_location) locations;
+    ARRAY(struct otf2_region) regions;
+    struct map communicators; /* references plus one, by id */
+    struct map members;       /* the set of (reference, rank) */
+    int ranks;                /* that MPI events name */
+};
+
+/* The metrics that are exported; each one's reference is its place here. */
+enum { OTF2_METRICS = 4 };
+extern const int otf2_metrics[OTF2_METRICS];
+
+void otf2_check(struct otf2_trace *trace, OTF2_ErrorCode code);
+
+/* Adds a location with no events yet, and returns its writer, or NULL. */
+OTF2_EvtWriter *otf2_open_location(struct otf2_trace *trace, struct otf2_location location);
+void otf2_close_location(struct otf2_trace *trace, OTF2_EvtWriter *writer);
+
+OTF2_LocationGroupRef otf2_add_group(struct otf2_trace *trace, const char *name, const char *host,
+                                     OTF2_LocationGroupType type, OTF2_LocationGroupRef creator);
+
+void otf2_write_events(struct otf2_trace *trace);
+void otf2_write_metrics(struct otf2_trace *trace);

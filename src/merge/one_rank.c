@@ -1,0 +1,64 @@
+#include "merge/one_rank.h"
+
+static void take_fact(struct sink *sink, const struct fact *original)
+{
+    struct one_rank *filter = (struct one_rank *)sink;
+    struct fact fact = *original;
+
+    if (fact.kind == FACT_JOB) {
+        filter->usual_rank = MAX(fact.job.rank, 0);
+        filter->aside = fact.job.aside = fact.job.rank >= 0 && fact.job.rank != filter->rank;
+        filter->found |= filter->usual_rank == filter->rank;
+        fact.job.ranks = -1;
+    }
+    if (fact.kind == FACT_DEVICE && filter->aside)
+        fact.device.given = false;
+    if (fact.kind == FACT_TASK)
+        fact.task.ranks = -1;
+    bool anothers = fact.kind == FACT_TASK
+                        ? fact.task.rank >= 0 && fact.task.rank != filter->rank
+                        : filter->aside && (fact.kind == FACT_PROCESS || fact.kind == FACT_NOTE ||
+                                            fact.kind == FACT_LOSS);
+    if (!anothers)
+        sink_fact(filter->out, &fact);
+}
+
+static void take_samples(struct sink *sink, const struct samples *samples)
+{
+    struct one_rank *filter = (struct one_rank *)sink;
+
+    if (!filter->aside || samples_column(samples, METRIC_JOB_RAM) < 0)
+        sink_samples(filter->out, samples);
+}
+
+static void take_events(struct sink *sink, const struct events *events)
+{
+    struct one_rank *filter = (struct one_rank *)sink;
+
+    filter->events.count = 0;
+    for (const struct event *event = events->at; event < events->at + events->count; event++) {
+        if ((event->rank >= 0 ? event->rank : filter->usual_rank) == filter->rank)
+            ARRAY_PUSH(filter->events, *event);
+    }
+    filter->found |= filter->events.count > 0;
+    sink_events(filter->out, &(struct events){filter->events.count, filter->events.at,
+                                              events->name_count, events->names});
+}
+
+static void flush(struct sink *sink)
+{
+    sink_flush(((struct one_rank *)sink)->out);
+}
+
+struct sink *one_rank_next(struct one_rank *filter, int rank, struct sink *out)
+{
+    filter->sink = (struct sink){take_fact, take_samples, take_events, flush};
+    filter->out = out;
+    filter->rank = rank;
+    return rank < 0 ? out : &filter->sink;
+}
+
+void one_rank_free(struct one_rank *filter)
+{
+    free(filter->events.at);
+}

@@ -1,0 +1,19 @@
+/* A sink that keeps one rank's events and claims. Other ranks' files are still read, since one of
+ * them may have sampled this rank's GPU. */
+#pragma once
+
+#include "model/sink.h"
+
+struct one_rank {
+    struct sink sink;
+    struct sink *out;
+    int rank;
+    int usual_rank; /* of the present file */
+    bool aside;
+    bool found;
+    ARRAY(struct event) events;
+};
+
+/* Returns the sink for the next file, which is `out` if the rank is -1. Zero it first. */
+struct sink *one_rank_next(struct one_rank *filter, int rank, struct sink *out);
+void one_rank_free(struct one_rank *filter);

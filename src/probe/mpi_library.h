@@ -1,0 +1,63 @@
+/* The job's MPI library, whichever it is. It is built with no mpi.h: every argument is passed on as
+ * a word, which holds an int, a pointer or either family's handle. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef intptr_t word;
+
+enum mpi_family { MPI_UNKNOWN, MPI_OPEN_MPI, MPI_MPICH };
+
+enum { MPI_STATUS_SIZE_MAX = 24 };
+
+struct mpi_status {
+    int source, tag;
+    int64_t bytes;
+    bool cancelled;
+};
+
+/* Valid once MPI has started. Of an unknown family, no argument may be looked at. */
+extern struct mpi_library {
+    enum mpi_family family;
+    bool threaded;
+    word world, null_communicator;
+    word in_place, status_ignored;
+    int no_rank;
+    size_t status_size;
+
+    int (*PMPI_Type_size_x)(word type, int64_t *size);
+    int (*PMPI_Query_thread)(int *level);
+    int (*PMPI_Comm_rank)(word communicator, int *rank);
+    int (*PMPI_Comm_size)(word communicator, int *size);
+    int (*PMPI_Comm_test_inter)(word communicator, int *inter);
+    int (*PMPI_Comm_group)(word communicator, word *group);
+    int (*PMPI_Comm_remote_group)(word communicator, word *group);
+    int (*PMPI_Group_size)(word group, int *size);
+    int (*PMPI_Group_translate_ranks)(word from, int count, const int *ranks, word to, int *out);
+    int (*PMPI_Group_free)(word *group);
+} mpi;
+
+/* The next definition after ours, even in a library that was loaded privately; or NULL. */
+void *mpi_find(const char *name);
+
+/* To be called when MPI_Init has succeeded. */
+void mpi_identify(void);
+
+/* Whether the code at this address is the library's own, as against a language binding's. */
+bool mpi_is_internal(const void *address);
+
+/* An int handle arrives with anything in the upper half of its word. */
+static inline word mpi_handle(word argument)
+{
+    return mpi.family == MPI_MPICH ? (int)argument : argument;
+}
+
+static inline word mpi_handle_at(word array, size_t index)
+{
+    /* NOLINTNEXTLINE(*-int-to-ptr) */
+    return mpi.family == MPI_MPICH ? ((const int *)array)[index] : ((const word *)array)[index];
+}
+
+struct mpi_status mpi_read_status(word statuses, size_t index);

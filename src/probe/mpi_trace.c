@@ -1,0 +1,353 @@
+/* Arguments are looked at only after the call has succeeded, and only those that the standard says
+ * are significant: asking MPI about anything else would abort the job. */
+#include "probe/mpi_trace.h"
+
+#include <stdlib.h>
+
+#include "probe/mpi_handles.h"
+#include "probe/mpi_polls.h"
+#include "probe/writer.h"
+
+enum { FEW = 32 };
+
+struct step {
+    const struct mpi_call *call;
+    word *arguments;
+    struct event event;
+    struct mpi_group *group;
+    bool fruitful; /* it sent or received */
+
+    /* What the call will overwrite, and room for statuses that the caller does not want. */
+    word handle;
+    word *requests;
+    void *allocated;
+    word few_requests[FEW];
+    word few_statuses[FEW * MPI_STATUS_SIZE_MAX / sizeof(word)];
+};
+
+void mpi_prepare(struct mpi_call *call)
+{
+    for (const char *letter = call->arguments; *letter; letter++) {
+        if (*letter != '-')
+            call->place[*letter - 'A'] = (uint8_t)(letter - call->arguments + 1);
+    }
+    call->polls =
+        call->role == ROLE_POLL || mpi_has(call, 'f') || strcmp(call->name, "MPI_Testsome") == 0;
+}
+
+static bool has(const struct step *step, char letter)
+{
+    return mpi_has(step->call, letter);
+}
+
+static word get(const struct step *step, char letter)
+{
+    return *mpi_argument(step->call, step->arguments, letter);
+}
+
+static int int_at(const struct step *step, char letter, size_t index)
+{
+    return ((const int *)get(step, letter))[index]; /* NOLINT(*-int-to-ptr) */
+}
+
+static int64_t bytes_of(int64_t count, word type)
+{
+    int64_t size = 0;
+
+    if (count > 0)
+        mpi.PMPI_Type_size_x(type, &size);
+    return count > 0 ? count * size : 0;
+}
+
+static char on_side(char letter, bool receiving)
+{
+    return receiving ? (char)(letter - 'a' + 'A') : letter;
+}
+
+/* What one side of the call has for, or from, the peer of this rank. */
+static int64_t share(const struct step *step, bool receiving, int peer)
+{
+    char count = on_side('n', receiving), counts = on_side('v', receiving),
+         types = on_side('w', receiving);
+    word type = has(step, types) ? mpi_handle_at(get(step, types), (size_t)peer)
+                                 : mpi_handle(get(step, on_side('t', receiving)));
+
+    if (has(step, counts) && step->call->large)
+        return bytes_of(((const int64_t *)get(step, counts))[peer],
+                        type); /* NOLINT(*-int-to-ptr) */
+    if (has(step, counts))
+        return bytes_of(int_at(step, counts, (size_t)peer), type);
+    return bytes_of(!has(step, count)   ? 1
+                    : step->call->large ? get(step, count)
+                                        : (int)get(step, count),
+                    type);
+}
+
+static void send_event(struct step *step, const struct event *event, const char *name)
+{
+    mpi_polls_flush();
+    step->fruitful = true;
+    if (link_is_capturing())
+        writer_event(OP_EVENT, event, name);
+}
+
+static void address(struct event *event, const struct mpi_group *group, int peer, int tag,
+                    unsigned flags)
+{
+    event->mpi.peer = mpi_world_rank(group, peer);
+    event->mpi.tag = tag;
+    event->mpi.communicator = group ? group->id : -1;
+    event->flags = (uint16_t)(event->mpi.peer >= 0 ? flags : 0);
+}
+
+static void describe_send(struct step *step)
+{
+    int peer = (int)get(step, 'p');
+
+    step->event.bytes = peer == mpi.no_rank ? 0 : share(step, false, 0);
+    address(&step->event, step->group, peer, (int)get(step, 'g'), EVENT_SENDS);
+}
+
+static void describe_receipt(struct event *event, const struct mpi_group *group,
+                             struct mpi_status status)
+{
+    bool arrived = !status.cancelled && status.source >= 0;
+
+    event->bytes = arrived ? status.bytes : 0;
+    address(event, group, arrived ? status.source : -1, status.tag, EVENT_RECEIVES);
+}
+
+static void send_receipt(struct step *step, const struct mpi_group *group, size_t index,
+                         const char *name)
+{
+    struct event message = event_new(EVENT_MESSAGE, step->event.start, step->event.end);
+
+    describe_receipt(&message, group, mpi_read_status(get(step, 's'), index));
+    if (message.flags)
+        send_event(step, &message, name);
+}
+
+static void remember_request(struct step *step, char letter)
+{
+    struct mpi_request request = {step->group, step->call->name, .sends = has(step, 'p')};
+
+    request.persistent = step->call->role == ROLE_PREPARE;
+    request.active = !request.persistent;
+    if (request.sends) {
+        request.peer = (int)get(step, 'p');
+        request.tag = (int)get(step, 'g');
+        request.bytes = share(step, false, 0);
+    }
+    /* Requests with no peer share one handle. */
+    if (request.sends ? request.peer == mpi.no_rank
+                      : has(step, 'P') && (int)get(step, 'P') == mpi.no_rank)
+        return;
+    mpi_hold_group(step->group);
+    mpi_add_request(mpi_handle_at(get(step, letter), 0), &request);
+}
+
+static size_t request_count(const struct step *step)
+{
+    return !has(step, 'k') ? 1 : (int)get(step, 'k') > 0 ? (size_t)(int)get(step, 'k') : 0;
+}
+
+static void start_requests(struct step *step)
+{
+    struct mpi_request request;
+
+    for (size_t i = 0; i < request_count(step); i++) {
+        if (!mpi_step_request(mpi_handle_at(get(step, 'r'), i), REQUEST_STARTS, &request))
+            continue;
+        struct event message = event_new(EVENT_MESSAGE, step->event.start, step->event.end);
+        message.bytes = request.bytes;
+        address(&message, request.group, request.peer, request.tag, EVENT_SENDS);
+        if (request.sends)
+            send_event(step, &message, request.name);
+        mpi_release_group(request.group);
+    }
+}
+
+static void complete_requests(struct step *step)
+{
+    size_t given = request_count(step), count = has(step, 'i') ? 1 : given;
+    struct mpi_request request;
+
+    if (has(step, 'j'))
+        count = int_at(step, 'j', 0) > 0 ? (size_t)int_at(step, 'j', 0) : 0;
+    if (!step->requests || (has(step, 'f') && !int_at(step, 'f', 0)))
+        return;
+    for (size_t i = 0; i < count; i++) {
+        size_t which = has(step, 'i') ? (size_t)int_at(step, 'i', i) : i;
+        if (which >= given || !mpi_step_request(step->requests[which], REQUEST_COMPLETES, &request))
+            continue;
+        if (request.active && !request.sends)
+            send_receipt(step, request.group, i, request.name);
+        mpi_release_group(request.group);
+    }
+}
+
+/* A rank's bytes are those that it gives; in a scatter, those that it gets. */
+static int64_t collective_bytes(const struct step *step)
+{
+    const struct mpi_group *group = step->group;
+    bool scatters = step->call->role == ROLE_SCATTER;
+    char buffer = on_side('b', scatters);
+    bool receiving = scatters != (has(step, buffer) && get(step, buffer) == mpi.in_place);
+    int64_t total = 0;
+
+    if (group->inter || !(has(step, 't') || has(step, 'w')))
+        return -1;
+    if (step->call->role != ROLE_TO_EACH)
+        return share(step, receiving, group->rank);
+    if (!has(step, 'v'))
+        return share(step, receiving, 0) * group->size;
+    for (int peer = 0; peer < group->size; peer++)
+        total += share(step, receiving, peer);
+    return total;
+}
+
+static void describe_collective(struct step *step)
+{
+    struct event *event = &step->event;
+    bool blocks = !has(step, 'r'),
+         from_all = step->call->role == ROLE_ALL || step->call->role == ROLE_TO_EACH;
+    /* With no data, or with counts by rank, some may have nothing to wait for. */
+    bool waits = from_all && !has(step, 'v') && !has(step, 'V') && !step->group->inter;
+
+    event->bytes = collective_bytes(step);
+    event->mpi.communicator = step->group->id;
+    event->mpi.peer = has(step, 'p') ? mpi_world_rank(step->group, (int)get(step, 'p')) : -1;
+    event->flags = blocks ? EVENT_COLLECTIVE : 0;
+    if (blocks && waits && event->bytes != 0) {
+        event->flags |= EVENT_SYNCHRONIZES;
+        event->link = ++step->group->synchronizations;
+    }
+}
+
+static void describe_plain(struct step *step)
+{
+    if (has(step, 't'))
+        step->event.bytes = share(step, false, 0);
+    if (has(step, 'p'))
+        address(&step->event, mpi_group_of_window(mpi_handle(get(step, 'c'))), (int)get(step, 'p'),
+                -1, 0);
+}
+
+static void describe(struct step *step)
+{
+    enum mpi_role role = step->call->role;
+    struct mpi_request matched = {0};
+
+    if (has(step, 'c') && role != ROLE_PLAIN)
+        step->group = mpi_group_of(mpi_handle(get(step, 'c')));
+    else if (has(step, 'm') || role == ROLE_FREE_REQUEST)
+        step->group =
+            mpi_step_request(step->handle, REQUEST_IS_FREED, &matched) ? matched.group : NULL;
+
+    if (role == ROLE_SEND || role == ROLE_EXCHANGE)
+        describe_send(step);
+    if (role == ROLE_EXCHANGE)
+        send_receipt(step, step->group, 0, step->call->name);
+    else if (role == ROLE_RECEIVE)
+        describe_receipt(&step->event, step->group, mpi_read_status(get(step, 's'), 0));
+    else if ((role == ROLE_POST || role == ROLE_PREPARE) && step->group)
+        remember_request(step, 'r');
+    else if (role == ROLE_MATCH && (!has(step, 'f') || int_at(step, 'f', 0)))
+        remember_request(step, 'm');
+    else if (role == ROLE_START)
+        start_requests(step);
+    else if (role == ROLE_WAIT)
+        complete_requests(step);
+    else if (role >= ROLE_ALL && role <= ROLE_SCATTER && step->group)
+        describe_collective(step);
+    else if (role == ROLE_NEW_GROUP)
+        mpi_add_communicator(mpi_handle_at(get(step, 'o'), 0), has(step, 'r') ? step->group : NULL);
+    else if (role == ROLE_NEW_WINDOW)
+        mpi_add_window(mpi_handle_at(get(step, 'o'), 0), step->group);
+    else if (role == ROLE_PLAIN)
+        describe_plain(step);
+    mpi_release_group(matched.group);
+}
+
+static void keep_requests(struct step *step)
+{
+    size_t count = request_count(step);
+    word *status = mpi_argument(step->call, step->arguments, 's'), *room = step->few_statuses;
+
+    step->requests = step->few_requests;
+    if (count > FEW) {
+        step->requests = step->allocated = malloc(count * (sizeof(word) + MPI_STATUS_SIZE_MAX));
+        if (!step->requests)
+            return;
+        room = step->requests + count;
+    }
+    for (size_t i = 0; i < count; i++)
+        step->requests[i] = mpi_handle_at(get(step, 'r'), i);
+    if (*status == mpi.status_ignored)
+        *status = (word)room;
+}
+
+/* A null pointer is the library's to complain of. */
+static void look_ahead(struct step *step)
+{
+    enum mpi_role role = step->call->role;
+
+    if (role == ROLE_WAIT && mpi_request_count > 0 && get(step, 'r'))
+        keep_requests(step);
+    else if ((role == ROLE_RECEIVE || role == ROLE_EXCHANGE) &&
+             get(step, 's') == mpi.status_ignored)
+        *mpi_argument(step->call, step->arguments, 's') = (word)step->few_statuses;
+    if ((role == ROLE_RECEIVE || role == ROLE_POST) && has(step, 'm') && get(step, 'm'))
+        step->handle = mpi_handle_at(get(step, 'm'), 0);
+    else if (role == ROLE_FREE_REQUEST && get(step, 'r'))
+        step->handle = mpi_handle_at(get(step, 'r'), 0);
+    else if (role == ROLE_FREE_GROUP && get(step, 'o'))
+        mpi_remove_group(mpi_handle_at(get(step, 'o'), 0));
+}
+
+static void learn_library(void)
+{
+    struct probe_header *header = link_memory();
+
+    mpi_identify();
+    if (mpi.family == MPI_UNKNOWN) {
+        writer_note("mpi-unknown", "This MPI library is neither Open MPI nor of the MPICH family, "
+                                   "so its calls have times but no peers or bytes.");
+        return;
+    }
+    mpi_handles_start();
+    if (header) {
+        header->ranks = mpi_group_of(mpi.world)->size;
+        header->rank = mpi_group_of(mpi.world)->rank;
+    }
+}
+
+int mpi_trace(const struct mpi_call *call, mpi_function *function, word *arguments)
+{
+    struct step step;
+    bool known = mpi.family != MPI_UNKNOWN;
+
+    step.call = call;
+    step.arguments = arguments;
+    step.group = step.allocated = step.requests = NULL;
+    step.fruitful = false;
+    step.handle = 0;
+    if (known)
+        look_ahead(&step);
+
+    int64_t start = writer_now();
+    int result = mpi_invoke(function, arguments);
+    step.event = event_new(EVENT_MPI, start, writer_now());
+
+    if (result == 0 && call->role == ROLE_INIT)
+        learn_library();
+    else if (result == 0 && known)
+        describe(&step);
+    if (call->polls && !step.fruitful)
+        mpi_polls_add(call->name, start, step.event.end);
+    else
+        send_event(&step, &step.event, call->name);
+    if (step.allocated)
+        free(step.allocated);
+    return result;
+}

@@ -1,0 +1,65 @@
+/* Makes one MPI call, and says what it did. */
+#pragma once
+
+#include "probe/mpi_library.h"
+
+enum { MPI_ARGUMENTS_MAX = 13 };
+
+typedef int mpi_function(word, word, word, word, word, word, word, word, word, word, word, word,
+                         word);
+
+enum mpi_role {
+    ROLE_PLAIN,
+    ROLE_INIT,
+    ROLE_POLL,
+    ROLE_SEND,
+    ROLE_RECEIVE,
+    ROLE_POST, /* a receive that completes later */
+    ROLE_EXCHANGE,
+    ROLE_PREPARE,
+    ROLE_START,
+    ROLE_WAIT,
+    ROLE_FREE_REQUEST,
+    ROLE_MATCH,
+    /* Collectives, by whose data each rank needs and how much it gives */
+    ROLE_ALL,
+    ROLE_TO_EACH,
+    ROLE_SOME,
+    ROLE_SCATTER,
+    ROLE_NEW_GROUP,
+    ROLE_NEW_WINDOW,
+    ROLE_FREE_GROUP,
+};
+
+struct mpi_call {
+    const char *name; /* "MPI_Send", for the large form too */
+    enum mpi_role role;
+    const char *arguments;
+    bool large;
+    bool polls;
+    _Atomic bool absent;           /* the library lacks this large form */
+    uint8_t place['z' - 'A' + 1];  /* of each letter's argument, plus one */
+    mpi_function *_Atomic next[2]; /* after our MPI_ and our PMPI_ */
+};
+
+/* Fills in what follows from the name and the arguments. */
+void mpi_prepare(struct mpi_call *call);
+
+static inline bool mpi_has(const struct mpi_call *call, char letter)
+{
+    return call->place[letter - 'A'] != 0;
+}
+
+static inline word *mpi_argument(const struct mpi_call *call, word *arguments, char letter)
+{
+    return &arguments[call->place[letter - 'A'] - 1];
+}
+
+static inline int mpi_invoke(mpi_function *function, const word *a)
+{
+    return function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11],
+                    a[12]);
+}
+
+/* May change `arguments`. */
+int mpi_trace(const struct mpi_call *call, mpi_function *function, word *arguments);

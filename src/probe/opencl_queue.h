@@ -1,0 +1,15 @@
+/* Follows an OpenCL command to its end, and puts its times on our clock. */
+#pragma once
+
+#define CL_TARGET_OPENCL_VERSION 300
+#include <CL/cl_layer.h>
+
+#include "model/event.h"
+
+/* The layer beneath ours. */
+extern const cl_icd_dispatch *opencl;
+
+/* `work` has all but its times, device and track; `call` is the call that enqueued it, timed by
+ * CLOCK_MONOTONIC. This takes a reference of its own to `command`. */
+void opencl_follow(cl_command_queue queue, cl_event command, const struct event *work,
+                   const char *name, const struct event *call);

@@ -1,0 +1,104 @@
+"""Real MPI launchers and a real Slurm, in network namespaces that have only loopback."""
+import os
+import socket
+import subprocess
+from pathlib import Path
+
+from harness import BINARY, BUILD, wait_for
+
+ISOLATED = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+LAUNCHERS = {
+    "ompi-c": ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca",
+               "mpi_yield_when_idle", "1"],
+    "mpich": ["mpiexec.mpich", "-hosts", "127.0.0.1"],
+}
+PROFILE = [BINARY, "profile"]
+
+
+def client(mpi):
+    return BUILD / f"libexec/mpi-client-{mpi}"
+
+
+def isolated(gpuwhy, *words):
+    result = subprocess.run([*ISOLATED, *map(str, words)], env=gpuwhy.env, capture_output=True,
+                            text=True, timeout=120, stdin=subprocess.DEVNULL)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def launch(gpuwhy, mpi, *words, ranks=4):
+    return isolated(gpuwhy, *LAUNCHERS[mpi], "-n", ranks, *words)
+
+
+SLURM_CONF = """
+ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+SlurmUser=root
+AuthType=auth/none
+CredType=cred/none
+CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
+StateSaveLocation={folder}/state
+SlurmdSpoolDir={folder}/spool-%n
+SlurmctldPidFile={folder}/controller.pid
+SlurmdPidFile={folder}/%n.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/affinity
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core
+SlurmdParameters=config_overrides
+SchedulerParameters=sched_interval=1,batch_sched_delay=0
+ReturnToService=2
+MailProg=/bin/true
+GresTypes=gpu
+NodeName=DEFAULT NodeAddr=127.0.0.1 NodeHostname={host} CPUs=2 Sockets=2 CoresPerSocket=1 \\
+    ThreadsPerCore=1 Gres=gpu:2
+NodeName=n1 Port=17001
+NodeName=n2 Port=17002
+PartitionName=p Nodes=ALL Default=YES State=UP
+"""
+
+
+class Slurm:
+    """Two nodes of two sockets, each with a core and a GPU."""
+
+    def __init__(self, folder):
+        host = socket.gethostname().split(".")[0]
+        self.conf = {"SLURM_CONF": str(folder / "slurm.conf")}
+        (folder / "slurm.conf").write_text(SLURM_CONF.format(host=host, folder=folder))
+        (folder / "gres.conf").write_text("".join(
+            f"NodeName=n[1-2] Name=gpu File={folder}/gpu{n} Cores={n}\n" for n in (0, 1)))
+        (folder / "hosts").write_text(f"127.0.0.1 localhost {host} {socket.gethostname()}\n")
+        for n in 0, 1:
+            os.mknod(folder / f"gpu{n}", 0o20666, os.makedev(1, 3))
+        holder = subprocess.Popen(
+            ["unshare", "-nm", "sh", "-c", "ip link set lo up && ip addr add 127.0.0.2/8 dev lo && "
+             f"mount --bind '{folder}/hosts' /etc/hosts && echo && exec sleep infinity"],
+            stdout=subprocess.PIPE)
+        assert holder.stdout.readline() == b"\n"
+        self.holder, self.daemons = holder, []
+        log = open(folder / "log", "w")
+        for words in ["slurmctld"], ["slurmd", "-N", "n1"], ["slurmd", "-N", "n2"]:
+            self.daemons.append(self.start({"PATH": os.environ["PATH"] + ":/usr/sbin"}, *words,
+                                           "-D", stdout=log, stderr=log))
+        wait_for(self.is_idle)
+
+    def start(self, env, *words, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        return subprocess.Popen(
+            ["nsenter", "-t", str(self.holder.pid), "-nm", f"--wd={Path.cwd()}", *map(str, words)],
+            env={**env, **self.conf}, text=True, stdin=subprocess.DEVNULL, **options)
+
+    def run(self, env, *words):
+        process = self.start(env, *words)
+        out, errors = process.communicate(timeout=120)
+        assert process.returncode == 0, errors
+        return out, errors
+
+    def is_idle(self):
+        return self.start(os.environ, "sinfo", "-h", "-o", "%t %D").communicate()[0] == "idle 2\n"
+
+    def stop(self):
+        self.start(os.environ, "scancel", "--partition=p").communicate()
+        for process in [*reversed(self.daemons), self.holder]:
+            process.terminate()
+            process.wait()

@@ -1,0 +1,201 @@
+"""Real Open MPI and real MPICH, from C, Fortran and Python."""
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from cluster import LAUNCHERS, PROFILE, client, isolated, launch
+from harness import BINARY, BUILD, PYTHON, ROOT, VENDOR, notes, rows, tally
+
+pytestmark = pytest.mark.heavy
+both = pytest.mark.parametrize("mpi", LAUNCHERS)
+
+
+def traced(gpuwhy, mpi, *job):
+    """The report of a job that printed the same as it does untraced."""
+    plain = launch(gpuwhy, mpi, *job).stdout
+    assert sorted(launch(gpuwhy, mpi, *PROFILE, *job).stdout.split()) == sorted(plain.split())
+    report = gpuwhy.analyze(".")
+    assert [rank["rank"] for rank in report["ranks"]] == [0, 1, 2, 3] and report["complete"]
+    return report
+
+
+def calls(report):
+    return {row["name"][4:]: (row["count"], row.get("bytes")) for row in report["mpi"]}
+
+
+def routes(report):
+    return {(each["from"], each["to"]): (each["count"], each["bytes"])
+            for each in report["messages"]}
+
+
+EVERYTHING = {
+    "Send": (8, 480), "Recv": (10, 8480), "Sendrecv": (4, 112), "Irecv": (164, 1280),
+    "Isend": (160, 1280), "Send_init": (4, 192), "Recv_init": (4, 192), "Issend": (4, 96),
+    "Mrecv": (4, 96), "Ssend": (2, 8000), "Bcast": (4, 400), "Allreduce": (8, 256),
+    "Allgather": (4, 48), "Alltoall": (4, 128), "Alltoallv": (4, 160), "Gatherv": (4, 40),
+    "Scatter": (4, 80), "Ireduce": (4, 256), "Put": (4, 144), "File_write_at_all": (4, 1600),
+    **{name: (count, None) for name, count in {
+        "Waitall": 20, "Wait": 20, "Startall": 12, "Request_free": 12, "Win_fence": 8,
+        "Comm_free": 8}.items()},
+    **{name: (4, None) for name in "Init_thread Finalize Waitany Bsend_init Cancel Mprobe Barrier "
+       "Comm_split Comm_dup Win_allocate Win_free File_open File_close".split()},
+}
+
+
+def assert_everything(report):
+    found = calls(report)
+    assert found.pop("Testany")[0] >= 4 and found.pop("Testsome")[0] >= 4
+    assert found == EVERYTHING
+    assert routes(report) == {**{(rank, (rank + 1) % 4): (46, 540) for rank in range(4)},
+                              (2, 0): (1, 4000), (3, 1): (1, 4000)}
+
+
+@both
+def test_counts_and_bytes_from_c(gpuwhy, mpi):
+    assert_everything(traced(gpuwhy, mpi, client(mpi), "everything"))
+
+
+@both
+def test_around_the_launcher(gpuwhy, mpi):
+    result = isolated(gpuwhy, *PROFILE, "-o", "all.gpuwhy", "--", *LAUNCHERS[mpi], "-n", 4,
+                      client(mpi), "everything")
+    report = gpuwhy.analyze("all.gpuwhy")
+    assert_everything(report)
+    assert len(report["ranks"]) == 4 and "Bytes sent from rank to rank" in result.stderr
+    assert tally(gpuwhy.analyze("all.gpuwhy", "--rank", "2"), "mpi")["MPI_Ssend"] == 1
+
+
+def test_ranks_out_of_reach_are_named(gpuwhy):
+    job = [client("mpich"), "ring"]
+    result = isolated(gpuwhy, *PROFILE, *LAUNCHERS["mpich"], "-n", 2, *job, ":", "-n", 2, "env",
+                      "-u", "GPUWHY_PROBE", *job)
+    assert "2 of 4 ranks (2-3) were out of reach" in result.stderr
+
+
+@both
+@pytest.mark.parametrize("binding", [77, 90, 8])
+def test_each_fortran_binding(gpuwhy, mpi, binding):
+    subprocess.run([f"mpifort.{LAUNCHERS[mpi][0].split('.')[1]}", f"-DBINDING={binding}", "-w",
+                    "-fallow-argument-mismatch", ROOT / "tests/programs/mpi_client.F90"], check=True)
+    report = traced(gpuwhy, mpi, "./a.out")
+    assert calls(report) == {
+        "Init": (4, None), "Irecv": (20, 1600), "Isend": (20, 1600), "Waitall": (20, None),
+        "Allreduce": (4, 320), "Barrier": (4, None), "Finalize": (4, None)}
+    assert routes(report) == {(rank, (rank + 1) % 4): (5, 400) for rank in range(4)}
+
+
+PYTHON_JOB = """
+import array, os
+from mpi4py import MPI
+world = MPI.COMM_WORLD
+mine, theirs = array.array("d", [world.rank] * 10), array.array("d", [0] * 10)
+for _ in range(3):
+    request = world.Irecv(theirs, (world.rank - 1) % 4)
+    world.Send(mine, (world.rank + 1) % 4)
+    request.Wait()
+world.Allreduce(theirs, mine)
+os.write(1, f"{world.size} {theirs[0]} {mine[0]} ".encode())
+"""
+
+
+@pytest.mark.parametrize("mpi, python", [("ompi-c", PYTHON),
+                                         ("mpich", VENDOR.parent / "python/bin/python")])
+def test_mpi4py(gpuwhy, mpi, python):
+    found = calls(traced(gpuwhy, mpi, python, "-c", PYTHON_JOB))
+    assert [found[name] for name in ("Send", "Irecv", "Wait", "Allreduce")] == [
+        (12, 960), (12, 960), (12, None), (4, 320)]
+
+
+@both
+def test_the_large_forms_work_whether_or_not_the_library_has_them(gpuwhy, mpi):
+    found = calls(traced(gpuwhy, mpi, client(mpi), "large"))
+    assert (found["Alltoallv"], found["Bcast"]) == ((4, 128), (4, 48))
+
+
+def test_threads(gpuwhy):
+    report = traced(gpuwhy, "ompi-c", client("ompi-c"), "threads")
+    assert calls(report)["Irecv"] == calls(report)["Isend"] == (600, 2400)
+
+
+def test_polling_is_counted_and_does_not_flood(gpuwhy):
+    launch(gpuwhy, "mpich", *PROFILE, client("mpich"), "polls", ranks=2)
+    report = gpuwhy.analyze(".", "--events")
+    assert calls(report)["Test"] == calls(report)["Iprobe"] == (1_000_000, None)
+    assert len(report["events"]) < 2000
+
+
+def test_who_waited_for_whom(gpuwhy):
+    result = launch(gpuwhy, "ompi-c", *PROFILE, client("ompi-c"), "late")
+    assert result.stderr.count("MPI calls") == 1 and "rank 0's own" in result.stderr
+    report = gpuwhy.analyze(".")
+    waits = [rank["collective_wait_ns"] for rank in report["ranks"]]
+    assert min(waits[0], waits[1], waits[3]) > 0.4e9 > 2 * waits[2]
+    assert max(report["ranks"], key=lambda rank: rank["caused_wait_ns"])["rank"] == 2
+    assert report["ranks"][0]["late_sender_wait_ns"] == approx(0.2e9, rel=0.4)
+    across = rows(report, "mpi")["MPI_Recv"]["per_rank"]
+    assert (across["min_ns"], across["slowest"], across["mean_ns"]) == (0, 0, across["max_ns"] / 4)
+
+
+def test_another_wrapper_still_sees_each_call(gpuwhy):
+    Path("tool.c").write_text(
+        '#include <mpi.h>\n#include <stdio.h>\n'
+        'int MPI_Barrier(MPI_Comm c) { puts("tool"); fflush(stdout); return PMPI_Barrier(c); }')
+    subprocess.run(["mpicc.mpich", "-shared", "-fPIC", "tool.c", "-o", "tool.so"], check=True)
+    result = launch(gpuwhy, "mpich", "env", f"LD_PRELOAD={Path.cwd()}/tool.so", *PROFILE,
+                    client("mpich"), "ring", ranks=2)
+    assert result.stdout.count("tool") == calls(gpuwhy.analyze("."))["Barrier"][0] == 20
+
+
+def test_an_unknown_library_gets_times_only(gpuwhy):
+    Path("lib.c").write_text("int MPI_Init(void) { return 0; } int MPI_Send(long a) { return a; }")
+    Path("main.c").write_text("int MPI_Init(), MPI_Send(); int main() { MPI_Init(0, 0); "
+                              "return MPI_Send(0L) + MPI_Send(3L); }")
+    subprocess.run("gcc -shared -fPIC lib.c -o libx.so && gcc main.c $PWD/libx.so", shell=True,
+                   check=True)
+    gpuwhy("profile", "-t", "mpi", "-o", "p.gpuwhy", "./a.out", status=3)
+    report = gpuwhy.analyze("p.gpuwhy")
+    assert calls(report) == {"Init": (1, None), "Send": (2, None)} and "mpi-unknown" in notes(report)
+
+
+def test_installed_in_a_folder_with_spaces(gpuwhy):
+    shutil.copytree(BUILD / "lib", "my tools/lib")
+    shutil.copytree(BUILD / "bin", "my tools/bin")
+    launch(gpuwhy, "mpich", "my tools/bin/gpuwhy", "profile", client("mpich"), "ring", ranks=2)
+    assert calls(gpuwhy.analyze("."))["Sendrecv"] == (60, 240)
+
+
+def test_nothing_is_preloaded_without_a_launcher(gpuwhy):
+    assert gpuwhy("profile", "sh", "-c", "echo $LD_PRELOAD").stdout == "\n"
+
+
+def test_the_wrappers_under_sanitizers(gpuwhy):
+    """The sanitized library is preloaded into an ordinary program."""
+    sanitized = ROOT / "build-asan"
+    subprocess.run([ROOT / "scripts/build", sanitized,
+                    "-DGPUWHY_SANITIZE=address,undefined,float-cast-overflow"], check=True)
+    gpuwhy.env["ASAN_OPTIONS"] += ":detect_leaks=0"
+    launch(gpuwhy, "mpich", sanitized / "bin/gpuwhy", "profile",
+           sanitized / "libexec/mpi-client-mpich", "everything")
+    assert_everything(gpuwhy.analyze("."))
+
+
+def test_a_clock_that_is_50_ms_off(gpuwhy):
+    job = [*PROFILE, client("ompi-c"), "ring"]
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"))
+    launch(gpuwhy, "ompi-c", *job, ":", "-n", 1, "env", f"LD_PRELOAD={library}", "FAKETIME=-0.05",
+           "FAKETIME_DONT_FAKE_MONOTONIC=1", BINARY, "profile", "env", "-u", "FAKETIME",
+           f"LD_PRELOAD={BUILD}/lib/gpuwhy/mpi/libgpuwhy-mpi.so", *job[2:], ranks=3)
+    report = gpuwhy.analyze(".", "--events")
+    assert approx(50, abs=5) == float(notes(report)["clocks-aligned"].split("up to ")[1].split()[0])
+    sent, received = {}, {}
+    for event in report["events"]:
+        if event.get("remark") == "sent":
+            sent.setdefault((event["rank"], event["peer"]), []).append(event["start_ns"])
+        if event.get("remark") == "received":
+            received.setdefault((event["peer"], event["rank"]), []).append(
+                event["start_ns"] + event["duration_ns"])
+    pairs = [pair for route in sent for pair in zip(sent[route], received[route], strict=True)]
+    assert len(pairs) == 120 and all(start <= end for start, end in pairs)

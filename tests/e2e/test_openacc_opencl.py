@@ -1,0 +1,87 @@
+"""Real GCC OpenACC programs and real PoCL, and a stand-in for what only a GPU's runtime fires."""
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, ROOT, rows, tally
+
+C_PROGRAM = """
+#include <stdio.h>
+__attribute__((noinline)) static void scale(float *x) {
+#pragma acc parallel loop copy(x[0:100])
+    for (int i = 0; i < 100; i++) x[i] += 1;
+}
+int main(void) { float x[100] = {0}; for (int i = 0; i < 3; i++) scale(x); printf("%g", x[5]); }
+"""
+FORTRAN_PROGRAM = """
+subroutine scale(x)
+  real :: x(100)
+  !$acc parallel loop copy(x)
+  do i = 1, 100
+    x(i) = x(i) + 1
+  end do
+end subroutine
+real :: x(100) = 0
+do n = 1, 3
+  call scale(x)
+end do
+write (*, '(i0)', advance='no') int(x(5))
+end
+"""
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("compiler, file, source", [("gcc", "a.c", C_PROGRAM),
+                                                    ("gfortran", "a.f90", FORTRAN_PROGRAM)])
+def test_gcc_regions_are_named_by_their_function(gpuwhy, compiler, file, source):
+    Path(file).write_text(source)
+    subprocess.run([compiler, "-fopenacc", "-foffload=disable", file], check=True)
+    assert gpuwhy("profile", "-o", "p.gpuwhy", "./a.out").stdout.strip() == "3"
+    found = tally(gpuwhy.analyze("p.gpuwhy"), "openacc")
+    assert [count for name, count in found.items()
+            if re.fullmatch(r"scale_?\+0x[0-9a-f]+ compute", name)] == [3]
+
+
+def test_declarations_agree_with_gccs_header():
+    subprocess.run(["gcc", "-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-I", ROOT / "src",
+                    ROOT / "tests/conformance/openacc.c"], check=True)
+
+
+def test_launches_and_transfers_by_source_line(gpuwhy):
+    printed = gpuwhy("profile", "--notify", "-o", "p.gpuwhy", BUILD / "libexec/openacc-runtime")
+    assert printed.stderr.splitlines()[:3] == [
+        "upload jacobi.c:relax:42 device=1 variable=grid bytes=4096",
+        "launch jacobi.c:relax:44 device=1 kernel=relax_44_gpu num_gangs=512 num_workers=4 "
+        "vector_length=32",
+        "download jacobi.c:relax:48 device=1 variable=grid bytes=4096"]
+    assert "gangs 512, workers 4, vector length 32" in printed.stderr
+    table = rows(gpuwhy.analyze("p.gpuwhy"), "openacc")
+    assert {name[15:]: (row["count"], row.get("bytes"), row.get("gangs"))
+            for name, row in table.items()} == {
+        "42 compute": (3, None, None), "42 upload grid": (3, 12288, None),
+        "44 launch relax_44_gpu": (3, None, 512), "42 wait": (3, None, None),
+        "48 download grid": (3, 12288, None)}
+    assert table["jacobi.c:relax:42 compute"]["min_ns"] >= 4e6
+
+
+@pytest.mark.heavy
+def test_pocl_kernel_times_are_the_programs_own(gpuwhy):
+    gpuwhy.env["POCL_CACHE_DIR"] = str(gpuwhy.folder / "cache")
+    value, own_time = gpuwhy("profile", "-o", "p.gpuwhy",
+                             BUILD / "libexec/opencl-client").stdout.split()
+    report = gpuwhy.analyze("p.gpuwhy", "--events")
+    [kernel] = report["kernels"]
+    assert (value, kernel["name"], kernel["count"], kernel["total_ns"]) == (
+        "2", "spin", 20, int(own_time))
+    assert {row["name"]: row["bytes"] for row in report["transfers"]} == {
+        "memcpy Host-to-Device": 1 << 18, "memcpy Device-to-Host": 1 << 17}
+    assert tally(report, "api")["clEnqueueWriteBuffer"] == 2 and report["lost"]["events"] == 0
+
+    def named(name):
+        return [event for event in report["events"] if event["name"] == name]
+    for launch, run, wait in zip(*map(named, ["clEnqueueNDRangeKernel", "spin", "clWaitForEvents"])):
+        assert launch["start_ns"] <= run["start_ns"] and run["grid"] == [1024, 1, 1]
+        assert (run["start_ns"] + run["duration_ns"]
+                <= wait["start_ns"] + wait["duration_ns"] + launch["duration_ns"])

@@ -1,0 +1,66 @@
+"""A real Slurm of two nodes."""
+import shutil
+from pathlib import Path
+
+import pytest
+
+from cluster import PROFILE, client
+from harness import BUILD, notes, tally, wait_for
+
+pytestmark = pytest.mark.heavy
+# Each node gets GPUs of its own from the double.
+ON_ITS_NODE = ["sh", "-c", 'SIM_NVML=gpus=2,host=$SLURM_NODEID exec "$@"', "sh"]
+
+
+def test_the_command_line_of_nsys_users(gpuwhy, slurm):
+    Path("exe").write_text(f"#!/bin/sh\nsleep 2.2\nexec '{client('mpich')}' ring\n")
+    Path("exe").chmod(0o755)
+    gpuwhy("monitor", "--duration", 0.1)
+    out, errors = slurm.run(
+        gpuwhy.env, "srun", "--mpi=pmi2", "-N", 2, "-n", 2, *PROFILE, "-o",
+        "%h.%q{SLURM_NODEID}.%q{SLURM_PROCID}", "--trace=cuda,mpi,nvtx", "--mpi-impl=mpich",
+        "--stats=true", "--delay=2", "./exe")
+    assert "rank 1 of 2" in out and errors.count("MPI calls") == 1
+    assert Path("n1.0.0").exists() and Path("n2.1.1").exists()
+    report = gpuwhy.analyze(".")
+    assert [(rank["rank"], rank["host"]) for rank in report["ranks"]] == [(0, "n1"), (1, "n2")]
+    assert tally(report, "mpi")["MPI_Sendrecv"] == 60 and "other-jobs" in notes(report)
+
+
+def test_no_joule_is_counted_twice(gpuwhy, slurm):
+    slurm.run(gpuwhy.env, "srun", "-N", 2, "-n", 4, "--gpus-per-task=1", *ON_ITS_NODE, *PROFILE,
+              "sleep", 2)
+    report = gpuwhy.analyze(".")
+    assert [(gpu["host"], gpu["index"], gpu["in_job"]) for gpu in report["gpus"]] == [
+        (host, index, True) for host in ("n1", "n2") for index in (0, 1)]
+    assert 2 * 411 * 2 <= report["energy_j"] <= 2 * 411 * report["duration_s"] * 1.05
+    assert len(report["hosts"]) == 2 and "gpu-shared" not in notes(report)
+    assert [gpu["index"] for gpu in gpuwhy.analyze(".", "--rank", 3)["gpus"] if gpu["in_job"]] == [1]
+
+
+@pytest.mark.parametrize("ending", [["scancel"], ["scontrol", "update", "EndTime=now+2", "JobId="]])
+def test_a_job_that_is_ended_leaves_every_ranks_data(gpuwhy, slurm, ending):
+    wait_for(slurm.is_idle)
+    job = slurm.start(gpuwhy.env, "srun", "--mpi=pmi2", "-t", 5, "-N", 2, "-n", 2, *PROFILE,
+                      client("mpich"), "endless")
+    assert job.stdout.readline() == job.stdout.readline() == "running\n"
+    number = slurm.run(gpuwhy.env, "squeue", "-h", "-o", "%A")[0].strip()
+    slurm.run(gpuwhy.env, *ending[:-1], *([ending[-1] + number] if "=" in ending[-1]
+                                          else [ending[-1], number]))
+    errors = job.communicate(timeout=100)[1]
+    assert ("DUE TO TIME LIMIT" in errors) == (ending[0] == "scontrol")
+    report = gpuwhy.analyze(".")
+    assert len(report["ranks"]) == 2 and tally(report, "mpi")["MPI_Sendrecv"] == 60
+
+
+def test_the_example_under_open_mpi(gpuwhy, slurm):
+    wait_for(slurm.is_idle)
+    gpuwhy.env["POCL_CACHE_DIR"] = str(gpuwhy.folder / "cache")
+    out, _ = slurm.run(gpuwhy.env, "srun", "--mpi=pmix", "-n", 2, *PROFILE, BUILD / "examples/join",
+                       10_000, 3)
+    shutil.rmtree("cache")
+    report = gpuwhy.analyze(".")
+    assert out == "join: 3 rounds of 20000 rows, 0 wrong\n" and tally(report, "kernels") == {
+        "join": 12}
+    assert {row["name"]: row["gpu_count"] for row in report["ranges"]} == {
+        "set up": 2, "join": 36, "search": 24, "pass on": 0, "collect": 6}

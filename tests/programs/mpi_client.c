@@ -1,0 +1,262 @@
+/* mpi-client SCENE: on 4 ranks, uses MPI in one of several ways, and prints what it received. */
+#include <mpi.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define WORLD MPI_COMM_WORLD
+
+static int rank, ranks, right, left;
+static int out[4000], in[4000];
+static long checksum;
+
+static void absorb(const MPI_Status *status)
+{
+    int count = 0;
+
+    if (status)
+        MPI_Get_count(status, MPI_INT, &count);
+    checksum =
+        (checksum * 31 + (status ? count + status->MPI_SOURCE + status->MPI_TAG : 0)) % 1000003;
+    for (size_t i = 0; i < sizeof in / sizeof *in; i++)
+        checksum = (checksum * 7 + in[i]) % 1000003;
+}
+
+static void point_to_point(void)
+{
+    MPI_Request requests[80];
+    MPI_Status status;
+    MPI_Message message;
+    MPI_Datatype triple;
+    int flag = 0, index, done, indices[2];
+
+    MPI_Type_contiguous(3, MPI_INT, &triple);
+    MPI_Type_commit(&triple);
+    MPI_Send(out, 10, triple, right, 1, WORLD);
+    MPI_Recv(in, 1000, MPI_INT, MPI_ANY_SOURCE, 1, WORLD, &status);
+    absorb(&status);
+    MPI_Send(out, 5, MPI_INT, MPI_PROC_NULL, 1, WORLD);
+    MPI_Recv(in, 5, MPI_INT, MPI_PROC_NULL, 1, WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(out, 7, MPI_INT, right, 2, in, 99, MPI_INT, left, 2, WORLD, MPI_STATUS_IGNORE);
+
+    for (int i = 0; i < 40; i++) {
+        MPI_Irecv(in + 10 * i, 10, MPI_INT, left, 100 + i, WORLD, &requests[i]);
+        MPI_Isend(out, 2, MPI_INT, right, 100 + i, WORLD, &requests[40 + i]);
+    }
+    MPI_Waitall(30, requests + 50, MPI_STATUSES_IGNORE);
+    MPI_Waitall(45, requests + 5, MPI_STATUSES_IGNORE);
+    MPI_Wait(&requests[4], &status);
+    absorb(NULL);
+    MPI_Waitany(2, requests + 2, &index, MPI_STATUS_IGNORE);
+    while (!flag)
+        MPI_Testany(2, requests + 2, &index, &flag, MPI_STATUS_IGNORE);
+    for (int left_to_do = 2; left_to_do > 0; left_to_do -= done)
+        MPI_Testsome(2, requests, &done, indices, MPI_STATUSES_IGNORE);
+
+    MPI_Recv_init(in, 50, MPI_INT, left, 3, WORLD, &requests[0]);
+    MPI_Send_init(out, 4, MPI_INT, right, 3, WORLD, &requests[1]);
+    for (int i = 0; i < 3; i++) {
+        MPI_Startall(2, requests);
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    }
+    MPI_Wait(&requests[0], MPI_STATUS_IGNORE); /* It is not active. */
+    MPI_Request_free(&requests[0]);
+    MPI_Request_free(&requests[1]);
+
+    MPI_Bsend_init(out, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD, &requests[0]);
+    MPI_Request_free(&requests[0]);
+    MPI_Irecv(in, 1, MPI_INT, left, 77, WORLD, &requests[0]);
+    MPI_Cancel(&requests[0]);
+    MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+
+    MPI_Issend(out, 6, MPI_INT, right, 4, WORLD, &requests[0]);
+    MPI_Mprobe(left, 4, WORLD, &message, MPI_STATUS_IGNORE);
+    MPI_Mrecv(in, 6, MPI_INT, &message, &status);
+    MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+    absorb(&status);
+    MPI_Type_free(&triple);
+}
+
+/* What the standard says is not significant is left null, to catch a look at it. */
+static void collectives(void)
+{
+    int counts[] = {1, 2, 3, 4}, places[] = {0, 10, 20, 30},
+        mine[] = {rank + 1, rank + 1, rank + 1, rank + 1};
+    MPI_Request request;
+
+    MPI_Barrier(WORLD);
+    MPI_Bcast(out, 25, MPI_INT, 2, WORLD);
+    MPI_Allreduce(out, in, 8, MPI_INT, MPI_SUM, WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, in, 8, MPI_INT, MPI_SUM, WORLD);
+    MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, in, 3, MPI_INT, WORLD);
+    absorb(NULL);
+    MPI_Alltoall(out, 2, MPI_INT, in, 2, MPI_INT, WORLD);
+    MPI_Alltoallv(out, counts, places, MPI_INT, in, mine, places, MPI_INT, WORLD);
+    if (rank == 0) {
+        MPI_Gatherv(MPI_IN_PLACE, -1, MPI_DATATYPE_NULL, in, counts, places, MPI_INT, 0, WORLD);
+        MPI_Scatter(out, 5, MPI_INT, MPI_IN_PLACE, -1, MPI_DATATYPE_NULL, 0, WORLD);
+    } else {
+        MPI_Gatherv(out, rank + 1, MPI_INT, NULL, NULL, NULL, MPI_DATATYPE_NULL, 0, WORLD);
+        MPI_Scatter(NULL, 9, MPI_DATATYPE_NULL, in, 5, MPI_INT, 0, WORLD);
+    }
+    absorb(NULL);
+    MPI_Ireduce(out, in, 16, MPI_INT, MPI_MAX, 1, WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    absorb(NULL);
+}
+
+/* Each half, numbered backwards, sends from its rank 0 to its rank 1: 2 to 0, and 3 to 1. */
+static void communicators_windows_and_files(void)
+{
+    MPI_Comm half, copy;
+    MPI_Win window;
+    MPI_File file;
+
+    MPI_Comm_split(WORLD, rank % 2, -rank, &half);
+    MPI_Comm_dup(half, &copy);
+    if (rank >= 2)
+        MPI_Ssend(out, 1000, MPI_INT, 1, 0, copy);
+    else
+        MPI_Recv(in, 1000, MPI_INT, 0, 0, copy, MPI_STATUS_IGNORE);
+    MPI_Comm_free(&copy);
+    MPI_Comm_free(&half);
+
+    int *exposed;
+    MPI_Win_allocate(400, sizeof *in, MPI_INFO_NULL, WORLD, &exposed, &window);
+    MPI_Win_fence(0, window);
+    MPI_Put(out, 9, MPI_INT, right, 0, 9, MPI_INT, window);
+    MPI_Win_fence(0, window);
+    memcpy(in, exposed, 9 * sizeof *in);
+    MPI_Win_free(&window);
+    absorb(NULL);
+
+    MPI_File_open(WORLD, "data.bin", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    MPI_File_write_at_all(file, (MPI_Offset)rank * 400, out, 100, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+}
+
+static void everything(void)
+{
+    point_to_point();
+    collectives();
+    communicators_windows_and_files();
+}
+
+static void polls(void)
+{
+    MPI_Request request;
+    int flag;
+
+    MPI_Irecv(in, 1, MPI_INT, left, 0, WORLD, &request);
+    for (int i = 0; i < 500000; i++) {
+        MPI_Test(&request, &flag, MPI_STATUS_IGNORE);
+        MPI_Iprobe(left, 5, WORLD, &flag, MPI_STATUS_IGNORE);
+    }
+    MPI_Barrier(WORLD);
+    MPI_Send(out, 1, MPI_INT, right, 0, WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+/* Rank 2 is 50 ms late for each collective, and rank 1 for each send. */
+static void late(void)
+{
+    MPI_Barrier(WORLD);
+    for (int step = 0; step < 10; step++) {
+        usleep(rank == 2 ? 50000 : 0);
+        MPI_Allreduce(out, in, 1, MPI_INT, MPI_SUM, WORLD);
+    }
+    usleep(rank == 1 ? 200000 : 0);
+    if (rank == 1)
+        MPI_Send(out, 1, MPI_INT, 0, 0, WORLD);
+    if (rank == 0)
+        MPI_Recv(in, 1, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+static void ring(void)
+{
+    for (int step = 0; step < 30; step++) {
+        MPI_Sendrecv(out, 1, MPI_INT, step % 2 ? left : right, 0, in, 1, MPI_INT,
+                     step % 2 ? right : left, 0, WORLD, MPI_STATUS_IGNORE);
+        if (step % 3 == 0)
+            MPI_Barrier(WORLD);
+    }
+}
+
+static void endless(void)
+{
+    ring();
+    printf("running\n");
+    fflush(stdout);
+    sleep(600);
+}
+
+static void *exchange(void *tag)
+{
+    MPI_Request requests[2];
+    int received;
+
+    for (int i = 0; i < 50; i++) {
+        MPI_Irecv(&received, 1, MPI_INT, left, *(int *)tag, WORLD, &requests[0]);
+        MPI_Isend(out, 1, MPI_INT, right, *(int *)tag, WORLD, &requests[1]);
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    }
+    return NULL;
+}
+
+static void threads(void)
+{
+    pthread_t started[3];
+
+    for (int i = 0; i < 3; i++)
+        pthread_create(&started[i], NULL, exchange, &out[i]);
+    for (int i = 0; i < 3; i++)
+        pthread_join(started[i], NULL);
+}
+
+/* As mpi4py does, this uses the large forms if they seem to be there. */
+int MPI_Alltoallv_c(const void *, const MPI_Count *, const MPI_Aint *, MPI_Datatype, void *,
+                    const MPI_Count *, const MPI_Aint *, MPI_Datatype, MPI_Comm)
+    __attribute__((weak));                                                             /* NOLINT */
+int MPI_Bcast_c(void *, MPI_Count, MPI_Datatype, int, MPI_Comm) __attribute__((weak)); /* NOLINT */
+
+static void large(void)
+{
+    if (MPI_Alltoallv_c && MPI_Bcast_c) {
+        MPI_Alltoallv_c(out, (MPI_Count[]){2, 2, 2, 2}, (MPI_Aint[]){0, 5, 9, 20}, MPI_INT, in,
+                        (MPI_Count[]){2, 2, 2, 2}, (MPI_Aint[]){0, 2, 4, 6}, MPI_INT, WORLD);
+        MPI_Bcast_c(in + 50, 3, MPI_INT, 0, WORLD);
+    } else {
+        MPI_Alltoallv(out, (int[]){2, 2, 2, 2}, (int[]){0, 5, 9, 20}, MPI_INT, in,
+                      (int[]){2, 2, 2, 2}, (int[]){0, 2, 4, 6}, MPI_INT, WORLD);
+        MPI_Bcast(in + 50, 3, MPI_INT, 0, WORLD);
+    }
+    absorb(NULL);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*play)(void);
+    } scenes[] = {{"everything", everything}, {"polls", polls},     {"late", late},  {"ring", ring},
+                  {"endless", endless},       {"threads", threads}, {"large", large}};
+    const char *scene = argc > 1 ? argv[1] : "";
+
+    MPI_Init_thread(&argc, &argv,
+                    strcmp(scene, "threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
+                    &(int){0});
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Comm_size(WORLD, &ranks);
+    right = (rank + 1) % ranks;
+    left = (rank + ranks - 1) % ranks;
+    for (int i = 0; i < 4000; i++)
+        out[i] = i < 3 ? i : i * 10 + rank;
+    for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++) {
+        if (strcmp(scene, scenes[i].name) == 0)
+            scenes[i].play();
+    }
+    printf("rank %d of %d: %ld\n", rank, ranks, checksum);
+    return MPI_Finalize();
+}
