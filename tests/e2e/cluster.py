@@ -4,7 +4,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from harness import BINARY, BUILD, wait_for
+from harness import BINARY, BUILD
 
 ISOLATED = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 LAUNCHERS = {
@@ -50,10 +50,9 @@ SchedulerParameters=sched_interval=1,batch_sched_delay=0
 ReturnToService=2
 MailProg=/bin/true
 GresTypes=gpu
-NodeName=DEFAULT NodeAddr=127.0.0.1 NodeHostname={host} CPUs=2 Sockets=2 CoresPerSocket=1 \\
-    ThreadsPerCore=1 Gres=gpu:2
-NodeName=n1 Port=17001
-NodeName=n2 Port=17002
+NodeName=DEFAULT CPUs=2 Sockets=2 CoresPerSocket=1 ThreadsPerCore=1 Gres=gpu:2
+NodeName=n1 NodeAddr=127.0.0.1 NodeHostname={host} Port=17001
+NodeName=n2 NodeAddr=127.0.0.1 NodeHostname={host} Port=17002
 PartitionName=p Nodes=ALL Default=YES State=UP
 """
 
@@ -80,12 +79,12 @@ class Slurm:
         for words in ["slurmctld"], ["slurmd", "-N", "n1"], ["slurmd", "-N", "n2"]:
             self.daemons.append(self.start({"PATH": os.environ["PATH"] + ":/usr/sbin"}, *words,
                                            "-D", stdout=log, stderr=log))
-        wait_for(self.is_idle)
 
     def start(self, env, *words, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
         return subprocess.Popen(
-            ["nsenter", "-t", str(self.holder.pid), "-nm", f"--wd={Path.cwd()}", *map(str, words)],
+            ["nsenter", "-t", str(self.holder.pid), "-n", "-m", f"--wd={Path.cwd()}",
+             *map(str, words)],
             env={**env, **self.conf}, text=True, stdin=subprocess.DEVNULL, **options)
 
     def run(self, env, *words):

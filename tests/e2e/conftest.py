@@ -4,7 +4,7 @@ import signal
 import pytest
 
 from cluster import Slurm
-from harness import ROOT, Gpuwhy
+from harness import ROOT, Gpuwhy, wait_for
 
 # A test run that was started in the background would pass these on as ignored.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -31,5 +31,8 @@ def samples():
 @pytest.fixture(scope="session")
 def slurm(tmp_path_factory):
     cluster = Slurm(tmp_path_factory.mktemp("slurm"))
-    yield cluster
-    cluster.stop()
+    try:
+        wait_for(cluster.is_idle)
+        yield cluster
+    finally:
+        cluster.stop()
