@@ -32,6 +32,7 @@ pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 pkg_check_modules(json REQUIRED IMPORTED_TARGET json-c)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.1)
 pkg_check_modules(cairo REQUIRED IMPORTED_TARGET cairo-ft cairo-pdf cairo-svg cairo-png freetype2)
 find_file(GPUWHY_FONT DejaVuSans.ttf PATHS /usr/share ${CMAKE_PREFIX_PATH}
           PATH_SUFFIXES fonts fonts/truetype/dejavu fonts/dejavu fonts/dejavu-sans-fonts fonts/TTF)
@@ -51,7 +52,8 @@ layer(base m ${CMAKE_DL_LIBS})
 layer(model base)
 layer(store model PkgConfig::zstd)
 layer(sensors model ${CMAKE_DL_LIBS})
-layer(record sensors Threads::Threads)
+layer(place model PkgConfig::hwloc)
+layer(record sensors place Threads::Threads)
 layer(import model PkgConfig::zlib PkgConfig::json PkgConfig::sqlite)
 layer(merge model)
 layer(analysis model)
@@ -111,6 +113,11 @@ set_target_properties(gpuwhy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINAR
 # RPATH, unlike RUNPATH, also finds the libraries that a bundle's libraries need.
 target_link_options(gpuwhy PRIVATE -Wl,--disable-new-dtags)
 install(TARGETS gpuwhy DESTINATION bin)
+
+# The build folder has the same layout as an installed tree.
+install(DIRECTORY integrations/ DESTINATION share/gpuwhy USE_SOURCE_PERMISSIONS)
+add_custom_target(integrations ALL ${CMAKE_COMMAND} -E copy_directory
+                  ${PROJECT_SOURCE_DIR}/integrations ${PROJECT_BINARY_DIR}/share/gpuwhy)
 
 add_subdirectory(tests/hardware)
 if(GPUWHY_TESTS)

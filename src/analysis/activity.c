@@ -124,6 +124,16 @@ static void count_event(struct activity *activity, const struct event *event,
     activity->end = MAX(activity->end, event->end);
 }
 
+static uint32_t find_lane(struct activity *activity, const struct event *event)
+{
+    size_t known = activity->launches.lanes.count;
+    uint32_t lane = launches_lane(&activity->launches, event);
+
+    if (lane == known && event_is_on_gpu(event))
+        map_reach(&activity->workers, map_key(event->pid, event->device));
+    return lane;
+}
+
 void activity_add(struct activity *activity, const struct events *events, int source)
 {
     const struct event *in_lane = NULL;
@@ -149,7 +159,7 @@ void activity_add(struct activity *activity, const struct events *events, int so
         if (!make_span(event, named, &span))
             continue;
         if (!in_lane || !share_lane(event, in_lane))
-            lane = launches_lane(&activity->launches, in_lane = event);
+            lane = find_lane(activity, in_lane = event);
         span.lane = lane;
         order_add(&activity->order, span);
     }
@@ -213,6 +223,7 @@ void activity_free(struct activity *activity)
     order_free(&activity->order);
     launches_free(&activity->launches);
     ranks_free(&activity->ranks);
+    map_free(&activity->workers);
     messages_free(&activity->messages);
     meetings_free(&activity->meetings);
     free(activity->gpus.at);
@@ -225,4 +236,9 @@ const struct busy *activity_busy(const struct activity *activity, int device)
     return (size_t)device < activity->gpus.count && activity->gpus.at[device].busy.count
                ? &activity->gpus.at[device].busy
                : NULL;
+}
+
+bool activity_worked_on(const struct activity *activity, int pid, int device)
+{
+    return map_find(&activity->workers, map_key(pid, device)) != NULL;
 }

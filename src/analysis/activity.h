@@ -39,6 +39,7 @@ struct activity {
     int64_t count;
     int64_t start, end;
 
+    struct map workers; /* the set of (pid, device) that had work */
     struct launches launches;
     struct meetings meetings;
     int64_t stretch_allowance;
@@ -57,3 +58,4 @@ void activity_free(struct activity *activity);
 
 /* NULL if nothing is known to have run on it. */
 const struct busy *activity_busy(const struct activity *activity, int device);
+bool activity_worked_on(const struct activity *activity, int pid, int device);

@@ -59,13 +59,16 @@ static void take_process(struct device_summary *gpu, const struct process *proce
             struct process earlier = *known;
             *known = *process;
             known->memory = MAX(earlier.memory, process->memory);
+            known->since = MIN(earlier.since, process->time);
             /* A rank's recorder takes the other ranks for strangers. */
             known->owner = earlier.owner == OWNER_JOB ? OWNER_JOB : process->owner;
             return;
         }
     }
-    if (gpu->processes.count < SUMMARY_PROCESSES_MAX)
-        ARRAY_PUSH(gpu->processes, *process);
+    if (gpu->processes.count == SUMMARY_PROCESSES_MAX)
+        return;
+    ARRAY_PUSH(gpu->processes, *process);
+    gpu->processes.at[gpu->processes.count - 1].since = process->time;
 }
 
 static void take_note(struct summary *summary, const struct note *note)
@@ -333,6 +336,7 @@ void summary_finish(struct summary *summary)
     summary->complete = summary->ends >= summary->jobs.count && summary->lost.blocks == 0;
     ownership_decide(summary);
     totals_add_up(summary);
+    findings_make(summary);
 }
 
 void summary_free(struct summary *summary)
@@ -352,6 +356,7 @@ void summary_free(struct summary *summary)
     free(summary->devices.at);
     free(summary->jobs.at);
     free(summary->notes.at);
+    findings_free(summary);
     free(summary->tasks.at);
     free((void *)summary->metered.at);
     map_free(&summary->tasks_by_id);

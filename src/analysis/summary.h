@@ -3,6 +3,7 @@
 
 #include "analysis/activity.h"
 #include "analysis/energy.h"
+#include "analysis/finding.h"
 #include "analysis/stats.h"
 #include "model/sink.h"
 
@@ -56,6 +57,7 @@ struct summary {
     bool complete;
     size_t hosts;
     struct energy_totals energy;
+    ARRAY(struct finding) findings;
 };
 
 struct summary *summary_new(void);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/placing.h"
 #include "cli/trace_files.h"
 #include "export/csv.h"
 #include "record/launch.h"
@@ -155,6 +156,9 @@ static void prepare_probe(struct recording *recording)
 
 int capture_run(const struct capture *capture)
 {
+    if (capture->bind)
+        placing_run(&(struct placing){0});
+
     struct files files = {.destination = {-1, open_files, check_files, close_files},
                           .capture = capture};
     struct recording recording = {

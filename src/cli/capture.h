@@ -14,6 +14,7 @@ struct capture {
     int64_t baseline;
     int64_t flush_period;
     struct sampler_options sampling;
+    bool bind;
     struct injection injection;
     struct table_options tables;
     struct common_options common;

@@ -14,11 +14,16 @@
 
 #define SHORTEST_INTERVAL (100 * MICROSECOND)
 
-static const char common_help[] =
-    "      --price AMOUNT          add the cost, at AMOUNT per kWh\n"
-    "      --carbon-intensity G    add the CO2, at G grams per kWh\n"
-    "      --force-overwrite       replace an existing output, not move it to NAME.~N~\n"
-    "  -h, --help                  show this help\n";
+static const struct {
+    int option;
+    const char *text;
+} common_help[] = {
+    {OPTION_PRICE, "      --price AMOUNT          add the cost, at AMOUNT per kWh\n"},
+    {OPTION_CARBON, "      --carbon-intensity G    add the CO2, at G grams per kWh\n"},
+    {OPTION_OVERWRITE,
+     "      --force-overwrite       replace an existing output, not move it to NAME.~N~\n"},
+    {'h', "  -h, --help                  show this help\n"},
+};
 
 static const char *command_name;
 
@@ -118,6 +123,18 @@ static _Noreturn void reject_option(const struct command_line *line, bool lacks_
     cli_usage_error("unknown option %s", word);
 }
 
+static _Noreturn void print_help(const struct command_line *line)
+{
+    struct buffer text = {0};
+
+    buffer_add_text(&text, line->help);
+    for (const struct option *option = line->options; option->name; option++) {
+        for (size_t i = 0; i < LENGTH(common_help); i++)
+            buffer_add_text(&text, common_help[i].option == option->val ? common_help[i].text : "");
+    }
+    _exit(cli_print(text.data, text.size));
+}
+
 int cli_next_option(struct command_line *line)
 {
     command_name = line->argv[0];
@@ -134,8 +151,7 @@ int cli_next_option(struct command_line *line)
             line->common.overwrite = cli_switch(line, "--force-overwrite");
             break;
         case 'h':
-            _exit(cli_print(line->help, strlen(line->help)) ||
-                  cli_print(common_help, strlen(common_help)));
+            print_help(line);
         case ':':
         case '?':
             reject_option(line, option == ':');

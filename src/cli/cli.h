@@ -15,6 +15,9 @@ int monitor_main(int argc, char **argv);
 int power_main(int argc, char **argv);
 int analyze_main(int argc, char **argv);
 int export_main(int argc, char **argv);
+int topo_main(int argc, char **argv);
+int bind_main(int argc, char **argv);
+int check_main(int argc, char **argv);
 
 /* Prints "gpuwhy: ..." on stderr. */
 PRINTF_LIKE(1) void cli_warn(const char *format, ...);
@@ -34,12 +37,13 @@ struct common_options {
 enum { OPTION_PRICE = 1000, OPTION_CARBON, OPTION_OVERWRITE, OPTION_OWN };
 
 /* clang-format off */
+#define HELP_OPTION {"help", no_argument, NULL, 'h'}, {NULL, 0, NULL, 0}
+#define OVERWRITE_OPTION {"force-overwrite", optional_argument, NULL, OPTION_OVERWRITE}
 #define COMMON_OPTIONS \
     {"price", required_argument, NULL, OPTION_PRICE}, \
     {"carbon-intensity", required_argument, NULL, OPTION_CARBON}, \
-    {"force-overwrite", optional_argument, NULL, OPTION_OVERWRITE}, \
-    {"help", no_argument, NULL, 'h'}, \
-    {NULL, 0, NULL, 0}
+    OVERWRITE_OPTION, \
+    HELP_OPTION
 /* clang-format on */
 
 struct command_line {

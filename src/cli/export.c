@@ -22,7 +22,8 @@ static const char help[] = "Usage: gpuwhy export [OPTION]... PATH... -o FILE\n"
 static const struct option options[] = {
     {"output", required_argument, NULL, 'o'},
     SOURCES_OPTIONS,
-    COMMON_OPTIONS,
+    OVERWRITE_OPTION,
+    HELP_OPTION,
 };
 
 struct request {

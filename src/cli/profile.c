@@ -12,6 +12,7 @@ static const char help[] =
     "  -o, --output FILE           where to record.\n"
     "                              %h is the host, %p the pid, %r the rank, %q{VAR} a variable\n"
     "  -i, --interval SECONDS      between samples (default 0.1)\n"
+    "      --bind                  first do what 'bind' does\n"
     "  -t, --trace LIST            of cuda, nvtx, mpi, openacc, opencl; or none. The default is\n"
     "                              all, but mpi only under or around a launcher.\n"
     "                              Tracing cuda shuts out torch.profiler\n"
@@ -24,7 +25,7 @@ static const char help[] =
     "      --stats=false            print no tables at the end\n"
     "      --top N                 rows in each table (default 10; 0 for all)\n";
 
-enum { OPTION_STATS = OPTION_OWN, OPTION_TOP, OPTION_NOTIFY, OPTION_UNNEEDED };
+enum { OPTION_STATS = OPTION_OWN, OPTION_TOP, OPTION_NOTIFY, OPTION_BIND, OPTION_UNNEEDED };
 
 static const struct option options[] = {
     {"output", required_argument, NULL, 'o'},
@@ -42,6 +43,7 @@ static const struct option options[] = {
     {"cuda-graph-trace", required_argument, NULL, OPTION_UNNEEDED},
     {"sample", required_argument, NULL, 's'},
     {"cpuctxsw", required_argument, NULL, 's'},
+    {"bind", no_argument, NULL, OPTION_BIND},
     COMMON_OPTIONS,
 };
 
@@ -99,6 +101,8 @@ static void take_option(struct capture *capture, struct command_line *line, int 
     else if (option == 't')
         injection->parts =
             (injection->insisted = parse_parts(optarg)) | (injection->parts & PROBE_NOTIFY);
+    else if (option == OPTION_BIND)
+        capture->bind = true;
     else if (option == OPTION_NOTIFY)
         injection->parts |= PROBE_NOTIFY;
     else if (option == 'y')

@@ -10,11 +10,13 @@ static const char help[] =
     "The exit status is COMMAND's.\n\n"
     "  -o, --output FILE           where to record; .csv, .txt and .log are CSV.\n"
     "                              %h is the host, %p the pid, %r the rank, %q{VAR} a variable\n"
-    "  -i, --interval SECONDS      between samples (default 0.1)\n";
+    "  -i, --interval SECONDS      between samples (default 0.1)\n"
+    "      --bind                  first do what 'bind' does\n";
 
 static const struct option options[] = {
     {"output", required_argument, NULL, 'o'},
     {"interval", required_argument, NULL, 'i'},
+    {"bind", no_argument, NULL, OPTION_OWN},
     COMMON_OPTIONS,
 };
 
@@ -51,6 +53,8 @@ int run_main(int argc, char **argv)
     for (int option; (option = cli_next_option(&line)) != -1;) {
         if (option == 'o')
             capture.output = optarg;
+        else if (option == OPTION_OWN)
+            capture.bind = true;
         else
             capture.sampling.interval = cli_interval("-i", optarg, SECOND);
     }

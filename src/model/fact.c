@@ -86,6 +86,7 @@ static const struct field fields[] = {
     OF_DEVICE(serial, TEXT, NULL),
     OF_DEVICE(vbios, TEXT, NULL),
     OF_DEVICE(driver, TEXT, NULL),
+    OF_DEVICE(sockets, COUNT, NULL),
     OF_DEVICE(given, FLAG, NULL),
     OF_DEVICE(integrated, FLAG, NULL),
 
@@ -98,6 +99,9 @@ static const struct field fields[] = {
     OF_PROCESS(memory, LONG, NULL),
     OF_PROCESS(uid, INT, NULL),
     OF_PROCESS(name, TEXT, NULL),
+    OF_PROCESS(foreign, FLAG, NULL),
+    OF_PROCESS(cpus, TEXT, NULL),
+    OF_PROCESS(sockets, COUNT, NULL),
 
     OF_NOTE(time, LONG, NULL),
     OF_NOTE(device, DEVICE, NULL),

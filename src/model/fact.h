@@ -90,6 +90,9 @@ struct device {
     char serial[40];
     char vbios[40];
     char driver[40];
+    char links[200]; /* the PCI addresses at the far ends of its NVLinks, where they were asked for
+                      */
+    int64_t sockets; /* a bit for each that it is near, on a host that has several */
     bool given;      /* the job was told to use it */
     bool integrated; /* its power is the whole processor's */
 };
@@ -108,6 +111,14 @@ struct process {
     int64_t memory;
     int uid;
     char name[128];
+    bool foreign;    /* the pid is another namespace's, so nothing more is known */
+    char cpus[64];   /* on which it may run */
+    int64_t sockets; /* of those, as for a device */
+
+    /* These are never recorded. */
+    char command[256];
+    char part[32]; /* "rank 3", "executor 1" */
+    int64_t since;
 };
 
 /* A process of the job, or one of its threads, that has events. */

@@ -22,10 +22,27 @@ static struct resident *find_or_add(struct census *census, int device, int pid)
     resident.process.time = 0;
     resident.process.device = device;
     resident.process.pid = pid;
-    resident.process.uid = proc_uid(pid);
-    proc_name(pid, resident.process.name, sizeof resident.process.name);
+    resident.process.foreign = proc_is_foreign(pid);
+    if (!resident.process.foreign) {
+        resident.process.uid = proc_uid(pid);
+        proc_name(pid, resident.process.name, sizeof resident.process.name);
+    }
     ARRAY_PUSH(census->residents, resident);
     return &census->residents.at[census->residents.count - 1];
+}
+
+/* Returns whether its cores have changed. */
+static bool locate(const struct census *census, struct process *process)
+{
+    const struct process before = *process;
+    hwloc_bitmap_t cpus = machine_affinity(process->pid);
+
+    if (!hwloc_bitmap_iszero(cpus)) {
+        machine_format_list(cpus, process->cpus, sizeof process->cpus);
+        process->sockets = census->machine ? machine_sockets(census->machine, cpus) : 0;
+    }
+    hwloc_bitmap_free(cpus);
+    return process->sockets != before.sockets || !text_equal(process->cpus, before.cpus);
 }
 
 static void sight(struct census *census, struct resident *resident, int64_t memory, int64_t now,
@@ -37,12 +54,13 @@ static void sight(struct census *census, struct resident *resident, int64_t memo
         resident->lists == 1U << PROCESSES_GRAPHICS || text_after(process->name, "nvidia-cuda-mps");
 
     /* A stranger is asked about again, since the job may have started a launcher meanwhile. */
-    if (census->family && owner != OWNER_JOB) {
+    if (census->family && owner != OWNER_JOB && !process->foreign) {
         enum owner now_seems = family_owner(census->family, process->pid);
         owner = now_seems == OWNER_UNKNOWN ? owner : now_seems;
     }
-    if (owner == process->owner && service == process->service && memory == process->memory &&
-        now - process->time < REPEAT_EVERY)
+    bool moved = !process->foreign && locate(census, process);
+    if (!moved && owner == process->owner && service == process->service &&
+        memory == process->memory && now - process->time < REPEAT_EVERY)
         return;
     process->owner = owner;
     process->service = service;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "place/machine.h"
 #include "record/family.h"
 #include "sensors/sensor.h"
 
@@ -17,6 +18,7 @@ struct resident {
 /* Zero it and set `family`, which may be NULL. */
 struct census {
     struct family *family;
+    const struct machine *machine; /* NULL unless it has several sockets, and has been loaded */
     ARRAY(struct resident) residents;
 };
 

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+
 #include "base/memory.h"
 #include "base/output.h"
 #include "base/text.h"
@@ -46,18 +46,14 @@ static const char *batch_id(void)
 static bool is_a_rank(int pid)
 {
     struct buffer environment = {0};
-    int fd = file_open("/proc/%d/environ", pid);
     bool found = false;
 
-    if (fd >= 0 && file_reread_all(fd, &environment)) {
-        const char *at = buffer_text(&environment), *end = at + environment.size;
-        for (; at < end; at += strlen(at) + 1) {
-            const char *value = text_after(at, rank_from_environment().variable);
-            found |= value && *value == '=';
-        }
+    proc_read(pid, "environ", &environment);
+    for (const char *at = environment.data; at < environment.data + environment.size;
+         at += strlen(at) + 1) {
+        const char *value = text_after(at, rank_from_environment().variable);
+        found |= value && *value == '=';
     }
-    if (fd >= 0)
-        close(fd);
     buffer_free(&environment);
     return found;
 }
@@ -85,7 +81,9 @@ static void make_id(struct job *job)
         launch = getenv("PMIX_NAMESPACE");
     for (size_t i = 0; i < LENGTH(variables) && !launch; i++)
         launch = getenv(variables[i]);
-    if (job->rank < 0 || job->ranks == 1)
+    if (getenv("GPUWHY_JOB"))
+        TEXT_COPY(job->id, getenv("GPUWHY_JOB"));
+    else if (job->rank < 0 || job->ranks == 1)
         TEXT_FORMAT(job->id, "%s-%d", job->host, getpid());
     else if (launch)
         TEXT_FORMAT(job->id, "%s%s%s", batch ? batch : "", batch ? "." : "", launch);

@@ -1,5 +1,6 @@
 #include "record/proc.h"
 
+#include <dirent.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -41,6 +42,48 @@ void proc_name(int pid, char *name, size_t size)
     text_copy(name, size, text_trim(text));
 }
 
+void proc_read(int pid, const char *file, struct buffer *out)
+{
+    int fd = file_open("/proc/%d/%s", pid, file);
+
+    if (fd < 0 || !file_reread_all(fd, out))
+        out->size = 0;
+    if (fd >= 0)
+        close(fd);
+    buffer_text(out);
+}
+
+static bool has_a_gpu_open(int pid)
+{
+    char path[32], target[64];
+    bool found = false;
+
+    TEXT_FORMAT(path, "/proc/%d/fd", pid);
+    DIR *files = opendir(path);
+    for (struct dirent *entry; files && !found && (entry = readdir(files));) {
+        ssize_t size = readlinkat(dirfd(files), entry->d_name, target, sizeof target - 1);
+        target[MAX(size, 0)] = '\0';
+        found = text_after(target, "/dev/nvidia") || text_after(target, "/dev/kfd") ||
+                text_after(target, "/dev/dri/");
+    }
+    if (files)
+        closedir(files);
+    return found;
+}
+
+bool proc_is_foreign(int pid)
+{
+    static const ino_t hosts_namespace = 0xeffffffc;
+    struct stat namespace;
+
+    if (proc_uid(pid) < 0)
+        return true;
+    bool contained =
+        stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != hosts_namespace;
+    return contained && (access("/dev/nvidiactl", F_OK) == 0 || access("/dev/kfd", F_OK) == 0) &&
+           !has_a_gpu_open(pid);
+}
+
 int proc_uid(int pid)
 {
     char path[32];
@@ -53,13 +96,9 @@ int proc_uid(int pid)
 static int64_t slurm_job_in_environment(int pid)
 {
     struct buffer environment = {0};
-    int fd = file_open("/proc/%d/environ", pid);
     int64_t job = -1;
 
-    if (fd < 0)
-        return -1;
-    file_reread_all(fd, &environment);
-    close(fd);
+    proc_read(pid, "environ", &environment);
     const char *start = buffer_text(&environment);
     for (const char *entry = start; entry < start + environment.size; entry += strlen(entry) + 1) {
         const char *value = text_after(entry, "SLURM_JOB_ID=");

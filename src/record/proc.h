@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/buffer.h"
+
 struct proc_status {
     char name[32];
     int parent;
@@ -18,6 +20,13 @@ bool proc_status(int pid, struct proc_status *status);
 /* Its name, or an empty text. Never its arguments: they may be someone else's secrets, and
  * reading them waits on a lock that a process stuck in the driver holds. */
 void proc_name(int pid, char *name, size_t size);
+
+/* Replaces `out` with one of its files, and a NUL. It is empty if that cannot be read. */
+void proc_read(int pid, const char *file, struct buffer *out);
+
+/* Whether a pid that a driver gave is not that process here. A driver gives the host's pids, which
+ * in a container may be nobody's, or by chance another's. */
+bool proc_is_foreign(int pid);
 
 /* -1 if it is unknown. */
 int proc_uid(int pid);

@@ -3,8 +3,8 @@
 #include <pthread.h>
 
 #include "base/text.h"
+#include "place/given.h"
 #include "record/census.h"
-#include "record/given.h"
 #include "record/selection.h"
 
 enum { FACTS_MAX = 4096 }; /* kept while the disk stalls */
@@ -15,6 +15,7 @@ struct sampler {
     struct family *family;
     const char *host;
     bool guest;
+    struct machine machine;
 
     pthread_mutex_t mutex; /* guards the rest */
     struct selection selection;
@@ -121,13 +122,35 @@ static void take_note(struct registry *registry, int device, const char *code, c
     pthread_mutex_unlock(&sampler->mutex);
 }
 
+static void load_machine(void *state)
+{
+    struct sampler *sampler = state;
+    struct error ignored;
+
+    if (!machine_load(&sampler->machine, NULL, 0, &ignored))
+        return;
+    pthread_mutex_lock(&sampler->mutex);
+    sampler->census.machine = &sampler->machine;
+    sampler->announced = 0;
+    pthread_mutex_unlock(&sampler->mutex);
+}
+
+static int64_t sockets_near(const struct machine *machine, const struct device *device)
+{
+    for (size_t i = 0; machine && *device->pci && i < machine->gpus.count; i++) {
+        if (text_equal(machine->gpus.at[i].device.pci, device->pci))
+            return machine_sockets(machine, machine->gpus.at[i].cpus);
+    }
+    return 0;
+}
+
 struct sampler *sampler_start(const struct sampler_options *options, const char *host,
                               struct family *family, int wake)
 {
     struct sampler *sampler = memory_new(sizeof *sampler);
 
     sampler->registry =
-        (struct registry){add_device, add_readers, discover, take_processes, take_note};
+        (struct registry){add_device, add_readers, discover, take_processes, take_note, false};
     sampler->family = sampler->census.family = family;
     sampler->host = host;
     sampler->guest = options->guest;
@@ -140,6 +163,8 @@ struct sampler *sampler_start(const struct sampler_options *options, const char 
     if (family)
         family_add_readers(family, &sampler->registry);
     sensors_start(&sampler->registry);
+    if (!options->devices && machine_may_be_uneven())
+        lanes_discover(sampler->lanes, "Reading the topology", load_machine, sampler);
     return sampler;
 }
 
@@ -193,6 +218,7 @@ static void announce_devices(struct sampler *sampler, struct fact_queue *facts)
     FOR_EACH(device, sampler->devices) {
         device->given = device->kind == DEVICE_GPU && sampler->family &&
                         (device->given || sampler->selection.words.count > 0);
+        device->sockets = sockets_near(sampler->census.machine, device);
         ARRAY_PUSH(facts->list, (struct fact){.kind = FACT_DEVICE, .device = *device});
     }
 }

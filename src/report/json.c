@@ -1,9 +1,12 @@
 #include "report/json.h"
 
+#include <math.h>
+
 #include "base/units.h"
 #include "model/device.h"
 #include "report/event_list.h"
 #include "report/json_tables.h"
+#include "report/process_table.h"
 
 enum { SCHEMA = 1 };
 
@@ -78,6 +81,13 @@ static void put_processes(json_object *parent, const struct device_summary *gpu)
         if (!gpu->unconditional)
             put_text(entry, "owner", owner_name(process->owner));
         put_count(entry, "peak_memory_bytes", process->memory);
+        put_text(entry, "cpus", process->cpus);
+        put_text(entry, "command", process->command);
+        put_text(entry, "part", process->part);
+        if (*process->command)
+            put_text(entry, "user", process_user(process).text);
+        if (process->foreign)
+            put_flag(entry, "other_namespace", true);
     }
 }
 
@@ -185,6 +195,33 @@ static void put_totals(json_object *root, const struct energy_totals *totals, st
     put_number(energy, "co2_g", totals_at_rate(totals->all, tariff.carbon));
 }
 
+static void put_findings(json_object *root, const struct summary *summary)
+{
+    json_object *list = put(root, "findings", json_object_new_array());
+
+    FOR_EACH(finding, summary->findings) {
+        json_object *entry = put(list, NULL, json_object_new_object());
+        put_text(entry, "id", finding->id);
+        put_text(entry, "severity", severity_name(finding->severity));
+        json_object *gpus = put(entry, "gpus", json_object_new_array()),
+                    *hosts = put(entry, "hosts", json_object_new_array());
+        FOR_EACH(gpu, finding->gpus) {
+            put_count(gpus, NULL, MAX((*gpu)->device.index, 0));
+            put(hosts, NULL, json_object_new_string((*gpu)->device.host));
+        }
+        json_object *pids = put(entry, "pids", json_object_new_array());
+        FOR_EACH(pid, finding->pids)
+            put_count(pids, NULL, *pid);
+        put_text(entry, "message", finding->message.data);
+        put_text(entry, "fix", finding->fix.data);
+        json_object *evidence = put(entry, "evidence", json_object_new_object());
+        FOR_EACH(each, finding->evidence)
+            put_number(evidence, each->name, each->value);
+        put_seconds(entry, "lost_gpu_s", finding->lost_time ? finding->lost_time : UNKNOWN);
+        put_number(entry, "lost_j", finding->lost_joules > 0 ? finding->lost_joules : NAN);
+    }
+}
+
 static void put_notes(json_object *root, const struct summary *summary)
 {
     json_object *notes = put(root, "notes", json_object_new_array());
@@ -223,7 +260,7 @@ void report_json(const struct summary *summary, const struct json_options *optio
     put_devices(root, summary);
     put_ranks(root, summary);
     json_put_tables(root, summary->activity, options->top);
-    put(root, "findings", json_object_new_array());
+    put_findings(root, summary);
     put_notes(root, summary);
     if (options->listing)
         event_list_put(root, summary, options->listing);

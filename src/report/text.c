@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "model/device.h"
 #include "report/gpu_table.h"
+#include "report/process_table.h"
 
 enum { LABEL_WIDTH = 8, LINE_WIDTH = 96, NOTES_SHOWN_MAX = 12 };
 
@@ -232,12 +233,41 @@ static void add_notes(const struct summary *summary, const char *already_told, s
     add_paragraph(out, "", line);
 }
 
+static void add_findings(const struct summary *summary, struct buffer *line, struct buffer *out)
+{
+    FOR_EACH(finding, summary->findings) {
+        buffer_printf(line, "%s: %s", finding->id, finding->message.data);
+        if (finding->lost_time > 0)
+            buffer_printf(line, " Cost: %s of GPU time", units_duration(finding->lost_time).text);
+        if (finding->lost_time > 0 && finding->lost_joules > 0)
+            buffer_printf(line, " and %s", units_joules(finding->lost_joules).text);
+        buffer_add_text(line, finding->lost_time > 0 ? "." : "");
+        add_paragraph(out, (const char *[]){"Info", "Warning", "ERROR"}[finding->severity], line);
+        buffer_printf(line, "Fix: %s", finding->fix.data);
+        add_paragraph(out, "", line);
+        buffer_add_char(out, '\n');
+    }
+}
+
+void report_check(const struct summary *summary, struct buffer *out)
+{
+    struct buffer line = {0};
+
+    gpu_table_add(summary, out);
+    process_table_add(summary, out);
+    add_findings(summary, &line, out);
+    buffer_add_text(out, summary->findings.count ? "" : "Nothing looks wrong.\n");
+    add_notes(summary, NULL, &line, out);
+    buffer_free(&line);
+}
+
 void report_text(const struct summary *summary, struct tariff tariff, const char *already_told,
                  struct buffer *out)
 {
     struct buffer line = {0};
 
     add_heading(summary, out);
+    add_findings(summary, &line, out);
     gpu_table_add(summary, out);
     gpu_table_add_busy(summary, out);
     describe_gpu_energy(summary, &line);

@@ -7,5 +7,8 @@
 void report_text(const struct summary *summary, struct tariff tariff, const char *already_told,
                  struct buffer *out);
 
+/* Who is on which GPU, and the findings. */
+void report_check(const struct summary *summary, struct buffer *out);
+
 /* What was recorded, in a few words: the command, or the kind of log. */
 void report_subject(const struct summary *summary, size_t width, struct buffer *out);

@@ -1,4 +1,6 @@
 /* Finds NVIDIA's GPUs and their MIG instances. */
+#include <string.h>
+
 #include "base/text.h"
 #include "sensors/nvml_gpu.h"
 
@@ -66,6 +68,25 @@ static void find_instances(void *state)
     nvml_add_processes(gpu);
 }
 
+static void find_far_ends(const struct nvml_gpu *gpu, struct device *device)
+{
+    for (uint32_t link = 0, up; link < NVML_LINKS_MAX; link++) {
+        struct nvml_pci pci;
+        struct device far = {.pci = "switch"};
+        size_t used = strlen(device->links);
+        if (NVML(DeviceGetNvLinkState, gpu->handle, link, &up) != NVML_OK || !up)
+            continue;
+        /* Behind newer switches the far end has no address. */
+        if (NVML(DeviceGetNvLinkRemotePciInfo_v2, gpu->handle, link, &pci) == NVML_OK) {
+            pci.address[sizeof pci.address - 1] = '\0';
+            device_set_pci(&far, pci.address);
+        }
+        if (!strstr(device->links, far.pci))
+            text_format(device->links + used, sizeof device->links - used, "%s%s", used ? "," : "",
+                        far.pci);
+    }
+}
+
 static void find_gpu(void *state)
 {
     struct nvml_gpu *gpu = state;
@@ -89,6 +110,8 @@ static void find_gpu(void *state)
         device_set_pci(&device, pci.address);
     }
 
+    if (registry->wants_links)
+        find_far_ends(gpu, &device);
     gpu->id = registry->add_device(registry, &device);
     if (gpu->id < 0)
         return;

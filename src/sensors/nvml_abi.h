@@ -181,6 +181,7 @@ struct nvml_gpm_request {
     X(DeviceGetMaxPcieLinkGeneration, struct nvml_device *, uint32_t *) \
     X(DeviceGetMaxPcieLinkWidth, struct nvml_device *, uint32_t *) \
     X(DeviceGetNvLinkState, struct nvml_device *, uint32_t, uint32_t *) \
+    X(DeviceGetNvLinkRemotePciInfo_v2, struct nvml_device *, uint32_t, struct nvml_pci *) \
     X(DeviceGetMigMode, struct nvml_device *, uint32_t *, uint32_t *) \
     X(DeviceGetMaxMigDeviceCount, struct nvml_device *, uint32_t *) \
     X(DeviceGetMigDeviceHandleByIndex, struct nvml_device *, uint32_t, struct nvml_device **) \

@@ -39,6 +39,7 @@ struct registry {
                       const struct sighting *seen, size_t count);
     /* `device` may be -1. The code "sensor-failed" is shown to the user at once. */
     void (*note)(struct registry *registry, int device, const char *code, const char *text);
+    bool wants_links; /* which take some milliseconds to find */
 };
 
 /* Asks the registry to discover every source: GPUs in the order NVIDIA, AMD, Intel. */

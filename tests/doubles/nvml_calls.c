@@ -448,3 +448,14 @@ enum nvml_status nvmlDeviceGetTemperatureV(struct nvml_device *device, struct nv
 }
 
 #endif
+
+/* GPUs are linked in pairs. */
+enum nvml_status nvmlDeviceGetNvLinkRemotePciInfo_v2(struct nvml_device *device, uint32_t link,
+                                                     struct nvml_pci *out)
+{
+    struct nvml_device *peer;
+    enum nvml_status status = nvmlDeviceGetHandleByIndex_v2((uint32_t)device->index ^ 1, &peer);
+
+    (void)link;
+    return status == NVML_OK ? nvmlDeviceGetPciInfo_v3(peer, out) : status;
+}

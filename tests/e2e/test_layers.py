@@ -5,7 +5,7 @@ from harness import ROOT
 
 MAY_USE = {
     "base": [], "model": ["base"], "store": ["model"], "sensors": ["model"],
-    "probe": ["model"], "record": ["sensors", "probe"],
+    "probe": ["model"], "place": ["model"], "record": ["sensors", "probe", "place"],
     "import": ["model"], "merge": ["model"], "analysis": ["model"],
     "report": ["analysis"], "export": ["model"],
     "cli": ["store", "record", "import", "merge", "report", "export"],

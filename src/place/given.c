@@ -1,5 +1,6 @@
-#include "record/given.h"
+#include "place/given.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -10,6 +11,7 @@
 struct order {
     ARRAY(struct device *) gpus;
     bool certain;
+    bool cut_by_doubt; /* a list had an index while it was not */
 };
 
 static int compare_places(const void *a, const void *b)
@@ -69,6 +71,7 @@ static void narrow(struct order *order, const char *list, struct device *devices
     for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
         struct device *gpu = find(order, text_trim(word), devices, count);
         bool repeated = false;
+        kept.cut_by_doubt |= !order->certain && isdigit((unsigned char)*word) && !gpu;
         FOR_EACH(earlier, kept.gpus)
             repeated |= *earlier == gpu && !text_after(word, "MIG-");
         if (repeated)
@@ -100,36 +103,60 @@ static bool narrow_by_slurm(struct order *order, struct device *devices, size_t 
     return true;
 }
 
-static void mark_vendor(struct device *devices, size_t count, enum vendor vendor, bool alone)
+/* The GPUs of one vendor that the environment leaves, in the runtime's order. Returns whether any
+ * variable had a say. */
+static bool find_visible(struct device *devices, size_t count, enum vendor vendor,
+                         struct order *order)
 {
-    struct order order = runtime_order(devices, count, vendor);
+    bool alone = vendor != VENDOR_INTEL;
+
+    for (const struct device *device = devices; vendor == VENDOR_AMD && device < devices + count;
+         device++)
+        alone &= device->kind != DEVICE_GPU || device->vendor != VENDOR_NVIDIA;
     /* HIP chooses among the GPUs that ROCr leaves it, and honours CUDA's variable too. */
-    const char *outer = vendor == VENDOR_AMD ? getenv("ROCR_VISIBLE_DEVICES") : NULL;
+    const char *outer = getenv(vendor == VENDOR_AMD     ? "ROCR_VISIBLE_DEVICES"
+                               : vendor == VENDOR_INTEL ? "ZE_AFFINITY_MASK"
+                                                        : "CUDA_VISIBLE_DEVICES");
     const char *inner = vendor == VENDOR_AMD ? getenv("HIP_VISIBLE_DEVICES") : NULL;
 
+    *order = runtime_order(devices, count, vendor);
     if (!inner && !outer && alone)
         inner = getenv("CUDA_VISIBLE_DEVICES");
     if (outer)
-        narrow(&order, outer, devices, count);
+        narrow(order, outer, devices, count);
     if (inner)
-        narrow(&order, inner, devices, count);
-    if (outer || inner || (alone && narrow_by_slurm(&order, devices, count))) {
-        FOR_EACH(gpu, order.gpus)
-            (*gpu)->given = true;
-    }
-    free(order.gpus.at);
+        narrow(order, inner, devices, count);
+    return outer || inner || (alone && narrow_by_slurm(order, devices, count));
 }
 
 void given_mark(struct device *devices, size_t count)
 {
-    bool has_nvidia = false;
-
-    for (struct device *device = devices; device < devices + count; device++) {
+    for (struct device *device = devices; device < devices + count; device++)
         device->given = false;
-        has_nvidia |= device->kind == DEVICE_GPU && device->vendor == VENDOR_NVIDIA;
+    for (enum vendor vendor = VENDOR_NVIDIA; vendor <= VENDOR_INTEL; vendor++) {
+        struct order order;
+        bool listed = find_visible(devices, count, vendor, &order);
+        FOR_EACH(gpu, order.gpus)
+            (*gpu)->given = listed;
+        free(order.gpus.at);
     }
-    mark_vendor(devices, count, VENDOR_NVIDIA, true);
-    mark_vendor(devices, count, VENDOR_AMD, !has_nvidia);
+}
+
+bool given_positions(struct device *devices, size_t count, int *positions)
+{
+    bool certain = true;
+
+    for (size_t i = 0; i < count; i++)
+        positions[i] = -1;
+    for (enum vendor vendor = VENDOR_NVIDIA; vendor <= VENDOR_INTEL; vendor++) {
+        struct order order;
+        find_visible(devices, count, vendor, &order);
+        FOR_EACH(gpu, order.gpus)
+            positions[(*gpu)->id] = (int)(gpu - order.gpus.at);
+        certain &= !order.cut_by_doubt;
+        free(order.gpus.at);
+    }
+    return certain;
 }
 
 bool given_perhaps(const struct device *gpu)

@@ -1,0 +1,54 @@
+#include "cli/cli.h"
+#include "cli/placing.h"
+#include "record/command.h"
+
+static const char help[] =
+    "Usage: gpuwhy bind [OPTION]... [--] COMMAND [ARGUMENT]...\n"
+    "Gives COMMAND one GPU, and that GPU's cores and memory. A host's ranks are spread evenly over "
+    "its\n"
+    "GPUs. It never leaves the cores and GPUs that it was allowed.\n\n"
+    "      --gpu ID                this one: an index, a UUID or a PCI address\n"
+    "      --keep-visible          put it first and keep the others visible, as GPU-aware MPI "
+    "needs\n"
+    "      --cores-only            leave the list of GPUs alone, for a program that picks by "
+    "index\n"
+    "      --dry-run               print the plan, and run nothing\n"
+    "      --ranks N               with --dry-run: for N ranks on this host\n";
+
+enum { OPTION_GPU = OPTION_OWN, OPTION_KEEP, OPTION_CORES, OPTION_DRY, OPTION_RANKS };
+
+static const struct option options[] = {
+    {"gpu", required_argument, NULL, OPTION_GPU},
+    {"keep-visible", no_argument, NULL, OPTION_KEEP},
+    {"cores-only", no_argument, NULL, OPTION_CORES},
+    {"dry-run", no_argument, NULL, OPTION_DRY},
+    {"ranks", required_argument, NULL, OPTION_RANKS},
+    HELP_OPTION,
+};
+
+int bind_main(int argc, char **argv)
+{
+    struct command_line line = {argc, argv, "+:h", options, help, cli_defaults()};
+    struct placing placing = {0};
+
+    for (int option; (option = cli_next_option(&line)) != -1;) {
+        if (option == OPTION_GPU)
+            placing.gpu = optarg;
+        else if (option == OPTION_DRY)
+            placing.dry_run = true;
+        else if (option == OPTION_RANKS)
+            placing.ranks = cli_count("--ranks", optarg, 1);
+        else
+            placing.visibility = option == OPTION_KEEP ? CHOSEN_FIRST : LIST_UNTOUCHED;
+    }
+    if (placing.ranks > PLAN_RANKS_MAX || (placing.ranks && (!placing.dry_run || placing.gpu)))
+        cli_usage_error("--ranks goes with --dry-run and without --gpu, and is at most %d",
+                        PLAN_RANKS_MAX);
+    if (optind == argc && !placing.dry_run)
+        cli_usage_error("bind needs a command, as in: mpirun -n 4 gpuwhy bind ./app");
+    bool placed = placing_run(&placing);
+    if (placing.dry_run)
+        return !placed;
+    struct inheritance inheritance = command_block_signals();
+    command_exec(argv + optind, &inheritance);
+}

@@ -1,0 +1,92 @@
+#include "place/roll_call.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#define PATIENCE (2 * SECOND)
+
+struct answer {
+    int rank;
+    struct roll_entry entry;
+};
+
+static bool await(int fd, int64_t deadline)
+{
+    return poll(&(struct pollfd){fd, POLLIN, 0}, 1, clock_poll_timeout(deadline)) > 0;
+}
+
+static bool receive(int fd, void *bytes, size_t size, int64_t deadline)
+{
+    struct ucred peer;
+
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
+           peer.uid == geteuid() && await(fd, deadline) &&
+           recv(fd, bytes, size, MSG_WAITALL) == (ssize_t)size;
+}
+
+static bool call(int fd, const struct sockaddr_un *address, int ranks, struct roll_entry *entries)
+{
+    int64_t deadline = clock_now() + PATIENCE;
+    int *callers = memory_new((size_t)ranks * sizeof *callers), present = 1;
+    bool listening =
+        bind(fd, (const struct sockaddr *)address, sizeof *address) == 0 && listen(fd, ranks) == 0;
+
+    for (int caller; listening && present < ranks && await(fd, deadline) &&
+                     (caller = accept4(fd, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
+        struct answer answer;
+        if (receive(caller, &answer, sizeof answer, deadline) && answer.rank > 0 &&
+            answer.rank < ranks && !callers[answer.rank]) {
+            entries[answer.rank] = answer.entry;
+            callers[answer.rank] = caller;
+            present++;
+            deadline = clock_now() + PATIENCE;
+        } else {
+            close(caller);
+        }
+    }
+    for (int rank = 1; rank < ranks; rank++) {
+        if (present == ranks)
+            send(callers[rank], entries, (size_t)ranks * sizeof *entries, MSG_NOSIGNAL);
+        if (callers[rank])
+            close(callers[rank]);
+    }
+    free(callers);
+    return present == ranks;
+}
+
+static bool answer(int fd, const struct sockaddr_un *address, int rank, int ranks,
+                   struct roll_entry *entries)
+{
+    struct answer ours = {rank, entries[rank]};
+
+    for (int64_t deadline = clock_now() + PATIENCE;
+         connect(fd, (const struct sockaddr *)address, sizeof *address) != 0; usleep(5000)) {
+        if (clock_now() > deadline)
+            return false;
+    }
+    /* Rank 0 hangs up when it gives up. */
+    return send(fd, &ours, sizeof ours, MSG_NOSIGNAL) == sizeof ours &&
+           receive(fd, entries, (size_t)ranks * sizeof *entries, clock_now() + 15 * PATIENCE);
+}
+
+bool roll_call(const char *job, int rank, int ranks, struct roll_entry *entries)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    if (fd < 0)
+        return false;
+    text_format(address.sun_path + 1, sizeof address.sun_path - 1, "gpuwhy-%u-%d-%s", geteuid(),
+                ranks, job);
+    bool complete =
+        rank == 0 ? call(fd, &address, ranks, entries) : answer(fd, &address, rank, ranks, entries);
+    close(fd);
+    return complete;
+}
