@@ -112,6 +112,18 @@ static void note_doubts(struct summary *summary)
     buffer_free(&gpus);
 }
 
+static bool is_anothers_host(const struct summary *summary, const char *host)
+{
+    bool aside = false;
+
+    FOR_EACH(job, summary->jobs) {
+        if (text_equal(job->host, host) && !job->aside)
+            return false;
+        aside |= text_equal(job->host, host);
+    }
+    return aside;
+}
+
 static void decide_host(struct summary *summary, size_t from, size_t to)
 {
     const struct job *delegating = job_with_launcher(summary);
@@ -127,7 +139,7 @@ static void decide_host(struct summary *summary, size_t from, size_t to)
         untold |= gpu->untold;
         busy |= is_doubtful(gpu);
     }
-    if (claimed)
+    if (claimed || is_anothers_host(summary, summary->devices.at[from]->device.host))
         return;
 
     if (delegating)

@@ -49,8 +49,11 @@ class Gpuwhy:
         self.started.append(process)
         return process
 
+    def json(self, *words):
+        return json.loads(self(*words).stdout)
+
     def analyze(self, *words):
-        return json.loads(self("analyze", "--json", *words).stdout)
+        return self.json("analyze", "--json", *words)
 
     def analyze_text(self, text, *words):
         path = self.folder / "log.txt"
@@ -112,6 +115,10 @@ def counts(report):
 
 def notes(report):
     return {note["code"]: note["message"] for note in report["notes"]}
+
+
+def findings(report):
+    return {finding["id"]: finding for finding in report["findings"]}
 
 
 def rows(report, table):

@@ -35,7 +35,8 @@ def test_no_joule_is_counted_twice(gpuwhy, slurm):
         (host, index, True) for host in ("n1", "n2") for index in (0, 1)]
     assert 2 * 411 * 2 <= report["energy_j"] <= 2 * 411 * report["duration_s"] * 1.05
     assert len(report["hosts"]) == 2 and "gpu-shared" not in notes(report)
-    assert [gpu["index"] for gpu in gpuwhy.analyze(".", "--rank", 3)["gpus"] if gpu["in_job"]] == [1]
+    gpus = gpuwhy.analyze(".", "--rank", 3)["gpus"]
+    assert [(gpu["host"], gpu["index"]) for gpu in gpus if gpu["in_job"]] == [("n2", 1)]
 
 
 @pytest.mark.parametrize("ending", [["scancel"], ["scontrol", "update", "EndTime=now+2", "JobId="]])
