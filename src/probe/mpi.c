@@ -7,114 +7,103 @@
 #include <stdlib.h>
 
 #include "probe/mpi_calls.h"
-#include "probe/mpi_handles.h"
+#include "probe/mpi_imports.h"
 #include "probe/mpi_trace.h"
 #include "probe/writer.h"
 
 enum { MPI_FAILED = 16 }; /* "other" in Open MPI, "internal" in MPICH */
 
-static _Thread_local bool inside;
+static _Thread_local struct {
+    uintptr_t frame; /* 0 if no call is being traced */
+    uintptr_t callers;
+} outer;
+
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic bool wanted;
 
-static mpi_function *find_next(const struct mpi_call *call, bool profiling, bool large)
+static void divert_large_forms(void *scope);
+
+/* With no memory, the route is found again for each call. */
+static void remember(struct mpi_call *call, bool profiling, const struct mpi_route *route)
 {
-    char name[64];
-    mpi_function *function;
+    struct mpi_route *kept = malloc(sizeof *kept);
 
-    snprintf(name, sizeof name, "%s%s%s", profiling ? "P" : "", call->name, large ? "_c" : "");
-    *(void **)&function = mpi_find(name);
-    return function;
+    pthread_mutex_lock(&mutex);
+    if (!call->routes[0] && !call->routes[1])
+        mpi_prepare(call);
+    if (kept) {
+        *kept = *route;
+        kept->next = call->routes[profiling];
+        call->routes[profiling] = kept;
+    }
+    pthread_mutex_unlock(&mutex);
 }
 
-static mpi_function *resolve(struct mpi_call *call, bool profiling)
+static bool resolve(struct mpi_call *call, bool profiling, const void *caller,
+                    struct mpi_route *route)
 {
     int saved = errno;
-    mpi_function *function = find_next(call, profiling, call->large);
+    char name[64];
 
-    wanted = link_start(PROBE_MPI);
-    pthread_mutex_lock(&mutex);
-    if (!call->next[0] && !call->next[1])
-        mpi_prepare(call);
-    call->next[profiling] = function;
-    pthread_mutex_unlock(&mutex);
+    snprintf(name, sizeof name, "%s%s%s", profiling ? "P" : "", call->name,
+             call->large ? "_c" : "");
+    *route = (struct mpi_route){mpi_segment_at(caller), .scope = mpi_scope_of(name, caller)};
+    if (route->scope) {
+        *(void **)&route->function = mpi_find(route->scope, name);
+        route->library = mpi_library_in(route->scope);
+        /* The library's own calls to PMPI_ are not the program's, as a language binding's are. */
+        route->traced =
+            link_start(PROBE_MPI) && !(profiling && mpi_span_holds(route->callers, route->library));
+        remember(call, profiling, route);
+    }
     errno = saved;
-    return function;
+    return route->function != NULL;
 }
 
-static int intercept(struct mpi_call *call, struct mpi_call *small, bool profiling, word *arguments,
-                     const void *caller);
-
-/* A program may ask at run time whether its MPI has the large forms, as mpi4py does, and find ours.
- * If the library has none, the ordinary form stands in. */
-static int call_smaller(const struct mpi_call *call, struct mpi_call *small, bool profiling,
-                        word *arguments)
+/* An error handler may throw or jump out of the outer call, so a flag could stay set for good. A
+ * call that is passing through again lies deeper on the stack, and comes from other code. */
+static bool is_passing_through(const struct mpi_route *route, uintptr_t frame)
 {
-    const struct mpi_group *group =
-        mpi.family && mpi_has(call, 'c') && strpbrk(call->arguments, "vV")
-            ? mpi_group_of(mpi_handle(*mpi_argument(call, arguments, 'c')))
-            : NULL;
-    size_t size = group ? (size_t)group->size : 0;
-    int *narrow = calloc(4 * size + 1, sizeof *narrow), *next = narrow;
-    bool fits = narrow != NULL;
-    bool is_root = !group || !mpi_has(call, 'p') ||
-                   (!group->inter && (int)*mpi_argument(call, arguments, 'p') == group->rank);
-    bool in_place = mpi_has(call, 'b') && *mpi_argument(call, arguments, 'b') == mpi.in_place;
-
-    for (const char *letter = call->arguments; fits && *letter; letter++) {
-        word *argument = &arguments[letter - call->arguments];
-        if (*letter == 'n' || *letter == 'N')
-            fits = *argument == (int)*argument;
-        if (!strchr("vVdD", *letter) || !is_root || (in_place && *letter >= 'a'))
-            continue;
-        for (size_t i = 0; i < size; i++) {
-            int64_t wide = ((const int64_t *)*argument)[i]; /* NOLINT(*-int-to-ptr) */
-            next[i] = (int)wide;
-            fits &= next[i] == wide;
-        }
-        fits &= group != NULL;
-        *argument = (word)next;
-        next += size;
-    }
-    int result = fits ? intercept(small, NULL, profiling, arguments, NULL) : MPI_FAILED;
-    /* A call that does not block may go on reading the arrays, and nothing says when it stops. */
-    if (next == narrow || !mpi_has(call, 'r'))
-        free(narrow);
-    return result; /* NOLINT(*.Malloc) */
+    return frame < outer.frame && route->callers.start != outer.callers;
 }
 
-static int intercept(struct mpi_call *call, struct mpi_call *small, bool profiling, word *arguments,
-                     const void *caller)
+static int intercept(struct mpi_call *call, bool profiling, word *arguments, const void *caller)
 {
-    mpi_function *function = call->next[profiling];
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    const struct mpi_route *route = call->routes[profiling];
+    struct mpi_route found;
 
-    if (!function && (call->absent || !(function = resolve(call, profiling)))) {
-        call->absent = small != NULL;
-        return small ? call_smaller(call, small, profiling, arguments) : MPI_FAILED;
-    }
-    if (inside || !wanted || (profiling && mpi_is_internal(caller)))
-        return mpi_invoke(function, arguments);
-    inside = true;
-    int result = mpi_trace(call, function, arguments);
-    inside = false;
+    while (route && !mpi_span_holds(route->callers, caller))
+        route = route->next;
+    if (!route && !resolve(call, profiling, caller, &found))
+        return MPI_FAILED;
+    route = route ? route : &found;
+    if (!route->traced || is_passing_through(route, frame))
+        return mpi_invoke(route->function, arguments);
+
+    outer.frame = frame;
+    outer.callers = route->callers.start;
+    int result = mpi_trace(call, route, arguments);
+    outer.frame = 0;
+    if (call->role == ROLE_INIT && result == 0)
+        divert_large_forms(route->scope);
     return result;
 }
 
 /* All take the most arguments that any has. The surplus is whatever lay in the registers and on the
  * caller's stack, and is passed on unread. */
-#define WRAPPER(symbol, call, small, profiling)                                                    \
-    PROBE_ENTRY int symbol(word a, word b, word c, word d, word e, word f, word g, word h, word i, \
-                           word j, word k, word l, word m)                                         \
-    {                                                                                              \
-        return intercept(call, small, profiling, (word[]){a, b, c, d, e, f, g, h, i, j, k, l, m},  \
-                         __builtin_return_address(0));                                             \
+#define WRAPPER(linkage, symbol, call, profiling)                                              \
+    linkage int symbol(word a, word b, word c, word d, word e, word f, word g, word h, word i, \
+                       word j, word k, word l, word m)                                         \
+    {                                                                                          \
+        return intercept(&(call), profiling, (word[]){a, b, c, d, e, f, g, h, i, j, k, l, m},  \
+                         __builtin_return_address(0));                                         \
     }
 
 #define WRAP(function, its_role, its_arguments)                                           \
     static struct mpi_call call_##function = {                                            \
         .name = "MPI_" #function, .role = ROLE_##its_role, .arguments = (its_arguments)}; \
-    WRAPPER(MPI_##function, &call_##function, NULL, false)                                \
-    WRAPPER(PMPI_##function, &call_##function, NULL, true)
+    WRAPPER(PROBE_ENTRY, MPI_##function, call_##function, false)                          \
+    WRAPPER(PROBE_ENTRY, PMPI_##function, call_##function, true)
 
 #define WRAP_BOTH(function, its_role, its_arguments)                         \
     WRAP(function, its_role, its_arguments)                                  \
@@ -122,7 +111,20 @@ static int intercept(struct mpi_call *call, struct mpi_call *small, bool profili
                                                .role = ROLE_##its_role,      \
                                                .arguments = (its_arguments), \
                                                .large = true};               \
-    WRAPPER(MPI_##function##_c, &large_##function, &call_##function, false)  \
-    WRAPPER(PMPI_##function##_c, &large_##function, &call_##function, true)
+    WRAPPER(static, MPI_##function##_c, large_##function, false)             \
+    WRAPPER(static, PMPI_##function##_c, large_##function, true)
 
 MPI_CALLS(WRAP, WRAP_BOTH)
+
+#define SKIP(function, its_role, its_arguments)
+#define DIVERT(function, its_role, its_arguments)        \
+    {"MPI_" #function "_c", (void *)MPI_##function##_c}, \
+        {"PMPI_" #function "_c", (void *)PMPI_##function##_c},
+
+static void divert_large_forms(void *scope)
+{
+    static const struct mpi_diversion diversions[] = {MPI_CALLS(SKIP, DIVERT)};
+
+    if (mpi_find(scope, "MPI_Send_c"))
+        mpi_imports_divert(scope, diversions, sizeof diversions / sizeof *diversions);
+}

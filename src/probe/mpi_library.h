@@ -21,12 +21,14 @@ struct mpi_status {
 /* Valid once MPI has started. Of an unknown family, no argument may be looked at. */
 extern struct mpi_library {
     enum mpi_family family;
+    const void *library; /* as mpi_library_in() gives it */
     bool threaded;
     word world, null_communicator;
     word in_place, status_ignored;
     int no_rank;
     size_t status_size;
 
+    int (*PMPI_Initialized)(int *started);
     int (*PMPI_Type_size_x)(word type, int64_t *size);
     int (*PMPI_Query_thread)(int *level);
     int (*PMPI_Comm_rank)(word communicator, int *rank);
@@ -39,14 +41,12 @@ extern struct mpi_library {
     int (*PMPI_Group_free)(word *group);
 } mpi;
 
-/* The next definition after ours, even in a library that was loaded privately; or NULL. */
-void *mpi_find(const char *name);
+/* An address in the code of the MPI that a scope leads to, which tells it from any other. NULL for
+ * stubs that have no profiling interface. */
+const void *mpi_library_in(void *scope);
 
-/* To be called when MPI_Init has succeeded. */
-void mpi_identify(void);
-
-/* Whether the code at this address is the library's own, as against a language binding's. */
-bool mpi_is_internal(const void *address);
+/* To be called when that MPI's MPI_Init has succeeded. */
+void mpi_identify(void *scope);
 
 /* An int handle arrives with anything in the upper half of its word. */
 static inline word mpi_handle(word argument)

@@ -305,11 +305,11 @@ static void look_ahead(struct step *step)
         mpi_remove_group(mpi_handle_at(get(step, 'o'), 0));
 }
 
-static void learn_library(void)
+static void learn_library(void *scope)
 {
     struct probe_header *header = link_memory();
 
-    mpi_identify();
+    mpi_identify(scope);
     if (mpi.family == MPI_UNKNOWN) {
         writer_note("mpi-unknown", "This MPI library is neither Open MPI nor of the MPICH family, "
                                    "so its calls have times but no peers or bytes.");
@@ -322,10 +322,10 @@ static void learn_library(void)
     }
 }
 
-int mpi_trace(const struct mpi_call *call, mpi_function *function, word *arguments)
+int mpi_trace(const struct mpi_call *call, const struct mpi_route *route, word *arguments)
 {
     struct step step;
-    bool known = mpi.family != MPI_UNKNOWN;
+    bool known = mpi.family != MPI_UNKNOWN && route->library == mpi.library;
 
     step.call = call;
     step.arguments = arguments;
@@ -336,11 +336,11 @@ int mpi_trace(const struct mpi_call *call, mpi_function *function, word *argumen
         look_ahead(&step);
 
     int64_t start = writer_now();
-    int result = mpi_invoke(function, arguments);
+    int result = mpi_invoke(route->function, arguments);
     step.event = event_new(EVENT_MPI, start, writer_now());
 
-    if (result == 0 && call->role == ROLE_INIT)
-        learn_library();
+    if (result == 0 && call->role == ROLE_INIT && mpi.family == MPI_UNKNOWN)
+        learn_library(route->scope);
     else if (result == 0 && known)
         describe(&step);
     if (call->polls && !step.fruitful)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probe/mpi_library.h"
+#include "probe/mpi_objects.h"
 
 enum { MPI_ARGUMENTS_MAX = 13 };
 
@@ -31,15 +32,24 @@ enum mpi_role {
     ROLE_FREE_GROUP,
 };
 
+/* Where a call goes on to. That depends on who calls, since a process may hold several MPIs. */
+struct mpi_route {
+    struct mpi_span callers;
+    mpi_function *function;
+    void *scope;         /* in which that was found */
+    const void *library; /* as mpi_library_in() gives it */
+    bool traced;
+    const struct mpi_route *next;
+};
+
 struct mpi_call {
     const char *name; /* "MPI_Send", for the large form too */
     enum mpi_role role;
     const char *arguments;
     bool large;
     bool polls;
-    _Atomic bool absent;           /* the library lacks this large form */
-    uint8_t place['z' - 'A' + 1];  /* of each letter's argument, plus one */
-    mpi_function *_Atomic next[2]; /* after our MPI_ and our PMPI_ */
+    uint8_t place['z' - 'A' + 1];              /* of each letter's argument, plus one */
+    const struct mpi_route *_Atomic routes[2]; /* from our MPI_ and our PMPI_ */
 };
 
 /* Fills in what follows from the name and the arguments. */
@@ -62,4 +72,4 @@ static inline int mpi_invoke(mpi_function *function, const word *a)
 }
 
 /* May change `arguments`. */
-int mpi_trace(const struct mpi_call *call, mpi_function *function, word *arguments);
+int mpi_trace(const struct mpi_call *call, const struct mpi_route *route, word *arguments);

@@ -11,6 +11,7 @@ from harness import BINARY, BUILD, PYTHON, ROOT, VENDOR, notes, rows, tally
 
 pytestmark = pytest.mark.heavy
 both = pytest.mark.parametrize("mpi", LAUNCHERS)
+MPICH_PYTHON = VENDOR.parent / "python/bin/python"
 
 
 def traced(gpuwhy, mpi, *job):
@@ -101,8 +102,7 @@ os.write(1, f"{world.size} {theirs[0]} {mine[0]} ".encode())
 """
 
 
-@pytest.mark.parametrize("mpi, python", [("ompi-c", PYTHON),
-                                         ("mpich", VENDOR.parent / "python/bin/python")])
+@pytest.mark.parametrize("mpi, python", [("ompi-c", PYTHON), ("mpich", MPICH_PYTHON)])
 def test_mpi4py(gpuwhy, mpi, python):
     found = calls(traced(gpuwhy, mpi, python, "-c", PYTHON_JOB))
     assert [found[name] for name in ("Send", "Irecv", "Wait", "Allreduce")] == [
@@ -110,9 +110,60 @@ def test_mpi4py(gpuwhy, mpi, python):
 
 
 @both
-def test_the_large_forms_work_whether_or_not_the_library_has_them(gpuwhy, mpi):
+def test_the_large_forms_are_there_only_if_the_library_has_them(gpuwhy, mpi):
     found = calls(traced(gpuwhy, mpi, client(mpi), "large"))
-    assert (found["Alltoallv"], found["Bcast"]) == ((4, 128), (4, 48))
+    assert (found["Alltoallv"], found["Bcast"], found["Gatherv"]) == ((4, 128), (4, 48), (4, None))
+
+
+@both
+def test_the_large_forms_with_tracing_off(gpuwhy, mpi):
+    job = [client(mpi), "large"]
+    preloaded = launch(gpuwhy, mpi, *PROFILE, "env", "-u", "GPUWHY_PROBE", *job)
+    assert sorted(preloaded.stdout.split()) == sorted(launch(gpuwhy, mpi, *job).stdout.split())
+
+
+@pytest.mark.parametrize("options", ["-Wl,-z,lazy", "-Wl,-z,now,-z,relro", "-fno-plt",
+                                     "-fno-pie -no-pie"])
+def test_a_large_form_is_traced_however_it_is_linked(gpuwhy, options):
+    Path("main.c").write_text(
+        "#include <mpi.h>\nint main(int n, char **v) { MPI_Init(&n, &v); "
+        "MPI_Bcast_c(&n, 1, MPI_INT, 0, MPI_COMM_WORLD); return MPI_Finalize(); }")
+    subprocess.run(["mpicc.mpich", *options.split(), "main.c"], check=True)
+    launch(gpuwhy, "mpich", *PROFILE, "./a.out", ranks=2)
+    assert calls(gpuwhy.analyze("."))["Bcast"] == (2, 8)
+
+
+def build_solver(name, answer):
+    """A library with serial stubs of its own, whose solve() gives this answer."""
+    Path("stubs.c").write_text(
+        "int MPI_Init(void) { return 0; }\n"
+        f"int MPI_Allreduce(int *in, int *out) {{ *out = *in + {answer}; return 0; }}")
+    Path("solver.c").write_text(
+        "int MPI_Init(), MPI_Allreduce();\n"
+        "int solve(void) { int in = 0, out = -1; MPI_Init(); "
+        "MPI_Allreduce(&in, &out, 1, 5L, 5L, 5L); return out; }")
+    subprocess.run(["gcc", "-shared", "-fPIC", "solver.c", "stubs.c", "-o", name], check=True)
+
+
+def test_each_private_set_of_stubs_gets_its_own_calls(gpuwhy):
+    build_solver("one.so", 1)
+    build_solver("two.so", 2)
+    job = "from ctypes import CDLL; print([CDLL(f'./{n}.so').solve() for n in ['one', 'two'] * 2])"
+    result = gpuwhy("profile", "-t", "mpi", "-o", "p.gpuwhy", PYTHON, "-c", job)
+    assert result.stdout == "[1, 2, 1, 2]\n"
+    assert calls(gpuwhy.analyze("p.gpuwhy"))["Allreduce"] == (4, None)
+
+
+def test_private_stubs_beside_a_real_library(gpuwhy):
+    build_solver("solver.so", 7)
+    solve = "import ctypes; assert ctypes.CDLL('./solver.so').solve() == 7\n"
+    found = calls(traced(gpuwhy, "mpich", MPICH_PYTHON, "-c", solve + PYTHON_JOB + solve))
+    assert (found["Send"], found["Allreduce"]) == ((12, 960), (12, 320))
+
+
+@both
+def test_tracing_goes_on_after_an_error_handler_jumps_out(gpuwhy, mpi):
+    assert calls(traced(gpuwhy, mpi, client(mpi), "jumps"))["Barrier"] == (8, None)
 
 
 def test_threads(gpuwhy):

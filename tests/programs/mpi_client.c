@@ -1,6 +1,7 @@
 /* mpi-client SCENE: on 4 ranks, uses MPI in one of several ways, and prints what it received. */
 #include <mpi.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -216,23 +217,67 @@ static void threads(void)
 }
 
 /* As mpi4py does, this uses the large forms if they seem to be there. */
+#if MPI_VERSION < 4
 int MPI_Alltoallv_c(const void *, const MPI_Count *, const MPI_Aint *, MPI_Datatype, void *,
-                    const MPI_Count *, const MPI_Aint *, MPI_Datatype, MPI_Comm)
-    __attribute__((weak));                                                             /* NOLINT */
-int MPI_Bcast_c(void *, MPI_Count, MPI_Datatype, int, MPI_Comm) __attribute__((weak)); /* NOLINT */
+                    const MPI_Count *, const MPI_Aint *, MPI_Datatype, MPI_Comm);
+int MPI_Bcast_c(void *, MPI_Count, MPI_Datatype, int, MPI_Comm);
+int MPI_Gatherv_c(const void *, MPI_Count, MPI_Datatype, void *, const MPI_Count *,
+                  const MPI_Aint *, MPI_Datatype, int, MPI_Comm);
+#endif
+#pragma weak MPI_Alltoallv_c
+#pragma weak MPI_Bcast_c
+#pragma weak MPI_Gatherv_c
 
 static void large(void)
 {
-    if (MPI_Alltoallv_c && MPI_Bcast_c) {
+    int root = rank == 0 ? MPI_ROOT : 0;
+    MPI_Comm side, across;
+
+    MPI_Comm_split(WORLD, rank > 0, rank, &side);
+    MPI_Intercomm_create(side, 0, WORLD, rank == 0, 0, &across);
+    if (MPI_Alltoallv_c && MPI_Bcast_c && MPI_Gatherv_c) {
+        checksum = 1;
         MPI_Alltoallv_c(out, (MPI_Count[]){2, 2, 2, 2}, (MPI_Aint[]){0, 5, 9, 20}, MPI_INT, in,
                         (MPI_Count[]){2, 2, 2, 2}, (MPI_Aint[]){0, 2, 4, 6}, MPI_INT, WORLD);
         MPI_Bcast_c(in + 50, 3, MPI_INT, 0, WORLD);
+        MPI_Gatherv_c(out + 9, 1, MPI_INT, in + 60, (MPI_Count[]){1, 1, 1}, (MPI_Aint[]){0, 1, 2},
+                      MPI_INT, root, across);
     } else {
         MPI_Alltoallv(out, (int[]){2, 2, 2, 2}, (int[]){0, 5, 9, 20}, MPI_INT, in,
                       (int[]){2, 2, 2, 2}, (int[]){0, 2, 4, 6}, MPI_INT, WORLD);
         MPI_Bcast(in + 50, 3, MPI_INT, 0, WORLD);
+        MPI_Gatherv(out + 9, 1, MPI_INT, in + 60, (int[]){1, 1, 1}, (int[]){0, 1, 2}, MPI_INT, root,
+                    across);
     }
     absorb(NULL);
+}
+
+static jmp_buf escape;
+
+static void jump_out(MPI_Comm *communicator, int *error, ...)
+{
+    (void)communicator, (void)error;
+    longjmp(escape, 1);
+}
+
+__attribute__((noinline)) static void meet_from_deeper(void)
+{
+    volatile char room[4096] = {0};
+
+    MPI_Barrier(WORLD);
+    checksum += room[0];
+}
+
+static void jumps(void)
+{
+    MPI_Errhandler handler;
+
+    MPI_Comm_create_errhandler(jump_out, &handler);
+    MPI_Comm_set_errhandler(WORLD, handler);
+    if (!setjmp(escape))
+        MPI_Send(out, 1, MPI_INT, 99, 0, WORLD);
+    meet_from_deeper();
+    MPI_Barrier(WORLD);
 }
 
 int main(int argc, char **argv)
@@ -240,8 +285,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"everything", everything}, {"polls", polls},     {"late", late},  {"ring", ring},
-                  {"endless", endless},       {"threads", threads}, {"large", large}};
+    } scenes[] = {
+        {"everything", everything}, {"polls", polls},     {"late", late},   {"ring", ring},
+        {"endless", endless},       {"threads", threads}, {"large", large}, {"jumps", jumps}};
     const char *scene = argc > 1 ? argv[1] : "";
 
     MPI_Init_thread(&argc, &argv,
