@@ -167,7 +167,8 @@ static void put_group(word handle, struct mpi_group *group)
 
 void mpi_add_communicator(word handle, const struct mpi_group *like)
 {
-    struct mpi_group *group = handle == mpi.null_communicator ? NULL : calloc(1, sizeof *group);
+    bool is_null = !handle || handle == mpi.null_communicator;
+    struct mpi_group *group = is_null ? NULL : calloc(1, sizeof *group);
 
     if (!group)
         return;
@@ -207,6 +208,7 @@ struct mpi_group *mpi_group_of_window(word handle)
     lock();
     const struct entry *entry = *find(&groups, handle);
     struct mpi_group *group = entry ? entry->value.group : NULL;
+    mpi_hold_group(group);
     unlock();
     return group;
 }

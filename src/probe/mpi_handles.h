@@ -30,7 +30,7 @@ struct mpi_request {
 /* Learns the world. */
 void mpi_handles_start(void);
 
-/* Of a communicator or a window; NULL if it cannot be known. */
+/* Of a communicator or a window, with a hold on it; NULL if it cannot be known. */
 struct mpi_group *mpi_group_of(word handle);
 struct mpi_group *mpi_group_of_window(word handle);
 
@@ -49,7 +49,7 @@ static inline int mpi_world_rank(const struct mpi_group *group, int rank)
 void mpi_hold_group(struct mpi_group *group);
 void mpi_release_group(struct mpi_group *group);
 
-/* Only receives and persistent requests are remembered. This takes over the hold on the group. */
+/* Only receives and persistent requests are remembered. This takes over a hold on the group. */
 extern _Atomic size_t mpi_request_count;
 void mpi_add_request(word handle, const struct mpi_request *request);
 

@@ -62,6 +62,7 @@ void mpi_identify(void *scope)
     if ((mpi.world = find_variable(scope, "ompi_mpi_comm_world"))) {
         mpi.family = MPI_OPEN_MPI;
         mpi.null_communicator = find_variable(scope, "ompi_mpi_comm_null");
+        mpi.null_type = find_variable(scope, "ompi_mpi_datatype_null");
         mpi.in_place = 1;
         mpi.status_ignored = 0;
         mpi.no_rank = -2;
@@ -70,6 +71,7 @@ void mpi_identify(void *scope)
         mpi.family = MPI_MPICH;
         mpi.world = 0x44000000;
         mpi.null_communicator = 0x04000000;
+        mpi.null_type = 0x0c000000;
         mpi.in_place = -1;
         mpi.status_ignored = 1;
         mpi.no_rank = -1;

@@ -23,7 +23,7 @@ extern struct mpi_library {
     enum mpi_family family;
     const void *library; /* as mpi_library_in() gives it */
     bool threaded;
-    word world, null_communicator;
+    word world, null_communicator, null_type;
     word in_place, status_ignored;
     int no_rank;
     size_t status_size;

@@ -1,5 +1,5 @@
-/* Arguments are looked at only after the call has succeeded, and only those that the standard says
- * are significant: asking MPI about anything else would abort the job. */
+/* Only the arguments that the standard says are significant are looked at, and where possible only
+ * after the call has succeeded: asking MPI about anything else would abort the job. */
 #include "probe/mpi_trace.h"
 
 #include <stdlib.h>
@@ -14,8 +14,9 @@ struct step {
     const struct mpi_call *call;
     word *arguments;
     struct event event;
-    struct mpi_group *group;
-    bool fruitful; /* it sent or received */
+    struct mpi_group *group; /* held */
+    int64_t bytes;           /* that the arguments describe, or -1 */
+    bool fruitful;           /* it sent or received */
 
     /* What the call will overwrite, and room for statuses that the caller does not want. */
     word handle;
@@ -54,33 +55,85 @@ static int64_t bytes_of(int64_t count, word type)
 {
     int64_t size = 0;
 
-    if (count > 0)
-        mpi.PMPI_Type_size_x(type, &size);
-    return count > 0 ? count * size : 0;
+    if (count <= 0 || !type || type == mpi.null_type)
+        return 0;
+    mpi.PMPI_Type_size_x(type, &size);
+    return count * size;
 }
 
 static char on_side(char letter, bool receiving)
 {
-    return receiving ? (char)(letter - 'a' + 'A') : letter;
+    return (char)(receiving ? letter - 'a' + 'A' : letter);
+}
+
+static int64_t count_for(const struct step *step, bool receiving, int peer)
+{
+    char count = on_side('n', receiving), counts = on_side('v', receiving);
+
+    if (has(step, count))
+        return step->call->large ? get(step, count) : (int)get(step, count);
+    if (!has(step, counts))
+        return 1;
+    const int64_t *wide = (const int64_t *)get(step, counts); /* NOLINT(*-int-to-ptr) */
+    return !wide ? 0 : step->call->large ? wide[peer] : int_at(step, counts, (size_t)peer);
+}
+
+static word type_for(const struct step *step, bool receiving, int peer)
+{
+    char type = on_side('t', receiving), types = on_side('w', receiving);
+
+    if (has(step, type))
+        return mpi_handle(get(step, type));
+    return has(step, types) && get(step, types) ? mpi_handle_at(get(step, types), (size_t)peer) : 0;
 }
 
 /* What one side of the call has for, or from, the peer of this rank. */
 static int64_t share(const struct step *step, bool receiving, int peer)
 {
-    char count = on_side('n', receiving), counts = on_side('v', receiving),
-         types = on_side('w', receiving);
-    word type = has(step, types) ? mpi_handle_at(get(step, types), (size_t)peer)
-                                 : mpi_handle(get(step, on_side('t', receiving)));
+    return bytes_of(count_for(step, receiving, peer), type_for(step, receiving, peer));
+}
 
-    if (has(step, counts) && step->call->large)
-        return bytes_of(((const int64_t *)get(step, counts))[peer],
-                        type); /* NOLINT(*-int-to-ptr) */
-    if (has(step, counts))
-        return bytes_of(int_at(step, counts, (size_t)peer), type);
-    return bytes_of(!has(step, count)   ? 1
-                    : step->call->large ? get(step, count)
-                                        : (int)get(step, count),
-                    type);
+/* A rank's bytes are those that it gives; in a scatter, those that it gets. */
+static int64_t collective_bytes(const struct step *step)
+{
+    const struct mpi_group *group = step->group;
+    bool scatters = step->call->role == ROLE_SCATTER;
+    char buffer = on_side('b', scatters);
+    bool receiving = scatters != (has(step, buffer) && get(step, buffer) == mpi.in_place);
+    int64_t total = 0;
+
+    if (group->inter || !(has(step, 't') || has(step, 'w')))
+        return -1;
+    if (step->call->role != ROLE_TO_EACH)
+        return share(step, receiving, group->rank);
+    if (!has(step, 'v'))
+        return share(step, receiving, 0) * group->size;
+    for (int peer = 0; peer < group->size; peer++)
+        total += share(step, receiving, peer);
+    return total;
+}
+
+static bool is_collective(enum mpi_role role)
+{
+    return role >= ROLE_ALL && role <= ROLE_SCATTER;
+}
+
+/* Asks MPI all that we need to know of the call's communicator and datatypes. */
+static void measure(struct step *step)
+{
+    enum mpi_role role = step->call->role;
+
+    if (has(step, 'c') && role == ROLE_PLAIN)
+        step->group = mpi_group_of_window(mpi_handle(get(step, 'c')));
+    else if (has(step, 'c'))
+        step->group = mpi_group_of(mpi_handle(get(step, 'c')));
+
+    if (is_collective(role))
+        step->bytes = step->group ? collective_bytes(step) : -1;
+    else if (has(step, 't') && role != ROLE_PLAIN && (int)get(step, 'p') == mpi.no_rank)
+        step->bytes = 0;
+    else if (has(step, 't'))
+        step->bytes = share(step, false, 0);
 }
 
 static void send_event(struct step *step, const struct event *event, const char *name)
@@ -102,10 +155,8 @@ static void address(struct event *event, const struct mpi_group *group, int peer
 
 static void describe_send(struct step *step)
 {
-    int peer = (int)get(step, 'p');
-
-    step->event.bytes = peer == mpi.no_rank ? 0 : share(step, false, 0);
-    address(&step->event, step->group, peer, (int)get(step, 'g'), EVENT_SENDS);
+    step->event.bytes = step->bytes;
+    address(&step->event, step->group, (int)get(step, 'p'), (int)get(step, 'g'), EVENT_SENDS);
 }
 
 static void describe_receipt(struct event *event, const struct mpi_group *group,
@@ -136,7 +187,7 @@ static void remember_request(struct step *step, char letter)
     if (request.sends) {
         request.peer = (int)get(step, 'p');
         request.tag = (int)get(step, 'g');
-        request.bytes = share(step, false, 0);
+        request.bytes = step->bytes;
     }
     /* Requests with no peer share one handle. */
     if (request.sends ? request.peer == mpi.no_rank
@@ -186,26 +237,6 @@ static void complete_requests(struct step *step)
     }
 }
 
-/* A rank's bytes are those that it gives; in a scatter, those that it gets. */
-static int64_t collective_bytes(const struct step *step)
-{
-    const struct mpi_group *group = step->group;
-    bool scatters = step->call->role == ROLE_SCATTER;
-    char buffer = on_side('b', scatters);
-    bool receiving = scatters != (has(step, buffer) && get(step, buffer) == mpi.in_place);
-    int64_t total = 0;
-
-    if (group->inter || !(has(step, 't') || has(step, 'w')))
-        return -1;
-    if (step->call->role != ROLE_TO_EACH)
-        return share(step, receiving, group->rank);
-    if (!has(step, 'v'))
-        return share(step, receiving, 0) * group->size;
-    for (int peer = 0; peer < group->size; peer++)
-        total += share(step, receiving, peer);
-    return total;
-}
-
 static void describe_collective(struct step *step)
 {
     struct event *event = &step->event;
@@ -214,7 +245,7 @@ static void describe_collective(struct step *step)
     /* With no data, or with counts by rank, some may have nothing to wait for. */
     bool waits = from_all && !has(step, 'v') && !has(step, 'V') && !step->group->inter;
 
-    event->bytes = collective_bytes(step);
+    event->bytes = step->bytes;
     event->mpi.communicator = step->group->id;
     event->mpi.peer = has(step, 'p') ? mpi_world_rank(step->group, (int)get(step, 'p')) : -1;
     event->flags = blocks ? EVENT_COLLECTIVE : 0;
@@ -226,23 +257,25 @@ static void describe_collective(struct step *step)
 
 static void describe_plain(struct step *step)
 {
-    if (has(step, 't'))
-        step->event.bytes = share(step, false, 0);
+    step->event.bytes = step->bytes;
     if (has(step, 'p'))
-        address(&step->event, mpi_group_of_window(mpi_handle(get(step, 'c'))), (int)get(step, 'p'),
-                -1, 0);
+        address(&step->event, step->group, (int)get(step, 'p'), -1, 0);
+}
+
+/* Returns its group, with a hold on it. */
+static struct mpi_group *forget_request(word handle)
+{
+    struct mpi_request request;
+
+    return mpi_step_request(handle, REQUEST_IS_FREED, &request) ? request.group : NULL;
 }
 
 static void describe(struct step *step)
 {
     enum mpi_role role = step->call->role;
-    struct mpi_request matched = {0};
 
-    if (has(step, 'c') && role != ROLE_PLAIN)
-        step->group = mpi_group_of(mpi_handle(get(step, 'c')));
-    else if (has(step, 'm') || role == ROLE_FREE_REQUEST)
-        step->group =
-            mpi_step_request(step->handle, REQUEST_IS_FREED, &matched) ? matched.group : NULL;
+    if (step->handle)
+        step->group = forget_request(step->handle);
 
     if (role == ROLE_SEND || role == ROLE_EXCHANGE)
         describe_send(step);
@@ -258,7 +291,7 @@ static void describe(struct step *step)
         start_requests(step);
     else if (role == ROLE_WAIT)
         complete_requests(step);
-    else if (role >= ROLE_ALL && role <= ROLE_SCATTER && step->group)
+    else if (is_collective(role) && step->group)
         describe_collective(step);
     else if (role == ROLE_NEW_GROUP)
         mpi_add_communicator(mpi_handle_at(get(step, 'o'), 0), has(step, 'r') ? step->group : NULL);
@@ -266,7 +299,18 @@ static void describe(struct step *step)
         mpi_add_window(mpi_handle_at(get(step, 'o'), 0), step->group);
     else if (role == ROLE_PLAIN)
         describe_plain(step);
-    mpi_release_group(matched.group);
+}
+
+/* A call that fails may still have freed requests or a message, whose handles will be used again.
+ */
+static void forget_freed(struct step *step)
+{
+    if (step->handle && has(step, 'm') && mpi_handle_at(get(step, 'm'), 0) != step->handle)
+        mpi_release_group(forget_request(step->handle));
+    for (size_t i = 0; step->requests && i < request_count(step); i++) {
+        if (mpi_handle_at(get(step, 'r'), i) != step->requests[i])
+            mpi_release_group(forget_request(step->requests[i]));
+    }
 }
 
 static void keep_requests(struct step *step)
@@ -332,21 +376,30 @@ int mpi_trace(const struct mpi_call *call, const struct mpi_route *route, word *
     step.group = step.allocated = step.requests = NULL;
     step.fruitful = false;
     step.handle = 0;
+    step.bytes = -1;
     if (known)
         look_ahead(&step);
+    /* Another thread may free the communicator or the datatype as soon as the call has begun. */
+    if (known && mpi.threaded)
+        measure(&step);
 
     int64_t start = writer_now();
     int result = mpi_invoke(route->function, arguments);
     step.event = event_new(EVENT_MPI, start, writer_now());
 
-    if (result == 0 && call->role == ROLE_INIT && mpi.family == MPI_UNKNOWN)
-        learn_library(route->scope);
-    else if (result == 0 && known)
+    if (known && !mpi.threaded && result == 0)
+        measure(&step);
+    if (known && result == 0)
         describe(&step);
+    else if (known)
+        forget_freed(&step);
+    else if (result == 0 && call->role == ROLE_INIT && mpi.family == MPI_UNKNOWN)
+        learn_library(route->scope);
     if (call->polls && !step.fruitful)
         mpi_polls_add(call->name, start, step.event.end);
     else
         send_event(&step, &step.event, call->name);
+    mpi_release_group(step.group);
     if (step.allocated)
         free(step.allocated);
     return result;

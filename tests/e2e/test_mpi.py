@@ -55,8 +55,9 @@ def assert_everything(report):
 
 
 @both
-def test_counts_and_bytes_from_c(gpuwhy, mpi):
-    assert_everything(traced(gpuwhy, mpi, client(mpi), "everything"))
+@pytest.mark.parametrize("scene", ["everything", "everything-threaded"])
+def test_counts_and_bytes_from_c(gpuwhy, mpi, scene):
+    assert_everything(traced(gpuwhy, mpi, client(mpi), scene))
 
 
 @both
@@ -169,6 +170,21 @@ def test_tracing_goes_on_after_an_error_handler_jumps_out(gpuwhy, mpi):
 def test_threads(gpuwhy):
     report = traced(gpuwhy, "ompi-c", client("ompi-c"), "threads")
     assert calls(report)["Irecv"] == calls(report)["Isend"] == (600, 2400)
+
+
+@both
+def test_another_thread_frees_the_handles_of_a_call_in_progress(gpuwhy, mpi):
+    found = routes(traced(gpuwhy, mpi, client(mpi), "frees"))
+    assert found == {(0, 3): (2, 16), (2, 1): (2, 16), (3, 0): (2, 8), (1, 2): (2, 8)}
+
+
+@both
+def test_a_failed_wait_leaves_no_request_behind(gpuwhy, mpi):
+    traced(gpuwhy, mpi, client(mpi), "errors")
+    received = [(event["rank"], event["peer"], event["bytes"])
+                for event in gpuwhy.analyze(".", "--events")["events"]
+                if event.get("remark") == "received"]
+    assert sorted(received) == [(rank, (rank - 1) % 4, 40) for rank in range(4)]
 
 
 def test_polling_is_counted_and_does_not_flood(gpuwhy):

@@ -2,6 +2,7 @@
 #include <mpi.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -216,6 +217,65 @@ static void threads(void)
         pthread_join(started[i], NULL);
 }
 
+static struct {
+    MPI_Comm communicator;
+    MPI_Datatype type;
+} doomed;
+
+/* When the left neighbour's message has come, our own exchange has begun. */
+static void *free_during_exchange(void *unused)
+{
+    MPI_Recv(&in[9], 1, MPI_INT, left, 1, WORLD, MPI_STATUS_IGNORE);
+    MPI_Comm_free(&doomed.communicator);
+    MPI_Type_free(&doomed.type);
+    MPI_Send(out, 1, MPI_INT, left, 2, WORLD);
+    return unused;
+}
+
+/* Each even rank's handles are freed by another thread while it waits for its neighbour's answer.
+ */
+static void frees(void)
+{
+    pthread_t thread;
+
+    MPI_Comm_dup(WORLD, &doomed.communicator);
+    MPI_Type_contiguous(3, MPI_INT, &doomed.type);
+    MPI_Type_commit(&doomed.type);
+    if (rank % 2 == 0) {
+        pthread_create(&thread, NULL, free_during_exchange, NULL);
+        MPI_Sendrecv(out, 1, doomed.type, left, 0, in, 1, MPI_INT, left, 0, doomed.communicator,
+                     MPI_STATUS_IGNORE);
+        pthread_join(thread, NULL);
+    } else {
+        MPI_Recv(in, 3, MPI_INT, right, 0, doomed.communicator, MPI_STATUS_IGNORE);
+        MPI_Sendrecv(out, 1, MPI_INT, right, 1, &in[9], 1, MPI_INT, right, 2, WORLD,
+                     MPI_STATUS_IGNORE);
+        MPI_Send(out, 1, MPI_INT, right, 0, doomed.communicator);
+        MPI_Comm_free(&doomed.communicator);
+    }
+    absorb(NULL);
+}
+
+/* Errors come back on one communicator, while those of the world would end the job. */
+static void errors(void)
+{
+    MPI_Comm backwards;
+    MPI_Request request;
+    int from = ranks - 1 - left, to = ranks - 1 - right;
+
+    MPI_Comm_split(WORLD, 0, -rank, &backwards);
+    MPI_Comm_set_errhandler(backwards, MPI_ERRORS_RETURN);
+    checksum += MPI_Send(out, 1, MPI_DATATYPE_NULL, to, 0, backwards) != MPI_SUCCESS;
+
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Irecv(in, 1, MPI_INT, from, 0, backwards, &request);
+    MPI_Send(out, 8, MPI_INT, to, 0, backwards);
+    checksum += MPI_Wait(&request, MPI_STATUS_IGNORE) != MPI_SUCCESS;
+    MPI_Irecv(in, 10, MPI_INT, left, 0, WORLD, &request);
+    MPI_Send(out, 10, MPI_INT, right, 0, WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 /* As mpi4py does, this uses the large forms if they seem to be there. */
 #if MPI_VERSION < 4
 int MPI_Alltoallv_c(const void *, const MPI_Count *, const MPI_Aint *, MPI_Datatype, void *,
@@ -282,16 +342,27 @@ static void jumps(void)
 
 int main(int argc, char **argv)
 {
-    static const struct {
+    static const struct scene {
         const char *name;
         void (*play)(void);
-    } scenes[] = {
-        {"everything", everything}, {"polls", polls},     {"late", late},   {"ring", ring},
-        {"endless", endless},       {"threads", threads}, {"large", large}, {"jumps", jumps}};
-    const char *scene = argc > 1 ? argv[1] : "";
+        bool threaded;
+    } scenes[] = {{"everything", everything, false},
+                  {"everything-threaded", everything, true},
+                  {"polls", polls, false},
+                  {"late", late, false},
+                  {"ring", ring, false},
+                  {"endless", endless, false},
+                  {"threads", threads, true},
+                  {"frees", frees, true},
+                  {"errors", errors, true},
+                  {"large", large, false},
+                  {"jumps", jumps, false},
+                  {NULL, NULL, false}};
+    const struct scene *scene = scenes;
 
-    MPI_Init_thread(&argc, &argv,
-                    strcmp(scene, "threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
+    while (scene->name && strcmp(scene->name, argc > 1 ? argv[1] : "") != 0)
+        scene++;
+    MPI_Init_thread(&argc, &argv, scene->threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
                     &(int){0});
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &ranks);
@@ -299,10 +370,8 @@ int main(int argc, char **argv)
     left = (rank + ranks - 1) % ranks;
     for (int i = 0; i < 4000; i++)
         out[i] = i < 3 ? i : i * 10 + rank;
-    for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++) {
-        if (strcmp(scene, scenes[i].name) == 0)
-            scenes[i].play();
-    }
+    if (scene->play)
+        scene->play();
     printf("rank %d of %d: %ld\n", rank, ranks, checksum);
     return MPI_Finalize();
 }
