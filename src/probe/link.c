@@ -1,5 +1,6 @@
 #include "probe/link.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -23,7 +24,9 @@
 enum { FEWEST_CHUNKS = 4, CHUNKS_PER_CHECK = 128, TRIAL_PATIENCE_MS = 20000 };
 
 struct probe_settings probe_settings;
-_Atomic int link_capturing;
+
+static _Atomic int own_capturing;
+_Atomic int *link_capturing = &own_capturing;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic(struct probe_header *) memory;
@@ -236,7 +239,7 @@ void link_change_capture(int change)
 {
     void (*watcher)(void) = capture_watcher;
 
-    link_capturing += change;
+    *link_capturing += change;
     if (watcher)
         watcher();
 }
@@ -266,6 +269,18 @@ static void after_fork_in_child(void)
     pthread_mutex_unlock(&mutex);
 }
 
+static void start_capture(void)
+{
+    _Atomic int *shared = dlsym(RTLD_DEFAULT, "gpuwhy_capturing");
+
+    if (shared)
+        link_capturing = shared;
+    else
+        dlerror();
+    if (probe_settings.trigger == TRIGGER_NONE)
+        *link_capturing = 1;
+}
+
 static void read_settings(void)
 {
     struct probe_settings *settings = &probe_settings;
@@ -282,7 +297,7 @@ static void read_settings(void)
     settings->until = strtoll(at, &at, 10);
     settings->trigger = (enum probe_trigger)strtol(at, &at, 10);
     snprintf(settings->range, sizeof settings->range, "%s", at + (*at == ' '));
-    link_capturing = settings->trigger == TRIGGER_NONE;
+    start_capture();
     if (!writer_start() ||
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0)
         settings->parts = 0;

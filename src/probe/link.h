@@ -29,12 +29,13 @@ void link_describe_gpu(int number, const uint8_t uuid[16], const char *pci, cons
 /* Counts events that were lost before they reached us. */
 void link_count_spoilt(uint64_t count);
 
-/* How many capture ranges are open, or 1 if none is asked for. */
-extern _Atomic int link_capturing;
+/* How many capture ranges are open, or 1 if none is asked for. The MPI library, where it is loaded,
+ * keeps that count for both of ours. */
+extern _Atomic int *link_capturing;
 
 static inline bool link_is_capturing(void)
 {
-    return atomic_load_explicit(&link_capturing, memory_order_relaxed) > 0;
+    return atomic_load_explicit(link_capturing, memory_order_relaxed) > 0;
 }
 
 /* `change` is 1 or -1. */

@@ -13,6 +13,8 @@
 
 enum { MPI_FAILED = 16 }; /* "other" in Open MPI, "internal" in MPICH */
 
+PROBE_ENTRY _Atomic int gpuwhy_capturing; /* what link_capturing points to */
+
 static _Thread_local struct {
     uintptr_t frame; /* 0 if no call is being traced */
     uintptr_t callers;

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 from cluster import LAUNCHERS, PROFILE, client, isolated, launch
-from harness import BINARY, BUILD, PYTHON, ROOT, VENDOR, notes, rows, tally
+from harness import BINARY, BUILD, NVTX_HEADERS, PYTHON, ROOT, VENDOR, notes, rows, tally
 
 pytestmark = pytest.mark.heavy
 both = pytest.mark.parametrize("mpi", LAUNCHERS)
@@ -192,6 +192,26 @@ def test_polling_is_counted_and_does_not_flood(gpuwhy):
     report = gpuwhy.analyze(".", "--events")
     assert calls(report)["Test"] == calls(report)["Iprobe"] == (1_000_000, None)
     assert len(report["events"]) < 2000
+
+
+RANGE_JOB = """
+#include <mpi.h>
+#include <nvtx3/nvToolsExt.h>
+static void meet(int times) { while (times--) MPI_Barrier(MPI_COMM_WORLD); }
+int main(int count, char **words) {
+    nvtxRangePushA("step"); MPI_Init(&count, &words); meet(1); nvtxRangePop();
+    meet(2);
+    nvtxRangePushA("step"); meet(4); nvtxRangePop();
+    return MPI_Finalize();
+}
+"""
+
+
+def test_a_capture_range_keeps_the_calls_inside_it(gpuwhy):
+    Path("main.c").write_text(RANGE_JOB)
+    subprocess.run(["mpicc.mpich", "-I", NVTX_HEADERS, "main.c", "-ldl"], check=True)
+    launch(gpuwhy, "mpich", *PROFILE, "-c", "nvtx", "-p", "step", "./a.out", ranks=2)
+    assert calls(gpuwhy.analyze(".")) == {"Init": (2, None), "Barrier": (10, None)}
 
 
 def test_who_waited_for_whom(gpuwhy):
