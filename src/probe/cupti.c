@@ -26,6 +26,12 @@ static _Atomic uint32_t timer_id;
 static sem_t timer_wake;
 static _Atomic bool exiting, has_context, profiler_started;
 
+/* An event must not name a GPU before its UUID is known, so these wait for the timer. */
+static struct new_context {
+    _Atomic int64_t time; /* 0 if there is none */
+    _Atomic int32_t thread;
+} new_contexts[PROBE_CUDA_GPUS];
+
 static pthread_mutex_t switch_mutex = PTHREAD_MUTEX_INITIALIZER;
 static bool tracing, counts_migrations;
 
@@ -132,16 +138,26 @@ static void ask_driver_for_gpus(void)
 
 static void note_context(void *context)
 {
-    int64_t time = probe_monotonic();
-    struct event event = event_new(EVENT_CONTEXT, time, time);
     uint32_t device;
 
-    if (!atomic_exchange(&has_context, true))
-        sem_post(&timer_wake);
-    if (cupti.cuptiGetDeviceId(context, &device) != CUPTI_OK || device >= PROBE_CUDA_GPUS)
-        return;
-    event.device = (int32_t)device;
-    writer_event(OP_TIMED_EVENT, &event, "CUDA context");
+    if (cupti.cuptiGetDeviceId(context, &device) == CUPTI_OK && device < PROBE_CUDA_GPUS) {
+        new_contexts[device].thread = (int32_t)syscall(SYS_gettid);
+        new_contexts[device].time = probe_monotonic();
+    }
+    has_context = true;
+    sem_post(&timer_wake);
+}
+
+static void send_contexts(void)
+{
+    for (int device = 0; device < PROBE_CUDA_GPUS; device++) {
+        int64_t time = atomic_exchange(&new_contexts[device].time, 0);
+        struct event event = event_new(EVENT_CONTEXT, time, time);
+        event.device = device;
+        event.track = new_contexts[device].thread;
+        if (time)
+            writer_event(OP_TIMED_EVENT, &event, "CUDA context");
+    }
 }
 
 /* cudaProfilerStart() calls cuProfilerStart(), and either may be seen. */
@@ -197,6 +213,8 @@ static void *keep_flushing(void *unused)
             ask_driver_for_gpus();
             gpus_known = true;
         }
+        if (gpus_known)
+            send_contexts();
         if (!last)
             update_tracing();
         if (!last && has_context)

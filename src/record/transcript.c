@@ -48,7 +48,8 @@ struct transcript {
     const struct probe_header *header;
     struct fact task;
     bool introduced;
-    int devices[PROBE_GPUS]; /* ids, plus one */
+    int devices[PROBE_GPUS];    /* ids, plus one */
+    bool described[PROBE_GPUS]; /* by the probe, when that id was found */
     ARRAY(struct transcript_thread *) threads;
     ARRAY(struct started) started;
     struct map started_by_id;
@@ -197,13 +198,14 @@ static int find_device(struct transcript *transcript, int number)
 {
     if (number < 0 || number >= PROBE_GPUS)
         return -1;
-    if (transcript->devices[number] == 0) {
-        const struct probe_gpu *said = &transcript->header->gpus[number];
+    const struct probe_gpu *said = &transcript->header->gpus[number];
+    if (transcript->devices[number] == 0 || (!transcript->described[number] && said->known)) {
         bool cuda = number < PROBE_CUDA_GPUS;
         struct device gpu =
             device_new(DEVICE_GPU, cuda ? VENDOR_NVIDIA : VENDOR_NONE, number % PROBE_CUDA_GPUS);
         char pci[sizeof said->pci];
-        if (said->known) {
+        transcript->described[number] = said->known;
+        if (transcript->described[number]) {
             TEXT_FORMAT(gpu.uuid, "%.*s", (int)sizeof said->uuid, said->uuid);
             TEXT_FORMAT(gpu.name, "%.*s", (int)sizeof said->name - 1, said->name);
             TEXT_FORMAT(pci, "%.*s", (int)sizeof pci - 1, said->pci);

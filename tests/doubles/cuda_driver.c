@@ -96,6 +96,8 @@ int cuDeviceGet(int *device, int ordinal)
 
 int cuDeviceGetUuid(uint8_t *uuid, int device)
 {
+    if (getenv("SIM_CUDA_SLOW_UUID"))
+        sleep_until(sim_cuda_now() + 200000000);
     return sim_cuda_uuid(uuid, device) && !getenv("SIM_CUDA_NO_UUID") ? plain_call(__func__)
                                                                       : NO_DEVICE;
 }

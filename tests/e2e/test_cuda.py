@@ -109,12 +109,11 @@ def test_a_real_trace_comes_back(gpuwhy, samples, release):
     assert report["gpus"][0]["busy_ns"] == original["gpus"][0]["busy_ns"]
 
 
-@pytest.mark.parametrize("driver_answers", [True, False])
-def test_gpus_are_joined_by_uuid_not_by_index(gpuwhy, driver_answers):
+@pytest.mark.parametrize("driver", ["PROMPT", "SLOW_UUID", "NO_UUID"])
+def test_gpus_are_joined_by_uuid_not_by_index(gpuwhy, driver):
     use_cuda(gpuwhy, "12.9")
-    gpuwhy.env["SIM_NVML"] = "gpus=4"
-    gpuwhy.env.update({} if driver_answers else {"SIM_CUDA_NO_UUID": "1"})
-    script = line(CONTEXT, device=1) * driver_answers + line(KERNEL, 0, 700, "k", device=1)
+    gpuwhy.env.update({"SIM_NVML": "gpus=4", f"SIM_CUDA_{driver}": "1"})
+    script = line(CONTEXT, device=1) * (driver != "NO_UUID") + line(KERNEL, 0, 700, "k", device=1)
     gpuwhy("profile", "-o", "p.gpuwhy", "env", "CUDA_VISIBLE_DEVICES=0,3", REPLAY, input=script)
     gpus = gpuwhy.analyze("p.gpuwhy")["gpus"]
     assert [gpu.get("busy_ns") for gpu in gpus] == [None, None, None, 700]
