@@ -144,6 +144,7 @@ static void note_context(void *context)
         new_contexts[device].thread = (int32_t)syscall(SYS_gettid);
         new_contexts[device].time = probe_monotonic();
     }
+    link_set_unflushed(true);
     has_context = true;
     sem_post(&timer_wake);
 }
@@ -253,6 +254,7 @@ static void flush_at_exit(void)
         return;
     cupti.cuptiActivityFlushAll(CUPTI_FORCED);
     count_dropped(NULL, 0);
+    link_set_unflushed(false);
 }
 
 static void enable_callbacks(void *subscriber)

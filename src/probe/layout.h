@@ -75,6 +75,7 @@ struct probe_header {
     _Atomic uint64_t dropped;   /* events, for want of a chunk */
     _Atomic uint64_t spoilt;    /* events that a vendor's library lost, or could not time */
     _Atomic int32_t rank, ranks;
+    _Atomic uint32_t unflushed; /* CUPTI may hold records that it has not handed over */
     struct probe_gpu gpus[PROBE_GPUS];
 };
 

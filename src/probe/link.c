@@ -235,6 +235,14 @@ void link_count_spoilt(uint64_t count)
         header->spoilt += count;
 }
 
+void link_set_unflushed(bool unflushed)
+{
+    struct probe_header *header = link_memory();
+
+    if (header)
+        header->unflushed = unflushed;
+}
+
 void link_change_capture(int change)
 {
     void (*watcher)(void) = capture_watcher;

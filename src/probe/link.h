@@ -29,6 +29,9 @@ void link_describe_gpu(int number, const uint8_t uuid[16], const char *pci, cons
 /* Counts events that were lost before they reached us. */
 void link_count_spoilt(uint64_t count);
 
+/* If this is left on, the recorder tells the user that the last records may be missing. */
+void link_set_unflushed(bool unflushed);
+
 /* How many capture ranges are open, or 1 if none is asked for. The MPI library, where it is loaded,
  * keeps that count for both of ours. */
 extern _Atomic int *link_capturing;

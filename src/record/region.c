@@ -140,8 +140,21 @@ void region_announce(struct region *region)
     transcript_announce(region->transcript);
 }
 
+static void note_unflushed(struct transcript_office *office)
+{
+    if (!office->unflushed)
+        sink_note(
+            office->batch.sink, "cuda-unflushed",
+            "The last 0.2 s of a process's CUDA work may be missing, and is not counted as "
+            "lost. It was killed, ended by _exit or exec (as Python's multiprocessing workers "
+            "do), was stuck in the driver, or outlived the job.");
+    office->unflushed = true;
+}
+
 void region_close(struct region *region, int64_t time)
 {
+    if (region->header->unflushed)
+        note_unflushed(region->office);
     transcript_close(region->transcript, time);
     munmap(region->header, (size_t)region->chunks * PROBE_CHUNK_SIZE);
     free(region->chains.at);

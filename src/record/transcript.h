@@ -12,6 +12,7 @@ struct transcript_office {
     int64_t from, until; /* an event must begin in this span */
     int64_t lost;
     size_t written;
+    bool unflushed; /* some process ended so, and the user has been told */
     /* Returns the id of the device for a GPU that a probe describes, having said it to the sink. */
     int (*find_gpu)(struct transcript_office *office, const struct device *gpu);
 };

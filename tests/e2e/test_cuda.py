@@ -14,7 +14,7 @@ from pytest import approx
 
 from cuda import (CONTEXT, COPY, DROPPED, ENTER, HUNG, KERNEL, MEMSET, MIGRATION, RELEASES, REPLAY,
                   RUNTIME_CALL, line, replay, use_cuda)
-from harness import (BUILD, MIB, NVTX_HEADERS, ROOT, VENDOR, children, figures, notes, rows,
+from harness import (BUILD, MIB, NVTX_HEADERS, PYTHON, ROOT, VENDOR, children, figures, notes, rows,
                      wait_for)
 
 pytestmark = pytest.mark.threads
@@ -200,6 +200,25 @@ def test_a_killed_job_keeps_its_kernels(gpuwhy):
     wait_for(lambda: kernels_so_far(gpuwhy) == 10)
     os.kill(children(process.pid)["cuda-replay"], 9)
     assert "Kernels: 10" in process.communicate()[1] and process.returncode == 137
+
+
+WORKER = """
+import ctypes, os, sys
+cuda = ctypes.CDLL("libcuda.so.1", ctypes.RTLD_GLOBAL)
+cuda.cuInit(0)
+cuda.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
+cuda.cuLaunchKernel(b"k", 1, 1, 1, 1, 1, 1, 0, None, None, None)
+"""
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("ending, count", [("sys.exit()", 0), ("os._exit(0)", 1),
+                                           ("os.execlp('true', 'true')", 1)])
+def test_a_missed_last_flush_is_noted_once(gpuwhy, ending, count):
+    use_cuda(gpuwhy, "12.9")
+    Path("worker.py").write_text(WORKER + ending)
+    report = gpuwhy.profile("sh", "-c", f"{PYTHON} worker.py && {PYTHON} worker.py")
+    assert [note["code"] for note in report["notes"]].count("cuda-unflushed") == count
 
 
 def test_a_kernel_that_never_ends_is_counted_at_exit(gpuwhy):
