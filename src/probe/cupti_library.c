@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "probe/writer.h"
@@ -49,6 +50,8 @@ const char *cupti_status_text(const struct cupti *cupti, uint32_t status)
                                                                           : "an unknown error";
 }
 
+/* A copy that stays loaded answers to its soname from then on, whoever asks. But once it has been
+ * called, it may have left hooks in the driver, and must stay. */
 static bool load(struct cupti *cupti, const char *path)
 {
     void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
@@ -57,6 +60,8 @@ static bool load(struct cupti *cupti, const char *path)
 #define X(name, parameters) whole = whole && (*(void **)&cupti->name = dlsym(library, #name));
     CUPTI_FUNCTIONS(X)
 #undef X
+    if (library && !whole)
+        dlclose(library);
     return whole;
 }
 
@@ -140,6 +145,49 @@ static void try_each_in(struct search *search, const char *variable, const char 
     }
 }
 
+static void try_wheels_under(struct search *search, const char *root, const char *up)
+{
+    char pattern[PATH_MAX + 128];
+    glob_t found;
+
+    if (!root || !*root || search->over)
+        return;
+    snprintf(pattern, sizeof pattern,
+             "%s/%s/{,local/}lib{,64}/python3*/{site,dist}-packages/nvidia/{cuda_cupti,cu13}", root,
+             up);
+    if (glob(pattern, GLOB_BRACE, NULL, &found) != 0)
+        return;
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        try_folder(search, found.gl_pathv[i], (int)strlen(found.gl_pathv[i]), "lib");
+    globfree(&found);
+}
+
+static void try_wheels_beside(struct search *search, const char *program)
+{
+    const char *name = program ? strrchr(program, '/') : NULL;
+    char folder[PATH_MAX];
+
+    if (!name)
+        return;
+    snprintf(folder, sizeof folder, "%.*s", (int)(name - program), program);
+    try_wheels_under(search, folder, "..");
+}
+
+/* A later `import torch` gets whichever copy we load, and may need all that its own wheel has. A
+ * virtual environment's interpreter is a link, so only the path that was run leads to that. */
+static void try_wheels(struct search *search)
+{
+    char interpreter[PATH_MAX];
+
+    if (!dlsym(RTLD_DEFAULT, "Py_IsInitialized"))
+        return;
+    try_wheels_beside(search, (const char *)getauxval(AT_EXECFN)); /* NOLINT(*-int-to-ptr) */
+    try_wheels_under(search, getenv("VIRTUAL_ENV"), ".");
+    try_wheels_under(search, getenv("CONDA_PREFIX"), ".");
+    try_wheels_under(search, getenv("HOME"), ".local");
+    try_wheels_beside(search, realpath("/proc/self/exe", interpreter));
+}
+
 static void look_everywhere(struct search *search)
 {
     /* A toolkit, a pip wheel, and two layouts of older toolkits. */
@@ -149,6 +197,7 @@ static void look_everywhere(struct search *search)
                                            "CONDA_PREFIX"};
     glob_t found;
 
+    try_wheels(search);
     for (size_t i = 0; i < COUNT(beside_runtime); i++)
         try_folder(search, search->runtime, (int)strlen(search->runtime), beside_runtime[i]);
     try_each_in(search, "LD_LIBRARY_PATH", ".");

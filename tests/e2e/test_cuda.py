@@ -187,6 +187,49 @@ def test_the_jobs_own_cupti_is_preferred(gpuwhy, preload):
     assert len(report["kernels"]) == 1
 
 
+def install_torch(prefix):
+    """A wheel of CUPTI 12.9, and a libtorch.so that needs libcupti.so.12 and finds that one."""
+    wheel = Path.cwd() / prefix / "lib/python3.11/site-packages/nvidia/cuda_cupti/lib"
+    wheel.mkdir(parents=True)
+    shutil.copy(BUILD / "doubles/cupti-12.9/libcupti.so.12", wheel)
+    subprocess.run(["gcc", "-shared", "-o", "libtorch.so", "-Wl,--no-as-needed",
+                    wheel / "libcupti.so.12", f"-Wl,-rpath,{wheel}"], check=True)
+    Path("toolkit/lib64").mkdir(parents=True)
+
+
+IMPORT_TORCH = """
+version = ctypes.c_uint32()
+ctypes.CDLL("./libtorch.so").cuptiGetVersion(ctypes.byref(version))
+print(version.value)
+"""
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("variable", ["VIRTUAL_ENV", "CONDA_PREFIX", None])
+def test_a_later_import_gets_its_own_wheel_and_not_a_toolkits(gpuwhy, variable):
+    use_cuda(gpuwhy)
+    install_torch("env")
+    shutil.copy(BUILD / "doubles/cupti-12.4/libcupti.so.12", "toolkit/lib64")
+    Path("env/bin").mkdir()
+    Path("env/bin/python").symlink_to(PYTHON)
+    gpuwhy.env.update({"CUDA_HOME": "toolkit", **({variable: "env"} if variable else {})})
+    result = gpuwhy("profile", "-o", "p.gpuwhy", PYTHON if variable else "env/bin/python", "-c",
+                    WORKER + IMPORT_TORCH)
+    assert result.stdout == "28\n" and len(gpuwhy.analyze("p.gpuwhy")["kernels"]) == 1
+
+
+@pytest.mark.unsanitized
+def test_a_cupti_that_lacks_functions_is_unloaded(gpuwhy):
+    use_cuda(gpuwhy)
+    install_torch("elsewhere")
+    Path("old.c").write_text("int cuptiGetVersion(int *version) { *version = 22; return 0; }")
+    subprocess.run(["gcc", "-shared", "-fPIC", "old.c", "-Wl,-soname,libcupti.so.12", "-o",
+                    "toolkit/lib64/libcupti.so.12"], check=True)
+    gpuwhy.env["GPUWHY_CUPTI"] = "toolkit/lib64/libcupti.so.12"
+    result = gpuwhy("profile", "-o", "p.gpuwhy", PYTHON, "-c", WORKER + IMPORT_TORCH)
+    assert result.stdout == "28\n" and "too old" in result.stderr
+
+
 def kernels_so_far(gpuwhy):
     return Path("p.gpuwhy").exists() and Path("p.gpuwhy").stat().st_size > 100 and sum(
         row["count"] for row in gpuwhy.analyze("p.gpuwhy")["kernels"])
