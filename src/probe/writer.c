@@ -181,6 +181,7 @@ void writer_note(const char *code, const char *format, ...)
     int saved = errno, start = snprintf(text, sizeof text, "%s ", code);
 
     va_start(args, format);
+    /* NOLINTNEXTLINE(*-valist.*): a false alarm in any file that is compiled twice */
     vsnprintf(text + start, sizeof text - (size_t)start, format, args);
     va_end(args);
     int slot = writer_name(&writer_of_thread, NULL, text);

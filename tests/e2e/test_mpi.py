@@ -81,7 +81,8 @@ def test_ranks_out_of_reach_are_named(gpuwhy):
 @pytest.mark.parametrize("binding", [77, 90, 8])
 def test_each_fortran_binding(gpuwhy, mpi, binding):
     subprocess.run([f"mpifort.{LAUNCHERS[mpi][0].split('.')[1]}", f"-DBINDING={binding}", "-w",
-                    "-fallow-argument-mismatch", ROOT / "tests/programs/mpi_client.F90"], check=True)
+                    "-fallow-argument-mismatch", ROOT / "tests/programs/mpi_client.F90"],
+                   check=True)
     report = traced(gpuwhy, mpi, "./a.out")
     assert calls(report) == {
         "Init": (4, None), "Irecv": (20, 1600), "Isend": (20, 1600), "Waitall": (20, None),
@@ -244,7 +245,8 @@ def test_an_unknown_library_gets_times_only(gpuwhy):
                    check=True)
     gpuwhy("profile", "-t", "mpi", "-o", "p.gpuwhy", "./a.out", status=3)
     report = gpuwhy.analyze("p.gpuwhy")
-    assert calls(report) == {"Init": (1, None), "Send": (2, None)} and "mpi-unknown" in notes(report)
+    assert calls(report) == {"Init": (1, None), "Send": (2, None)}
+    assert "mpi-unknown" in notes(report)
 
 
 def test_installed_in_a_folder_with_spaces(gpuwhy):
@@ -264,9 +266,13 @@ def test_the_wrappers_under_sanitizers(gpuwhy):
     subprocess.run([ROOT / "scripts/build", sanitized,
                     "-DGPUWHY_SANITIZE=address,undefined,float-cast-overflow"], check=True)
     gpuwhy.env["ASAN_OPTIONS"] += ":detect_leaks=0"
-    launch(gpuwhy, "mpich", sanitized / "bin/gpuwhy", "profile",
-           sanitized / "libexec/mpi-client-mpich", "everything")
-    assert_everything(gpuwhy.analyze("."))
+    job = [sanitized / "bin/gpuwhy", "profile", "-o", "%q{SCENE}/%r.gpuwhy",
+           sanitized / "libexec/mpi-client-mpich"]
+    for scene in "everything", "everything-threaded", "large", "frees", "errors":
+        Path(scene).mkdir()
+        launch(gpuwhy, "mpich", "env", f"SCENE={scene}", *job, scene)
+        assert calls(gpuwhy.analyze(scene))["Finalize"] == (4, None)
+    assert_everything(gpuwhy.analyze("everything"))
 
 
 def test_a_clock_that_is_50_ms_off(gpuwhy):

@@ -10,8 +10,6 @@ foreach(mpi ompi-c mpich)
   if(${mpi}_FOUND)
     add_executable(mpi-client-${mpi} mpi_client.c)
     target_link_libraries(mpi-client-${mpi} PkgConfig::${mpi} Threads::Threads)
-    # MPICH's MPI_STATUSES_IGNORE is the pointer 1, which GCC takes for an empty array.
-    target_compile_options(mpi-client-${mpi} PRIVATE -Wno-stringop-overflow)
   endif()
 endforeach()
 
@@ -25,4 +23,8 @@ check_include_file(acc_prof.h has_acc_prof)
 if(has_acc_prof)
   add_executable(openacc-runtime openacc_runtime.c)
   target_link_libraries(openacc-runtime ${CMAKE_DL_LIBS})
+  # The header is among GCC's own, where clang-tidy would not look.
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=include
+                  OUTPUT_VARIABLE compiler_headers OUTPUT_STRIP_TRAILING_WHITESPACE)
+  target_compile_options(openacc-runtime PRIVATE -idirafter${compiler_headers})
 endif()

@@ -8,6 +8,11 @@
 #include <string.h>
 #include <unistd.h>
 
+/* MPICH's MPI_STATUSES_IGNORE is the pointer 1, which GCC takes for an empty array. */
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wstringop-overflow"
+#endif
+
 #define WORLD MPI_COMM_WORLD
 
 static int rank, ranks, right, left;
