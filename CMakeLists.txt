@@ -34,6 +34,8 @@ pkg_check_modules(json REQUIRED IMPORTED_TARGET json-c)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.1)
 pkg_check_modules(cairo REQUIRED IMPORTED_TARGET cairo-ft cairo-pdf cairo-svg cairo-png freetype2)
+pkg_check_modules(event REQUIRED IMPORTED_TARGET libevent>=2.1.8)
+pkg_check_modules(curses REQUIRED IMPORTED_TARGET ncursesw)
 find_file(GPUWHY_FONT DejaVuSans.ttf PATHS /usr/share ${CMAKE_PREFIX_PATH}
           PATH_SUFFIXES fonts fonts/truetype/dejavu fonts/dejavu fonts/dejavu-sans-fonts fonts/TTF)
 if(NOT GPUWHY_FONT)
@@ -58,6 +60,7 @@ layer(import model PkgConfig::zlib PkgConfig::json PkgConfig::sqlite)
 layer(merge model)
 layer(analysis model)
 layer(report analysis PkgConfig::json PkgConfig::cairo)
+layer(live report PkgConfig::event PkgConfig::curses)
 layer(export model PkgConfig::zlib PkgConfig::json PkgConfig::sqlite)
 pkg_check_modules(otf2 IMPORTED_TARGET otf2>=3)
 get_target_property(export_sources export SOURCES)
@@ -73,6 +76,21 @@ if(can_optimise_at_link_time AND NOT GPUWHY_SANITIZE)
   set_target_properties(analysis PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
 endif()
 target_compile_definitions(report PRIVATE GPUWHY_FONT="${GPUWHY_FONT}")
+
+# page(NAME LAYER FILE): makes web/NAME.ts into one HTML file, for src/LAYER/FILE to embed.
+find_program(GPUWHY_NODE node)
+if(NOT GPUWHY_NODE OR NOT EXISTS ${PROJECT_SOURCE_DIR}/node_modules/esbuild)
+  message(FATAL_ERROR "The pages need Node.js and `npm ci`: run scripts/setup")
+endif()
+file(GLOB web_sources CONFIGURE_DEPENDS web/*)
+function(page name layer file)
+  set(html ${PROJECT_BINARY_DIR}/${name}.html)
+  add_custom_command(OUTPUT ${html} DEPENDS ${web_sources} package-lock.json
+                     COMMAND ${GPUWHY_NODE} ${PROJECT_SOURCE_DIR}/web/build.js ${name} ${html})
+  set_source_files_properties(src/${layer}/${file} PROPERTIES OBJECT_DEPENDS ${html}
+                              COMPILE_DEFINITIONS GPUWHY_PAGE="${html}")
+endfunction()
+page(dashboard live server.c)
 
 # What is loaded into the job. It needs libc alone, and is never unloaded, since the job's threads
 # and tables point into it.
@@ -107,7 +125,7 @@ target_compile_options(gpuwhy-mpi PRIVATE -ftls-model=initial-exec)
 
 file(GLOB commands CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(gpuwhy ${commands})
-target_link_libraries(gpuwhy store record import merge report export)
+target_link_libraries(gpuwhy store record import merge live export)
 set_target_properties(gpuwhy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
                                         INSTALL_RPATH "$ORIGIN/../lib/gpuwhy")
 # RPATH, unlike RUNPATH, also finds the libraries that a bundle's libraries need.

@@ -23,8 +23,8 @@ struct solver {
 static struct event next_event(struct solver *solver, enum event_kind kind, int64_t duration)
 {
     solver->noise = solver->noise * 1664525 + 1013904223;
-    struct event event = event_new(kind, solver->now + (solver->noise >> 24),
-                                   solver->now + duration + (solver->noise >> 12 & 0xfff));
+    struct event event = event_make(kind, solver->now + (solver->noise >> 24),
+                                    solver->now + duration + (solver->noise >> 12 & 0xfff));
 
     solver->now = event.end;
     event.rank = solver->rank;

@@ -101,6 +101,22 @@ void busy_finish(struct busy *busy)
     busy->exposed[WORK_COMPUTE] = left;
 }
 
+void busy_play(const struct busy *busy, int device, struct sink *sink)
+{
+    const struct busy_curve *curve = busy->curve;
+    int64_t times[BUSY_BINS], values[BUSY_BINS];
+    struct samples samples = {device, true, 1, {METRIC_UTIL}, 0, times, values};
+
+    for (int64_t bin = curve->first; bin <= busy->last >> curve->shift; bin++, samples.rows++) {
+        int64_t from = MAX(bin << curve->shift, busy->first),
+                until = MIN((bin + 1) << curve->shift, busy->last);
+        double share = (double)curve->covered[bin - curve->first] / (double)MAX(until - from, 1);
+        times[samples.rows] = from + (until - from) / 2;
+        values[samples.rows] = metric_store(METRIC_UTIL, 100 * MIN(share, 1));
+    }
+    sink_samples(sink, &samples);
+}
+
 void busy_free(struct busy *busy)
 {
     free(busy->stretches.at);

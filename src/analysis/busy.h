@@ -1,10 +1,7 @@
 /* Where one GPU's time went. It is given the GPU's work in time order, one file after another. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "base/memory.h"
+#include "model/sink.h"
 
 /* Work of a later kind counts only while none of an earlier kind runs. */
 enum work_kind { WORK_COMPUTE, WORK_COMMUNICATION, WORK_COPY, WORK_KINDS };
@@ -41,4 +38,7 @@ struct busy {
 void busy_add(struct busy *busy, enum work_kind kind, struct interval work, int64_t *allowance);
 void busy_end_file(struct busy *busy);
 void busy_finish(struct busy *busy);
+
+/* Gives the curve as samples of utilisation. */
+void busy_play(const struct busy *busy, int device, struct sink *sink);
 void busy_free(struct busy *busy);

@@ -364,17 +364,6 @@ void summary_free(struct summary *summary)
     free(summary);
 }
 
-int64_t summary_duration(const struct summary *summary)
-{
-    return summary->start == UNKNOWN ? 0 : summary->end - summary->start;
-}
-
-int64_t summary_origin(const struct summary *summary)
-{
-    return summary->jobs.at[0].start != UNKNOWN ? summary->jobs.at[0].start
-                                                : MAX(summary->start, 0);
-}
-
 const char *summary_thread_name(const struct summary *summary, const struct event *event)
 {
     const int64_t *number =
@@ -382,42 +371,4 @@ const char *summary_thread_name(const struct summary *summary, const struct even
     return number && !event_is_on_gpu(event) && event->track >= 0
                ? summary->tasks.at[*number - 1].name
                : NULL;
-}
-
-size_t summary_host_end(const struct summary *summary, size_t from)
-{
-    size_t end = from;
-    while (end < summary->devices.count && text_equal(summary->devices.at[end]->device.host,
-                                                      summary->devices.at[from]->device.host))
-        end++;
-    return end;
-}
-
-struct gpu_name summary_gpu_name(const struct summary *summary, const struct device *gpu)
-{
-    struct gpu_name name;
-    bool mixed = false, hosted = summary->hosts > 1 && *gpu->host;
-
-    FOR_EACH(other, summary->devices)
-        mixed |= (*other)->device.kind == DEVICE_GPU && (*other)->device.vendor != gpu->vendor;
-    TEXT_FORMAT(name.text, "%s%s%s%s%d", hosted ? gpu->host : "", hosted ? ":" : "",
-                mixed ? vendor_name(gpu->vendor) : "", mixed ? " " : "", gpu->index);
-    return name;
-}
-
-double summary_mean(const struct device_summary *device, enum metric metric)
-{
-    return device->stats[metric] ? metric_in_units(metric, stats_mean(device->stats[metric])) : NAN;
-}
-
-double summary_min(const struct device_summary *device, enum metric metric)
-{
-    return device->stats[metric] ? metric_in_units(metric, (double)device->stats[metric]->min)
-                                 : NAN;
-}
-
-double summary_max(const struct device_summary *device, enum metric metric)
-{
-    return device->stats[metric] ? metric_in_units(metric, (double)device->stats[metric]->max)
-                                 : NAN;
 }

@@ -88,3 +88,9 @@ struct gpu_name summary_gpu_name(const struct summary *summary, const struct dev
 double summary_mean(const struct device_summary *device, enum metric metric);
 double summary_min(const struct device_summary *device, enum metric metric);
 double summary_max(const struct device_summary *device, enum metric metric);
+
+/* A GPU's mean utilisation or, if that was not sampled, what its kernels and copies show. */
+double summary_busy_percent(const struct summary *summary, const struct device_summary *gpu);
+
+/* Gives samples of utilisation for each GPU that has only kernels and copies. */
+void summary_play_busy(const struct summary *summary, struct sink *sink);

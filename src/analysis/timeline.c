@@ -107,23 +107,6 @@ struct sink *timeline_sink(struct timeline *timeline)
     return &timeline->sink;
 }
 
-void timeline_add_work(struct timeline *timeline, int device, const struct busy *busy)
-{
-    struct lane *lane = find_lane(timeline, device);
-
-    if (!lane || !busy || lane->series[METRIC_UTIL].points.count > 0)
-        return;
-    const struct busy_curve *curve = busy->curve;
-    lane->series[METRIC_UTIL].cadence = cadence_new(INT64_C(1) << curve->shift, METRIC_UTIL);
-    for (int64_t bin = curve->first; bin <= busy->last >> curve->shift; bin++) {
-        int64_t from = MAX(bin << curve->shift, busy->first),
-                until = MIN((bin + 1) << curve->shift, busy->last);
-        double share = (double)curve->covered[bin - curve->first] / (double)MAX(until - from, 1);
-        add(&lane->series[METRIC_UTIL], from + (until - from) / 2,
-            metric_store(METRIC_UTIL, 100 * MIN(share, 1)));
-    }
-}
-
 const struct series *timeline_series(const struct timeline *timeline, int device,
                                      enum metric metric)
 {

@@ -2,7 +2,6 @@
  * are merged, each keeping the least and greatest value that it stands for, so spikes survive. */
 #pragma once
 
-#include "analysis/busy.h"
 #include "analysis/cadence.h"
 #include "model/sink.h"
 
@@ -27,9 +26,6 @@ struct timeline;
 /* Keeps the given metrics, of GPUs and hosts. */
 struct timeline *timeline_new(uint64_t metrics);
 struct sink *timeline_sink(struct timeline *timeline);
-
-/* A GPU whose utilisation was not sampled gets it from its kernels and copies. */
-void timeline_add_work(struct timeline *timeline, int device, const struct busy *busy);
 
 /* NULL if there is no such series. */
 const struct series *timeline_series(const struct timeline *timeline, int device,

@@ -172,3 +172,21 @@ char *text_unescape(char *text)
     *to = '\0';
     return text;
 }
+
+void text_add_padded(struct buffer *out, const char *text, size_t width)
+{
+    size_t used = text_add_printable(out, *text ? text : "-", width);
+    buffer_printf(out, "%*s", (int)(width - used + 1), "");
+}
+
+const char *text_variable(const struct buffer *environment, const char *name)
+{
+    if (!environment)
+        return getenv(name);
+    for (size_t at = 0; at < environment->size; at += strlen(environment->data + at) + 1) {
+        const char *value = text_after(environment->data + at, name);
+        if (value && *value == '=')
+            return value + 1;
+    }
+    return NULL;
+}

@@ -19,6 +19,9 @@ PRINTF_LIKE(3) void text_format(char *to, size_t size, const char *format, ...);
  * a terminal. Returns how many it appended. */
 size_t text_add_printable(struct buffer *out, const char *text, size_t width);
 
+/* The same, or "-" if it is empty, filled up to `width` and followed by a space. */
+void text_add_padded(struct buffer *out, const char *text, size_t width);
+
 /* The number of characters. */
 size_t text_width(const char *text);
 
@@ -43,3 +46,6 @@ size_t text_split_words(char *text, char **words, size_t most);
 
 /* Reads a decimal integer that is the whole of `text`. */
 bool text_to_integer(const char *text, int64_t *value);
+
+/* A value in an environment as /proc gives it, or in our own if that is NULL. */
+const char *text_variable(const struct buffer *environment, const char *name);

@@ -157,8 +157,7 @@ int analyze_main(int argc, char **argv)
         sources_play(&sources, &all.sink, &error)) {
         summary_finish(summary);
         listing_finish(&listing);
-        for (int id = 0; id < (int)summary->by_id.count; id++)
-            timeline_add_work(timeline, id, activity_busy(summary->activity, id));
+        summary_play_busy(summary, timeline_sink(timeline));
         status = report(&request, summary, timeline, request.events ? &listing : NULL);
     } else {
         cli_warn("%s", error.message);

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "record/glimpse.h"
+#include "record/watch.h"
 #include "report/json.h"
 #include "report/text.h"
 
@@ -26,7 +26,7 @@ int check_main(int argc, char **argv)
         json = true;
     if (optind < argc)
         cli_usage_error("check takes no argument; for a recording, use analyze");
-    glimpse_play(SECOND / 2, &summary->sink);
+    watch_stop(watch_start(SECOND / 10, SECOND / 2, &summary->sink));
     summary_finish(summary);
     if (json)
         report_json(summary, &(struct json_options){.tariff = line.common.tariff}, &out);

@@ -15,6 +15,8 @@ int monitor_main(int argc, char **argv);
 int power_main(int argc, char **argv);
 int analyze_main(int argc, char **argv);
 int export_main(int argc, char **argv);
+int serve_main(int argc, char **argv);
+int top_main(int argc, char **argv);
 int topo_main(int argc, char **argv);
 int bind_main(int argc, char **argv);
 int check_main(int argc, char **argv);

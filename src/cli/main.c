@@ -17,6 +17,8 @@ static const struct {
     {"power", power_main, "trace GPU power, every millisecond by default"},
     {"analyze", analyze_main, "summarise and draw a recording, or another tool's log"},
     {"export", export_main, "convert for Perfetto, Vampir, SQLite or a spreadsheet"},
+    {"serve", serve_main, "serve a live dashboard and Prometheus metrics"},
+    {"top", top_main, "watch the GPUs in the terminal"},
     {"topo", topo_main, "show which GPU is near which cores"},
     {"bind", bind_main, "run a command on one GPU, and that GPU's cores and memory"},
     {"check", check_main, "show who is on which GPU now, and what is wrong"},

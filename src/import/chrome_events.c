@@ -261,7 +261,7 @@ const char *chrome_events_take(struct chrome_events *events, json_object *entry)
 
     start = MIN(MAX(start + events->base, 0), TIME_MAX - 1);
     struct event event =
-        event_new(instant && kind == EVENT_RANGE ? EVENT_MARK : kind, start, start + duration);
+        event_make(instant && kind == EVENT_RANGE ? EVENT_MARK : kind, start, start + duration);
     event.pid = number_for(entry, "pid");
     event.track = number_for(entry, "tid");
     uint64_t thread = map_key(event.pid, event.track);

@@ -187,7 +187,7 @@ static int64_t time_at(const struct nsys *nsys, sqlite3_stmt *row, int column)
 static void take_row(struct nsys *nsys, const struct table_reader *reader, sqlite3_stmt *row)
 {
     struct event event =
-        event_new(reader->kind, time_at(nsys, row, START), time_at(nsys, row, END));
+        event_make(reader->kind, time_at(nsys, row, START), time_at(nsys, row, END));
     bool has_end = sqlite3_column_type(row, END) != SQLITE_NULL;
 
     event.pid = pid_in(database_number(row, OWNER));

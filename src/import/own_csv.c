@@ -207,8 +207,8 @@ static const char *take_event(struct importer *importer, char *const *cells)
                       numbers[i] >= (i < RANK ? TIME_MAX : INT32_MAX)))
             return "one of its values is not a plain number";
     }
-    struct event event = event_new((enum event_kind)event_kind_named(cells[RECORD]), stamp.time,
-                                   stamp.time + numbers[DURATION]);
+    struct event event = event_make((enum event_kind)event_kind_named(cells[RECORD]), stamp.time,
+                                    stamp.time + numbers[DURATION]);
     event.bytes = numbers[BYTES];
     event.rank = (int32_t)numbers[RANK];
     event.pid = (int32_t)numbers[PID];

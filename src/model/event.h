@@ -85,7 +85,7 @@ struct events {
     char *const *names;
 };
 
-static inline struct event event_new(enum event_kind kind, int64_t start, int64_t end)
+static inline struct event event_make(enum event_kind kind, int64_t start, int64_t end)
 {
     return (struct event){start,
                           end,

@@ -119,6 +119,7 @@ struct process {
     char command[256];
     char part[32]; /* "rank 3", "executor 1" */
     int64_t since;
+    int64_t batch_job; /* if above 0 */
 };
 
 /* A process of the job, or one of its threads, that has events. */

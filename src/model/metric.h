@@ -17,46 +17,46 @@ enum metric_kind {
  * Names are a contract. Ids and their order are not: a recording stores the names. */
 /* clang-format off */
 #define METRIC_TABLE(X) \
-    X(UTIL,            "util_pct",               "Utilisation",         "%",   2, GAUGE,   100,   "gpu_utilization_ratio") \
-    X(MEM_USED,        "mem_used_bytes",         "Memory",              "B",   0, GAUGE,   100,   "gpu_memory_used_bytes") \
+    X(UTIL,            "util_pct",               "Utilisation",         "%",   2, GAUGE,   100,   "utilization_ratio") \
+    X(MEM_USED,        "mem_used_bytes",         "Memory",              "B",   0, GAUGE,   100,   "memory_used_bytes") \
     X(POWER,           "power_w",                "Power",               "W",   3, GAUGE,   0,     "power_watts") \
-    X(TEMP,            "temp_c",                 "Temperature",         "°C",  3, GAUGE,   100,   "gpu_temperature_celsius") \
-    X(MEM_UTIL,        "mem_util_pct",           "Memory bus busy",     "%",   2, GAUGE,   100,   "gpu_memory_utilization_ratio") \
-    X(SM_CLOCK,        "sm_clock_mhz",           "SM clock",            "MHz", 0, GAUGE,   0,     "gpu_sm_clock_hertz") \
-    X(MEM_CLOCK,       "mem_clock_mhz",          "Memory clock",        "MHz", 0, GAUGE,   0,     "gpu_memory_clock_hertz") \
-    X(PSTATE,          "pstate",                 "P-state",             "",    0, GAUGE,   100,   "gpu_performance_state") \
-    X(THROTTLE,        "throttle_reasons",       "Throttle reasons",    "",    0, FLAGS,   100,   "gpu_throttle_reasons") \
-    X(MEM_TOTAL,       "mem_total_bytes",        "Memory size",         "B",   0, GAUGE,   100,   "gpu_memory_total_bytes") \
-    X(MEM_USED_PCT,    "mem_used_pct",           "Memory",              "%",   2, GAUGE,   100,   "gpu_memory_used_ratio") \
+    X(TEMP,            "temp_c",                 "Temperature",         "°C",  3, GAUGE,   100,   "temperature_celsius") \
+    X(MEM_UTIL,        "mem_util_pct",           "Memory bus busy",     "%",   2, GAUGE,   100,   "memory_utilization_ratio") \
+    X(SM_CLOCK,        "sm_clock_mhz",           "SM clock",            "MHz", 0, GAUGE,   0,     "sm_clock_hertz") \
+    X(MEM_CLOCK,       "mem_clock_mhz",          "Memory clock",        "MHz", 0, GAUGE,   0,     "memory_clock_hertz") \
+    X(PSTATE,          "pstate",                 "P-state",             "",    0, GAUGE,   100,   "performance_state") \
+    X(THROTTLE,        "throttle_reasons",       "Throttle reasons",    "",    0, FLAGS,   100,   "throttle_reasons") \
+    X(MEM_TOTAL,       "mem_total_bytes",        "Memory size",         "B",   0, GAUGE,   100,   "memory_total_bytes") \
+    X(MEM_USED_PCT,    "mem_used_pct",           "Memory",              "%",   2, GAUGE,   100,   "memory_used_ratio") \
     X(POWER_LIMIT,     "power_limit_w",          "Power limit",         "W",   3, GAUGE,   10000, "power_limit_watts") \
     X(ENERGY,          "energy_counter_j",       "Energy counter",      "J",   6, COUNTER, 30000, "energy_joules_total") \
-    X(MEM_TEMP,        "mem_temp_c",             "Memory temperature",  "°C",  3, GAUGE,   10000, "gpu_memory_temperature_celsius") \
-    X(FAN,             "fan_pct",                "Fan",                 "%",   2, GAUGE,   10000, "gpu_fan_speed_ratio") \
-    X(PCIE_TX,         "pcie_tx_bytes_per_s",    "PCIe sent",           "B/s", 0, GAUGE,   1000,  "gpu_pcie_transmit_bytes_per_second") \
-    X(PCIE_RX,         "pcie_rx_bytes_per_s",    "PCIe received",       "B/s", 0, GAUGE,   1000,  "gpu_pcie_receive_bytes_per_second") \
-    X(PCIE_GEN,        "pcie_gen",               "PCIe generation",     "",    0, GAUGE,   10000, "gpu_pcie_generation") \
-    X(PCIE_WIDTH,      "pcie_width",             "PCIe lanes",          "",    0, GAUGE,   10000, "gpu_pcie_lanes") \
-    X(PCIE_GEN_MAX,    "pcie_gen_max",           "Best PCIe generation", "",   0, GAUGE,   10000, "gpu_pcie_max_generation") \
-    X(PCIE_WIDTH_MAX,  "pcie_width_max",         "Most PCIe lanes",     "",    0, GAUGE,   10000, "gpu_pcie_max_lanes") \
-    X(NVLINK_TX,       "nvlink_tx_bytes_per_s",  "NVLink sent",         "B/s", 0, GAUGE,   1000,  "gpu_nvlink_transmit_bytes_per_second") \
-    X(NVLINK_RX,       "nvlink_rx_bytes_per_s",  "NVLink received",     "B/s", 0, GAUGE,   1000,  "gpu_nvlink_receive_bytes_per_second") \
-    X(NVLINK_LINKS,    "nvlink_links",           "NVLinks up",          "",    0, GAUGE,   30000, "gpu_nvlink_active_links") \
-    X(ECC_CORRECTED,   "ecc_corrected",          "Corrected errors",    "",    0, COUNTER, 30000, "gpu_ecc_corrected_errors_total") \
-    X(ECC_UNCORRECTED, "ecc_uncorrected",        "Uncorrected errors",  "",    0, COUNTER, 30000, "gpu_ecc_uncorrected_errors_total") \
-    X(SM_ACTIVE,       "sm_active_pct",          "SMs active",          "%",   2, GAUGE,   1000,  "gpu_sm_active_ratio") \
-    X(SM_OCCUPANCY,    "sm_occupancy_pct",       "SM occupancy",        "%",   2, GAUGE,   1000,  "gpu_sm_occupancy_ratio") \
-    X(TENSOR_ACTIVE,   "tensor_active_pct",      "Tensor cores active", "%",   2, GAUGE,   1000,  "gpu_tensor_active_ratio") \
-    X(DRAM_ACTIVE,     "dram_active_pct",        "Memory bandwidth",    "%",   2, GAUGE,   1000,  "gpu_dram_active_ratio") \
-    X(CPU,             "cpu_pct",                "CPU",                 "%",   2, GAUGE,   1000,  "host_cpu_utilization_ratio") \
-    X(RAM_USED,        "ram_used_bytes",         "Host memory",         "B",   0, GAUGE,   1000,  "host_memory_used_bytes") \
-    X(RAM_TOTAL,       "ram_total_bytes",        "Host memory size",    "B",   0, GAUGE,   1000,  "host_memory_total_bytes") \
-    X(DISK_READ,       "disk_read_bytes_per_s",  "Disk read",           "B/s", 0, GAUGE,   1000,  "host_disk_read_bytes_per_second") \
-    X(DISK_WRITE,      "disk_write_bytes_per_s", "Disk written",        "B/s", 0, GAUGE,   1000,  "host_disk_written_bytes_per_second") \
-    X(NET_RX,          "net_rx_bytes_per_s",     "Network received",    "B/s", 0, GAUGE,   1000,  "host_network_receive_bytes_per_second") \
-    X(NET_TX,          "net_tx_bytes_per_s",     "Network sent",        "B/s", 0, GAUGE,   1000,  "host_network_transmit_bytes_per_second") \
-    X(CLOCK_OFFSET,    "clock_offset_s",         "Wall clock ahead by", "s",   6, GAUGE,   30000, "host_clock_offset_seconds") \
-    X(JOB_CPU,         "job_cpu_cores",          "Job CPU",             "cores", 3, GAUGE, 1000,  "job_cpu_cores") \
-    X(JOB_RAM,         "job_ram_bytes",          "Job memory",          "B",   0, GAUGE,   1000,  "job_memory_resident_bytes")
+    X(MEM_TEMP,        "mem_temp_c",             "Memory temperature",  "°C",  3, GAUGE,   10000, "memory_temperature_celsius") \
+    X(FAN,             "fan_pct",                "Fan",                 "%",   2, GAUGE,   10000, "fan_speed_ratio") \
+    X(PCIE_TX,         "pcie_tx_bytes_per_s",    "PCIe sent",           "B/s", 0, GAUGE,   1000,  "pcie_transmit_bytes_per_second") \
+    X(PCIE_RX,         "pcie_rx_bytes_per_s",    "PCIe received",       "B/s", 0, GAUGE,   1000,  "pcie_receive_bytes_per_second") \
+    X(PCIE_GEN,        "pcie_gen",               "PCIe generation",     "",    0, GAUGE,   10000, "pcie_generation") \
+    X(PCIE_WIDTH,      "pcie_width",             "PCIe lanes",          "",    0, GAUGE,   10000, "pcie_lanes") \
+    X(PCIE_GEN_MAX,    "pcie_gen_max",           "Best PCIe generation", "",   0, GAUGE,   10000, "pcie_max_generation") \
+    X(PCIE_WIDTH_MAX,  "pcie_width_max",         "Most PCIe lanes",     "",    0, GAUGE,   10000, "pcie_max_lanes") \
+    X(NVLINK_TX,       "nvlink_tx_bytes_per_s",  "NVLink sent",         "B/s", 0, GAUGE,   1000,  "nvlink_transmit_bytes_per_second") \
+    X(NVLINK_RX,       "nvlink_rx_bytes_per_s",  "NVLink received",     "B/s", 0, GAUGE,   1000,  "nvlink_receive_bytes_per_second") \
+    X(NVLINK_LINKS,    "nvlink_links",           "NVLinks up",          "",    0, GAUGE,   30000, "nvlink_active_links") \
+    X(ECC_CORRECTED,   "ecc_corrected",          "Corrected errors",    "",    0, COUNTER, 30000, "ecc_corrected_errors_total") \
+    X(ECC_UNCORRECTED, "ecc_uncorrected",        "Uncorrected errors",  "",    0, COUNTER, 30000, "ecc_uncorrected_errors_total") \
+    X(SM_ACTIVE,       "sm_active_pct",          "SMs active",          "%",   2, GAUGE,   1000,  "sm_active_ratio") \
+    X(SM_OCCUPANCY,    "sm_occupancy_pct",       "SM occupancy",        "%",   2, GAUGE,   1000,  "sm_occupancy_ratio") \
+    X(TENSOR_ACTIVE,   "tensor_active_pct",      "Tensor cores active", "%",   2, GAUGE,   1000,  "tensor_active_ratio") \
+    X(DRAM_ACTIVE,     "dram_active_pct",        "Memory bandwidth",    "%",   2, GAUGE,   1000,  "dram_active_ratio") \
+    X(CPU,             "cpu_pct",                "CPU",                 "%",   2, GAUGE,   1000,  "cpu_utilization_ratio") \
+    X(RAM_USED,        "ram_used_bytes",         "Host memory",         "B",   0, GAUGE,   1000,  "memory_used_bytes") \
+    X(RAM_TOTAL,       "ram_total_bytes",        "Host memory size",    "B",   0, GAUGE,   1000,  "memory_total_bytes") \
+    X(DISK_READ,       "disk_read_bytes_per_s",  "Disk read",           "B/s", 0, GAUGE,   1000,  "disk_read_bytes_per_second") \
+    X(DISK_WRITE,      "disk_write_bytes_per_s", "Disk written",        "B/s", 0, GAUGE,   1000,  "disk_written_bytes_per_second") \
+    X(NET_RX,          "net_rx_bytes_per_s",     "Network received",    "B/s", 0, GAUGE,   1000,  "network_receive_bytes_per_second") \
+    X(NET_TX,          "net_tx_bytes_per_s",     "Network sent",        "B/s", 0, GAUGE,   1000,  "network_transmit_bytes_per_second") \
+    X(CLOCK_OFFSET,    "clock_offset_s",         "Wall clock ahead by", "s",   6, GAUGE,   30000, "clock_offset_seconds") \
+    X(JOB_CPU,         "job_cpu_cores",          "Job CPU",             "cores", 3, GAUGE, 1000,  "cpu_cores") \
+    X(JOB_RAM,         "job_ram_bytes",          "Job memory",          "B",   0, GAUGE,   1000,  "memory_resident_bytes")
 
 enum metric {
 #define X(id, ...) METRIC_##id,
@@ -79,6 +79,9 @@ enum throttle_reason {
     THROTTLE_SOFTWARE_THERMAL = 0x20,
     THROTTLE_HARDWARE_THERMAL = 0x40,
     THROTTLE_POWER_BRAKE = 0x80,
+    /* A busy GPU at its power cap is working as it should. */
+    THROTTLE_HARMFUL = THROTTLE_HARDWARE | THROTTLE_SOFTWARE_THERMAL | THROTTLE_HARDWARE_THERMAL |
+                       THROTTLE_POWER_BRAKE,
 };
 
 struct metric_info {
@@ -88,7 +91,7 @@ struct metric_info {
     int decimals;
     enum metric_kind kind;
     int64_t period;
-    const char *prometheus; /* less its "gpuwhy_" prefix, and in the base unit that it names */
+    const char *prometheus; /* what follows "gpuwhy_gpu_", or the like; it names a base unit */
 };
 
 extern const struct metric_info metric_table[METRIC_COUNT];

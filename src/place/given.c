@@ -7,6 +7,13 @@
 #include "base/text.h"
 #include "model/device.h"
 
+/* A host's devices, as one process sees them. */
+struct sight {
+    struct device *devices;
+    size_t count;
+    const struct buffer *environment;
+};
+
 /* GPUs in the order in which a runtime numbers them. */
 struct order {
     ARRAY(struct device *) gpus;
@@ -21,13 +28,13 @@ static int compare_places(const void *a, const void *b)
 }
 
 /* CUDA puts the fastest GPU first, which is the PCI order only if they are all alike. */
-static struct order runtime_order(struct device *devices, size_t count, enum vendor vendor)
+static struct order runtime_order(const struct sight *sight, enum vendor vendor)
 {
     struct order order = {.certain = true};
-    const char *cuda_order = getenv("CUDA_DEVICE_ORDER");
+    const char *cuda_order = text_variable(sight->environment, "CUDA_DEVICE_ORDER");
     bool by_bus = cuda_order && text_equal(cuda_order, "PCI_BUS_ID");
 
-    for (struct device *device = devices; device < devices + count; device++) {
+    for (struct device *device = sight->devices; device < sight->devices + sight->count; device++) {
         if (device->kind != DEVICE_GPU || device->vendor != vendor)
             continue;
         ARRAY_PUSH(order.gpus, device);
@@ -39,8 +46,7 @@ static struct order runtime_order(struct device *devices, size_t count, enum ven
     return order;
 }
 
-static struct device *find(const struct order *order, const char *word, struct device *devices,
-                           size_t count)
+static struct device *find(const struct order *order, const char *word, const struct sight *sight)
 {
     int64_t index;
 
@@ -48,9 +54,9 @@ static struct device *find(const struct order *order, const char *word, struct d
         return order->certain && index >= 0 && (size_t)index < order->gpus.count
                    ? order->gpus.at[index]
                    : NULL;
-    for (struct device *device = devices; device < devices + count; device++) {
+    for (struct device *device = sight->devices; device < sight->devices + sight->count; device++) {
         if (device->kind == DEVICE_MIG && device_named(device, word))
-            return &devices[device->parent];
+            return &sight->devices[device->parent];
     }
     FOR_EACH(gpu, order->gpus) {
         /* The old name of a MIG instance is MIG-GPU-<its GPU's UUID>/<instance>/<slice>. */
@@ -63,13 +69,13 @@ static struct device *find(const struct order *order, const char *word, struct d
 }
 
 /* Keeps the GPUs that `list` names. As in CUDA, a bad entry ends it and a repeat voids it. */
-static void narrow(struct order *order, const char *list, struct device *devices, size_t count)
+static void narrow(struct order *order, const char *list, const struct sight *sight)
 {
     struct order kept = {.certain = true};
     char *copy = memory_checked(strdup(list));
 
     for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
-        struct device *gpu = find(order, text_trim(word), devices, count);
+        struct device *gpu = find(order, text_trim(word), sight);
         bool repeated = false;
         kept.cut_by_doubt |= !order->certain && isdigit((unsigned char)*word) && !gpu;
         FOR_EACH(earlier, kept.gpus)
@@ -86,56 +92,60 @@ static void narrow(struct order *order, const char *list, struct device *devices
 }
 
 /* Slurm numbers the node's GPUs. Where a cgroup hides the others, those left are all the job's. */
-static bool narrow_by_slurm(struct order *order, struct device *devices, size_t count)
+static bool narrow_by_slurm(struct order *order, const struct sight *sight)
 {
-    const char *list = getenv("SLURM_STEP_GPUS");
+    const char *list = text_variable(sight->environment, "SLURM_STEP_GPUS");
     size_t listed = 1;
 
     if (!list)
-        list = getenv("SLURM_JOB_GPUS");
+        list = text_variable(sight->environment, "SLURM_JOB_GPUS");
     if (!list || !*list)
         return false;
     for (const char *at = list; *at; at++)
         listed += *at == ',';
     order->certain = true;
     if (listed != order->gpus.count)
-        narrow(order, list, devices, count);
+        narrow(order, list, sight);
     return true;
 }
 
 /* The GPUs of one vendor that the environment leaves, in the runtime's order. Returns whether any
  * variable had a say. */
-static bool find_visible(struct device *devices, size_t count, enum vendor vendor,
-                         struct order *order)
+static bool find_visible(const struct sight *sight, enum vendor vendor, struct order *order)
 {
     bool alone = vendor != VENDOR_INTEL;
 
-    for (const struct device *device = devices; vendor == VENDOR_AMD && device < devices + count;
-         device++)
+    for (const struct device *device = sight->devices;
+         vendor == VENDOR_AMD && device < sight->devices + sight->count; device++)
         alone &= device->kind != DEVICE_GPU || device->vendor != VENDOR_NVIDIA;
     /* HIP chooses among the GPUs that ROCr leaves it, and honours CUDA's variable too. */
-    const char *outer = getenv(vendor == VENDOR_AMD     ? "ROCR_VISIBLE_DEVICES"
-                               : vendor == VENDOR_INTEL ? "ZE_AFFINITY_MASK"
-                                                        : "CUDA_VISIBLE_DEVICES");
-    const char *inner = vendor == VENDOR_AMD ? getenv("HIP_VISIBLE_DEVICES") : NULL;
+    const char *outer =
+        text_variable(sight->environment, vendor == VENDOR_AMD     ? "ROCR_VISIBLE_DEVICES"
+                                          : vendor == VENDOR_INTEL ? "ZE_AFFINITY_MASK"
+                                                                   : "CUDA_VISIBLE_DEVICES");
+    const char *inner =
+        vendor == VENDOR_AMD ? text_variable(sight->environment, "HIP_VISIBLE_DEVICES") : NULL;
 
-    *order = runtime_order(devices, count, vendor);
+    *order = runtime_order(sight, vendor);
+    /* Inside a job's cgroup, CUDA's indices count only the job's GPUs. Slurm's count the node's. */
+    if (sight->environment && alone && text_variable(sight->environment, "SLURM_STEP_GPUS"))
+        return narrow_by_slurm(order, sight);
     if (!inner && !outer && alone)
-        inner = getenv("CUDA_VISIBLE_DEVICES");
+        inner = text_variable(sight->environment, "CUDA_VISIBLE_DEVICES");
     if (outer)
-        narrow(order, outer, devices, count);
+        narrow(order, outer, sight);
     if (inner)
-        narrow(order, inner, devices, count);
-    return outer || inner || (alone && narrow_by_slurm(order, devices, count));
+        narrow(order, inner, sight);
+    return outer || inner || (alone && narrow_by_slurm(order, sight));
 }
 
-void given_mark(struct device *devices, size_t count)
+void given_mark(struct device *devices, size_t count, const struct buffer *environment)
 {
     for (struct device *device = devices; device < devices + count; device++)
         device->given = false;
     for (enum vendor vendor = VENDOR_NVIDIA; vendor <= VENDOR_INTEL; vendor++) {
         struct order order;
-        bool listed = find_visible(devices, count, vendor, &order);
+        bool listed = find_visible(&(struct sight){devices, count, environment}, vendor, &order);
         FOR_EACH(gpu, order.gpus)
             (*gpu)->given = listed;
         free(order.gpus.at);
@@ -150,7 +160,7 @@ bool given_positions(struct device *devices, size_t count, int *positions)
         positions[i] = -1;
     for (enum vendor vendor = VENDOR_NVIDIA; vendor <= VENDOR_INTEL; vendor++) {
         struct order order;
-        find_visible(devices, count, vendor, &order);
+        find_visible(&(struct sight){devices, count, NULL}, vendor, &order);
         FOR_EACH(gpu, order.gpus)
             positions[(*gpu)->id] = (int)(gpu - order.gpus.at);
         certain &= !order.cut_by_doubt;

@@ -7,8 +7,8 @@
 
 /* Sets `given` on each GPU, from CUDA_VISIBLE_DEVICES, its AMD and Intel equivalents, or Slurm's
  * variables. A device's id must be its place in the array. An index is only believed where it can
- * be told which GPU the runtime means by it. */
-void given_mark(struct device *devices, size_t count);
+ * be told which GPU the runtime means by it. `environment` is another process's, or NULL. */
+void given_mark(struct device *devices, size_t count, const struct buffer *environment);
 
 /* Sets each GPU's number in its runtime, or -1 if it is hidden. False if an index had to be
  * doubted. */

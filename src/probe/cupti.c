@@ -153,7 +153,7 @@ static void send_contexts(void)
 {
     for (int device = 0; device < PROBE_CUDA_GPUS; device++) {
         int64_t time = atomic_exchange(&new_contexts[device].time, 0);
-        struct event event = event_new(EVENT_CONTEXT, time, time);
+        struct event event = event_make(EVENT_CONTEXT, time, time);
         event.device = device;
         event.track = new_contexts[device].thread;
         if (time)

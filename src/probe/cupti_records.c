@@ -16,7 +16,7 @@ static void send(const struct event *event, const char *name)
 static struct event on_gpu(enum event_kind kind, uint64_t start, uint64_t end, uint32_t device,
                            uint32_t stream)
 {
-    struct event event = event_new(kind, (int64_t)start, (int64_t)end);
+    struct event event = event_make(kind, (int64_t)start, (int64_t)end);
 
     event.device = (int32_t)(device % PROBE_CUDA_GPUS);
     event.track = (int32_t)(stream & INT32_MAX);
@@ -86,7 +86,7 @@ static void read_migration(const struct cupti_migration *record)
 
 static void read_call(const struct cupti *cupti, const struct cupti_call *record)
 {
-    struct event event = event_new(EVENT_API, (int64_t)record->start, (int64_t)record->end);
+    struct event event = event_make(EVENT_API, (int64_t)record->start, (int64_t)record->end);
     uint32_t domain = record->kind == CUPTI_DRIVER_CALL ? CUPTI_DRIVER : CUPTI_RUNTIME;
     const char *name = NULL;
     char numbered[48];

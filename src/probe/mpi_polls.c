@@ -22,7 +22,7 @@ void mpi_polls_flush(void)
 
     for (size_t i = 0; i < mine->count; i++) {
         const struct run *run = &mine->of[i];
-        struct event event = event_new(EVENT_MPI, mine->began, mine->began + run->ticks);
+        struct event event = event_make(EVENT_MPI, mine->began, mine->began + run->ticks);
         event.flags = run->calls > 1 ? EVENT_REPEATED : 0;
         event.link = run->calls > 1 ? run->calls : 0;
         writer_event(OP_EVENT, &event, run->name);

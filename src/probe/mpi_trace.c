@@ -171,7 +171,7 @@ static void describe_receipt(struct event *event, const struct mpi_group *group,
 static void send_receipt(struct step *step, const struct mpi_group *group, size_t index,
                          const char *name)
 {
-    struct event message = event_new(EVENT_MESSAGE, step->event.start, step->event.end);
+    struct event message = event_make(EVENT_MESSAGE, step->event.start, step->event.end);
 
     describe_receipt(&message, group, mpi_read_status(get(step, 's'), index));
     if (message.flags)
@@ -209,7 +209,7 @@ static void start_requests(struct step *step)
     for (size_t i = 0; i < request_count(step); i++) {
         if (!mpi_step_request(mpi_handle_at(get(step, 'r'), i), REQUEST_STARTS, &request))
             continue;
-        struct event message = event_new(EVENT_MESSAGE, step->event.start, step->event.end);
+        struct event message = event_make(EVENT_MESSAGE, step->event.start, step->event.end);
         message.bytes = request.bytes;
         address(&message, request.group, request.peer, request.tag, EVENT_SENDS);
         if (request.sends)
@@ -385,7 +385,7 @@ int mpi_trace(const struct mpi_call *call, const struct mpi_route *route, word *
 
     int64_t start = writer_now();
     int result = mpi_invoke(route->function, arguments);
-    step.event = event_new(EVENT_MPI, start, writer_now());
+    step.event = event_make(EVENT_MPI, start, writer_now());
 
     if (known && !mpi.threaded && result == 0)
         measure(&step);

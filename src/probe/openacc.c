@@ -75,7 +75,7 @@ static void read_amounts(int start, const struct openacc_details *details, struc
 static void notify(const struct openacc_place *place, const struct openacc_details *details,
                    const struct begun *begun)
 {
-    struct event event = event_new(EVENT_OPENACC, 0, 0);
+    struct event event = event_make(EVENT_OPENACC, 0, 0);
     char where[512], amounts[96], line[1024];
 
     read_amounts(begun->event, details, &event);
@@ -130,7 +130,7 @@ static void on_end(const struct openacc_place *place, const struct openacc_detai
     if (depth == 0)
         return;
     const struct begun *begun = &open_events.stack[open_events.depth = depth - 1];
-    struct event event = event_new(EVENT_OPENACC, begun->start, end);
+    struct event event = event_make(EVENT_OPENACC, begun->start, end);
     const char *subject = subject_of(begun->event, details);
     /* A name's address picks its slot, so each kind has a buffer of its own. */
     char *name = names[begun->event / 2 % 8];

@@ -16,7 +16,7 @@ struct call {
 
 static struct call begin(void)
 {
-    return (struct call){event_new(EVENT_API, probe_monotonic(), 0), NULL};
+    return (struct call){event_make(EVENT_API, probe_monotonic(), 0), NULL};
 }
 
 static void end(struct call *call, const char *name)
@@ -44,7 +44,7 @@ static void end_enqueue(struct call *call, const char *name, bool succeeded, cl_
 
 static struct event transfer(size_t bytes)
 {
-    struct event event = event_new(EVENT_TRANSFER, 0, 0);
+    struct event event = event_make(EVENT_TRANSFER, 0, 0);
 
     event.bytes = (int64_t)bytes;
     return event;
@@ -144,7 +144,7 @@ static cl_int CL_API_CALL clEnqueueNDRangeKernel_traced(cl_command_queue queue, 
                                                         const size_t *global, const size_t *local,
                                                         WAITS)
 {
-    struct event work = event_new(EVENT_KERNEL, 0, 0);
+    struct event work = event_make(EVENT_KERNEL, 0, 0);
     struct call call = begin();
 
     event = event ? event : &call.own;
@@ -167,7 +167,8 @@ static cl_int CL_API_CALL clEnqueueTask_traced(cl_command_queue queue, cl_kernel
 
     event = event ? event : &call.own;
     cl_int status = opencl->clEnqueueTask(queue, kernel, wait_count, waits, event);
-    end_launch(&call, "clEnqueueTask", status, queue, kernel, event, event_new(EVENT_KERNEL, 0, 0));
+    end_launch(&call, "clEnqueueTask", status, queue, kernel, event,
+               event_make(EVENT_KERNEL, 0, 0));
     return status;
 }
 

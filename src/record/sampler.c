@@ -14,7 +14,7 @@ struct sampler {
     struct lanes *lanes;
     struct family *family;
     const char *host;
-    bool guest;
+    bool guest, brisk;
     struct machine machine;
 
     pthread_mutex_t mutex; /* guards the rest */
@@ -75,6 +75,16 @@ static bool is_measured(struct sampler *sampler, int id)
     return measured;
 }
 
+static struct reader hurried(struct reader reader)
+{
+    if (reader.metrics &
+        (METRIC_BIT(CPU) | METRIC_BIT(RAM_USED) | METRIC_BIT(DISK_READ) | METRIC_BIT(NET_RX)))
+        reader.period = 200 * MILLISECOND;
+    if (reader.metrics & (METRIC_BIT(PCIE_RX) | METRIC_BIT(NVLINK_RX)))
+        reader.period = SECOND;
+    return reader;
+}
+
 static void add_readers(struct registry *registry, int device, void *state,
                         const struct reader *readers, size_t count)
 {
@@ -85,7 +95,7 @@ static void add_readers(struct registry *registry, int device, void *state,
     bool measured = is_measured(sampler, device);
     for (size_t i = 0; i < count && kept < LENGTH(wanted); i++) {
         if (selection_wants(&sampler->selection, &readers[i]) && (measured || !readers[i].metrics))
-            wanted[kept++] = readers[i];
+            wanted[kept++] = sampler->brisk ? hurried(readers[i]) : readers[i];
     }
     lanes_add(sampler->lanes, device, state, wanted, kept);
 }
@@ -154,6 +164,7 @@ struct sampler *sampler_start(const struct sampler_options *options, const char 
     sampler->family = sampler->census.family = family;
     sampler->host = host;
     sampler->guest = options->guest;
+    sampler->brisk = options->brisk;
     selection_init(&sampler->selection, options->devices, options->vendor);
     pthread_mutex_init(&sampler->mutex, NULL);
 
@@ -214,7 +225,7 @@ static void announce_devices(struct sampler *sampler, struct fact_queue *facts)
         return;
     sampler->announced = sampler->devices.count;
     if (sampler->selection.words.count == 0)
-        given_mark(sampler->devices.at, sampler->devices.count);
+        given_mark(sampler->devices.at, sampler->devices.count, NULL);
     FOR_EACH(device, sampler->devices) {
         device->given = device->kind == DEVICE_GPU && sampler->family &&
                         (device->given || sampler->selection.words.count > 0);

@@ -14,6 +14,7 @@ struct sampler_options {
     /* Another rank samples this host. Only the GPUs given to this one are read, and others'
      * processes. */
     bool guest;
+    bool brisk; /* someone is watching, so the host and the links are read more often */
 };
 
 struct sampler;

@@ -89,7 +89,7 @@ static inline void emit(struct transcript *transcript, struct event *event, stru
 static inline void emit_range(struct transcript *transcript, const struct open_range *range,
                               int64_t end, unsigned flags)
 {
-    struct event event = event_new(EVENT_RANGE, range->start, end);
+    struct event event = event_make(EVENT_RANGE, range->start, end);
 
     event.track = range->thread;
     event.flags = (uint16_t)(flags | (range->announced ? EVENT_CLOSES : 0));
@@ -187,7 +187,7 @@ static void take_half(struct transcript *transcript, struct started half)
 static void mark(struct transcript_thread *thread, struct name *name, uint64_t ticks)
 {
     int64_t time = time_of(thread, ticks);
-    struct event event = event_new(EVENT_MARK, time, time);
+    struct event event = event_make(EVENT_MARK, time, time);
 
     event.track = thread->id;
     if (is_wanted(thread->transcript->office, time))
@@ -231,7 +231,7 @@ static void take_event(struct transcript_thread *thread, struct name *name, cons
 {
     struct transcript *transcript = thread->transcript;
     struct transcript_office *office = transcript->office;
-    struct event event = event_new(EVENT_KINDS, 0, 0);
+    struct event event = event_make(EVENT_KINDS, 0, 0);
 
     memcpy(&event, words, MIN(count * 8, sizeof event));
     event.start = timed ? clock_from_monotonic(event.start % TIME_MAX)

@@ -5,18 +5,13 @@
 #include <cairo-svg.h>
 #include <math.h>
 
+#include "base/embed.h"
 #include "base/memory.h"
 #include "base/text.h"
 
 #define PIXELS_PER_POINT 3.0
 
-/* The build names the file. */
-__asm__(".pushsection .rodata\n"
-        "font_start: .incbin \"" GPUWHY_FONT "\"\n"
-        "font_end:\n"
-        ".popsection");
-extern const unsigned char font_start[] __attribute__((visibility("hidden")));
-extern const unsigned char font_end[] __attribute__((visibility("hidden")));
+EMBED(font_file, GPUWHY_FONT);
 
 const struct colour canvas_ink = COLOUR(0x1f2328);
 const struct colour canvas_faint_ink = COLOUR(0x59636e);
@@ -52,7 +47,8 @@ static cairo_font_face_t *embedded_font(void)
     FT_Face face;
 
     if (!font && FT_Init_FreeType(&library) == 0 &&
-        FT_New_Memory_Face(library, font_start, font_end - font_start, 0, &face) == 0)
+        FT_New_Memory_Face(library, (const FT_Byte *)font_file, (FT_Long)EMBEDDED_SIZE(font_file),
+                           0, &face) == 0)
         font = cairo_ft_font_face_create_for_ft_face(face, FT_LOAD_NO_HINTING);
     return memory_checked(font);
 }

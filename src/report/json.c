@@ -237,6 +237,12 @@ static void put_notes(json_object *root, const struct summary *summary)
     }
 }
 
+void report_json_findings(json_object *root, const struct summary *summary)
+{
+    put_findings(root, summary);
+    put_notes(root, summary);
+}
+
 void report_json(const struct summary *summary, const struct json_options *options,
                  struct buffer *out)
 {
@@ -260,8 +266,7 @@ void report_json(const struct summary *summary, const struct json_options *optio
     put_devices(root, summary);
     put_ranks(root, summary);
     json_put_tables(root, summary->activity, options->top);
-    put_findings(root, summary);
-    put_notes(root, summary);
+    report_json_findings(root, summary);
     if (options->listing)
         event_list_put(root, summary, options->listing);
     put_document(out, root);

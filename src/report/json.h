@@ -3,6 +3,7 @@
 
 #include "analysis/listing.h"
 #include "analysis/totals.h"
+#include "report/json_put.h"
 
 struct json_options {
     struct tariff tariff;
@@ -12,3 +13,6 @@ struct json_options {
 
 void report_json(const struct summary *summary, const struct json_options *options,
                  struct buffer *out);
+
+/* Only "findings" and "notes". */
+void report_json_findings(json_object *root, const struct summary *summary);

@@ -17,37 +17,34 @@ struct user_name process_user(const struct process *process)
     return name;
 }
 
-static void add_padded(struct buffer *out, const char *text, size_t width)
+const char *process_description(const struct process *process)
 {
-    size_t used = text_add_printable(out, *text ? text : "-", width);
-    buffer_printf(out, "%*s", (int)(width - used + 1), "");
+    return process->foreign    ? "(in another pid namespace)"
+           : *process->command ? process->command
+                               : process->name;
 }
 
-void process_table_add(const struct summary *summary, struct buffer *out)
+void process_table_add(const struct summary *summary, bool gone_too, struct buffer *out)
 {
     bool any = false;
 
     FOR_EACH(gpu, summary->devices) {
         FOR_EACH(process, (*gpu)->processes) {
-            if (process->gone)
+            if (process->gone && !gone_too)
                 continue;
             buffer_add_text(
                 out,
                 any ? ""
                     : "GPU        PID User       Part           Memory CPUs             Command\n");
             any = true;
-            add_padded(out, summary_gpu_name(summary, &(*gpu)->device).text, 5);
+            text_add_padded(out, summary_gpu_name(summary, &(*gpu)->device).text, 5);
             buffer_printf(out, "%8d ", process->pid);
-            add_padded(out, process_user(process).text, 10);
-            add_padded(out, process->part, 12);
+            text_add_padded(out, process_user(process).text, 10);
+            text_add_padded(out, process->part, 12);
             buffer_printf(out, "%8s ",
                           process->memory >= 0 ? units_bytes((double)process->memory).text : "-");
-            add_padded(out, process->cpus, 16);
-            text_add_printable(out,
-                               process->foreign    ? "(in another pid namespace)"
-                               : *process->command ? process->command
-                                                   : process->name,
-                               48);
+            text_add_padded(out, process->cpus, 16);
+            text_add_printable(out, process_description(process), 48);
             buffer_add_char(out, '\n');
         }
     }

@@ -3,7 +3,10 @@
 
 #include "analysis/summary.h"
 
-void process_table_add(const struct summary *summary, struct buffer *out);
+void process_table_add(const struct summary *summary, bool gone_too, struct buffer *out);
+
+/* Its command or its name; or why neither is known. */
+const char *process_description(const struct process *process);
 
 /* The user's name, or the number, or "?". */
 struct user_name {

@@ -2,39 +2,12 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 #include "base/text.h"
 #include "base/units.h"
-#include "model/device.h"
 #include "report/gpu_table.h"
 #include "report/process_table.h"
-
-enum { LABEL_WIDTH = 8, LINE_WIDTH = 96, NOTES_SHOWN_MAX = 12 };
-
-/* Prints `text` behind a label, folded at spaces. From "sudo" on it is a command to paste, and
- * stays whole. Empties `text`. */
-static void add_paragraph(struct buffer *out, const char *label, struct buffer *text)
-{
-    if (text->size == 0)
-        return;
-    char *rest = buffer_text(text);
-    size_t column = LABEL_WIDTH;
-
-    buffer_printf(out, "%-*s", LABEL_WIDTH, label);
-    for (char *word; (word = strsep(&rest, rest && text_after(rest, "sudo ") ? "" : " "));) {
-        if (column > LABEL_WIDTH && column + 1 + text_width(word) > LINE_WIDTH) {
-            buffer_printf(out, "\n%*s", LABEL_WIDTH, "");
-            column = LABEL_WIDTH;
-        } else if (column > LABEL_WIDTH) {
-            buffer_add_char(out, ' ');
-            column++;
-        }
-        column += text_add_printable(out, word, SIZE_MAX);
-    }
-    buffer_add_char(out, '\n');
-    text->size = 0;
-}
+#include "report/prose.h"
 
 static const char *separator(const struct buffer *line, const char *between)
 {
@@ -213,52 +186,13 @@ static void describe_loss(const struct summary *summary, struct buffer *line)
                       separator(line, "; "));
 }
 
-static void add_notes(const struct summary *summary, const char *already_told, struct buffer *line,
-                      struct buffer *out)
-{
-    size_t count = 0;
-
-    FOR_EACH(note, summary->notes) {
-        if ((already_told && strstr(already_told, note->code)) || count++ >= NOTES_SHOWN_MAX)
-            continue;
-        const struct device_summary *about =
-            (size_t)note->device < summary->by_id.count ? summary->by_id.at[note->device] : NULL;
-        if (about && text_equal(note->code, "call-hung"))
-            buffer_printf(line, "On %s: ", device_label(&about->device).text);
-        buffer_add_text(line, note->text);
-        add_paragraph(out, "Note", line);
-    }
-    if (count > NOTES_SHOWN_MAX)
-        buffer_printf(line, "and %zu more, which --json lists", count - NOTES_SHOWN_MAX);
-    add_paragraph(out, "", line);
-}
-
-static void add_findings(const struct summary *summary, struct buffer *line, struct buffer *out)
-{
-    FOR_EACH(finding, summary->findings) {
-        buffer_printf(line, "%s: %s", finding->id, finding->message.data);
-        if (finding->lost_time > 0)
-            buffer_printf(line, " Cost: %s of GPU time", units_duration(finding->lost_time).text);
-        if (finding->lost_time > 0 && finding->lost_joules > 0)
-            buffer_printf(line, " and %s", units_joules(finding->lost_joules).text);
-        buffer_add_text(line, finding->lost_time > 0 ? "." : "");
-        add_paragraph(out, (const char *[]){"Info", "Warning", "ERROR"}[finding->severity], line);
-        buffer_printf(line, "Fix: %s", finding->fix.data);
-        add_paragraph(out, "", line);
-        buffer_add_char(out, '\n');
-    }
-}
-
 void report_check(const struct summary *summary, struct buffer *out)
 {
-    struct buffer line = {0};
-
     gpu_table_add(summary, out);
-    process_table_add(summary, out);
-    add_findings(summary, &line, out);
+    process_table_add(summary, false, out);
+    prose_add_findings(summary, PROSE_WIDTH, out);
     buffer_add_text(out, summary->findings.count ? "" : "Nothing looks wrong.\n");
-    add_notes(summary, NULL, &line, out);
-    buffer_free(&line);
+    prose_add_notes(summary, NULL, PROSE_WIDTH, out);
 }
 
 void report_text(const struct summary *summary, struct tariff tariff, const char *already_told,
@@ -267,25 +201,25 @@ void report_text(const struct summary *summary, struct tariff tariff, const char
     struct buffer line = {0};
 
     add_heading(summary, out);
-    add_findings(summary, &line, out);
+    prose_add_findings(summary, PROSE_WIDTH, out);
     gpu_table_add(summary, out);
     gpu_table_add_busy(summary, out);
     describe_gpu_energy(summary, &line);
     bool labelled = line.size > 0;
-    add_paragraph(out, "Energy", &line);
+    prose_add(out, "Energy", &line, PROSE_WIDTH);
     describe_other_energy(&summary->energy, &line);
-    add_paragraph(out, labelled ? "" : "Energy", &line);
+    prose_add(out, labelled ? "" : "Energy", &line, PROSE_WIDTH);
     describe_cost(summary->energy.all, tariff, &line);
-    add_paragraph(out, "Cost", &line);
+    prose_add(out, "Cost", &line, PROSE_WIDTH);
     describe_sensor(summary, &line);
-    add_paragraph(out, "Sensor", &line);
+    prose_add(out, "Sensor", &line, PROSE_WIDTH);
     describe_job(summary, &line);
-    add_paragraph(out, "Job", &line);
+    prose_add(out, "Job", &line, PROSE_WIDTH);
     describe_host(summary, &line);
-    add_paragraph(out, "Host", &line);
+    prose_add(out, "Host", &line, PROSE_WIDTH);
     describe_loss(summary, &line);
-    add_paragraph(out, "Lost", &line);
-    add_notes(summary, already_told, &line, out);
+    prose_add(out, "Lost", &line, PROSE_WIDTH);
+    prose_add_notes(summary, already_told, PROSE_WIDTH, out);
     if (out->data[out->size - 2] == '\n')
         out->size--;
     buffer_free(&line);

@@ -64,7 +64,7 @@ static struct event *put_name(struct event_coder *coder, const struct events *ev
     if (*number == 0) {
         buffer_add(&coder->streams[STREAM_NAMES], events->names[name],
                    strlen(events->names[name]) + 1);
-        ARRAY_PUSH(coder->last_of_name, event_new(EVENT_RANGE, 0, 0));
+        ARRAY_PUSH(coder->last_of_name, event_make(EVENT_RANGE, 0, 0));
         *number = (uint32_t)coder->last_of_name.count;
     }
     return &coder->last_of_name.at[*number - 1];
@@ -145,7 +145,7 @@ static struct event *get_lane(struct event_coder *coder, struct cursor *in, int6
     uint64_t lane = number_get(in);
 
     if (lane == coder->last_on_lane.count) {
-        struct event first = event_new((uint16_t)number_get(in), 0, base);
+        struct event first = event_make((uint16_t)number_get(in), 0, base);
         int32_t *parts[] = {&first.rank, &first.pid, &first.track, &first.device};
         for (size_t i = 0; i < LENGTH(parts); i++)
             *parts[i] = (int32_t)sum(-1, number_get(in));
@@ -163,7 +163,7 @@ static struct event *get_name(struct event_coder *coder, struct cursor *in, stru
         if (!end || end - texts->at > EVENT_NAME_MAX)
             return NULL;
         ARRAY_PUSH(coder->names, (char *)texts->at);
-        ARRAY_PUSH(coder->last_of_name, event_new(EVENT_RANGE, 0, 0));
+        ARRAY_PUSH(coder->last_of_name, event_make(EVENT_RANGE, 0, 0));
         number = coder->last_of_name.count;
         coder->last_of_name.at[number - 1].name = (uint32_t)number - 1;
         texts->at = end + 1;

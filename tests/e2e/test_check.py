@@ -112,8 +112,8 @@ def test_a_pid_from_another_namespace_is_not_matched(gpuwhy):
     gpuwhy.double("follow")
     Path("jobs").write_text("1 0 9000 90\n4000000 1 9000 90\n")
     container = 'mount -t tmpfs none /dev && touch /dev/nvidiactl && "$0" check; true'
-    out = subprocess.check_output(["unshare", "-rpf", "--mount-proc", "sh", "-c", container, BINARY],
-                                  env=gpuwhy.env, text=True)
+    out = subprocess.check_output(["unshare", "-rpf", "--mount-proc", "sh", "-c", container,
+                                   BINARY], env=gpuwhy.env, text=True)
     assert out.count("(in another pid namespace)") == 2
 
 

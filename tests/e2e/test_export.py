@@ -63,7 +63,8 @@ def test_names_stay_text(gpuwhy, name):
     assert {row["name"] for row in assert_same_tables(gpuwhy, "in.json", name)[1]["ranges"]} == set(
         NASTY)
     if name == "t.csv":
-        assert not any(row["name"][:1] in tuple("=+-@") for row in csv.DictReader(open("out/t.csv")))
+        starts = {row["name"][:1] for row in csv.DictReader(open("out/t.csv"))}
+        assert not starts & set("=+-@")
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.gpuwhy"])

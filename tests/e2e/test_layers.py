@@ -7,11 +7,12 @@ MAY_USE = {
     "base": [], "model": ["base"], "store": ["model"], "sensors": ["model"],
     "probe": ["model"], "place": ["model"], "record": ["sensors", "probe", "place"],
     "import": ["model"], "merge": ["model"], "analysis": ["model"],
-    "report": ["analysis"], "export": ["model"],
-    "cli": ["store", "record", "import", "merge", "report", "export"],
+    "report": ["analysis"], "export": ["model"], "live": ["report"],
+    "cli": ["store", "record", "import", "merge", "live", "export"],
 }
 LIBRARIES = {"zstd.h": ["store"], "zlib.h": ["import", "export"], "cairo.h": ["report"],
-             "json.h": ["import", "report", "export"], "sqlite3.h": ["import", "export"]}
+             "json.h": ["import", "report", "export"], "curses.h": ["live"],
+             "event2/http.h": ["live"], "sqlite3.h": ["import", "export"]}
 
 
 def reachable(folder):

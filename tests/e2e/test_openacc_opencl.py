@@ -81,7 +81,8 @@ def test_pocl_kernel_times_are_the_programs_own(gpuwhy):
 
     def named(name):
         return [event for event in report["events"] if event["name"] == name]
-    for launch, run, wait in zip(*map(named, ["clEnqueueNDRangeKernel", "spin", "clWaitForEvents"])):
+    steps = map(named, ["clEnqueueNDRangeKernel", "spin", "clWaitForEvents"])
+    for launch, run, wait in zip(*steps):
         assert launch["start_ns"] <= run["start_ns"] and run["grid"] == [1024, 1, 1]
         assert (run["start_ns"] + run["duration_ns"]
                 <= wait["start_ns"] + wait["duration_ns"] + launch["duration_ns"])

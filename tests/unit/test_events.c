@@ -12,8 +12,8 @@
 static struct event random_event(bool wild)
 {
     int64_t start = random_below(wild ? TIME_MAX : 1000);
-    struct event event = event_new((enum event_kind)random_below(EVENT_KINDS), start,
-                                   start + random_below(wild ? TIME_MAX - start : 50));
+    struct event event = event_make((enum event_kind)random_below(EVENT_KINDS), start,
+                                    start + random_below(wild ? TIME_MAX - start : 50));
 
     event.name = (uint32_t)random_below(4);
     event.pid = (int32_t)(wild ? random_bits() : random_bits() % 2);

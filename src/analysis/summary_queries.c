@@ -1,0 +1,74 @@
+/* Questions to a finished summary. */
+#include <math.h>
+
+#include "analysis/summary.h"
+#include "base/text.h"
+
+int64_t summary_duration(const struct summary *summary)
+{
+    return summary->start == UNKNOWN ? 0 : summary->end - summary->start;
+}
+
+int64_t summary_origin(const struct summary *summary)
+{
+    return summary->jobs.at[0].start != UNKNOWN ? summary->jobs.at[0].start
+                                                : MAX(summary->start, 0);
+}
+
+size_t summary_host_end(const struct summary *summary, size_t from)
+{
+    size_t end = from;
+    while (end < summary->devices.count && text_equal(summary->devices.at[end]->device.host,
+                                                      summary->devices.at[from]->device.host))
+        end++;
+    return end;
+}
+
+struct gpu_name summary_gpu_name(const struct summary *summary, const struct device *gpu)
+{
+    struct gpu_name name;
+    bool mixed = false, hosted = summary->hosts > 1 && *gpu->host;
+
+    FOR_EACH(other, summary->devices)
+        mixed |= (*other)->device.kind == DEVICE_GPU && (*other)->device.vendor != gpu->vendor;
+    TEXT_FORMAT(name.text, "%s%s%s%s%d", hosted ? gpu->host : "", hosted ? ":" : "",
+                mixed ? vendor_name(gpu->vendor) : "", mixed ? " " : "", gpu->index);
+    return name;
+}
+
+double summary_mean(const struct device_summary *device, enum metric metric)
+{
+    return device->stats[metric] ? metric_in_units(metric, stats_mean(device->stats[metric])) : NAN;
+}
+
+double summary_min(const struct device_summary *device, enum metric metric)
+{
+    return device->stats[metric] ? metric_in_units(metric, (double)device->stats[metric]->min)
+                                 : NAN;
+}
+
+double summary_max(const struct device_summary *device, enum metric metric)
+{
+    return device->stats[metric] ? metric_in_units(metric, (double)device->stats[metric]->max)
+                                 : NAN;
+}
+
+double summary_busy_percent(const struct summary *summary, const struct device_summary *gpu)
+{
+    const struct busy *busy = activity_busy(summary->activity, gpu->device.id);
+
+    if (gpu->device.kind != DEVICE_GPU)
+        return NAN;
+    return gpu->stats[METRIC_UTIL] || !busy
+               ? summary_mean(gpu, METRIC_UTIL)
+               : 100 * (double)busy->total / (double)MAX(summary_duration(summary), 1);
+}
+
+void summary_play_busy(const struct summary *summary, struct sink *sink)
+{
+    FOR_EACH(gpu, summary->devices) {
+        const struct busy *busy = activity_busy(summary->activity, (*gpu)->device.id);
+        if (busy && !(*gpu)->stats[METRIC_UTIL])
+            busy_play(busy, (*gpu)->device.id, sink);
+    }
+}

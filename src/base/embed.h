@@ -1,0 +1,14 @@
+/* Puts a file that the build names into the program. A NUL follows it. */
+#pragma once
+
+#include <stddef.h>
+
+/* NOLINTBEGIN(*-parentheses) */
+#define EMBED(name, path)                                                   \
+    __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n" #name \
+            "_end: .byte 0\n.popsection");                                  \
+    extern const char name[] __attribute__((visibility("hidden"))),         \
+        name##_end[] __attribute__((visibility("hidden")))
+/* NOLINTEND(*-parentheses) */
+
+#define EMBEDDED_SIZE(name) ((size_t)(name##_end - (name)))

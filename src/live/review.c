@@ -1,0 +1,148 @@
+#include "live/review.h"
+
+#include <math.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "report/text.h"
+
+#define REVIEW_PERIOD (2 * SECOND)
+#define WELL_USED_PERCENT 70
+
+/* A metric with no history is given as its latest reading. */
+static void play_pane(const struct window *window, const struct pane *pane, struct table *table,
+                      struct sink *sink)
+{
+    const struct history *recent = &window->histories[SPAN_RECENT];
+    int64_t first = MAX(recent->first, recent->last - MINUTE / recent->step);
+
+    sink_device(sink, &pane->device);
+    FOR_EACH(process, pane->processes)
+        sink_fact(sink, &(struct fact){.kind = FACT_PROCESS, .process = *process});
+    table_clear(table);
+    table->samples.device = pane->device.id;
+    for (int64_t slot = first; slot <= recent->last; slot++) {
+        struct reading reading;
+        reading.known = 0;
+        for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+            const struct gauge *gauge = pane->gauges[metric];
+            if (gauge && gauge->strips[SPAN_RECENT])
+                reading_put(&reading, metric, strip_read(gauge->strips[SPAN_RECENT], slot, 1));
+            else if (gauge && slot == recent->last && metric != METRIC_ENERGY)
+                reading_set(&reading, metric, gauge->value);
+        }
+        if (reading.known)
+            table_add(table, slot * recent->step, &reading);
+    }
+    sink_samples(sink, &table->samples);
+}
+
+static int compare_sources(const void *a, const void *b)
+{
+    const struct pane *x = *(const struct pane *const *)a, *y = *(const struct pane *const *)b;
+    return x->source != y->source ? x->source - y->source : x->device.id - y->device.id;
+}
+
+static void play_window(const struct window *window, struct sink *sink)
+{
+    ARRAY(const struct pane *) panes = {0};
+    struct table table = {0};
+    size_t next = 0;
+
+    ARRAY_RESERVE(panes, window->panes.count);
+    FOR_EACH(pane, window->panes) {
+        if (*pane && (*pane)->device.kind != DEVICE_CORE)
+            ARRAY_PUSH(panes, *pane);
+    }
+    qsort((void *)panes.at, panes.count, sizeof *panes.at, compare_sources);
+    for (size_t source = 0; source < window->jobs.count; source++) {
+        struct job job = window->jobs.at[source];
+        job.source = (int)source;
+        job.interval = MAX(job.interval, window->interval);
+        sink_job(sink, &job);
+        for (; next < panes.count && panes.at[next]->source == job.source; next++)
+            play_pane(window, panes.at[next], &table, sink);
+        sink_flush(sink);
+    }
+    FOR_EACH(note, window->notes)
+        sink_fact(sink, &(struct fact){.kind = FACT_NOTE, .note = *note});
+    table_free(&table);
+    free((void *)panes.at);
+}
+
+void review_window(struct window *window)
+{
+    if (window->state == WINDOW_FINISHED || window->now < window->reviewed + REVIEW_PERIOD)
+        return;
+    struct summary *summary = summary_new();
+    play_window(window, &summary->sink);
+    summary_finish(summary);
+    window_set_summary(window, summary);
+    window->reviewed = window->now;
+}
+
+void review_subject(const struct window *window, struct buffer *out)
+{
+    const struct summary *summary = window->summary;
+
+    if (window->jobs.count == 0)
+        buffer_add_text(out, "No recording yet");
+    else if (window->state != WINDOW_SAMPLING)
+        report_subject(summary, 60, out);
+    if (summary->hosts > 1) {
+        buffer_printf(out, " on %zu hosts", summary->hosts);
+    } else if (*summary->jobs.at[0].host) {
+        buffer_add_text(out, window->state == WINDOW_SAMPLING ? "" : " on ");
+        text_add_printable(out, summary->jobs.at[0].host, 40);
+    }
+}
+
+static bool is_in_use(const struct device_summary *gpu, double busy)
+{
+    FOR_EACH(process, gpu->processes) {
+        if (process->pid > 0 && !process->service)
+            return true;
+    }
+    return busy >= 1 || gpu->device.given;
+}
+
+static enum tone add_outlook(const struct summary *summary, bool well_used, struct buffer *out)
+{
+    size_t faults = 0;
+
+    FOR_EACH(finding, summary->findings)
+        faults += finding->severity > SEVERITY_INFO;
+    if (faults == 0) {
+        buffer_add_text(out, well_used ? " Nothing looks wrong." : "");
+        return well_used ? TONE_GOOD : TONE_QUIET;
+    }
+    buffer_printf(out, " %zu thing%s to fix.", faults, faults > 1 ? "s" : "");
+    return summary->findings.at[0].severity == SEVERITY_ERROR ? TONE_ERROR : TONE_WARNING;
+}
+
+enum tone review_verdict(const struct window *window, struct buffer *out)
+{
+    const struct summary *summary = window->summary;
+    size_t gpus = 0, known = 0, used = 0;
+    double sum = 0;
+
+    FOR_EACH(gpu, summary->devices) {
+        double busy = summary_busy_percent(summary, *gpu);
+        bool counts = (*gpu)->in_job && !isnan(busy), in_use = counts && is_in_use(*gpu, busy);
+        gpus += (*gpu)->device.kind == DEVICE_GPU;
+        known += !isnan(busy);
+        used += in_use;
+        sum += in_use ? busy : 0;
+    }
+    if (used == 0)
+        buffer_add_text(out, window->jobs.count == 0 ? "Waiting for a recording to appear."
+                             : gpus == 0             ? "No GPU is being read."
+                             : known == 0            ? "How busy the GPUs are is not known."
+                                                     : "No GPU is in use.");
+    else
+        buffer_printf(out, "%zu of %zu GPU%s in use, %.0f%% busy over %s%s.", used, gpus,
+                      gpus > 1 ? "s" : "", sum / (double)used,
+                      window->state == WINDOW_FINISHED ? "" : "the last ",
+                      units_duration(summary_duration(summary)).text);
+    return add_outlook(summary, used > 0 && sum >= WELL_USED_PERCENT * (double)used, out);
+}

@@ -1,0 +1,8 @@
+/* The overview in a terminal. */
+#pragma once
+
+#include "live/window.h"
+
+/* Shows the window until the user leaves, calling `update` before each drawing. */
+bool screen_run(struct window *window, void (*update)(void *state), void *state,
+                struct error *error);

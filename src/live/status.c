@@ -1,0 +1,72 @@
+#include "live/status.h"
+
+#include "live/review.h"
+#include "report/json.h"
+#include "report/json_put.h"
+#include "report/process_table.h"
+
+enum { PROCESSES_SHOWN_MAX = 2000 };
+
+static void put_process(json_object *list, const struct process *process)
+{
+    json_object *entry = put(list, NULL, json_object_new_object());
+
+    put_count(entry, "gpu", process->device);
+    put_count(entry, "pid", process->pid);
+    put_text(entry, "user", process->uid >= 0 ? process_user(process).text : "");
+    put_text(entry, "part", process->part);
+    put_text(entry, "command", process_description(process));
+    put_text(entry, "cpus", process->cpus);
+    put_count(entry, "memory_bytes", process->memory);
+}
+
+static void put_devices(json_object *root, const struct summary *summary)
+{
+    json_object *gpus = put(root, "gpus", json_object_new_array()),
+                *hosts = put(root, "hosts", json_object_new_array()),
+                *processes = put(root, "processes", json_object_new_array());
+
+    FOR_EACH(slot, summary->devices) {
+        const struct device *device = &(*slot)->device;
+        if (device->kind != DEVICE_GPU && device->kind != DEVICE_HOST)
+            continue;
+        json_object *entry =
+            put(device->kind == DEVICE_GPU ? gpus : hosts, NULL, json_object_new_object());
+        put_count(entry, "id", device->id);
+        put(entry, "host", json_object_new_string(device->host));
+        put_text(entry, "label",
+                 device->kind == DEVICE_GPU ? summary_gpu_name(summary, device).text
+                                            : device->host);
+        put_text(entry, "name", device->name);
+        put_flag(entry, "in_job", (*slot)->in_job || device->kind == DEVICE_HOST);
+        FOR_EACH(process, (*slot)->processes) {
+            if (json_object_array_length(processes) < PROCESSES_SHOWN_MAX)
+                put_process(processes, process);
+        }
+    }
+}
+
+void status_add(const struct window *window, struct buffer *out)
+{
+    static const char *const states[] = {"sampling", "following", "finished"}, *const tones[] = {
+                                                                                   "quiet", "good",
+                                                                                   "warning",
+                                                                                   "error"};
+    const struct summary *summary = window->summary;
+    json_object *root = memory_checked(json_object_new_object());
+    struct buffer text = {0};
+
+    put_text(root, "state", states[window->state]);
+    put_seconds(root, "interval_s", window->interval);
+    put_flag(root, "dated", summary->jobs.at[0].clock == JOB_CLOCK_WALL);
+    review_subject(window, &text);
+    put(root, "subject", json_object_new_string(buffer_text(&text)));
+    text.size = 0;
+    put_text(root, "tone", tones[review_verdict(window, &text)]);
+    put_text(root, "verdict", buffer_text(&text));
+    put_devices(root, summary);
+    report_json_findings(root, summary);
+    buffer_add_text(out, json_object_to_json_string_ext(root, JSON_C_TO_STRING_PLAIN));
+    json_object_put(root);
+    buffer_free(&text);
+}

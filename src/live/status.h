@@ -1,0 +1,6 @@
+/* The words that a page shows, as JSON on one line: the devices, the processes and the findings. */
+#pragma once
+
+#include "live/window.h"
+
+void status_add(const struct window *window, struct buffer *out);

@@ -1,0 +1,26 @@
+/* Pushes the window to pages, as server-sent events. A page that does not keep up is hung up on. */
+#pragma once
+
+#include <event2/http.h>
+
+#include "live/window.h"
+
+struct stream;
+
+/* Zero it and set `window`. */
+struct streams {
+    struct window *window;
+    ARRAY(struct stream *) list;
+    struct buffer status, message;
+    int summaries; /* the window's count, when `status` was made */
+    int statuses;  /* how many different ones there have been */
+};
+
+void streams_add(struct streams *streams, struct evhttp_request *request,
+                 const struct evkeyvalq *query);
+
+/* Sends each page what has changed. */
+void streams_push(struct streams *streams);
+
+/* Before evhttp_free(). */
+void streams_free(struct streams *streams);

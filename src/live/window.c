@@ -1,0 +1,230 @@
+#include "live/window.h"
+
+#include <math.h>
+
+#include "base/text.h"
+
+/* A recorder may write only every 10 s, and a shared file system adds its own delay. */
+#define FILE_DELAY (30 * SECOND)
+
+enum { FLAG_BITS = 0xffff }; /* what a float holds exactly */
+
+static struct pane *find_pane(const struct window *window, int id)
+{
+    return (size_t)id < window->panes.count ? window->panes.at[id] : NULL;
+}
+
+static void take_job(struct window *window, const struct job *job)
+{
+    struct history *whole = &window->histories[SPAN_WHOLE];
+
+    window->source = (size_t)job->source;
+    ARRAY_REACH(window->jobs, window->source);
+    window->jobs.at[window->source] = *job;
+    if (whole->strips.count == 0 && job->interval > 0)
+        whole->step = MIN(MAX(job->interval, MILLISECOND), HOUR);
+}
+
+static void take_device(struct window *window, const struct device *device)
+{
+    ARRAY_REACH(window->panes, device->id);
+    struct pane **pane = &window->panes.at[device->id];
+    if (!*pane) {
+        *pane = memory_new(sizeof **pane);
+        (*pane)->source = (int)window->source;
+        window->reviewed = 0;
+    }
+    (*pane)->device = *device;
+}
+
+static void take_process(struct pane *pane, const struct process *process)
+{
+    size_t at = 0;
+
+    while (at < pane->processes.count && pane->processes.at[at].pid != process->pid)
+        at++;
+    if (process->gone && at < pane->processes.count)
+        pane->processes.at[at] = pane->processes.at[--pane->processes.count];
+    if (process->gone || at == SUMMARY_PROCESSES_MAX)
+        return;
+    /* A rank's recorder takes the other ranks for strangers. */
+    bool is_the_jobs = at < pane->processes.count && pane->processes.at[at].owner == OWNER_JOB;
+    ARRAY_REACH(pane->processes, at);
+    pane->processes.at[at] = *process;
+    pane->processes.at[at].owner = is_the_jobs ? OWNER_JOB : process->owner;
+}
+
+static void take_note(struct window *window, const struct note *note)
+{
+    FOR_EACH(known, window->notes) {
+        if (known->device == note->device && text_equal(known->text, note->text))
+            return;
+    }
+    if (window->notes.count < SUMMARY_NOTES_MAX)
+        ARRAY_PUSH(window->notes, *note);
+}
+
+static void take_fact(struct sink *sink, const struct fact *fact)
+{
+    struct window *window = (struct window *)sink;
+
+    if (fact->kind == FACT_JOB)
+        take_job(window, &fact->job);
+    else if (fact->kind == FACT_DEVICE)
+        take_device(window, &fact->device);
+    else if (fact->kind == FACT_PROCESS)
+        take_process(find_pane(window, fact->process.device), &fact->process);
+    else if (fact->kind == FACT_NOTE)
+        take_note(window, &fact->note);
+    else if (fact->kind == FACT_LOSS)
+        tally_grow(&window->lost_samples, fact->loss.samples);
+    window->ends += fact->kind == FACT_END;
+}
+
+static bool is_worth_a_history(const struct device *device, enum metric metric)
+{
+    uint64_t steady = METRIC_BIT(MEM_TOTAL) | METRIC_BIT(RAM_TOTAL) | METRIC_BIT(PSTATE);
+
+    return (device->kind == DEVICE_GPU || device->kind == DEVICE_HOST ||
+            device->kind == DEVICE_JOB) &&
+           metric_table[metric].period <= SECOND && !(steady & metric_bit(metric));
+}
+
+static struct gauge *add_gauge(struct window *window, struct pane *pane, enum metric metric)
+{
+    struct gauge *gauge = pane->gauges[metric] = memory_new(sizeof *gauge);
+
+    gauge->time = -1;
+    gauge->cadence = cadence_new(window->jobs.at[pane->source].interval, metric);
+    for (int span = window->state == WINDOW_FINISHED ? SPAN_WHOLE : SPAN_RECENT;
+         span < WINDOW_SPANS && is_worth_a_history(&pane->device, metric); span++)
+        gauge->strips[span] =
+            history_add_strip(&window->histories[span], metric_table[metric].kind == KIND_FLAGS);
+    return gauge;
+}
+
+static void take_value(struct window *window, struct pane *pane, enum metric metric, int64_t time,
+                       int64_t value)
+{
+    struct gauge *gauge =
+        pane->gauges[metric] ? pane->gauges[metric] : add_gauge(window, pane, metric);
+
+    /* Two ranks may have sampled one GPU. */
+    if (time <= gauge->time)
+        return;
+    bool joined = gauge->time >= 0 && !cadence_is_gap(&gauge->cadence, time - gauge->time);
+    float cell = metric_table[metric].kind == KIND_FLAGS
+                     ? (float)(value & FLAG_BITS)
+                     : (float)metric_in_units(metric, (double)value);
+    gauge->time = time;
+    gauge->value = value;
+    gauge->arrived = window->now;
+    for (int span = 0; span < WINDOW_SPANS; span++) {
+        if (gauge->strips[span])
+            history_add(&window->histories[span], gauge->strips[span], time, cell, joined);
+    }
+}
+
+static void take_samples(struct sink *sink, const struct samples *samples)
+{
+    struct window *window = (struct window *)sink;
+    struct pane *pane = find_pane(window, samples->device);
+    const int64_t *value = samples->value;
+
+    for (size_t row = 0; row < samples->rows; row++) {
+        for (size_t column = 0; column < samples->width; column++, value++) {
+            if (*value != UNKNOWN)
+                take_value(window, pane, samples->metric[column], samples->time[row], *value);
+        }
+    }
+}
+
+static void release(struct window *window)
+{
+    FOR_EACH(pane, window->panes) {
+        for (enum metric metric = 0; *pane && metric < METRIC_COUNT; metric++)
+            free((*pane)->gauges[metric]);
+        free(*pane ? (*pane)->processes.at : NULL);
+        free(*pane);
+    }
+    for (int span = 0; span < WINDOW_SPANS; span++)
+        history_free(&window->histories[span]);
+    free((void *)window->panes.at);
+    free(window->jobs.at);
+    free(window->notes.at);
+}
+
+void window_begin(struct window *window, enum window_state state)
+{
+    struct summary *nothing = summary_new();
+
+    release(window);
+    *window = (struct window){
+        .sink = {.fact = take_fact, .samples = take_samples},
+        .state = state,
+        .interval = window->interval,
+        .now = clock_now(),
+        .generation = window->generation + 1,
+        .histories = {history_new(window->interval, true), history_new(MILLISECOND, false)},
+        .summary = window->summary,
+        .summaries = window->summaries,
+    };
+    summary_finish(nothing);
+    window_set_summary(window, nothing);
+}
+
+struct window *window_new(int64_t interval)
+{
+    struct window *window = memory_new(sizeof *window);
+
+    window->interval = interval;
+    window_begin(window, WINDOW_SAMPLING);
+    return window;
+}
+
+void window_free(struct window *window)
+{
+    release(window);
+    summary_free(window->summary);
+    free(window);
+}
+
+void window_set_summary(struct window *window, struct summary *summary)
+{
+    if (window->summary)
+        summary_free(window->summary);
+    window->summary = summary;
+    window->summaries++;
+}
+
+double window_latest(const struct window *window, int device, enum metric metric)
+{
+    const struct pane *pane = find_pane(window, device);
+    const struct gauge *gauge = pane ? pane->gauges[metric] : NULL;
+    int64_t delay = window->state == WINDOW_FOLLOWING ? FILE_DELAY : 0;
+
+    if (!gauge || (window->state != WINDOW_FINISHED &&
+                   window->now - gauge->arrived > gauge->cadence.limit + delay))
+        return NAN;
+    return metric_in_units(metric, (double)gauge->value);
+}
+
+double window_value(const struct window *window, int device, enum metric metric)
+{
+    if (window->state != WINDOW_FINISHED)
+        return window_latest(window, device, metric);
+
+    const struct device_summary *whole = window->summary->by_id.at[device];
+    if (metric == METRIC_UTIL)
+        return summary_busy_percent(window->summary, whole);
+    if (metric_table[metric].kind == KIND_FLAGS && whole->stats[metric])
+        return (double)(whole->stats[metric]->bits & FLAG_BITS);
+    return summary_mean(whole, metric);
+}
+
+const struct strip *window_strip(const struct window *window, enum window_span span, int device,
+                                 enum metric metric)
+{
+    const struct pane *pane = find_pane(window, device);
+    return pane && pane->gauges[metric] ? pane->gauges[metric]->strips[span] : NULL;
+}

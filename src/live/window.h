@@ -1,0 +1,68 @@
+/* The sink behind every live view: each device's latest readings and processes, and two histories.
+ * Its memory goes by the devices, and not by time. */
+#pragma once
+
+#include "analysis/summary.h"
+#include "live/history.h"
+
+enum window_state {
+    WINDOW_SAMPLING,  /* this host */
+    WINDOW_FOLLOWING, /* files that grow, or a folder that has none yet */
+    WINDOW_FINISHED,
+};
+
+enum window_span { SPAN_RECENT, SPAN_WHOLE, WINDOW_SPANS };
+
+struct gauge {
+    int64_t time, value; /* of the latest reading */
+    int64_t arrived;     /* by our own clock */
+    struct cadence cadence;
+    struct strip *strips[WINDOW_SPANS]; /* NULL where no history is kept */
+};
+
+struct pane {
+    struct device device;
+    int source;
+    struct gauge *gauges[METRIC_COUNT];
+    ARRAY(struct process) processes;
+};
+
+struct window {
+    struct sink sink;
+    enum window_state state;
+    int64_t interval;
+    int64_t now;
+    int generation; /* changes when it is emptied */
+    ARRAY(struct job) jobs;
+    size_t source; /* the job that spoke last */
+    size_t ends;
+    ARRAY(struct pane *) panes; /* by device id, with holes */
+    ARRAY(struct note) notes;
+    int64_t lost_samples;
+    struct history histories[WINDOW_SPANS];
+
+    /* Of the last minute or, once finished, of everything. It is replaced now and then, and is
+     * never NULL. Its devices have the same ids, and may be fewer. */
+    struct summary *summary;
+    int summaries; /* how many there have been */
+    int64_t reviewed;
+};
+
+struct window *window_new(int64_t interval);
+void window_free(struct window *window);
+
+/* Forgets everything. */
+void window_begin(struct window *window, enum window_state state);
+
+/* Takes a finished summary for its own. */
+void window_set_summary(struct window *window, struct summary *summary);
+
+/* In the metric's unit; NaN if there is none, or it is out of date. */
+double window_latest(const struct window *window, int device, enum metric metric);
+
+/* What a bar shows: the latest reading or, once finished, the mean. */
+double window_value(const struct window *window, int device, enum metric metric);
+
+/* NULL if there is none. */
+const struct strip *window_strip(const struct window *window, enum window_span span, int device,
+                                 enum metric metric);

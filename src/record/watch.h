@@ -1,0 +1,16 @@
+/* Samples this host for a live view, and says more of each process than a recording keeps: its
+ * command, its rank, and which GPUs it was given. Like the sampler, it lives until the end. */
+#pragma once
+
+#include "model/sink.h"
+
+struct watch;
+
+/* Waits, for up to 3 s, until each sensor has been read and `at_least` has passed. */
+struct watch *watch_start(int64_t interval, int64_t at_least, struct sink *sink);
+
+/* Gives the sink everything since the last time. To be called at least once a second. */
+void watch_drain(struct watch *watch);
+
+/* Reads each sensor once more, and ends what the sink was given. */
+void watch_stop(struct watch *watch);

@@ -1,0 +1,165 @@
+// Panels over time. A few series are lines; many are a heat map.
+import { card, fill, make, swatch } from "./dom";
+import { type Row, type Shade, heatShape } from "./heat";
+import { Plot, type Shape, timeLabel, valueAxis } from "./plot";
+import { MOST_LINES, heatColour, nthColour } from "./theme";
+import { HARMFUL_THROTTLING, type Unit, type Value, greatest, throttling } from "./units";
+import type { Panel, Subject, View } from "./view";
+
+export interface Line extends Row {
+  colour: string;
+  value: Value;
+  host?: string;
+}
+
+export interface Source {
+  metrics: string[];
+  lines(view: View): Line[];
+  /** Where the axis should end, such as the size of the memory. */
+  limit?(view: View): Value;
+}
+
+type Kind = "gpus" | "hosts";
+
+/** A line for each device. */
+export function each(kind: Kind, metric: string, limit?: string): Source {
+  const line = (view: View, device: Subject): Line => ({
+    ...device,
+    group: view[kind].length > MOST_LINES ? device.host : device.title,
+    value: view.store.value(device, metric),
+    history: view.store.history(device, metric),
+  });
+  return {
+    metrics: limit ? [metric, limit] : [metric],
+    lines: (view) => view[kind].map((device) => line(view, device)),
+    limit: (view) => greatest(view[kind].map((device) => view.store.value(device, limit ?? ""))),
+  };
+}
+
+/** A line for each metric, over all the devices. */
+export function together(kind: Kind, combine: (values: Value[]) => Value,
+  metrics: Record<string, string>): Source {
+  const line = (view: View, title: string, metric: string, nth: number): Line => {
+    const histories = view[kind].map((device) => view.store.history(device, metric));
+    // A total must not dip because one device's latest reading is still on its way.
+    const last = Math.min(...histories.map(lastKnown).filter((slot) =>
+      slot >= 0 && (view.times.length - slot) * view.store.step < 10));
+    return {
+      title,
+      group: title,
+      colour: nthColour(MOST_LINES - 1 - 3 * nth),
+      value: combine(view[kind].map((device) => view.store.value(device, metric))),
+      history: view.times.map((_, slot) =>
+        slot > last ? null : combine(histories.map((history) => history[slot] ?? null))),
+    };
+  };
+  return {
+    metrics: Object.values(metrics),
+    lines: (view) => Object.entries(metrics).map(([title, metric], nth) =>
+      line(view, title, metric, nth)),
+  };
+}
+
+function lastKnown(history: Value[]): number {
+  let slot = history.length - 1;
+  while (slot >= 0 && history[slot] == null)
+    slot--;
+  return slot;
+}
+
+const throttleShade: Shade = (bits) =>
+  bits & HARMFUL_THROTTLING ? [212, 61, 81] : bits & 0x04 ? [224, 176, 30] : undefined;
+
+class Chart implements Panel {
+  element: HTMLElement;
+  metrics: string[];
+  private view!: View;
+  private lines: Line[] = [];
+  private top = 1;
+  private legend = make(".legend");
+  private plot = new Plot(() => this.view, () => this.drawLegend());
+
+  constructor(title: string, private unit: Unit, private source: Source) {
+    this.element = card(title, this.legend, this.plot.element);
+    this.metrics = source.metrics;
+    let pressedAt = 0;
+    this.plot.element.onmousedown = (event) => (pressedAt = event.clientX);
+    this.plot.element.onmouseup = (event) => {
+      const host = this.lines.length > MOST_LINES && this.hovered()?.host;
+      if (host && event.clientX === pressedAt)
+        this.view.chooseHost(host);
+    };
+  }
+
+  draw(view: View): void {
+    this.view = view;
+    this.lines = this.source.lines(view);
+    const most = greatest(this.lines.map((line) => greatest(line.history)));
+    this.top = this.unit.full ??
+      Math.max(1.08 * (most ?? 0), this.source.limit?.(view) ?? 0, this.unit.least);
+    this.plot.element.hidden = most == null;
+    if (most != null && this.isHeat())
+      this.plot.draw(heatShape(() => ({ rows: this.lines, shade: this.shade() })), [[]]);
+    else if (most != null)
+      this.plot.draw(this.lineShape(), this.lines.map((line) => line.history));
+    this.drawLegend();
+  }
+
+  private isHeat(): boolean {
+    return this.lines.length > MOST_LINES || this.unit === throttling;
+  }
+
+  private shade(): Shade {
+    const shades = Array.from({ length: 65 },
+      (_, i) => heatColour(i / 64).match(/\d+/g)?.map(Number));
+    return this.unit === throttling ? throttleShade
+      : (value) => shades[Math.min(Math.round(64 * value / this.top), 64)];
+  }
+
+  private lineShape(): Shape {
+    return {
+      key: this.lines.map((line) => line.title + line.colour).join(),
+      height: 170,
+      axis: valueAxis(this.unit),
+      range: () => [0, this.top],
+      series: this.lines.map(({ colour }) => ({
+        stroke: colour,
+        width: 1.5,
+        fill: this.lines.length <= 2 ? `${colour}1c` : undefined,
+        points: { show: this.view.status.state === "finished" && this.view.times.length < 3 },
+      })),
+    };
+  }
+
+  private hovered(): Line | undefined {
+    return this.lines[Math.floor((this.plot.depth ?? -1) * this.lines.length)];
+  }
+
+  private key(): HTMLElement {
+    if (this.unit === throttling)
+      return make("span", swatch("#e0b01e"), "power cap ", swatch("#d43d51"), "heat or hardware");
+    const ramp = make("i.ramp");
+    ramp.style.background = `linear-gradient(90deg, ${[0, 0.25, 0.5, 0.75, 1].map(heatColour)})`;
+    return make("span", this.unit.format(0), ramp, this.unit.format(this.top));
+  }
+
+  private drawLegend(): void {
+    const { slot } = this.plot;
+    const time = slot == null ? undefined : this.view.times[slot];
+    const chip = (line: Line) => make("span.chip", swatch(line.colour), `${line.title} `,
+      make("b", this.unit.format(slot == null ? line.value : line.history[slot])));
+    const hovered = this.hovered();
+
+    if (this.plot.element.hidden && this.lines.every((line) => line.value == null))
+      fill(this.legend, [make("span.faint", "Unknown: this is not reported here.")]);
+    else
+      fill(this.legend, [
+        ...(this.isHeat() ? [this.key(), hovered && chip(hovered)] : this.lines.map(chip)),
+        make("span.faint.when", time != null ? timeLabel(this.view, time, this.view.store.step)
+          : this.view.status.state === "finished" && !this.isHeat() ? "means" : "")]);
+  }
+}
+
+export function chart(title: string, unit: Unit, source: Source): Panel {
+  return new Chart(title, unit, source);
+}

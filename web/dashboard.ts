@@ -1,0 +1,139 @@
+// The live page: its menu and controls, and the redrawing of its panels.
+import { button, fill, make } from "./dom";
+import { Feed, withToken } from "./feed";
+import { type Page, pages } from "./pages";
+import { type Status, Store } from "./store";
+import { themeButton } from "./theme";
+import { type Panel, type Span, type View, subjects } from "./view";
+
+const SHORTEST_SPAN_S = 30;
+
+const live = new Store();
+const feed = new Feed(live, redraw);
+let paused: Store | null = null;
+let zoomed: Span | null = null;
+let panels: Panel[] = [];
+let frame = 0;
+
+const subject = make("span.subject");
+const state = make("span.state");
+const banner = make("p.banner");
+const menu = make("nav");
+const main = make("main");
+const hosts = make("select") as HTMLSelectElement;
+const pause = button("Pause", () => hold(paused ? null : live.copy(), null));
+const whole = button("Whole run", () => go(page(), { whole: setting("whole") ? "" : "1" }));
+
+function setting(name: string): string {
+  return new URLSearchParams(location.search).get(name) ?? "";
+}
+
+function page(): Page {
+  return pages.find(({ route }) => route === location.pathname.split("/").pop()) ?? pages[0];
+}
+
+function address(route: string, changes: Record<string, string> = {}): string {
+  const all = { ...Object.fromEntries(new URLSearchParams(location.search)), ...changes };
+  return withToken(route, Object.fromEntries(Object.entries(all).filter(([, value]) => value)));
+}
+
+function go(to: Page, changes: Record<string, string> = {}): void {
+  history.pushState(null, "", address(to.route, changes));
+  open();
+}
+
+function hold(store: Store | null, span: Span | null): void {
+  [paused, zoomed] = [store, span];
+  redraw();
+}
+
+function menuEntry(to: Page): HTMLElement {
+  const link = make(to === page() ? "a.current" : "a", to.title) as HTMLAnchorElement;
+  link.href = address(to.route);
+  link.onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey)
+      return;
+    event.preventDefault();
+    go(to);
+  };
+  return link;
+}
+
+function open(): void {
+  panels = page().panels();
+  const metrics = new Set(panels.flatMap((panel) => panel.metrics));
+  const cores = metrics.delete("cores") ? "1" : "";
+
+  fill(menu, pages.map(menuEntry));
+  fill(main, panels.map((panel) => panel.element));
+  feed.subscribe(
+    { metrics: [...metrics].join(), cores, host: setting("host"), whole: setting("whole") });
+  hold(null, null);
+}
+
+function makeView(store: Store, status: Status): View {
+  const times = store.times();
+  const [first = 0, last = first] = [times[0], times.at(-1)];
+  const least = status.state === "finished" ? store.step : SHORTEST_SPAN_S;
+  return {
+    store,
+    status,
+    times,
+    gpus: subjects(status.gpus, setting("host"), "GPU "),
+    hosts: subjects(status.hosts, setting("host"), ""),
+    span: zoomed ?? [Math.min(first, last - least), last],
+    zoom: (span) => hold(span && (paused ?? live.copy()), span),
+    chooseHost: (host) => host !== setting("host") && go(page(), { host }),
+  };
+}
+
+function drawHosts(status: Status): void {
+  const names = ["", ...new Set([...status.gpus, ...status.hosts].map(({ host }) => host))];
+  if (names.join() !== [...hosts.options].map(({ value }) => value).join())
+    fill(hosts, names.map((name) => new Option(name || "All hosts", name)));
+  hosts.value = setting("host");
+  hosts.hidden = names.length <= 2 && !setting("host");
+}
+
+function drawControls(status?: Status): void {
+  const finished = status?.state === "finished";
+  const word = feed.link === "refused" ? "stale" : feed.link !== "live" ? feed.link
+    : finished ? "finished" : paused ? "paused" : "live";
+
+  state.textContent = document.body.dataset.state = word;
+  banner.hidden = word !== "stale";
+  banner.textContent = feed.link === "refused"
+    ? "The server has a new token. Open the URL that it printed."
+    : "The server is not answering, so these figures are old. Reconnecting.";
+  subject.textContent = status?.subject ?? "";
+  document.title = `${page().title} · ${status?.subject ?? "gpuwhy"}`;
+  pause.textContent = zoomed ? "Reset zoom" : paused ? "Resume" : "Pause";
+  pause.hidden = finished && !paused;
+  whole.textContent = setting("whole") ? "Recent" : "Whole run";
+  whole.hidden = finished;
+}
+
+function redraw(): void {
+  frame ||= requestAnimationFrame(() => {
+    const store = paused ?? live;
+    frame = 0;
+    drawControls(store.status);
+    main.hidden = !store.status;
+    if (!store.status)
+      return;
+    drawHosts(store.status);
+    const view = makeView(store, store.status);
+    panels.forEach((panel) => panel.draw(view));
+  });
+}
+
+// A page that is alone in a frame needs no menu.
+document.body.classList.toggle("alone", window.top !== window && page() !== pages[0]);
+document.body.append(
+  make("header", make("b.brand", "gpuwhy"), subject,
+    make(".controls", state, hosts, whole, pause, themeButton(redraw))),
+  menu, banner, main);
+hosts.onchange = () => go(page(), { host: hosts.value });
+window.onpopstate = open;
+open();
+void feed.run();

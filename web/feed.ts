@@ -1,0 +1,112 @@
+// The connection to the server, which comes back by itself. docs/live.md gives the messages.
+import type { Store } from "./store";
+
+export type Link = "connecting" | "live" | "stale" | "refused";
+
+/** A browser has six connections for a server. Frames past these few poll instead. */
+const STREAMS = 4;
+const POLL_MS = 500;
+const RETRY_MS = 1000;
+const SILENCE_MS = 4000;
+
+const sleep = (ms: number) => new Promise((wake) => setTimeout(wake, ms));
+
+export function withToken(route: string, query: Record<string, string> = {}): string {
+  const token = new URLSearchParams(location.search).get("token");
+  const words = new URLSearchParams({ ...query, ...(token ? { token } : {}) }).toString();
+  return `./${route}${words && "?"}${words}`;
+}
+
+async function withAStream(work: (streaming: boolean) => Promise<void>): Promise<void> {
+  if (!navigator.locks)
+    return work(true);
+  for (let slot = 0; slot < STREAMS; slot++) {
+    if (await navigator.locks.request(`gpuwhy-${slot}`, { ifAvailable: true },
+      async (lock) => lock != null && (await work(true), true)))
+      return;
+  }
+  return work(false);
+}
+
+export class Feed {
+  link: Link = "connecting";
+  private query: Record<string, string> = {};
+  private request = new AbortController();
+  private heard = performance.now();
+  private continues = false;
+
+  constructor(private store: Store, private onNews: () => void) {
+    setInterval(() => this.checkSilence(), 1000);
+    document.addEventListener("visibilitychange", () => this.subscribe(this.query));
+  }
+
+  subscribe(query: Record<string, string>): void {
+    this.query = query;
+    this.continues = false;
+    this.heard = performance.now();
+    this.request.abort();
+  }
+
+  async run(): Promise<never> {
+    for (;;) {
+      const { signal } = (this.request = new AbortController());
+      let pause = POLL_MS;
+      try {
+        if (!document.hidden)
+          await withAStream((streaming) => this.listen(streaming, signal));
+      } catch {
+        this.continues = false;
+        pause = signal.aborted ? 0 : RETRY_MS;
+        if (!signal.aborted)
+          this.become("stale");
+      }
+      await sleep(pause);
+    }
+  }
+
+  private become(link: Link): void {
+    this.link = link;
+    this.onNews();
+  }
+
+  private checkSilence(): void {
+    if (document.hidden || this.link === "refused" || performance.now() - this.heard < SILENCE_MS)
+      return;
+    this.become("stale");
+    if (performance.now() - this.heard > 4 * SILENCE_MS)
+      this.subscribe(this.query);
+  }
+
+  private async listen(streaming: boolean, signal: AbortSignal): Promise<void> {
+    const query = {
+      ...this.query,
+      ...(streaming ? {} : { once: "1" }),
+      ...(this.continues ? this.store.position() : {}),
+    };
+    const response = await fetch(withToken("stream", query),
+      { signal, headers: { Accept: "text/event-stream" } });
+    if (response.status === 403)
+      return this.become("refused");
+    if (!response.ok || !response.body)
+      throw new Error(response.statusText);
+
+    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+    for (let unread = "", part; !(part = await reader.read()).done;) {
+      this.heard = performance.now();
+      const messages = (unread + part.value).split("\n\n");
+      unread = messages.pop() ?? "";
+      messages.forEach((message) => this.take(message));
+    }
+  }
+
+  private take(message: string): void {
+    const data = JSON.parse(message.slice(message.indexOf("\ndata: ") + "\ndata: ".length));
+    if (message.startsWith("event: status")) {
+      this.store.status = data;
+      return;
+    }
+    this.store.add(data);
+    this.continues = true;
+    this.become("live");
+  }
+}

@@ -1,0 +1,34 @@
+// Findings and notes, as the dashboard and the report both show them.
+import { type Child, make } from "./dom";
+import { duration, joules } from "./units";
+
+export interface Finding {
+  id: string;
+  severity: "info" | "warning" | "error";
+  message: string;
+  fix: string;
+  lost_gpu_s?: number;
+  lost_j?: number;
+  from_s?: number;
+  to_s?: number;
+}
+
+export interface Note {
+  code: string;
+  message: string;
+}
+
+function cost({ lost_gpu_s: seconds, lost_j: energy }: Finding): string {
+  return seconds ? `${duration(seconds)} of GPU time${energy ? `, ${joules(energy)}` : ""}` : "";
+}
+
+export function findingBox(finding: Finding, action?: Child): HTMLElement {
+  return make(`.finding.${finding.severity}`,
+    make(".heading", make("b", finding.id), make("span.faint", cost(finding)), action),
+    make("p", finding.message),
+    make("p.faint", make("b", "Fix: "), finding.fix));
+}
+
+export function noteBox(note: Note): HTMLElement {
+  return make("p.note", note.message);
+}

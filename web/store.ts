@@ -1,0 +1,105 @@
+// What the server has said so far.
+import type { Finding, Note } from "./findings";
+import type { Value } from "./units";
+
+export interface Device {
+  id: number;
+  host: string;
+  label?: string;
+  name?: string;
+  in_job: boolean;
+}
+
+export interface Process {
+  gpu: number;
+  pid: number;
+  user?: string;
+  part?: string;
+  command?: string;
+  cpus?: string;
+  memory_bytes?: number;
+}
+
+export interface Status {
+  state: "sampling" | "following" | "finished";
+  dated: boolean;
+  subject: string;
+  tone: string;
+  verdict: string;
+  gpus: Device[];
+  hosts: Device[];
+  processes: Process[];
+  findings: Finding[];
+  notes: Note[];
+}
+
+interface Readings {
+  generation: number;
+  step_ns: number;
+  first: number;
+  from: number;
+  last: number;
+  /** By device and metric: the present value, and then the slots from `from` on. */
+  devices: Record<number, Record<string, Value[]>>;
+  cores: Value[];
+}
+
+/** Files may come this much later than others, so this much is asked for again. */
+const OVERLAP_S = 30;
+
+export class Store {
+  status?: Status;
+  private readings: Readings =
+    { generation: 0, step_ns: 1, first: 0, from: 0, last: -1, devices: {}, cores: [] };
+  private slots = new Map<string, Value[]>();
+
+  /** Replaces, and never changes, what it had, so a copy stays as it was. */
+  add(news: Readings): void {
+    const dropped = news.first - this.readings.first;
+    const slots = new Map<string, Value[]>();
+
+    for (const [id, metrics] of Object.entries(news.devices)) {
+      for (const [metric, values] of Object.entries(metrics)) {
+        const old = this.slots.get(`${id} ${metric}`) ?? [];
+        const kept = Array.from({ length: news.from - news.first },
+          (_, slot) => old[slot + dropped] ?? null);
+        slots.set(`${id} ${metric}`, kept.concat(values.slice(1)));
+      }
+    }
+    this.slots = slots;
+    this.readings = news;
+  }
+
+  copy(): Store {
+    return Object.assign(new Store(), this);
+  }
+
+  /** Tells the server what need not be sent again. */
+  position(): Record<string, string> {
+    const { generation, step_ns, last } = this.readings;
+    const since_s = Math.floor(last * this.step - OVERLAP_S);
+    return { generation: `${generation}`, step_ns: `${step_ns}`, since_s: `${since_s}` };
+  }
+
+  get step(): number {
+    return this.readings.step_ns / 1e9;
+  }
+
+  get cores(): Value[] {
+    return this.readings.cores;
+  }
+
+  /** Of each slot, in Unix seconds. */
+  times(): number[] {
+    const { first, last } = this.readings;
+    return Array.from({ length: last - first + 1 }, (_, slot) => (first + slot) * this.step);
+  }
+
+  value(device: Device, metric: string): Value {
+    return this.readings.devices[device.id]?.[metric]?.[0] ?? null;
+  }
+
+  history(device: Device, metric: string): Value[] {
+    return this.slots.get(`${device.id} ${metric}`) ?? [];
+  }
+}

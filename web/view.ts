@@ -1,0 +1,50 @@
+// What a page's panels draw from, and what they are.
+import type { Device, Status, Store } from "./store";
+import { MOST_LINES, nthColour } from "./theme";
+
+export type Span = [number, number];
+
+export interface Subject extends Device {
+  title: string;
+  colour: string;
+}
+
+export interface View {
+  store: Store;
+  status: Status;
+  /** Those of the chosen host, or all. */
+  gpus: Subject[];
+  hosts: Subject[];
+  times: number[];
+  span: Span;
+  zoom(span: Span | null): void;
+  chooseHost(host: string): void;
+}
+
+export interface Panel {
+  element: HTMLElement;
+  metrics: string[];
+  draw(view: View): void;
+}
+
+/** A GPU's colour goes by its place in the job or, in a large job, on its host. */
+export function subjects(all: Device[], host: string, prefix: string): Subject[] {
+  const chosen = all.filter((device) => !host || device.host === host);
+  const ranked = all.length > MOST_LINES ? chosen : all;
+  return chosen.map((device) => ({
+    ...device,
+    title: device.label?.includes(":") ? device.label : `${prefix}${device.label ?? ""}`,
+    colour: nthColour(ranked.indexOf(device)),
+  }));
+}
+
+export function areMany(devices: Device[]): boolean {
+  return devices.length > MOST_LINES;
+}
+
+export function byHost<T extends Device>(devices: T[]): Map<string, T[]> {
+  const hosts = new Map<string, T[]>();
+  for (const device of devices)
+    hosts.set(device.host, [...(hosts.get(device.host) ?? []), device]);
+  return hosts;
+}
