@@ -1,5 +1,5 @@
 // Panels of the present. A few devices are bars; many are a grid, with a row for each host.
-import { card, fill, make, meter, swatch } from "./dom";
+import { card, make, meter, swatch, update } from "./dom";
 import { heatColour, loadColour } from "./theme";
 import { type Unit, type Value, greatest, mean, percent, sum } from "./units";
 import { type Panel, type Subject, type View, areMany, byHost } from "./view";
@@ -41,7 +41,6 @@ function bar(title: string, colour: string, level: Level, gauge: Gauge): HTMLEle
     levelMeter(level, gauge, colour), make("b.number", level.text));
 }
 
-/** It is redrawn between a press and its release, so it acts on the press. */
 export function hostGrid(view: View, devices: Subject[], gauge: Gauge): HTMLElement {
   const all = levels(view, devices, gauge);
   const rows = [...byHost(devices)].map(([host, own]) => {
@@ -55,7 +54,7 @@ export function hostGrid(view: View, devices: Subject[], gauge: Gauge): HTMLElem
     const overall = (gauge.unit.full ? mean : sum)(theirs.map(({ value }) => value));
     const row = make("button.host", make("span.label", host), make("span.cells", ...cells),
       make("b.number", gauge.unit.format(overall)));
-    row.onmousedown = row.onclick = () => view.chooseHost(host);
+    row.onclick = () => view.chooseHost(host);
     return row;
   });
   return make(".grid", ...rows);
@@ -65,11 +64,11 @@ export function bars(title: string, kind: "gpus" | "hosts", gauge: Gauge): Panel
   const body = make(".bars");
   return {
     element: card(title, body),
-    metrics: [gauge.metric, gauge.limit ?? gauge.metric],
+    latest: [gauge.metric, gauge.limit ?? gauge.metric],
     draw(view) {
       const devices = view[kind];
       const all = levels(view, devices, gauge);
-      fill(body, devices.length === 0 ? [make("span.faint", "Unknown: this is not reported here.")]
+      update(body, devices.length === 0 ? [make("span.faint", "None is being read.")]
         : areMany(devices) ? [hostGrid(view, devices, gauge)]
           : devices.map((device, i) => bar(device.title, device.colour, all[i] as Level, gauge)));
     },
@@ -81,9 +80,9 @@ export function cores(): Panel {
   const gauge = { metric: "cpu_pct", unit: percent };
   return {
     element: card("Each core", body),
-    metrics: ["cores"],
+    latest: ["cores"],
     draw({ store, hosts }) {
-      fill(body, store.cores.map((value, core) =>
+      update(body, store.cores.map((value, core) =>
         bar(`CPU ${core}`, "", { value, share: (value ?? 0) / 100, text: percent.format(value) },
           gauge)));
       if (store.cores.length === 0)

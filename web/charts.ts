@@ -1,5 +1,5 @@
 // Panels over time. A few series are lines; many are a heat map.
-import { card, fill, make, swatch } from "./dom";
+import { card, make, swatch, update } from "./dom";
 import { type Row, type Shade, heatShape } from "./heat";
 import { Plot, type Shape, timeLabel, valueAxis } from "./plot";
 import { MOST_LINES, heatColour, nthColour } from "./theme";
@@ -47,7 +47,7 @@ export function together(kind: Kind, combine: (values: Value[]) => Value,
     return {
       title,
       group: title,
-      colour: nthColour(MOST_LINES - 1 - 3 * nth),
+      colour: nthColour(10 + 2 * nth),
       value: combine(view[kind].map((device) => view.store.value(device, metric))),
       history: view.times.map((_, slot) =>
         slot > last ? null : combine(histories.map((history) => history[slot] ?? null))),
@@ -72,7 +72,7 @@ const throttleShade: Shade = (bits) =>
 
 class Chart implements Panel {
   element: HTMLElement;
-  metrics: string[];
+  history: string[];
   private view!: View;
   private lines: Line[] = [];
   private top = 1;
@@ -81,7 +81,7 @@ class Chart implements Panel {
 
   constructor(title: string, private unit: Unit, private source: Source) {
     this.element = card(title, this.legend, this.plot.element);
-    this.metrics = source.metrics;
+    this.history = source.metrics;
     let pressedAt = 0;
     this.plot.element.onmousedown = (event) => (pressedAt = event.clientX);
     this.plot.element.onmouseup = (event) => {
@@ -151,9 +151,9 @@ class Chart implements Panel {
     const hovered = this.hovered();
 
     if (this.plot.element.hidden && this.lines.every((line) => line.value == null))
-      fill(this.legend, [make("span.faint", "Unknown: this is not reported here.")]);
+      update(this.legend, [make("span.faint", "Unknown: this is not reported here.")]);
     else
-      fill(this.legend, [
+      update(this.legend, [
         ...(this.isHeat() ? [this.key(), hovered && chip(hovered)] : this.lines.map(chip)),
         make("span.faint.when", time != null ? timeLabel(this.view, time, this.view.store.step)
           : this.view.status.state === "finished" && !this.isHeat() ? "means" : "")]);

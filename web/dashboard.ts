@@ -61,13 +61,17 @@ function menuEntry(to: Page): HTMLElement {
 
 function open(): void {
   panels = page().panels();
-  const metrics = new Set(panels.flatMap((panel) => panel.metrics));
-  const cores = metrics.delete("cores") ? "1" : "";
+  const latest = new Set(panels.flatMap((panel) => panel.latest ?? []));
 
   fill(menu, pages.map(menuEntry));
   fill(main, panels.map((panel) => panel.element));
-  feed.subscribe(
-    { metrics: [...metrics].join(), cores, host: setting("host"), whole: setting("whole") });
+  feed.subscribe({
+    cores: latest.delete("cores") ? "1" : "",
+    latest: [...latest].join(),
+    history: panels.flatMap((panel) => panel.history ?? []).join(),
+    host: setting("host"),
+    whole: setting("whole"),
+  });
   hold(null, null);
 }
 

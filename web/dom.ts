@@ -15,6 +15,31 @@ export function fill(element: HTMLElement, children: Child[]): HTMLElement {
   return element;
 }
 
+function morph(old: ChildNode, fresh: ChildNode): void {
+  if (old.nodeName !== fresh.nodeName)
+    return old.replaceWith(fresh);
+  if (!(old instanceof HTMLElement && fresh instanceof HTMLElement)) {
+    if (old.nodeValue !== fresh.nodeValue)
+      old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  for (const name of ["class", "style", "title"]) {
+    if (old.getAttribute(name) !== fresh.getAttribute(name))
+      old.setAttribute(name, fresh.getAttribute(name) ?? "");
+  }
+  old.onclick = fresh.onclick;
+  update(old, [...fresh.childNodes]);
+}
+
+/** As fill(), but only what differs is touched, so selections, hovers and clicks survive it. */
+export function update(element: HTMLElement, children: Child[]): void {
+  const old = [...element.childNodes];
+  const fresh = [...make("div", ...children).childNodes];
+
+  fresh.forEach((child, i) => (old[i] ? morph(old[i], child) : element.append(child)));
+  old.slice(fresh.length).forEach((child) => child.remove());
+}
+
 export function button(label: string, action: () => void): HTMLElement {
   const element = make("button", label);
   element.onclick = action;

@@ -1,6 +1,6 @@
 // The panels that answer "is my job using the GPUs well?".
 import { type Gauge, type Level, hostGrid, levelMeter, levels } from "./bars";
-import { type Child, card, fill, make, swatch, table } from "./dom";
+import { type Child, card, make, swatch, table, update } from "./dom";
 import { findingBox, noteBox } from "./findings";
 import * as units from "./units";
 import { type Panel, type View, areMany } from "./view";
@@ -10,36 +10,21 @@ export const memory: Gauge =
   { metric: "mem_used_bytes", unit: units.bytes, limit: "mem_total_bytes" };
 export const power: Gauge = { metric: "power_w", unit: units.watts, limit: "power_limit_w" };
 
-const PROCESSES_SHOWN = 40;
-
-/** Redraws only when its words change, so that they can be selected and copied. */
-function ofWords(words: (view: View) => unknown, build: (view: View) => Child[]): Panel {
+function stack(build: (view: View) => Child[]): Panel {
   const element = make(".stack");
-  let shown = "";
-  return {
-    element,
-    metrics: [],
-    draw(view) {
-      if (shown !== (shown = JSON.stringify(words(view))))
-        element.hidden = !fill(element, build(view)).hasChildNodes();
-    },
-  };
+  return { element, draw: (view) => update(element, build(view)) };
 }
 
-export const verdict = (): Panel => ofWords(
-  ({ status }) => [status.verdict, status.tone],
-  ({ status }) => [make(`h1.${status.tone}`, status.verdict)]);
+export const verdict = () => stack(({ status }) => [make(`h1.${status.tone}`, status.verdict)]);
 
-export const findings = (): Panel => ofWords(
-  ({ status }) => [status.findings, status.notes],
-  ({ status }) =>
-    [...status.findings.map((each) => findingBox(each)), ...status.notes.map(noteBox)]);
+export const findings = () => stack(({ status }) =>
+  [...status.findings.map((each) => findingBox(each)), ...status.notes.map(noteBox)]);
 
 export function tiles(): Panel {
   const element = make(".tiles");
   return {
     element,
-    metrics: ["util_pct", "mem_used_bytes", "mem_total_bytes", "power_w", "power_limit_w", "temp_c",
+    latest: ["util_pct", "mem_used_bytes", "mem_total_bytes", "power_w", "power_limit_w", "temp_c",
       "cpu_pct"],
     draw({ store, status, gpus, hosts }) {
       const counted = gpus.some((gpu) => gpu.in_job) ? gpus.filter((gpu) => gpu.in_job) : gpus;
@@ -51,7 +36,7 @@ export function tiles(): Panel {
           `of ${unit.format(units.sum(all(limit)))}`);
       const when = status.state === "finished" ? "on average" : "now";
 
-      fill(element, [
+      update(element, [
         tile("GPU use", units.percent.format(units.mean(all("util_pct"))),
           `${counted.length} GPU${counted.length === 1 ? "" : "s"}, ${when}`),
         total("GPU memory", memory),
@@ -79,22 +64,12 @@ function gpuRows(view: View): Child[][] {
   });
 }
 
-export function gpuTable(): Panel {
-  const body = make("div");
-  const element = card("GPUs", body);
-  return {
-    element,
-    metrics: ["throttle_reasons"],
-    draw(view) {
-      const scrolled = body.firstElementChild?.scrollLeft ?? 0;
-      element.hidden = view.gpus.length === 0;
-      fill(body, [areMany(view.gpus) ? hostGrid(view, view.gpus, use)
-        : table(["GPU", "Name", "Use", "Memory", "Power", ">Temp", "Throttled by"],
-          gpuRows(view))]);
-      body.firstElementChild?.scrollTo(scrolled, 0);
-    },
-  };
-}
+export const gpuTable = (): Panel => ({
+  latest: ["throttle_reasons"],
+  ...stack((view) => [view.gpus.length > 0 && card("GPUs", areMany(view.gpus)
+    ? hostGrid(view, view.gpus, use)
+    : table(["GPU", "Name", "Use", "Memory", "Power", ">Temp", "Throttled by"], gpuRows(view)))]),
+});
 
 function processCard({ status, gpus }: View): HTMLElement {
   const rows = status.processes.flatMap((process): Child[][] => {
@@ -103,12 +78,12 @@ function processCard({ status, gpus }: View): HTMLElement {
       process.user, process.part, units.bytes.format(process.memory_bytes), process.cpus,
       make("span.code", process.command)]] : [];
   });
-  const more = rows.length - PROCESSES_SHOWN;
+  const shown = areMany(gpus) ? 8 : 100;
+  const more = rows.length - shown;
   return card("Processes",
     rows.length ? table(["GPU", ">PID", "User", "Part", ">Memory", "CPUs", "Command"],
-      rows.slice(0, PROCESSES_SHOWN)) : make("span.faint", "None was seen on a GPU."),
-    more > 0 && make("p.faint", `and ${more} more; choose a host to see its own`));
+      rows.slice(0, shown)) : make("span.faint", "None was seen on a GPU."),
+    more > 0 && make("p.faint", `and ${more} more${areMany(gpus) ? "; choose a host" : ""}`));
 }
 
-export const processes = (): Panel =>
-  ofWords(({ status, gpus }) => [status.processes, gpus], (view) => [processCard(view)]);
+export const processes = () => stack((view) => [processCard(view)]);

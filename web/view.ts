@@ -23,18 +23,20 @@ export interface View {
 
 export interface Panel {
   element: HTMLElement;
-  metrics: string[];
+  /** The metrics whose present value it needs, and those whose past too. */
+  latest?: string[];
+  history?: string[];
   draw(view: View): void;
 }
 
 /** A GPU's colour goes by its place in the job or, in a large job, on its host. */
 export function subjects(all: Device[], host: string, prefix: string): Subject[] {
   const chosen = all.filter((device) => !host || device.host === host);
-  const ranked = all.length > MOST_LINES ? chosen : all;
+  const hosts = byHost(chosen);
   return chosen.map((device) => ({
     ...device,
     title: device.label?.includes(":") ? device.label : `${prefix}${device.label ?? ""}`,
-    colour: nthColour(ranked.indexOf(device)),
+    colour: nthColour((areMany(all) && hosts.get(device.host) || all).indexOf(device)),
   }));
 }
 

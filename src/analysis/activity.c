@@ -73,6 +73,8 @@ static bool make_span(const struct event *event, const struct named_rows *named,
                                                  : event->end;
         return true;
     case EVENT_API:
+        /* A moment well inside the call: ranges may be on a clock that is 0.1 us off its own. */
+        span->start += MIN((event->end - event->start) / 2, MICROSECOND);
         span->kind = SPAN_LAUNCH;
         span->folded = named->row->launches_many;
         return named->row->launches && event->link;

@@ -29,15 +29,6 @@ void finding_add_gpu(struct finding *finding, const struct device_summary *gpu)
         ARRAY_PUSH(finding->gpus, gpu);
 }
 
-void finding_add_pid(struct finding *finding, int pid)
-{
-    FOR_EACH(known, finding->pids) {
-        if (*known == pid)
-            return;
-    }
-    ARRAY_PUSH(finding->pids, pid);
-}
-
 void finding_show(struct finding *finding, const char *name, double value)
 {
     ARRAY_PUSH(finding->evidence, (struct evidence){name, value});

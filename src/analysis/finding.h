@@ -36,7 +36,6 @@ const char *severity_name(enum severity severity);
 /* For rules. A finding is valid until the next is added. */
 struct finding *finding_add(struct summary *summary, const char *id, enum severity severity);
 void finding_add_gpu(struct finding *finding, const struct device_summary *gpu);
-void finding_add_pid(struct finding *finding, int pid);
 void finding_show(struct finding *finding, const char *name, double value);
 
 /* Appends "GPU 1" or "GPUs 0, 1 and 5 more" to the message. */

@@ -14,13 +14,19 @@ static const char bind_advice[] = "Start each process as: gpuwhy bind -- PROGRAM
 static const char peer_advice[] =
     " (with GPU-aware MPI, add --keep-visible: hiding GPUs breaks CUDA IPC)";
 
-/* Begins the finding at its first tenant. */
+/* Begins the finding at its first tenant. A process's tenants are neighbours, and a pid may come
+ * again on another host. */
 static struct finding *blame(struct summary *summary, struct finding *finding, const char *id,
                              enum severity severity, const struct tenant *tenant)
 {
+    bool known = finding && finding->pids.at[finding->pids.count - 1] == tenant->process->pid &&
+                 text_equal(finding->gpus.at[finding->gpus.count - 1]->device.host,
+                            tenant->gpu->device.host);
+
     finding = finding ? finding : finding_add(summary, id, severity);
     finding_add_gpu(finding, tenant->gpu);
-    finding_add_pid(finding, tenant->process->pid);
+    if (!known)
+        ARRAY_PUSH(finding->pids, tenant->process->pid);
     return finding;
 }
 

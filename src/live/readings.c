@@ -10,6 +10,7 @@ enum { VALUES_MAX = 300000 }; /* in a page's history; past it, slots are taken t
 /* Slots of the page, each `stride` of the history's. */
 struct slice {
     enum window_span span;
+    uint64_t metrics;
     int64_t stride, from, last;
 };
 
@@ -27,7 +28,7 @@ static int64_t choose_stride(const struct window *window, const struct subscript
     FOR_EACH(pane, window->panes) {
         for (enum metric metric = 0; is_wanted(subscription, *pane) && metric < METRIC_COUNT;
              metric++)
-            strips += subscription->metrics & metric_bit(metric) &&
+            strips += subscription->histories & metric_bit(metric) &&
                       window_strip(window, span, (*pane)->device.id, metric);
     }
     while (strips * (HISTORY_SLOTS / stride) > VALUES_MAX && stride < HISTORY_SLOTS / 2)
@@ -54,7 +55,9 @@ static void add_number(double value, struct buffer *out)
 static void add_metric(const struct window *window, int device, enum metric metric,
                        const struct slice *slice, struct buffer *out)
 {
-    const struct strip *strip = window_strip(window, slice->span, device, metric);
+    const struct strip *strip = slice->metrics & metric_bit(metric)
+                                    ? window_strip(window, slice->span, device, metric)
+                                    : NULL;
     double value = window_value(window, device, metric);
 
     if (!strip && isnan(value))
@@ -110,7 +113,8 @@ void readings_add(const struct window *window, struct subscription *subscription
     int64_t first = MIN(history->first / stride, last + 1);
     bool continues = subscription->generation == window->generation && subscription->step == step;
     int64_t from = continues ? MIN(subscription->since / step, history->changed / stride) : first;
-    struct slice slice = {span, stride, MIN(MAX(from, first), last + 1), last};
+    struct slice slice = {span, subscription->histories, stride, MIN(MAX(from, first), last + 1),
+                          last};
 
     buffer_printf(out,
                   "{\"generation\":%d,\"step_ns\":%" PRId64 ",\"first\":%" PRId64

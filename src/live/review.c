@@ -139,9 +139,12 @@ enum tone review_verdict(const struct window *window, struct buffer *out)
                              : gpus == 0             ? "No GPU is being read."
                              : known == 0            ? "How busy the GPUs are is not known."
                                                      : "No GPU is in use.");
+    else if (gpus == 1)
+        buffer_add_text(out, "The GPU is");
     else
-        buffer_printf(out, "%zu of %zu GPU%s in use, %.0f%% busy over %s%s.", used, gpus,
-                      gpus > 1 ? "s" : "", sum / (double)used,
+        buffer_printf(out, "%zu of %zu GPUs in use,", used, gpus);
+    if (used > 0)
+        buffer_printf(out, " %.0f%% busy over %s%s.", sum / (double)used,
                       window->state == WINDOW_FINISHED ? "" : "the last ",
                       units_duration(summary_duration(summary)).text);
     return add_outlook(summary, used > 0 && sum >= WELL_USED_PERCENT * (double)used, out);

@@ -103,13 +103,24 @@ static int64_t number_in(const struct evkeyvalq *query, const char *key)
     return text && text_to_integer(text, &number) && number > 0 ? number : 0;
 }
 
+static uint64_t metrics_in(const struct evkeyvalq *query, const char *key)
+{
+    const char *text = evhttp_find_header(query, key);
+    char *names = memory_checked(strdup(text ? text : ""));
+    uint64_t metrics = 0;
+
+    for (char *rest = names, *name; (name = strsep(&rest, ","));)
+        metrics |= metric_named(name) == METRIC_NONE ? 0 : metric_bit(metric_named(name));
+    free(names);
+    return metrics;
+}
+
 static struct subscription subscribe(const struct evkeyvalq *query)
 {
-    const char *metrics = evhttp_find_header(query, "metrics"),
-               *host = evhttp_find_header(query, "host");
-    char *names = memory_checked(strdup(metrics ? metrics : ""));
+    const char *host = evhttp_find_header(query, "host");
     struct subscription subscription = {
-        .metrics = metrics ? 0 : ~UINT64_C(0),
+        .metrics = metrics_in(query, "latest") | metrics_in(query, "history"),
+        .histories = metrics_in(query, "history"),
         .cores = number_in(query, "cores"),
         .span = number_in(query, "whole") ? SPAN_WHOLE : SPAN_RECENT,
         .generation = (int)MIN(number_in(query, "generation"), INT32_MAX),
@@ -117,10 +128,7 @@ static struct subscription subscribe(const struct evkeyvalq *query)
         .since = MIN(number_in(query, "since_s"), TIME_MAX / SECOND) * SECOND,
     };
 
-    for (char *rest = names, *name; (name = strsep(&rest, ","));)
-        subscription.metrics |= metric_bit(metric_named(name));
     TEXT_COPY(subscription.host, host ? host : "");
-    free(names);
     return subscription;
 }
 

@@ -10,6 +10,8 @@
 
 enum { NO_DEVICE = 101, STREAM = 7, QUEUE_LENGTH = 1024, PAGEABLE = 1, PINNED = 2 };
 
+enum { LAUNCH_COST = 2000 };
+
 void (*sim_cuda_listener)(const struct sim_activity *activity);
 
 static _Atomic uint32_t correlation;
@@ -54,6 +56,8 @@ static int call(const char *name, struct sim_activity work, int64_t duration)
 {
     int64_t start = sim_cuda_now();
 
+    while (duration && sim_cuda_now() < start + LAUNCH_COST)
+        continue;
     if (duration && gpu_free_at - start > QUEUE_LENGTH * duration)
         sleep_until(gpu_free_at - QUEUE_LENGTH * duration);
     work.correlation = ++correlation;

@@ -13,6 +13,8 @@ LAUNCHERS = {
     "mpich": ["mpiexec.mpich", "-hosts", "127.0.0.1"],
 }
 PROFILE = [BINARY, "profile"]
+# Each node gets GPUs of its own from the double.
+ON_ITS_NODE = ["sh", "-c", 'SIM_NVML=gpus=2,host=$SLURM_NODEID exec "$@"', "sh"]
 
 
 def client(mpi):

@@ -4,12 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from cluster import PROFILE, client
+from cluster import ON_ITS_NODE, PROFILE, client
 from harness import BUILD, notes, tally, wait_for
 
 pytestmark = pytest.mark.heavy
-# Each node gets GPUs of its own from the double.
-ON_ITS_NODE = ["sh", "-c", 'SIM_NVML=gpus=2,host=$SLURM_NODEID exec "$@"', "sh"]
 
 
 def test_the_command_line_of_nsys_users(gpuwhy, slurm):

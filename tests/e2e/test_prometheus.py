@@ -1,0 +1,80 @@
+"""/metrics, and a real Prometheus."""
+import json
+import os
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+from urllib.parse import urlencode
+from urllib.request import urlopen
+
+import pytest
+
+from harness import ROOT, wait_for
+from live import Server
+from sysfs_trees import amd_gpu
+
+SHIPPED = ROOT / "integrations/prometheus"
+
+
+@pytest.fixture
+def server(gpuwhy):
+    """A host with a little of everything, and an awkwardly named process that strays."""
+    Path('a"b\\c\nd').symlink_to(shutil.which("sleep"))
+    process = subprocess.Popen(['./a"b\\c\nd', "100"], env={"SLURM_JOB_ID": "4711"},
+                               start_new_session=True)
+    gpuwhy.started.append(process)
+    Path("jobs").write_text(f"{process.pid} 0 72 0\n{process.pid} 1 9000 90\n")
+    amd_gpu(gpuwhy.folder / "sys")
+    gpuwhy.double("gpm,mig")
+    server = Server(gpuwhy)
+    wait_for(lambda: server.metric("gpu_finding") and server.metric("host_cpu_utilization_ratio"))
+    return server
+
+
+def test_base_units_and_labels(server):
+    assert server.values("gpu_sm_clock_hertz")[:2] == [1.41e9] * 2
+    assert server.values("gpu_utilization_ratio")[-2:] == [0.51, 0.83]
+    assert list(server.metric("gpu_power_watts"))[1] == (
+        f'{{host="{socket.gethostname()}",job_id="4711",'
+        'uuid="GPU-0100abcd-0000-4000-8000-000000000000",gpu="1",vendor="nvidia"}')
+    assert all(r'process="a\"b\\c\nd"' in labels
+               for labels in server.metric("gpu_process_memory_bytes"))
+    assert len(server.values("core_cpu_utilization_ratio")) == os.cpu_count()
+    series = [line.rsplit(" ", 1)[0] for line in server.get("/metrics").splitlines()]
+    assert len(series) == len(set(series))
+
+
+@pytest.mark.heavy
+def test_promtool_is_silent(server):
+    result = subprocess.run(["promtool", "check", "metrics"], input=server.get("/metrics"),
+                            text=True, capture_output=True)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+@pytest.mark.heavy
+def test_a_real_scrape_answers_each_of_grafanas_queries(gpuwhy, server):
+    config = (SHIPPED / "prometheus.yml").read_text()
+    Path("prometheus.yml").write_text(
+        config.replace("localhost:5000", server.url.netloc).replace(": 5s", ": 1s"))
+    Path("gpuwhy.token").write_text(server.token + "\n")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    gpuwhy.started.append(subprocess.Popen(
+        ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
+         f"--web.listen-address={address}"], stderr=subprocess.DEVNULL, start_new_session=True))
+
+    def answers(query):
+        query = query.replace("$host", ".*").replace("$__range", "1h")
+        try:
+            with urlopen(f"http://{address}/api/v1/query?{urlencode({'query': query})}") as reply:
+                return json.load(reply)["data"]["result"]
+        except OSError:
+            return []
+
+    panels = json.loads((SHIPPED / "grafana-dashboard.json").read_text())["panels"]
+    assert len(panels) > 10
+    for panel in panels:
+        for target in panel["targets"]:
+            wait_for(lambda: answers(target["expr"]))
+    assert answers("sum(gpuwhy_gpu_power_watts)")[0]["value"][1] == str(int(200.5 + 210.5 + 250))
