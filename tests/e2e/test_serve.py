@@ -48,7 +48,8 @@ def test_a_prefix_makes_no_difference(gpuwhy):
 
 def test_a_port_that_is_taken(gpuwhy):
     port = Server(gpuwhy).url.port
-    assert f"port {port}: Address already in use" in gpuwhy("serve", "--port", port, status=1).stderr
+    errors = gpuwhy("serve", "--port", port, status=1).stderr
+    assert f"port {port}: Address already in use" in errors
     gpuwhy("serve", "--port", 70000, status=2)
 
 

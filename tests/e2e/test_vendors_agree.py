@@ -95,7 +95,7 @@ def test_nvidias_python_binding_reads_the_same(gpuwhy):
     counter = metrics.pop("energy_counter_j")
     assert gpu["metrics"]["energy_counter_j"]["min"] == approx(counter, abs=100)
     assert {name: peak(gpu, name) for name in metrics} == metrics
-        assert all(process.pop("other_namespace") for process in gpu["processes"])
+    assert all(process.pop("other_namespace") for process in gpu["processes"])
     assert {key: gpu[key] for key in identity} == identity
 
 
