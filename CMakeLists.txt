@@ -91,6 +91,7 @@ function(page name layer file)
                               COMPILE_DEFINITIONS GPUWHY_PAGE="${html}")
 endfunction()
 page(dashboard live server.c)
+page(report report html.c)
 
 # What is loaded into the job. It needs libc alone, and is never unloaded, since the job's threads
 # and tables point into it.

@@ -70,7 +70,7 @@ function lastKnown(history: Value[]): number {
 const throttleShade: Shade = (bits) =>
   bits & HARMFUL_THROTTLING ? [212, 61, 81] : bits & 0x04 ? [224, 176, 30] : undefined;
 
-class Chart implements Panel {
+class Chart implements Panel<View> {
   element: HTMLElement;
   history: string[];
   private view!: View;
@@ -126,7 +126,7 @@ class Chart implements Panel {
         stroke: colour,
         width: 1.5,
         fill: this.lines.length <= 2 ? `${colour}1c` : undefined,
-        points: { show: this.view.status.state === "finished" && this.view.times.length < 3 },
+        points: { show: this.view.finished && this.view.times.length < 3 },
       })),
     };
   }
@@ -156,10 +156,10 @@ class Chart implements Panel {
       update(this.legend, [
         ...(this.isHeat() ? [this.key(), hovered && chip(hovered)] : this.lines.map(chip)),
         make("span.faint.when", time != null ? timeLabel(this.view, time, this.view.store.step)
-          : this.view.status.state === "finished" && !this.isHeat() ? "means" : "")]);
+          : this.view.finished && !this.isHeat() ? "means" : "")]);
   }
 }
 
-export function chart(title: string, unit: Unit, source: Source): Panel {
+export function chart(title: string, unit: Unit, source: Source): Panel<View> {
   return new Chart(title, unit, source);
 }

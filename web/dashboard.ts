@@ -4,7 +4,7 @@ import { Feed, withToken } from "./feed";
 import { type Page, pages } from "./pages";
 import { type Status, Store } from "./store";
 import { themeButton } from "./theme";
-import { type Panel, type Span, type View, subjects } from "./view";
+import { type LiveView, type Panel, type Span, subjects } from "./view";
 
 const SHORTEST_SPAN_S = 30;
 
@@ -20,6 +20,7 @@ const state = make("span.state");
 const banner = make("p.banner");
 const menu = make("nav");
 const main = make("main");
+const report = make("a", "Report and timeline") as HTMLAnchorElement;
 const hosts = make("select") as HTMLSelectElement;
 const pause = button("Pause", () => hold(paused ? null : live.copy(), null));
 const whole = button("Whole run", () => go(page(), { whole: setting("whole") ? "" : "1" }));
@@ -63,7 +64,7 @@ function open(): void {
   panels = page().panels();
   const latest = new Set(panels.flatMap((panel) => panel.latest ?? []));
 
-  fill(menu, pages.map(menuEntry));
+  fill(menu, [...pages.map(menuEntry), report]);
   fill(main, panels.map((panel) => panel.element));
   feed.subscribe({
     cores: latest.delete("cores") ? "1" : "",
@@ -75,14 +76,17 @@ function open(): void {
   hold(null, null);
 }
 
-function makeView(store: Store, status: Status): View {
+function makeView(store: Store, status: Status): LiveView {
   const times = store.times();
   const [first = 0, last = first] = [times[0], times.at(-1)];
-  const least = status.state === "finished" ? store.step : SHORTEST_SPAN_S;
+  const finished = status.state === "finished";
+  const least = finished ? store.step : SHORTEST_SPAN_S;
   return {
     store,
     status,
     times,
+    finished,
+    origin: finished || !status.dated ? first : undefined,
     gpus: subjects(status.gpus, setting("host"), "GPU "),
     hosts: subjects(status.hosts, setting("host"), ""),
     span: zoomed ?? [Math.min(first, last - least), last],
@@ -115,6 +119,7 @@ function drawControls(status?: Status): void {
   pause.hidden = finished && !paused;
   whole.textContent = setting("whole") ? "Recent" : "Whole run";
   whole.hidden = finished;
+  report.hidden = !finished;
 }
 
 function redraw(): void {
@@ -137,6 +142,7 @@ document.body.append(
   make("header", make("b.brand", "gpuwhy"), subject,
     make(".controls", state, hosts, whole, pause, themeButton(redraw))),
   menu, banner, main);
+report.href = withToken("Report");
 hosts.onchange = () => go(page(), { host: hosts.value });
 window.onpopstate = open;
 open();

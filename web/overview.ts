@@ -3,14 +3,14 @@ import { type Gauge, type Level, hostGrid, levelMeter, levels } from "./bars";
 import { type Child, card, make, swatch, table, update } from "./dom";
 import { findingBox, noteBox } from "./findings";
 import * as units from "./units";
-import { type Panel, type View, areMany } from "./view";
+import { type LiveView, type Panel, areMany } from "./view";
 
 export const use: Gauge = { metric: "util_pct", unit: units.percent };
 export const memory: Gauge =
   { metric: "mem_used_bytes", unit: units.bytes, limit: "mem_total_bytes" };
 export const power: Gauge = { metric: "power_w", unit: units.watts, limit: "power_limit_w" };
 
-function stack(build: (view: View) => Child[]): Panel {
+function stack(build: (view: LiveView) => Child[]): Panel {
   const element = make(".stack");
   return { element, draw: (view) => update(element, build(view)) };
 }
@@ -48,7 +48,7 @@ export function tiles(): Panel {
   };
 }
 
-function gpuRows(view: View): Child[][] {
+function gpuRows(view: LiveView): Child[][] {
   const columns = [use, memory, power].map((gauge) =>
     ({ gauge, all: levels(view, view.gpus, gauge) }));
   return view.gpus.map((gpu, i) => {
@@ -71,7 +71,7 @@ export const gpuTable = (): Panel => ({
     : table(["GPU", "Name", "Use", "Memory", "Power", ">Temp", "Throttled by"], gpuRows(view)))]),
 });
 
-function processCard({ status, gpus }: View): HTMLElement {
+function processCard({ status, gpus }: LiveView): HTMLElement {
   const rows = status.processes.flatMap((process): Child[][] => {
     const gpu = gpus.find(({ id }) => id === process.gpu);
     return gpu ? [[make("span.label", swatch(gpu.colour), gpu.title), `${process.pid}`,

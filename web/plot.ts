@@ -7,28 +7,33 @@ import type { View } from "./view";
 
 export const FONT = "11px system-ui, sans-serif";
 export const AXIS_WIDTH = 76;
+export const RIGHT_MARGIN = 26;
 
-const TIME_STEPS = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60,
-  120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400, 604800, 2592000, 31536000];
+const TICK_SPACE = 95;
+const TIME_STEPS = [
+  ...[-8, -7, -6, -5, -4, -3, -2, -1, 0].flatMap((power) =>
+    [1, 2, 5].map((digit) => Number(`${digit}e${power}`))),
+  10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400, 604800, 2592000, 3e7];
 const BINARY_STEPS = Array.from({ length: 56 }, (_, power) => 2 ** power);
 
-function isClock(view: View): boolean {
-  return view.status.dated && view.status.state !== "finished";
-}
-
 /** A time of day while it goes on, and afterwards the time since the start. */
-export function timeLabel(view: View, time: number, step: number): string {
+export function timeLabel({ origin }: View, time: number, step: number): string {
   const decimals = Math.max(Math.ceil(-Math.log10(step) - 1e-9), 0);
-  const elapsed = time - (view.times[0] ?? 0);
-  return isClock(view) ? timeOfDay(time, decimals)
-    : step >= 60 && elapsed >= 600 ? duration(elapsed) : `${elapsed.toFixed(decimals)} s`;
+  if (origin == null)
+    return timeOfDay(time, Math.min(decimals, 3));
+  return step >= 60 && time - origin >= 600 ? duration(time - origin)
+    : `${(time - origin).toFixed(decimals)} s`;
 }
 
-function ticks(view: View, from: number, to: number, step: number): number[] {
-  const origin = isClock(view) ? 0 : view.times[0] ?? 0;
+/** Each tick's time and label, for an axis so many pixels wide. */
+export function timeTicks(view: View, width: number): [number, string][] {
+  const { origin = 0, span: [from, to] } = view;
+  const step = TIME_STEPS.find((each) => each / (to - from) * width >= TICK_SPACE) ?? to - from;
   const first = Math.ceil((from - origin) / step - 1e-3);
-  return Array.from({ length: Math.floor((to - origin) / step) - first + 1 },
-    (_, i) => origin + (first + i) * step);
+  return Array.from({ length: Math.floor((to - origin) / step) - first + 1 }, (_, i) => {
+    const time = origin + (first + i) * step;
+    return [time, timeLabel(view, time, step)];
+  });
 }
 
 export function valueAxis(unit: Unit): uPlot.Axis {
@@ -96,17 +101,16 @@ export class Plot {
       grid: { stroke: () => themed("grid"), width: 1 },
       ticks: { show: false },
     };
+    const ticks = (plot: uPlot) => timeTicks(this.view(), plot.width - AXIS_WIDTH - RIGHT_MARGIN);
     const timeAxis: uPlot.Axis = {
       size: 26,
-      space: 85,
-      incrs: TIME_STEPS,
-      splits: (_, __, from, to, step) => ticks(this.view(), from, to, step),
-      values: (_, splits, __, ___, step) => splits.map((at) => timeLabel(this.view(), at, step)),
+      splits: (plot) => ticks(plot).map(([time]) => time),
+      values: (plot) => ticks(plot).map(([, text]) => text),
     };
     return {
       width: this.element.clientWidth || 300,
       height: shape.height,
-      padding: [10, 26, 0, 0],
+      padding: [10, RIGHT_MARGIN, 0, 0],
       legend: { show: false },
       cursor: {
         y: false,

@@ -33,7 +33,7 @@ export interface Status {
   notes: Note[];
 }
 
-interface Readings {
+export interface Readings {
   generation: number;
   step_ns: number;
   first: number;

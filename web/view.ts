@@ -11,7 +11,9 @@ export interface Subject extends Device {
 
 export interface View {
   store: Store;
-  status: Status;
+  finished: boolean;
+  /** What times count from; absent if they are told by the clock. */
+  origin?: number;
   /** Those of the chosen host, or all. */
   gpus: Subject[];
   hosts: Subject[];
@@ -21,12 +23,16 @@ export interface View {
   chooseHost(host: string): void;
 }
 
-export interface Panel {
+export interface LiveView extends View {
+  status: Status;
+}
+
+export interface Panel<Seen extends View = LiveView> {
   element: HTMLElement;
   /** The metrics whose present value it needs, and those whose past too. */
   latest?: string[];
   history?: string[];
-  draw(view: View): void;
+  draw(view: Seen): void;
 }
 
 /** A GPU's colour goes by its place in the job or, in a large job, on its host. */

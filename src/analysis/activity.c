@@ -20,21 +20,52 @@ static struct gpu_activity *reach_gpu(struct activity *activity, int device)
     return &activity->gpus.at[device];
 }
 
-static void sweep(struct order *order, const struct span *span)
+static void take_work(struct activity *activity, const struct lane *lane, const struct span *span,
+                      uint32_t path)
 {
-    struct activity *activity = (struct activity *)order;
-    int device = activity->launches.lanes.at[span->lane].device;
-
-    launches_take(&activity->launches, span);
-    if (device < 0)
-        return;
+    struct gpu_activity *gpu = reach_gpu(activity, lane->device);
     enum work_kind kind = WORK_COPY;
+
     if (span->kind == SPAN_KERNEL)
         kind = activity->ledgers[LEDGER_KERNELS].rows.at[span->row]->communicates
                    ? WORK_COMMUNICATION
                    : WORK_COMPUTE;
-    busy_add(&reach_gpu(activity, device)->busy, kind, (struct interval){span->start, span->end},
+    if (gpu->busy.in_file && span->start > gpu->busy.until[WORK_COPY])
+        gaps_add(&gpu->gaps, (struct interval){gpu->busy.until[WORK_COPY], span->start},
+                 &activity->doings, lane->pid);
+    busy_add(&gpu->busy, kind, (struct interval){span->start, span->end},
              &activity->stretch_allowance);
+    if (activity->specimens && (activity->keeps_all_work ||
+                                specimens_reach(activity->specimens, lane->device)->last_poll.time))
+        specimens_add_piece(
+            activity->specimens, lane->device,
+            (struct piece){span->start, span->end, span->row & INT32_MAX, kind == WORK_COPY, path});
+}
+
+static void sweep(struct order *order, const struct span *span)
+{
+    struct activity *activity = (struct activity *)order;
+    const struct lane *lane = &activity->launches.lanes.at[span->lane];
+    struct ledger *folded = &activity->ledgers[LEDGER_FOLDED];
+
+    if (span->kind == SPAN_CALL) {
+        doings_add(&activity->doings,
+                   (struct doing){{span->start, span->end},
+                                  lane->pid,
+                                  activity->ledgers[span->folded].rows.at[span->row]});
+        return;
+    }
+    uint32_t path = launches_take(&activity->launches, span);
+    if (lane->device >= 0)
+        take_work(activity, lane, span, path);
+    else if (span->kind == SPAN_RANGE && span->end - span->start >= GAP_LONG / 2)
+        doings_add(
+            &activity->doings,
+            (struct doing){{span->start, span->end}, lane->pid, folded->rows.at[span->folded]});
+    else if (span->kind == SPAN_CLOSE)
+        doings_close(
+            &activity->doings,
+            (struct doing){{span->end, span->start}, lane->pid, folded->rows.at[span->folded]});
 }
 
 struct activity *activity_new(void)
@@ -93,8 +124,8 @@ static bool share_lane(const struct event *a, const struct event *b)
            a->device == b->device && a->rank == b->rank;
 }
 
-static void count_for_rank(struct activity *activity, const struct event *event, int rank,
-                           int source)
+static void count_for_rank(struct activity *activity, const struct event *event,
+                           const struct ledger_row *row, int rank, int source)
 {
     struct rank_summary *its = ranks_reach(&activity->ranks, rank);
 
@@ -105,6 +136,8 @@ static void count_for_rank(struct activity *activity, const struct event *event,
     its->has_events = true;
     if (event_is_on_gpu(event))
         tally_grow(&its->gpu_time, event->end - event->start);
+    if (event->kind == EVENT_KERNEL && row->communicates)
+        tally_grow(&its->communication_time, event->end - event->start);
     if (event->kind == EVENT_MPI)
         tally_grow(&its->mpi_time, event->end - event->start);
     if (event->kind != EVENT_MPI && event->kind != EVENT_MESSAGE)
@@ -136,6 +169,12 @@ static uint32_t find_lane(struct activity *activity, const struct event *event)
     return lane;
 }
 
+static bool is_a_long_call(const struct event *event)
+{
+    return event->end - event->start >= GAP_LONG / 2 &&
+           (event->kind == EVENT_API || event->kind == EVENT_MPI);
+}
+
 void activity_add(struct activity *activity, const struct events *events, int source)
 {
     const struct event *in_lane = NULL;
@@ -155,9 +194,13 @@ void activity_add(struct activity *activity, const struct events *events, int so
         }
         if (named->kind != event->kind + 1)
             find_rows(activity, named, event->kind, events->names[event->name]);
-        count_for_rank(activity, event, rank, source);
+        count_for_rank(activity, event, named->row, rank, source);
         if (!(event->flags & EVENT_OPENS))
             count_event(activity, event, named, rank);
+        if (is_a_long_call(event))
+            order_add(&activity->order,
+                      (struct span){event->start, event->end, 0, find_lane(activity, event),
+                                    named->row->number, ledger_for[event->kind], SPAN_CALL});
         if (!make_span(event, named, &span))
             continue;
         if (!in_lane || !share_lane(event, in_lane))
@@ -175,6 +218,7 @@ void activity_end_file(struct activity *activity)
             busy_end_file(&reach_gpu(activity, lane->device)->busy);
     }
     launches_forget_processes(&activity->launches);
+    activity->doings.count = 0;
     meetings_end_file(&activity->meetings);
     for (int kind = 0; kind < LEDGER_KINDS; kind++)
         ledger_end_ranks(&activity->ledgers[kind]);

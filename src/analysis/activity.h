@@ -2,9 +2,11 @@
 #pragma once
 
 #include "analysis/busy.h"
+#include "analysis/gaps.h"
 #include "analysis/launches.h"
 #include "analysis/meetings.h"
 #include "analysis/messages.h"
+#include "analysis/specimen.h"
 #include "model/sink.h"
 
 enum ledger_kind {
@@ -21,6 +23,7 @@ enum ledger_kind {
 
 struct gpu_activity {
     struct busy busy;
+    struct gaps gaps;
     bool has_context;
 };
 
@@ -39,6 +42,9 @@ struct activity {
     int64_t count;
     int64_t start, end;
 
+    struct specimens *specimens; /* are given the work of GPUs with power readings; or NULL */
+    bool keeps_all_work;         /* and of those with none yet */
+    struct doings doings;
     struct map workers; /* the set of (pid, device) that had work */
     struct launches launches;
     struct meetings meetings;

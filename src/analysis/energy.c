@@ -311,6 +311,13 @@ static void find_idle(const struct energy_meter *meter, struct energy *energy)
     energy->above_idle_joules = above < 0 ? 0 : above;
 }
 
+int64_t energy_meter_update_period(struct energy_meter *meter)
+{
+    merge_until(meter, TIME_MAX);
+    return meter->readings ? refresh_period(&meter->refresh, meter->integral.time / meter->readings)
+                           : UNKNOWN;
+}
+
 struct energy energy_unknown(void)
 {
     return (struct energy){
@@ -333,10 +340,9 @@ struct energy energy_meter_finish(struct energy_meter *meter)
     choose_source(meter, &energy);
     find_idle(meter, &energy);
     energy.counter_resets = meter->resets;
-    if (meter->readings > 0) {
+    energy.update_period = energy_meter_update_period(meter);
+    if (meter->readings > 0)
         energy.reading_interval = meter->integral.time / meter->readings;
-        energy.update_period = refresh_period(&meter->refresh, energy.reading_interval);
-    }
     for (int i = 0; i < QUEUES; i++)
         free(meter->queues[i].points.at);
     free(meter);

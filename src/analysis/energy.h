@@ -37,6 +37,9 @@ void energy_meter_add(struct energy_meter *meter, const struct samples *samples,
 /* To be called on the sink's flush. */
 void energy_meter_settle(struct energy_meter *meter);
 
+/* Once it has had all its samples. UNKNOWN if it cannot be told. */
+int64_t energy_meter_update_period(struct energy_meter *meter);
+
 /* Frees the meter. */
 struct energy energy_meter_finish(struct energy_meter *meter);
 

@@ -1,5 +1,7 @@
 #include "analysis/finding.h"
 
+#include <math.h>
+
 #include "analysis/summary.h"
 #include "base/text.h"
 
@@ -29,6 +31,16 @@ void finding_add_gpu(struct finding *finding, const struct device_summary *gpu)
         ARRAY_PUSH(finding->gpus, gpu);
 }
 
+void finding_add_idleness(struct finding *finding, const struct device_summary *gpu, double seconds)
+{
+    double watts =
+        isnan(gpu->energy.idle_watts) ? summary_min(gpu, METRIC_POWER) : gpu->energy.idle_watts;
+
+    finding_add_gpu(finding, gpu);
+    tally_grow(&finding->lost_time, (int64_t)(fmin(fmax(seconds, 0), 4e9) * 1e9));
+    finding->lost_joules += isnan(watts) ? 0 : watts * fmax(seconds, 0);
+}
+
 void finding_show(struct finding *finding, const char *name, double value)
 {
     ARRAY_PUSH(finding->evidence, (struct evidence){name, value});
@@ -53,7 +65,18 @@ void finding_name_gpus(const struct summary *summary, struct finding *finding)
 bool finding_covers(const struct summary *summary, const char *id, const struct device_summary *gpu)
 {
     FOR_EACH(finding, summary->findings) {
-        if ((id ? text_equal(finding->id, id) : finding->lost_time > 0) && is_about(finding, gpu))
+        if (text_equal(finding->id, id) && is_about(finding, gpu))
+            return true;
+    }
+    return false;
+}
+
+bool finding_explains(const struct summary *summary, const struct device_summary *gpu)
+{
+    FOR_EACH(finding, summary->findings) {
+        /* A throttled GPU is busy while it loses time. */
+        if (finding->lost_time > 0 && !text_equal(finding->id, "throttled") &&
+            is_about(finding, gpu))
             return true;
     }
     return false;
@@ -66,7 +89,11 @@ static bool matters_more(const struct finding *a, const struct finding *b)
 
 void findings_make(struct summary *summary)
 {
+    rules_of_health(summary);
     rules_of_placement(summary);
+    rules_of_balance(summary);
+    rules_of_traces(summary);
+    rules_of_use(summary);
     for (size_t next = 1; next < summary->findings.count; next++) {
         struct finding *list = summary->findings.at, moving = list[next];
         size_t at = next;

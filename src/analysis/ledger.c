@@ -1,5 +1,6 @@
 #include "analysis/ledger.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -84,6 +85,11 @@ void ledger_add(struct ledger *ledger, struct ledger_row *row, const struct even
         set_rank_aside(ledger, row);
     row->rank = rank;
     tally_grow(&row->rank_time, event->end - event->start);
+}
+
+double ledger_joules(const struct ledger_row *row)
+{
+    return row->energy.basis >= BASIS_FITTED ? row->energy.joules : NAN;
 }
 
 void ledger_end_ranks(struct ledger *ledger)

@@ -23,6 +23,18 @@ struct ledger_spread {
     int64_t min, max;
 };
 
+enum energy_basis { BASIS_NONE, BASIS_UNRESOLVED, BASIS_GROUP, BASIS_FITTED, BASIS_INTEGRATED };
+
+/* Of a row's GPU work. It is a figure to show only if the basis is one of the last two. */
+struct row_energy {
+    enum energy_basis basis;
+    double joules, error;
+    int64_t time;              /* of the work that had power readings */
+    double seconds;            /* the same, less what it shared with other work */
+    double measured_seconds;   /* of those, the ones whose energy needed no fit */
+    struct ledger_row *joined; /* one that it cannot be told from */
+};
+
 struct ledger_row {
     char *name; /* readable, and valid UTF-8 */
     uint32_t number;
@@ -37,6 +49,8 @@ struct ledger_row {
     int64_t gpu_count;
     int32_t detail[3]; /* OpenACC's, from the last event */
     struct ledger_spread spread;
+    struct row_energy energy;
+    int64_t gap_time; /* for which a GPU waited while the host was in this */
 
     int rank; /* whose time is being added up, or -1 */
     int64_t rank_time;
@@ -53,6 +67,9 @@ struct ledger {
 struct ledger_row *ledger_row(struct ledger *ledger, const char *name);
 
 void ledger_add(struct ledger *ledger, struct ledger_row *row, const struct event *event, int rank);
+
+/* NaN if it has no figure of its own. */
+double ledger_joules(const struct ledger_row *row);
 
 /* The ranks that have been seen so far have no more events. */
 void ledger_end_ranks(struct ledger *ledger);

@@ -12,6 +12,7 @@ enum { ORDER_CAPACITY = 1 << 20, ORDER_SLACK = 1 << 18, ORDER_CHUNK = 1 << 14 };
 /* At one time, they come in this order. */
 enum span_kind {
     SPAN_RANGE,
+    SPAN_CALL, /* a long one, to say what the host was doing; `folded` is its ledger */
     SPAN_LAUNCH,
     SPAN_KERNEL,
     SPAN_TRANSFER,

@@ -12,6 +12,7 @@ struct rank_summary {
     bool has_events;
     bool has_own_file;
     int64_t mpi_time, gpu_time;
+    int64_t communication_time;      /* in kernels such as NCCL's */
     int64_t messages, message_bytes; /* sent */
     int64_t sender_wait;             /* in receives, before the message was sent */
     int64_t collective_wait;         /* in collectives, before the last rank came */

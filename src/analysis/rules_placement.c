@@ -7,6 +7,7 @@
 
 #define IDLE_PERCENT 5.0
 #define SHORTEST_IDLE_JOB (2 * SECOND)
+#define SHORTEST_IDLE_LOG (10 * SECOND)
 
 enum { HARMLESS_CROWD = 4, MOMENTS_TRIED = 256 };
 
@@ -186,6 +187,32 @@ static void idle_gpu(struct summary *summary, const struct tenancy *tenancy)
     finding_show(finding, "given_gpus", given);
 }
 
+/* A log does not say what its job was given, so this is only worth a mention. */
+static void idle_gpu_in_log(struct summary *summary)
+{
+    struct finding *finding = NULL;
+    bool any_worked = false;
+
+    FOR_EACH(gpu, summary->devices)
+        any_worked |= (*gpu)->course.active.start != 0;
+    if (!any_worked || summary->is_a_moment || summary_duration(summary) < SHORTEST_IDLE_LOG)
+        return;
+    FOR_EACH(gpu, summary->devices) {
+        if (!(*gpu)->unconditional || (*gpu)->device.kind != DEVICE_GPU ||
+            !(summary_max(*gpu, METRIC_UTIL) < IDLE_PERCENT) || finding_explains(summary, *gpu))
+            continue;
+        finding = finding ? finding : finding_add(summary, "idle-gpu", SEVERITY_INFO);
+        finding_add_idleness(finding, *gpu, clock_seconds(summary_duration(summary)));
+    }
+    if (!finding)
+        return;
+    finding_name_gpus(summary, finding);
+    buffer_add_text(&finding->message, " did nothing from start to end, while another worked.");
+    buffer_printf(&finding->fix, "If the job was meant to use them all, start a process for each "
+                                 "as: gpuwhy bind -- PROGRAM");
+    finding_show(finding, "idle_gpus", (double)finding->gpus.count);
+}
+
 /* Unrelated programs that share a host are nobody's to balance. */
 static bool are_peers(const struct tenant *a, const struct tenant *b, int64_t moment)
 {
@@ -275,6 +302,7 @@ void rules_of_placement(struct summary *summary)
     stray_context(summary, &tenancy);
     remote_gpu(summary, &tenancy);
     idle_gpu(summary, &tenancy);
+    idle_gpu_in_log(summary);
     uneven_sharing(summary, &tenancy);
     unbound(summary, &tenancy);
     free(tenancy.tenants.at);

@@ -3,7 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/absences.h"
 #include "analysis/ownership.h"
+#include "analysis/pairing.h"
 #include "analysis/totals.h"
 #include "base/text.h"
 
@@ -12,15 +14,28 @@ static struct device_summary *find_device(const struct summary *summary, int id)
     return id >= 0 && (size_t)id < summary->by_id.count ? summary->by_id.at[id] : NULL;
 }
 
+static void apportion_gpus(struct summary *summary)
+{
+    FOR_EACH(gpu, summary->by_id) {
+        if (*gpu && (*gpu)->device.kind == DEVICE_GPU)
+            apportion_gpu(summary, *gpu);
+    }
+}
+
 static void take_job(struct summary *summary, const struct job *job)
 {
     if (summary->current != (size_t)job->source) {
         activity_end_file(summary->activity);
+        /* A host's files come together, so its GPUs will get no more work. */
+        if (job->mode != JOB_LOG && summary->current < summary->jobs.count &&
+            !text_equal(job->host, summary->jobs.at[summary->current].host))
+            apportion_gpus(summary);
         summary->metered.count = 0;
     }
     summary->current = (size_t)job->source;
     ARRAY_REACH(summary->jobs, summary->current);
     summary->jobs.at[summary->current] = *job;
+    summary->activity->keeps_all_work = summary->apportion.several_files && job->mode == JOB_LOG;
     if (!*job->command)
         return;
     FOR_EACH(device, summary->metered)
@@ -43,6 +58,7 @@ static void take_device(struct summary *summary, const struct device *device)
     known->device = *device;
     known->source = job->source;
     known->interval = job->interval;
+    known->course.longest_wait = cadence_new(job->interval, METRIC_UTIL).limit;
     known->unconditional |= !*job->command || job->mode == JOB_LOG;
     known->timeless |= job->clock == JOB_CLOCK_ASSUMED;
 }
@@ -165,6 +181,11 @@ static void take_samples(struct sink *sink, const struct samples *samples)
     summary->end = MAX(summary->end, samples->time[samples->rows - 1]);
     if (samples->ticks)
         count_ticks(summary, device, samples);
+    if (device->device.kind == DEVICE_GPU)
+        course_add(&device->course, samples);
+    if (device->device.kind == DEVICE_GPU && summary->activity->specimens)
+        specimens_add_samples(summary->activity->specimens, samples,
+                              (struct interval){summary->activity->start, summary->activity->end});
 
     for (size_t column = 0; column < samples->width; column++) {
         enum metric metric = samples->metric[column];
@@ -202,6 +223,12 @@ struct summary *summary_new(void)
     return summary;
 }
 
+void summary_want_portions(struct summary *summary, bool several_files)
+{
+    summary->activity->specimens = &summary->apportion.specimens;
+    summary->apportion.several_files = several_files;
+}
+
 static int compare_devices(const void *a, const void *b)
 {
     const struct device *x = &(*(struct device_summary *const *)a)->device;
@@ -233,32 +260,6 @@ static void finish_device(struct device_summary *device)
     }
 }
 
-/* An empty trace is never silent. */
-static void explain_empty_trace(struct summary *summary)
-{
-    const struct job *job = &summary->jobs.at[0];
-    const struct activity *activity = summary->activity;
-    bool used_gpu = false, explained = false;
-
-    FOR_EACH(slot, summary->by_id)
-        used_gpu |= *slot && (*slot)->used;
-    FOR_EACH(note, summary->notes)
-        explained |= text_after(note->code, "cupti-") || text_after(note->code, "probe-");
-    if (!*job->traced || explained)
-        return;
-    if (activity->count == 0)
-        sink_note(&summary->sink, "nothing-traced",
-                  "Nothing was traced: no process used %s within the time and the range that were "
-                  "asked for, or none could be reached. A static or setuid program, a container "
-                  "and a cleared environment are out of the probe's reach.",
-                  job->traced);
-    else if (used_gpu && strstr(job->traced, "cuda") && !activity->ledgers[LEDGER_KERNELS].count &&
-             !activity->ledgers[LEDGER_TRANSFERS].count)
-        sink_note(&summary->sink, "no-kernels",
-                  "The job was on a GPU, but no kernel or copy was traced. If it ran any, its "
-                  "CUPTI may be older than the GPU: set GPUWHY_CUPTI to a newer libcupti.");
-}
-
 /* A job that is no rank stands for rank 0, unless it has ranks within it. */
 static void add_ranks_with_files(struct summary *summary)
 {
@@ -278,33 +279,16 @@ static void add_ranks_with_files(struct summary *summary)
     }
 }
 
-static void note_missing_ranks(struct summary *summary)
-{
-    const struct ranks *ranks = &summary->activity->ranks;
-    const struct job *job = &summary->jobs.at[0];
-    struct buffer list = {0};
-    int missing = ranks_list_missing(ranks, &list);
-
-    if (missing && job->rank < 0 && *job->traced)
-        sink_note(&summary->sink, "ranks-out-of-reach",
-                  "%d of %d ranks (%s) were out of reach, as on another host. Put gpuwhy inside "
-                  "the launcher: mpirun ... gpuwhy profile PROGRAM",
-                  missing, ranks->expected, buffer_text(&list));
-    else if (missing)
-        sink_note(
-            &summary->sink, "ranks-missing",
-            "%d of %d ranks %s missing (%s), so the totals and the waiting times leave them out.",
-            missing, ranks->expected, missing > 1 ? "are" : "is", buffer_text(&list));
-    buffer_free(&list);
-}
-
 static void finish_activity(struct summary *summary)
 {
     struct activity *activity = summary->activity;
 
+    activity_end_file(activity);
+    pairing_join(summary);
+    apportion_gpus(summary);
     add_ranks_with_files(summary);
     activity_finish(activity, &summary->sink);
-    note_missing_ranks(summary);
+    absences_note_ranks(summary);
     for (size_t id = 0; id < activity->gpus.count; id++) {
         if (activity->gpus.at[id].has_context || activity->gpus.at[id].busy.count)
             summary->by_id.at[id]->used = true;
@@ -314,7 +298,7 @@ static void finish_activity(struct summary *summary)
             summary->start == UNKNOWN ? activity->start : MIN(summary->start, activity->start);
         summary->end = MAX(summary->end, activity->end);
     }
-    explain_empty_trace(summary);
+    absences_note_events(summary);
 }
 
 void summary_finish(struct summary *summary)
@@ -326,7 +310,8 @@ void summary_finish(struct summary *summary)
         if (!*slot)
             continue;
         finish_device(*slot);
-        ARRAY_PUSH(summary->devices, *slot);
+        if (!(*slot)->absorbed)
+            ARRAY_PUSH(summary->devices, *slot);
     }
     if (summary->devices.at)
         qsort(summary->devices.at, summary->devices.count, sizeof(struct device_summary *),
@@ -336,6 +321,7 @@ void summary_finish(struct summary *summary)
     summary->complete = summary->ends >= summary->jobs.count && summary->lost.blocks == 0;
     ownership_decide(summary);
     totals_add_up(summary);
+    apportion_finish(summary);
     findings_make(summary);
 }
 
@@ -357,6 +343,7 @@ void summary_free(struct summary *summary)
     free(summary->jobs.at);
     free(summary->notes.at);
     findings_free(summary);
+    apportion_free(&summary->apportion);
     free(summary->tasks.at);
     free((void *)summary->metered.at);
     map_free(&summary->tasks_by_id);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "analysis/activity.h"
+#include "analysis/apportion.h"
+#include "analysis/course.h"
 #include "analysis/energy.h"
 #include "analysis/finding.h"
 #include "analysis/stats.h"
@@ -14,6 +16,8 @@ struct device_summary {
     int64_t ticks;
     struct stats *stats[METRIC_COUNT]; /* NULL for a metric that was never known */
     struct energy energy;
+    struct response response; /* its window is 0 if its energy was not divided up */
+    struct course course;
 
     bool in_job;
     bool unconditional; /* it is from a log or from monitoring, where every GPU counts */
@@ -25,6 +29,7 @@ struct device_summary {
     struct energy_meter *meter;
     int64_t interval;
     bool timeless;
+    bool absorbed; /* it turned out to be another */
     int source;
 };
 
@@ -45,6 +50,8 @@ struct summary {
     ARRAY(struct task) tasks;
     struct map tasks_by_id;
     struct activity *activity;
+    struct apportion apportion;
+    bool is_a_moment; /* of a job that goes on, so its start is not the job's */
     struct loss lost;
     int64_t start, end; /* UNKNOWN if there are no samples or events */
     int64_t recorder_cpu_time;
@@ -61,6 +68,10 @@ struct summary {
 };
 
 struct summary *summary_new(void);
+
+/* Has it divide the GPUs' energy among their work, which takes memory. With `several_files`, a
+ * trace's power may be in a later one. */
+void summary_want_portions(struct summary *summary, bool several_files);
 
 /* Call it once, when the producer has ended. */
 void summary_finish(struct summary *summary);

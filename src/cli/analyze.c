@@ -6,6 +6,7 @@
 #include "cli/sources.h"
 #include "report/chart.h"
 #include "report/event_list.h"
+#include "report/html.h"
 #include "report/json.h"
 #include "report/text.h"
 
@@ -15,19 +16,23 @@ static const char help[] =
     "exports,\n"
     "PyTorch and Chrome traces, or a folder of them. Files may be gzipped; '-' is standard "
     "input.\n\n"
-    "  -o, --output FILE           also draw a picture: .png, .svg or .pdf\n"
+    "  -o, --output FILE           also write a report to explore (.html), or a .png, .svg or "
+    ".pdf\n"
+    "      --fail-on SEVERITY      exit with 1 if there is an info, warning or error finding, or "
+    "worse\n"
     "      --json                  print JSON instead of text\n"
     "      --top N                 rows in each table (default 10, and all in JSON; 0 for all)\n"
     "      --events                list the events in time order, in place of the "
     "tables\n" SOURCES_HELP;
 
-enum { OPTION_JSON = OPTION_AFTER_SOURCES, OPTION_TOP, OPTION_EVENTS };
+enum { OPTION_JSON = OPTION_AFTER_SOURCES, OPTION_TOP, OPTION_EVENTS, OPTION_FAIL_ON };
 
 static const struct option options[] = {
     {"output", required_argument, NULL, 'o'},
     {"json", no_argument, NULL, OPTION_JSON},
     {"top", required_argument, NULL, OPTION_TOP},
     {"events", no_argument, NULL, OPTION_EVENTS},
+    {"fail-on", required_argument, NULL, OPTION_FAIL_ON},
     SOURCES_OPTIONS,
     COMMON_OPTIONS,
 };
@@ -37,6 +42,8 @@ struct request {
     char *const *paths;
     size_t path_count;
     const char *picture;
+    bool as_html; /* the picture is the report */
+    int fail_on;  /* a severity, or one above them all */
     bool json;
     bool events;
     size_t top; /* if one was given */
@@ -45,17 +52,30 @@ struct request {
     struct common_options common;
 };
 
+static int parse_severity(const char *word)
+{
+    for (enum severity severity = SEVERITY_INFO; severity <= SEVERITY_ERROR; severity++) {
+        if (text_equal(word, severity_name(severity)))
+            return (int)severity;
+    }
+    cli_usage_error("--fail-on takes info, warning or error, not '%s'", word);
+}
+
 static struct request parse(int argc, char **argv)
 {
     struct command_line line = {argc, argv, ":ho:i:", options, help, cli_defaults()};
-    struct request request = {
-        .words = argv, .tables = cli_tables(STDOUT_FILENO), .sources.rank = -1};
+    struct request request = {.words = argv,
+                              .fail_on = SEVERITY_ERROR + 1,
+                              .tables = cli_tables(STDOUT_FILENO),
+                              .sources.rank = -1};
 
     for (int option; (option = cli_next_option(&line)) != -1;) {
         if (option == 'o')
             request.picture = optarg;
         else if (option == OPTION_TOP)
             request.top = request.tables.top = cli_count("--top", optarg, 0);
+        else if (option == OPTION_FAIL_ON)
+            request.fail_on = parse_severity(optarg);
         else if (option == OPTION_EVENTS)
             request.events = request.sources.causal = true;
         else if (!sources_take_option(&request.sources, option))
@@ -63,8 +83,9 @@ static struct request parse(int argc, char **argv)
     }
     if (optind == argc)
         cli_usage_error("analyze needs a recording, a log or a folder");
-    if (request.picture && canvas_format_for(request.picture) == PICTURE_NONE)
-        cli_usage_error("-o takes a name that ends in .png, .svg or .pdf, not '%s'",
+    request.as_html = request.picture && text_has_extension(request.picture, ".html");
+    if (request.picture && !request.as_html && canvas_format_for(request.picture) == PICTURE_NONE)
+        cli_usage_error("-o takes a name that ends in .html, .png, .svg or .pdf, not '%s'",
                         request.picture);
     request.paths = argv + optind;
     request.path_count = (size_t)(argc - optind);
@@ -72,12 +93,23 @@ static struct request parse(int argc, char **argv)
     return request;
 }
 
+/* What is gathered beside the summary. */
+struct extras {
+    struct timeline *timeline;
+    struct html *html;
+    struct listing listing;
+};
+
 static bool save_picture(const struct request *request, const struct summary *summary,
-                         const struct timeline *timeline, struct error *error)
+                         struct extras *extras, struct error *error)
 {
     struct buffer bytes = {0};
     struct output output;
-    bool drawn = chart_draw(summary, timeline, canvas_format_for(request->picture), &bytes, error);
+    bool drawn = request->as_html || chart_draw(summary, extras->timeline,
+                                                canvas_format_for(request->picture), &bytes, error);
+
+    if (request->as_html)
+        html_add_page(extras->html, summary, request->common.tariff, false, &bytes);
 
     if (drawn) {
         output_open(&output, request->picture, request->common.overwrite);
@@ -88,14 +120,18 @@ static bool save_picture(const struct request *request, const struct summary *su
     return drawn && output_check(&output, error);
 }
 
-static void add_last_line(const struct request *request, struct buffer *out)
+static void add_last_line(const struct request *request, const struct summary *summary,
+                          struct buffer *out)
 {
     struct buffer line = {0};
 
     if (request->picture) {
-        buffer_printf(&line, "The picture is in %s", request->picture);
+        buffer_printf(&line, "The %s is in %s", request->as_html ? "report" : "picture",
+                      request->picture);
     } else {
-        buffer_add_text(&line, "For a picture: gpuwhy analyze -o report.png");
+        buffer_add_text(&line, summary->activity->count
+                                   ? "For a timeline: gpuwhy analyze -o report.html"
+                                   : "For a picture: gpuwhy analyze -o report.png");
         for (char *const *word = request->words + 1; *word; word++) {
             buffer_add_char(&line, ' ');
             text_add_shell_word(&line, *word);
@@ -118,11 +154,12 @@ static void add_text(const struct request *request, const struct summary *summar
 }
 
 static int report(const struct request *request, const struct summary *summary,
-                  const struct timeline *timeline, const struct listing *listing)
+                  struct extras *extras)
 {
+    const struct listing *listing = request->events ? &extras->listing : NULL;
     struct buffer out = {0};
     struct error error;
-    bool saved = !request->picture || save_picture(request, summary, timeline, &error);
+    bool saved = !request->picture || save_picture(request, summary, extras, &error);
 
     if (request->json)
         report_json(summary, &(struct json_options){request->common.tariff, request->top, listing},
@@ -130,41 +167,45 @@ static int report(const struct request *request, const struct summary *summary,
     else
         add_text(request, summary, listing, &out);
     if (!request->json && saved)
-        add_last_line(request, &out);
+        add_last_line(request, summary, &out);
     int status = cli_print(out.data, out.size);
     buffer_free(&out);
     if (!saved)
         cli_warn("%s", error.message);
-    return saved ? status : EXIT_FAILURE;
+    bool fails =
+        summary->findings.count > 0 && (int)summary->findings.at[0].severity >= request->fail_on;
+    if (fails)
+        cli_warn("failing, as --fail-on asks, because of %s", summary->findings.at[0].id);
+    return saved && !fails ? status : EXIT_FAILURE;
 }
 
 int analyze_main(int argc, char **argv)
 {
     struct request request = parse(argc, argv);
     struct summary *summary = summary_new();
-    struct timeline *timeline = timeline_new(chart_metrics());
-    struct sources sources;
-    struct listing listing;
+    struct extras extras = {.timeline = timeline_new(chart_metrics()),
+                            .html = html_new((struct interval){0, TIME_MAX})};
     struct sink unwanted = {0};
-    struct tee extras = sink_tee(request.picture ? timeline_sink(timeline) : &unwanted,
-                                 request.events ? &listing.sink : &unwanted);
-    struct tee all = sink_tee(&summary->sink, &extras.sink);
+    struct tee both = sink_tee(request.as_html   ? html_sink(extras.html)
+                               : request.picture ? timeline_sink(extras.timeline)
+                                                 : &unwanted,
+                               request.events ? &extras.listing.sink : &unwanted);
+    struct sources sources;
     struct error error;
     int status = EXIT_FAILURE;
 
-    listing_init(&listing, request.top ? MIN(request.top, LISTING_MAX) : LISTING_MAX);
+    listing_init(&extras.listing, request.top ? MIN(request.top, LISTING_MAX) : LISTING_MAX);
     if (sources_open(&sources, request.paths, request.path_count, &request.sources, &error) &&
-        sources_play(&sources, &all.sink, &error)) {
-        summary_finish(summary);
-        listing_finish(&listing);
-        summary_play_busy(summary, timeline_sink(timeline));
-        status = report(&request, summary, timeline, request.events ? &listing : NULL);
+        sources_summarise(&sources, summary, &both.sink, &error)) {
+        listing_finish(&extras.listing);
+        status = report(&request, summary, &extras);
     } else {
         cli_warn("%s", error.message);
     }
     sources_close(&sources);
-    listing_free(&listing);
-    timeline_free(timeline);
+    listing_free(&extras.listing);
+    timeline_free(extras.timeline);
+    html_free(extras.html);
     summary_free(summary);
     return status;
 }

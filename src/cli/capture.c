@@ -81,6 +81,8 @@ static struct sink *open_files(struct destination *destination)
         files->close_writer = csv ? csv_writer_close : store_writer_close;
     }
     files->summary = summary_new();
+    if (capture->mode == JOB_PROFILE)
+        summary_want_portions(files->summary, false);
     files->tee = sink_tee(&files->summary->sink, files->writer);
     return files->silent && !files->traces ? files->writer : &files->tee.sink;
 }
@@ -96,6 +98,7 @@ static void add_next_step(struct files *files, struct buffer *report)
 {
     const char *path = files->output.path;
     const struct job *job = &files->summary->jobs.at[0];
+    bool traced = files->summary->activity->count > 0;
     struct buffer names = {0};
     struct error error;
 
@@ -113,9 +116,12 @@ static void add_next_step(struct files *files, struct buffer *report)
         buffer_add_text(report,
                         is_one_of_several(job)
                             ? "\nThese figures are rank 0's own. For all ranks: gpuwhy analyze "
-                            : "\nSaved. For a picture: gpuwhy analyze ");
+                        : traced ? "\nSaved. For a timeline: gpuwhy analyze "
+                                 : "\nSaved. For a picture: gpuwhy analyze ");
         text_add_printable(report, buffer_text(&names), SIZE_MAX);
-        buffer_add_text(report, is_one_of_several(job) ? "\n" : " -o report.png\n");
+        buffer_add_text(report, is_one_of_several(job) ? "\n"
+                                : traced               ? " -o report.html\n"
+                                                       : " -o report.png\n");
     }
     buffer_free(&names);
 }

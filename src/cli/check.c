@@ -26,6 +26,7 @@ int check_main(int argc, char **argv)
         json = true;
     if (optind < argc)
         cli_usage_error("check takes no argument; for a recording, use analyze");
+    summary->is_a_moment = true;
     watch_stop(watch_start(SECOND / 10, SECOND / 2, &summary->sink));
     summary_finish(summary);
     if (json)

@@ -14,6 +14,7 @@ int profile_main(int argc, char **argv);
 int monitor_main(int argc, char **argv);
 int power_main(int argc, char **argv);
 int analyze_main(int argc, char **argv);
+int diff_main(int argc, char **argv);
 int export_main(int argc, char **argv);
 int serve_main(int argc, char **argv);
 int top_main(int argc, char **argv);

@@ -25,6 +25,8 @@ struct following {
     uint64_t signature;
     int64_t next_scan;
 
+    struct sources sources; /* of the last whole analysis */
+    bool readable;
     struct braid *braid;
     ARRAY(struct follower *) followers; /* of the first of those paths */
     size_t turn;                        /* whose it is to be read */
@@ -80,21 +82,21 @@ static bool analyse(struct following *following, struct error *error)
 {
     struct window *window = following->window;
     struct summary *summary = summary_new();
-    struct sources sources;
+    struct sources *sources = &following->sources;
 
     stop_following(following);
+    sources_close(sources);
     following->signature = sign(following);
     window_begin(window, WINDOW_FINISHED);
-    struct tee both = sink_tee(&summary->sink, &window->sink);
-    bool played =
-        sources_open(&sources, following->paths, following->count, &following->options, error) &&
-        sources_play(&sources, &both.sink, error);
+    bool opened =
+        sources_open(sources, following->paths, following->count, &following->options, error);
+    bool played = opened && sources_summarise(sources, summary, &window->sink, error);
+    if (!opened)
+        summary_finish(summary);
     if (!played)
         sink_note(&summary->sink, "unreadable", "%s", error->message);
-    summary_finish(summary);
-    summary_play_busy(summary, &window->sink);
     window_set_summary(window, summary);
-    sources_close(&sources);
+    following->readable = played;
     return played;
 }
 
@@ -222,8 +224,19 @@ struct following *following_start(char *const *paths, size_t count,
     return NULL;
 }
 
+bool following_replay(struct following *following, struct sink *sink, struct error *error)
+{
+    if (!following->readable || !sources_can_play_again(&following->sources) ||
+        sign(following) != following->signature)
+        return FAIL(error, "The files have changed, or cannot be read a second time.");
+    bool played = sources_play(&following->sources, sink, error);
+    summary_play_busy(following->window->summary, sink);
+    return played;
+}
+
 void following_free(struct following *following)
 {
+    sources_close(&following->sources);
     stop_following(following);
     free((void *)following->followers.at);
     names_free(&following->chosen);

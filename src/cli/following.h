@@ -13,4 +13,7 @@ struct following *following_start(char *const *paths, size_t count,
                                   const struct sources_options *options, struct window *window,
                                   struct error *error);
 void following_update(struct following *following);
+
+/* For a job that was analysed whole. */
+bool following_replay(struct following *following, struct sink *sink, struct error *error);
 void following_free(struct following *following);

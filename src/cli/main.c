@@ -16,6 +16,7 @@ static const struct {
     {"monitor", monitor_main, "record this host until stopped"},
     {"power", power_main, "trace GPU power, every millisecond by default"},
     {"analyze", analyze_main, "summarise and draw a recording, or another tool's log"},
+    {"diff", diff_main, "show what changed between two of those"},
     {"export", export_main, "convert for Perfetto, Vampir, SQLite or a spreadsheet"},
     {"serve", serve_main, "serve a live dashboard and Prometheus metrics"},
     {"top", top_main, "watch the GPUs in the terminal"},

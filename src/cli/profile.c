@@ -11,7 +11,7 @@ static const char help[] =
     "to be recompiled. The exit status is COMMAND's.\n\n"
     "  -o, --output FILE           where to record.\n"
     "                              %h is the host, %p the pid, %r the rank, %q{VAR} a variable\n"
-    "  -i, --interval SECONDS      between samples (default 0.1)\n"
+    "  -i, --interval SECONDS      between readings of power (default 0.005)\n"
     "      --bind                  first do what 'bind' does\n"
     "  -t, --trace LIST            of cuda, nvtx, mpi, openacc, opencl; or none. The default is\n"
     "                              all, but mpi only under or around a launcher.\n"
@@ -141,6 +141,9 @@ int profile_main(int argc, char **argv)
     struct command_line line = {argc, argv, "+:ho:i:t:y:d:c:p:f:s:", options, help, cli_defaults()};
     struct capture capture = capture_new(JOB_PROFILE);
 
+    /* The energy fit needs to know when each reading was taken. Other metrics keep their own pace.
+     */
+    capture.sampling.interval = 5 * MILLISECOND;
     capture.injection.parts = PROBE_CUDA | PROBE_NVTX | PROBE_MPI | PROBE_OPENACC | PROBE_OPENCL;
     for (int option; (option = cli_next_option(&line)) != -1;)
         take_option(&capture, &line, option);

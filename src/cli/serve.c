@@ -35,8 +35,9 @@ static void print_url(const struct server_options *server)
     struct buffer url = {0};
 
     gethostname(host, sizeof host - 1);
-    buffer_printf(&url, "http://%s%s%s:%d/%s%s\n", bracketed ? "[" : "",
+    buffer_printf(&url, "http://%s%s%s:%d/%s%s%s\n", bracketed ? "[" : "",
                   everywhere ? host : server->address, bracketed ? "]" : "", server->port,
+                  server->window->summary->activity->count ? "Report" : "",
                   server->token ? "?token=" : "", token);
     cli_print(url.data, url.size);
     if (getenv("SSH_CONNECTION") && text_after(server->address, "127."))
@@ -50,6 +51,7 @@ static bool serve(struct server_options *wanted, struct viewing *viewing, struct
 {
     wanted->window = viewing->window;
     wanted->update = viewing_update;
+    wanted->replay = viewing_replay;
     wanted->state = viewing;
     struct server *server = server_new(wanted, error);
     if (!server)

@@ -71,6 +71,19 @@ bool sources_play(struct sources *sources, struct sink *sink, struct error *erro
     return play(sources, &sources->options, sink, error);
 }
 
+bool sources_summarise(struct sources *sources, struct summary *summary, struct sink *also,
+                       struct error *error)
+{
+    struct tee both = sink_tee(&summary->sink, also);
+
+    summary_want_portions(summary, sources->files.list.count > 1);
+    summary->is_a_moment = sources->options.excerpt.from > 0;
+    bool played = sources_play(sources, &both.sink, error);
+    summary_finish(summary);
+    summary_play_busy(summary, also);
+    return played;
+}
+
 bool sources_can_play_again(const struct sources *sources)
 {
     FOR_EACH(file, sources->files.list) {

@@ -61,5 +61,10 @@ void sources_close(struct sources *sources);
 
 bool sources_play(struct sources *sources, struct sink *sink, struct error *error);
 
+/* Plays them into a new summary, which it finishes even if it fails, and into `also`, which gets
+ * the busy time of GPUs that were only traced as their utilisation. */
+bool sources_summarise(struct sources *sources, struct summary *summary, struct sink *also,
+                       struct error *error);
+
 /* False if one is a pipe. */
 bool sources_can_play_again(const struct sources *sources);

@@ -33,6 +33,15 @@ void viewing_update(void *state)
     review_window(viewing->window);
 }
 
+bool viewing_replay(void *state, struct sink *sink, struct error *error)
+{
+    struct viewing *viewing = state;
+
+    return viewing->window->state == WINDOW_FINISHED
+               ? following_replay(viewing->following, sink, error)
+               : FAIL(error, "There is a report only of a job that has finished.");
+}
+
 /* After sampling, not exit(): a vendor library's destructor could wait for a thread that has hung.
  */
 void viewing_exit(struct viewing *viewing, bool succeeded, const struct error *error)

@@ -15,8 +15,9 @@ struct viewing {
 bool viewing_open(struct viewing *viewing, char *const *paths, size_t count,
                   const struct sources_options *options, struct error *error);
 
-/* Takes a struct viewing. */
+/* These take a struct viewing. */
 void viewing_update(void *state);
+bool viewing_replay(void *state, struct sink *sink, struct error *error);
 
 /* Ends the process. */
 _Noreturn void viewing_exit(struct viewing *viewing, bool succeeded, const struct error *error);

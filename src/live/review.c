@@ -75,6 +75,7 @@ void review_window(struct window *window)
     if (window->state == WINDOW_FINISHED || window->now < window->reviewed + REVIEW_PERIOD)
         return;
     struct summary *summary = summary_new();
+    summary->is_a_moment = true;
     play_window(window, &summary->sink);
     summary_finish(summary);
     window_set_summary(window, summary);

@@ -3,6 +3,7 @@
 #include <event2/buffer.h>
 #include <event2/event.h>
 #include <event2/keyvalq_struct.h>
+#include <math.h>
 #include <signal.h>
 #include <string.h>
 
@@ -12,6 +13,7 @@
 #include "live/door.h"
 #include "live/prometheus.h"
 #include "live/streams.h"
+#include "report/html.h"
 
 EMBED(dashboard, GPUWHY_PAGE);
 
@@ -62,6 +64,39 @@ static bool is_page(const char *name)
     return false;
 }
 
+/* A moment of the job, from the seconds that the query gives. */
+static int64_t time_in(const struct summary *summary, const struct evkeyvalq *query,
+                       const char *key)
+{
+    const char *text = evhttp_find_header(query, key);
+    double time = (double)summary_origin(summary), after = text ? strtod(text, NULL) * 1e9 : 0;
+
+    return summary_origin(summary) +
+           (int64_t)fmin(fmax(after, -time), (double)(TIME_MAX / 2) - time / 2);
+}
+
+/* Nothing is kept between requests: a recording is read again faster than a page could draw it. */
+static void reply_with_report(struct server *server, struct evhttp_request *request,
+                              const struct evkeyvalq *detail, struct buffer *body)
+{
+    const struct summary *summary = server->options.window->summary;
+    struct html *html = html_new(detail ? (struct interval){time_in(summary, detail, "from_s"),
+                                                            time_in(summary, detail, "to_s")}
+                                        : (struct interval){0, TIME_MAX});
+    struct error error;
+
+    if (!server->options.replay(server->options.state, html_sink(html), &error)) {
+        refuse(request, HTTP_NOTFOUND, error.message);
+    } else if (detail) {
+        html_add_detail(html, summary, body);
+        reply(request, HTTP_OK, "application/json", body->data, body->size);
+    } else {
+        html_add_page(html, summary, (struct tariff){NAN, NAN}, true, body);
+        reply(request, HTTP_OK, "text/html; charset=utf-8", body->data, body->size);
+    }
+    html_free(html);
+}
+
 /* Only a path's last part counts, so any prefix that a proxy leaves on it is harmless. */
 static void route(struct server *server, struct evhttp_request *request, const char *path,
                   const struct evkeyvalq *query)
@@ -71,6 +106,8 @@ static void route(struct server *server, struct evhttp_request *request, const c
 
     if (is_page(name)) {
         reply(request, HTTP_OK, "text/html; charset=utf-8", dashboard, EMBEDDED_SIZE(dashboard));
+    } else if (text_equal(name, "Report") || text_equal(name, "detail")) {
+        reply_with_report(server, request, text_equal(name, "detail") ? query : NULL, &body);
     } else if (text_equal(name, "metrics")) {
         prometheus_add(server->options.window, &body);
         reply(request, HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", body.data, body.size);

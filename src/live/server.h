@@ -10,6 +10,8 @@ struct server_options {
     const char *token; /* NULL if none is needed */
     struct window *window;
     void (*update)(void *state); /* brings the window up to date */
+    /* Plays a finished job once more. It fails, saying why, for anything else. */
+    bool (*replay)(void *state, struct sink *sink, struct error *error);
     void *state;
 };
 

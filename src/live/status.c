@@ -20,28 +20,14 @@ static void put_process(json_object *list, const struct process *process)
     put_count(entry, "memory_bytes", process->memory);
 }
 
-static void put_devices(json_object *root, const struct summary *summary)
+static void put_processes(json_object *root, const struct summary *summary)
 {
-    json_object *gpus = put(root, "gpus", json_object_new_array()),
-                *hosts = put(root, "hosts", json_object_new_array()),
-                *processes = put(root, "processes", json_object_new_array());
+    json_object *list = put(root, "processes", json_object_new_array());
 
-    FOR_EACH(slot, summary->devices) {
-        const struct device *device = &(*slot)->device;
-        if (device->kind != DEVICE_GPU && device->kind != DEVICE_HOST)
-            continue;
-        json_object *entry =
-            put(device->kind == DEVICE_GPU ? gpus : hosts, NULL, json_object_new_object());
-        put_count(entry, "id", device->id);
-        put(entry, "host", json_object_new_string(device->host));
-        put_text(entry, "label",
-                 device->kind == DEVICE_GPU ? summary_gpu_name(summary, device).text
-                                            : device->host);
-        put_text(entry, "name", device->name);
-        put_flag(entry, "in_job", (*slot)->in_job || device->kind == DEVICE_HOST);
-        FOR_EACH(process, (*slot)->processes) {
-            if (json_object_array_length(processes) < PROCESSES_SHOWN_MAX)
-                put_process(processes, process);
+    FOR_EACH(gpu, summary->devices) {
+        FOR_EACH(process, (*gpu)->processes) {
+            if (json_object_array_length(list) < PROCESSES_SHOWN_MAX)
+                put_process(list, process);
         }
     }
 }
@@ -64,7 +50,8 @@ void status_add(const struct window *window, struct buffer *out)
     text.size = 0;
     put_text(root, "tone", tones[review_verdict(window, &text)]);
     put_text(root, "verdict", buffer_text(&text));
-    put_devices(root, summary);
+    report_json_roster(root, summary);
+    put_processes(root, summary);
     report_json_findings(root, summary);
     buffer_add_text(out, json_object_to_json_string_ext(root, JSON_C_TO_STRING_PLAIN));
     json_object_put(root);

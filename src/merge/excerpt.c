@@ -25,14 +25,8 @@ static void take_fact(struct sink *sink, const struct fact *original)
 static void take_samples(struct sink *sink, const struct samples *original)
 {
     struct excerpt *excerpt = (struct excerpt *)sink;
-    struct samples samples = *original;
+    struct samples samples = samples_within(original, excerpt->from, excerpt->to);
 
-    for (; samples.rows > 0 && samples.time[0] < excerpt->from; samples.rows--) {
-        samples.time++;
-        samples.value += samples.width;
-    }
-    while (samples.rows > 0 && samples.time[samples.rows - 1] > excerpt->to)
-        samples.rows--;
     sink_samples(excerpt->out, &samples);
 }
 

@@ -133,10 +133,7 @@ static void take_samples(struct sink *sink, const struct samples *original)
 
     struct merged *merged = &merge->devices.at[samples.device];
     merged->taken = MAX(merged->taken, samples.time[samples.rows - 1]);
-    for (; samples.rows > 0 && samples.time[0] <= merged->taken_before; samples.rows--) {
-        samples.time++;
-        samples.value += samples.width;
-    }
+    samples = samples_within(&samples, merged->taken_before + 1, TIME_MAX);
     sink_samples(merge->out, &samples);
 }
 

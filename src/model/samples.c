@@ -9,6 +9,19 @@ int samples_column(const struct samples *samples, enum metric metric)
     return -1;
 }
 
+struct samples samples_within(const struct samples *samples, int64_t from, int64_t to)
+{
+    struct samples part = *samples;
+
+    for (; part.rows > 0 && part.time[0] < from; part.rows--) {
+        part.time++;
+        part.value += part.width;
+    }
+    while (part.rows > 0 && part.time[part.rows - 1] > to)
+        part.rows--;
+    return part;
+}
+
 void samples_row(const struct samples *samples, size_t row, struct reading *reading)
 {
     reading->known = 0;

@@ -21,6 +21,9 @@ struct samples {
 /* The column that holds `metric`, or -1. */
 int samples_column(const struct samples *samples, enum metric metric);
 
+/* Those of its rows from `from` to `to`, inclusive. */
+struct samples samples_within(const struct samples *samples, int64_t from, int64_t to);
+
 void samples_row(const struct samples *samples, size_t row, struct reading *reading);
 
 /* A batch under construction. Zero it and set `samples.device` and `samples.ticks`. */

@@ -73,10 +73,12 @@ void plan_make(const struct machine *machine, const struct machine_gpu *const *g
                              seat->distance == SAME_NODE ? seat->gpu->cpus
                                                          : seat->gpu->socket_cpus);
     }
-    for (size_t i = 0; i < count * count; i++) {
-        bool same = hwloc_bitmap_isequal(seats[i / count].cpus, seats[i % count].cpus);
-        sharing[i / count].of += same;
-        sharing[i / count].nth += same && i % count < i / count;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t other = 0; other < count; other++) {
+            bool same = hwloc_bitmap_isequal(seats[i].cpus, seats[other].cpus);
+            sharing[i].of += same;
+            sharing[i].nth += same && other < i;
+        }
     }
     for (size_t i = 0; i < count; i++)
         keep_part(machine, seats[i].cpus, sharing[i].nth, sharing[i].of);

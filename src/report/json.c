@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "model/device.h"
+#include "report/energy_table.h"
 #include "report/event_list.h"
 #include "report/json_tables.h"
 #include "report/process_table.h"
@@ -108,6 +109,12 @@ static void put_gpu(json_object *list, const struct summary *summary,
     json_object *instances = put(entry, "mig", json_object_new_array());
 
     put_flag(entry, "in_job", gpu->in_job);
+    if (gpu->response.clear) {
+        json_object *sensor = put(entry, "power_sensor", json_object_new_object());
+        put_seconds(sensor, gpu->response.fades ? "time_constant_s" : "window_s",
+                    gpu->response.window);
+        put_seconds(sensor, "lag_s", gpu->response.lag);
+    }
     put_busy(entry, activity_busy(summary->activity, gpu->device.id));
     if (!gpu->unconditional && (gpu->shared || !gpu->untold))
         put_flag(entry, "shared", gpu->in_job && gpu->shared);
@@ -219,6 +226,10 @@ static void put_findings(json_object *root, const struct summary *summary)
             put_number(evidence, each->name, each->value);
         put_seconds(entry, "lost_gpu_s", finding->lost_time ? finding->lost_time : UNKNOWN);
         put_number(entry, "lost_j", finding->lost_joules > 0 ? finding->lost_joules : NAN);
+        if (finding->when.end) {
+            put_seconds(entry, "from_s", finding->when.start - summary_origin(summary));
+            put_seconds(entry, "to_s", finding->when.end - summary_origin(summary));
+        }
     }
 }
 
@@ -241,6 +252,25 @@ void report_json_findings(json_object *root, const struct summary *summary)
 {
     put_findings(root, summary);
     put_notes(root, summary);
+}
+
+void report_json_roster(json_object *root, const struct summary *summary)
+{
+    json_object *gpus = put(root, "gpus", json_object_new_array()),
+                *hosts = put(root, "hosts", json_object_new_array());
+
+    FOR_EACH(slot, summary->devices) {
+        const struct device *device = &(*slot)->device;
+        bool is_gpu = device->kind == DEVICE_GPU;
+        if (!is_gpu && device->kind != DEVICE_HOST)
+            continue;
+        json_object *entry = put(is_gpu ? gpus : hosts, NULL, json_object_new_object());
+        put_count(entry, "id", device->id);
+        put(entry, "host", json_object_new_string(device->host));
+        put_text(entry, "label", is_gpu ? summary_gpu_name(summary, device).text : device->host);
+        put_text(entry, "name", device->name);
+        put_flag(entry, "in_job", (*slot)->in_job || !is_gpu);
+    }
 }
 
 void report_json(const struct summary *summary, const struct json_options *options,
@@ -266,6 +296,7 @@ void report_json(const struct summary *summary, const struct json_options *optio
     put_devices(root, summary);
     put_ranks(root, summary);
     json_put_tables(root, summary->activity, options->top);
+    energy_table_put(root, summary);
     report_json_findings(root, summary);
     if (options->listing)
         event_list_put(root, summary, options->listing);

@@ -16,3 +16,6 @@ void report_json(const struct summary *summary, const struct json_options *optio
 
 /* Only "findings" and "notes". */
 void report_json_findings(json_object *root, const struct summary *summary);
+
+/* "gpus" and "hosts", with just what a page needs to label them. */
+void report_json_roster(json_object *root, const struct summary *summary);

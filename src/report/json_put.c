@@ -59,13 +59,18 @@ void put_line(struct buffer *lines, json_object *item)
     json_object_put(item);
 }
 
+void put_raw(json_object *parent, const char *key, struct buffer *list)
+{
+    json_object_set_serializer(put(parent, key, json_object_new_array()),
+                               json_object_userdata_to_json_string, buffer_text(list),
+                               json_object_free_userdata);
+    *list = (struct buffer){0};
+}
+
 void put_lines(json_object *parent, const char *key, struct buffer *lines)
 {
     buffer_add_text(lines, lines->size ? "\n  ]" : "[]");
-    json_object_set_serializer(put(parent, key, json_object_new_array()),
-                               json_object_userdata_to_json_string, buffer_text(lines),
-                               json_object_free_userdata);
-    *lines = (struct buffer){0};
+    put_raw(parent, key, lines);
 }
 
 void put_document(struct buffer *out, json_object *root)

@@ -21,5 +21,8 @@ void put_seconds(json_object *parent, const char *key, int64_t duration);
 void put_line(struct buffer *lines, json_object *item);
 void put_lines(json_object *parent, const char *key, struct buffer *lines);
 
+/* Takes the buffer, which holds a JSON list. */
+void put_raw(json_object *parent, const char *key, struct buffer *list);
+
 /* Appends the document, and frees it. */
 void put_document(struct buffer *out, json_object *root);

@@ -28,6 +28,16 @@ static void put_bytes(json_object *entry, const struct ledger_bytes *bytes)
     put_count(entry, "pageable_ns", bytes->pageable_time);
 }
 
+void json_put_row_energy(json_object *entry, const struct ledger_row *row)
+{
+    static const char *const bases[] = {"", "unresolved", "group", "fitted", "integrated"};
+
+    put_number(entry, "energy_j", ledger_joules(row));
+    if (row->energy.basis >= BASIS_FITTED)
+        put_number(entry, "energy_error_j", row->energy.error);
+    put_text(entry, "energy_basis", bases[row->energy.basis]);
+}
+
 static json_object *describe_row(const struct ledger *ledger, const struct ledger_row *row,
                                  bool with_gpu_time, size_t ranks)
 {
@@ -49,6 +59,7 @@ static json_object *describe_row(const struct ledger *ledger, const struct ledge
         put_count(entry, "gpu_ns", row->gpu_time);
         put_count(entry, "gpu_count", row->gpu_count);
     }
+    json_put_row_energy(entry, row);
     if (row->unfinished)
         put_count(entry, "unfinished", row->unfinished);
     if (row->detail[0] > 0) {

@@ -1,6 +1,7 @@
 #include "report/tables.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 #include "base/symbol.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/energy_table.h"
 #include "report/rank_table.h"
 
 enum { NAME_WIDTH_MIN = 32, ALL_COLUMNS_FROM = 110 };
@@ -106,7 +108,7 @@ static void add_remainder(struct page *page, const struct ledger *ledger)
 
 /* The columns that only some tables have a use for. */
 struct extras {
-    bool gpu_time, bytes;
+    bool gpu_time, bytes, energy;
 };
 
 static struct extras find_extras(const struct ledger *ledger, enum ledger_kind kind)
@@ -115,6 +117,7 @@ static struct extras find_extras(const struct ledger *ledger, enum ledger_kind k
 
     FOR_EACH(row, ledger->rows) {
         extras.gpu_time |= (*row)->gpu_count > 0;
+        extras.energy |= (*row)->energy.basis >= BASIS_FITTED && kind == LEDGER_FOLDED;
         extras.bytes |= (*row)->bytes && kind != LEDGER_TRANSFERS;
     }
     return extras;
@@ -128,6 +131,18 @@ static void add_across_ranks(struct page *page, const struct ledger_row *row)
     add_cell(page, 9, units_span((double)row->time.total / (double)page->ranks).text);
     add_cell(page, 8, units_span((double)row->spread.max).text);
     buffer_printf(page->out, " %7d", row->spread.slowest);
+}
+
+static void add_energy(struct page *page, const struct ledger_row *row)
+{
+    struct quantity text;
+
+    if (row->energy.basis >= BASIS_FITTED)
+        TEXT_FORMAT(text.text, "%s +/-%2.0f%%", units_joules(row->energy.joules).text,
+                    fmin(ceil(100 * row->energy.error / row->energy.joules), 999));
+    else
+        TEXT_COPY(text.text, row->energy.basis == BASIS_NONE ? "-" : "unresolved");
+    add_cell(page, 15, text.text);
 }
 
 static void add_time_row(struct page *page, const struct ledger *ledger,
@@ -144,6 +159,8 @@ static void add_time_row(struct page *page, const struct ledger *ledger,
         add_spread_of(page, 8, &row->time, units_span);
     if (extras.gpu_time)
         add_cell(page, 8, row->gpu_count ? units_span((double)row->gpu_time).text : "-");
+    if (extras.energy)
+        add_energy(page, row);
     if (extras.bytes)
         add_cell(page, 8, row->bytes ? units_bytes((double)row->bytes->size.total).text : "-");
     buffer_add_text(&name, row->name);
@@ -172,6 +189,8 @@ static void add_time_table(struct page *page, enum ledger_kind kind, const char 
         add_spread_heading(page, 8);
     if (extras.gpu_time)
         add_cell(page, 8, "GPU time");
+    if (extras.energy)
+        add_cell(page, 15, "GPU energy");
     if (extras.bytes)
         add_cell(page, 8, "Bytes");
     end_line(page, "Name");
@@ -258,6 +277,7 @@ void tables_add(const struct summary *summary, const struct table_options *optio
 
     if (options->hidden)
         return;
+    energy_table_add(summary, options, out);
     add_time_table(&page, LEDGER_KERNELS, "Kernels");
     add_time_table(&page, LEDGER_TRANSFERS, "Copies and memsets");
     add_size_tables(&page, LEDGER_TRANSFERS, "Copies and memsets");

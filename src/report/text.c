@@ -26,7 +26,7 @@ void report_subject(const struct summary *summary, size_t width, struct buffer *
         buffer_add_text(out, job->mode == JOB_POWER ? "Power trace" : "Monitoring");
 }
 
-static void add_heading(const struct summary *summary, struct buffer *out)
+void report_heading(const struct summary *summary, struct buffer *out)
 {
     const struct job *job = &summary->jobs.at[0];
     int exit_code = job->exit_code;
@@ -49,7 +49,6 @@ static void add_heading(const struct summary *summary, struct buffer *out)
         exit_code = MAX(exit_code, other->exit_code);
     if (exit_code >= 0)
         buffer_printf(out, ", exit status %d", exit_code);
-    buffer_add_text(out, "\n\n");
 }
 
 static const char *energy_method(const struct summary *summary)
@@ -186,6 +185,29 @@ static void describe_loss(const struct summary *summary, struct buffer *line)
                       separator(line, "; "));
 }
 
+void report_totals(const struct summary *summary, struct tariff tariff, size_t width,
+                   struct buffer *out)
+{
+    struct buffer line = {0};
+
+    describe_gpu_energy(summary, &line);
+    bool labelled = line.size > 0;
+    prose_add(out, "Energy", &line, width);
+    describe_other_energy(&summary->energy, &line);
+    prose_add(out, labelled ? "" : "Energy", &line, width);
+    describe_cost(summary->energy.all, tariff, &line);
+    prose_add(out, "Cost", &line, width);
+    describe_sensor(summary, &line);
+    prose_add(out, "Sensor", &line, width);
+    describe_job(summary, &line);
+    prose_add(out, "Job", &line, width);
+    describe_host(summary, &line);
+    prose_add(out, "Host", &line, width);
+    describe_loss(summary, &line);
+    prose_add(out, "Lost", &line, width);
+    buffer_free(&line);
+}
+
 void report_check(const struct summary *summary, struct buffer *out)
 {
     gpu_table_add(summary, out);
@@ -198,29 +220,13 @@ void report_check(const struct summary *summary, struct buffer *out)
 void report_text(const struct summary *summary, struct tariff tariff, const char *already_told,
                  struct buffer *out)
 {
-    struct buffer line = {0};
-
-    add_heading(summary, out);
+    report_heading(summary, out);
+    buffer_add_text(out, "\n\n");
     prose_add_findings(summary, PROSE_WIDTH, out);
     gpu_table_add(summary, out);
     gpu_table_add_busy(summary, out);
-    describe_gpu_energy(summary, &line);
-    bool labelled = line.size > 0;
-    prose_add(out, "Energy", &line, PROSE_WIDTH);
-    describe_other_energy(&summary->energy, &line);
-    prose_add(out, labelled ? "" : "Energy", &line, PROSE_WIDTH);
-    describe_cost(summary->energy.all, tariff, &line);
-    prose_add(out, "Cost", &line, PROSE_WIDTH);
-    describe_sensor(summary, &line);
-    prose_add(out, "Sensor", &line, PROSE_WIDTH);
-    describe_job(summary, &line);
-    prose_add(out, "Job", &line, PROSE_WIDTH);
-    describe_host(summary, &line);
-    prose_add(out, "Host", &line, PROSE_WIDTH);
-    describe_loss(summary, &line);
-    prose_add(out, "Lost", &line, PROSE_WIDTH);
+    report_totals(summary, tariff, PROSE_WIDTH, out);
     prose_add_notes(summary, already_told, PROSE_WIDTH, out);
     if (out->data[out->size - 2] == '\n')
         out->size--;
-    buffer_free(&line);
 }

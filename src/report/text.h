@@ -12,3 +12,10 @@ void report_check(const struct summary *summary, struct buffer *out);
 
 /* What was recorded, in a few words: the command, or the kind of log. */
 void report_subject(const struct summary *summary, size_t width, struct buffer *out);
+
+/* The first line, with no end. */
+void report_heading(const struct summary *summary, struct buffer *out);
+
+/* The paragraphs on energy, cost, the job, the host and what was lost. */
+void report_totals(const struct summary *summary, struct tariff tariff, size_t width,
+                   struct buffer *out);

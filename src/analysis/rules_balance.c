@@ -1,0 +1,191 @@
+/* Rules about ranks and GPUs that wait for each other. */
+#include <math.h>
+
+#include "analysis/summary.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define WAITING_SHARE 0.1 /* of the trace */
+#define UNEVEN_POINTS 25.0
+#define BUSY_PERCENT 50.0
+#define SHORTEST_SAMPLED (5 * SECOND)
+
+typedef double waiting_time(const struct rank_summary *rank);
+
+static double wait_in_mpi(const struct rank_summary *rank)
+{
+    return rank->mpi_time ? (double)rank->sender_wait + (double)rank->collective_wait : NAN;
+}
+
+static double time_in_nccl(const struct rank_summary *rank)
+{
+    return rank->communication_time ? (double)rank->communication_time : NAN;
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* The rank that the others wait for is the one that waits least. */
+struct lateness {
+    const struct rank_summary *rank;
+    double own, usual; /* its wait, and the median of the others' */
+    double excess;     /* of all their waits over its own */
+};
+
+static struct lateness find_latest(const struct ranks *ranks, waiting_time *wait_of)
+{
+    struct lateness late = {NULL, INFINITY, 0, 0};
+    ARRAY(double) waits = {0};
+
+    FOR_EACH(rank, ranks->list) {
+        double wait = wait_of(rank);
+        if (isnan(wait))
+            continue;
+        ARRAY_PUSH(waits, wait);
+        if (wait < late.own)
+            late = (struct lateness){rank, wait, 0, 0};
+    }
+    if (waits.count > 1) {
+        qsort(waits.at, waits.count, sizeof *waits.at, compare_doubles);
+        late.usual = waits.at[waits.count / 2];
+        FOR_EACH(wait, waits)
+            late.excess += *wait - late.own;
+    }
+    free(waits.at);
+    return late;
+}
+
+/* In a ring, those next to the late rank wait little too, but it is not they who hold the others
+ * up. */
+static const struct rank_summary *most_blamed(const struct ranks *ranks)
+{
+    const struct rank_summary *most = ranks->list.at;
+
+    FOR_EACH(rank, ranks->list) {
+        if ((double)rank->caused_wait - wait_in_mpi(rank) >
+            (double)most->caused_wait - wait_in_mpi(most))
+            most = rank;
+    }
+    return most;
+}
+
+static void name_straggler(struct summary *summary, struct lateness late, const char *where)
+{
+    struct finding *finding = finding_add(summary, "straggler", SEVERITY_WARNING);
+    const struct activity *activity = summary->activity;
+    const char *host = summary->jobs.at[late.rank->source].host;
+    double share = (late.usual - late.own) / (double)(activity->end - activity->start);
+    double each = late.excess / 1e9 / (double)ranks_with_events(&activity->ranks);
+
+    FOR_EACH(gpu, summary->devices) {
+        if ((*gpu)->in_job)
+            finding_add_idleness(finding, *gpu, each);
+    }
+    if (late.rank->pid >= 0)
+        ARRAY_PUSH(finding->pids, late.rank->pid);
+    buffer_printf(
+        &finding->message,
+        "The others wait for rank %d%s%s. A typical one spends %s %s, and it only %s: the "
+        "difference is %.0f%% of the run.",
+        late.rank->rank, *host ? " on " : "", host, units_span(late.usual).text, where,
+        units_span(late.own).text, 100 * share);
+    buffer_printf(
+        &finding->fix,
+        "See what it does that they do not: gpuwhy analyze --rank %d. Share the work more "
+        "evenly or, if it has no more than they, check its node with gpuwhy check.",
+        late.rank->rank);
+    finding_show(finding, "rank", late.rank->rank);
+    finding_show(finding, "waiting_pct", 100 * share);
+}
+
+static void straggler(struct summary *summary)
+{
+    const struct activity *activity = summary->activity;
+    struct lateness mpi = find_latest(&activity->ranks, wait_in_mpi),
+                    nccl = find_latest(&activity->ranks, time_in_nccl);
+    double least = WAITING_SHARE * ((double)activity->end - (double)activity->start);
+
+    if (mpi.usual > 0) {
+        mpi.rank = most_blamed(&activity->ranks);
+        mpi.own = wait_in_mpi(mpi.rank);
+    }
+    if (mpi.usual - mpi.own >= least && mpi.own <= mpi.usual / 3)
+        name_straggler(summary, mpi, "waiting in MPI");
+    else if (nccl.usual - nccl.own >= least && nccl.own <= nccl.usual * 2 / 3)
+        name_straggler(summary, nccl, "in communication kernels");
+}
+
+/* NaN for a GPU that is not to be compared. Waiting in a communication kernel looks like use. */
+static double working_percent(const struct summary *summary, const struct device_summary *gpu)
+{
+    const struct busy *busy = activity_busy(summary->activity, gpu->device.id);
+
+    if (!gpu->in_job || (gpu->shared && !busy) || finding_explains(summary, gpu) ||
+        finding_covers(summary, "uneven-sharing", gpu))
+        return NAN;
+    if (busy)
+        return 100 * (double)(busy->total - busy->exposed[WORK_COMMUNICATION]) /
+               (double)MAX(summary->activity->end - summary->activity->start, 1);
+    return gpu->course.active.start && summary_duration(summary) >= SHORTEST_SAMPLED
+               ? summary_mean(gpu, METRIC_UTIL)
+               : NAN;
+}
+
+static const struct process *first_worker(const struct device_summary *gpu)
+{
+    FOR_EACH(process, gpu->processes) {
+        if (!process->service)
+            return process;
+    }
+    return NULL;
+}
+
+/* On a shared host, a log has several jobs in it. */
+static bool may_be_one_job(const struct device_summary *a, const struct device_summary *b)
+{
+    const struct process *x = first_worker(a), *y = first_worker(b);
+    return !a->unconditional || !x || !y || (x->uid == y->uid && text_equal(x->name, y->name));
+}
+
+static void imbalance(struct summary *summary)
+{
+    const struct device_summary *busiest = NULL;
+    struct finding *finding = NULL;
+    double most = BUSY_PERCENT, least = 100;
+
+    FOR_EACH(gpu, summary->devices) {
+        double percent = working_percent(summary, *gpu);
+        busiest = percent >= most ? *gpu : busiest;
+        most = fmax(most, percent);
+    }
+    for (size_t i = 0; busiest && i < summary->devices.count; i++) {
+        const struct device_summary *gpu = summary->devices.at[i];
+        double percent = working_percent(summary, gpu);
+        if (!(most - percent >= UNEVEN_POINTS) || !may_be_one_job(gpu, busiest))
+            continue;
+        finding = finding ? finding : finding_add(summary, "imbalance", SEVERITY_WARNING);
+        finding_add_idleness(finding, gpu,
+                             (most - percent) / 100 * clock_seconds(summary_duration(summary)));
+        least = fmin(least, percent);
+    }
+    if (!finding)
+        return;
+    finding_name_gpus(summary, finding);
+    buffer_printf(&finding->message,
+                  " worked %s%.0f%% of the time, while GPU %s worked %.0f%% and set the pace.",
+                  finding->gpus.count > 1 ? "as little as " : "", least,
+                  summary_gpu_name(summary, &busiest->device).text, most);
+    buffer_add_text(&finding->fix,
+                    "Split the data or the layers more evenly. In PyTorch, use "
+                    "DistributedDataParallel, since DataParallel leans on the first GPU.");
+    finding_show(finding, "least_busy_pct", least);
+    finding_show(finding, "most_busy_pct", most);
+}
+
+void rules_of_balance(struct summary *summary)
+{
+    straggler(summary);
+    imbalance(summary);
+}

@@ -1,0 +1,211 @@
+/* Rules that need only samples, so they apply to any log. */
+#include <math.h>
+
+#include "analysis/summary.h"
+#include "base/units.h"
+
+#define LOW_USE 0.5
+#define SHORTEST_JOB 5.0 /* seconds */
+#define SHORTEST_LOG 10.0
+#define SLOW_START_SHARE 0.2
+#define SHORTEST_SLOW_START (3 * SECOND)
+#define BUSY_CORE 0.9
+#define BUSY_HOST_PERCENT 85.0
+#define BUSY_LINK 0.5
+
+static const struct job *job_of(const struct summary *summary, const struct device_summary *gpu)
+{
+    return &summary->jobs.at[gpu->source];
+}
+
+static struct interval whole_run(const struct summary *summary, const struct device_summary *gpu)
+{
+    const struct job *job = job_of(summary, gpu);
+
+    return (struct interval){MAX(summary->start, job->command_start),
+                             job->command_end > 0 ? MIN(summary->end, job->command_end)
+                                                  : summary->end};
+}
+
+/* From the start of the run to the GPU's first work. */
+static struct interval lead_in(const struct summary *summary, const struct device_summary *gpu)
+{
+    const struct busy *busy = activity_busy(summary->activity, gpu->device.id);
+    int64_t first = gpu->course.active.start;
+
+    /* A trace that was begun late says nothing of the time before it. */
+    if (busy && !gpu->stats[METRIC_UTIL] && !gpu->unconditional)
+        first = busy->first;
+    return (struct interval){whole_run(summary, gpu).start, first};
+}
+
+static bool started_slowly(const struct summary *summary, const struct device_summary *gpu)
+{
+    struct interval lead = lead_in(summary, gpu), run = whole_run(summary, gpu);
+
+    return gpu->in_job && !summary->is_a_moment && lead.end - lead.start >= SHORTEST_SLOW_START &&
+           (double)(lead.end - lead.start) >= SLOW_START_SHARE * (double)(run.end - run.start);
+}
+
+static void slow_start(struct summary *summary)
+{
+    struct finding *finding = NULL;
+
+    FOR_EACH(gpu, summary->devices) {
+        struct interval lead = lead_in(summary, *gpu);
+        if (!started_slowly(summary, *gpu) || finding_covers(summary, "imbalance", *gpu))
+            continue;
+        finding = finding ? finding : finding_add(summary, "slow-start", SEVERITY_WARNING);
+        finding_add_idleness(finding, *gpu, clock_seconds(lead.end - lead.start));
+        finding->when = !finding->when.end || lead.end < finding->when.end ? lead : finding->when;
+    }
+    if (!finding)
+        return;
+    int64_t wait = finding->when.end - finding->when.start;
+    finding_name_gpus(summary, finding);
+    buffer_printf(&finding->message, " had no work for the first %s of %s.",
+                  units_duration(wait).text, units_duration(summary_duration(summary)).text);
+    buffer_add_text(&finding->fix,
+                    "Prepare the data in a job that has no GPU, cache what is compiled or "
+                    "downloaded, and load from a local disk.");
+    finding_show(finding, "idle_start_s", clock_seconds(wait));
+}
+
+static bool is_held(const struct device_summary *gpu)
+{
+    FOR_EACH(process, gpu->processes) {
+        if (!process->service && (gpu->unconditional || process->owner == OWNER_JOB))
+            return true;
+    }
+    return gpu->processes.count == 0 && summary_min(gpu, METRIC_MEM_USED) >= 2 * GIB;
+}
+
+struct use {
+    double seconds, busy;
+};
+
+/* A command's GPU counts until the command ends. In a log, nothing says that the job was still
+ * there after its last work. Either way, the time before its first is slow_start()'s. */
+static struct use find_use(const struct summary *summary, const struct device_summary *gpu)
+{
+    const struct course *course = &gpu->course;
+    struct interval run = whole_run(summary, gpu);
+    double seconds = clock_seconds(run.end - run.start);
+
+    if (!course->active.start || summary->is_a_moment)
+        return is_held(gpu) ? (struct use){seconds, seconds * summary_mean(gpu, METRIC_UTIL) / 100}
+                            : (struct use){0};
+    if (gpu->unconditional)
+        return (struct use){course->active_seconds, course->active_busy_seconds};
+    return (struct use){course->seconds - clock_seconds(summary->end - run.end),
+                        course->busy_seconds};
+}
+
+static bool is_underused(const struct summary *summary, const struct device_summary *gpu)
+{
+    struct use use = find_use(summary, gpu);
+
+    return gpu->device.kind == DEVICE_GPU && gpu->in_job && use.busy < LOW_USE * use.seconds &&
+           use.seconds >= (gpu->unconditional ? SHORTEST_LOG : SHORTEST_JOB) &&
+           !finding_explains(summary, gpu);
+}
+
+/* The part of its PCIe link that the busier direction took. */
+static double link_share(const struct device_summary *gpu)
+{
+    double lane = 0.25e9 * pow(2, summary_max(gpu, METRIC_PCIE_GEN) - 1);
+
+    return fmax(summary_mean(gpu, METRIC_PCIE_RX), summary_mean(gpu, METRIC_PCIE_TX)) /
+           (lane * summary_max(gpu, METRIC_PCIE_WIDTH));
+}
+
+/* NaN where unknown. */
+struct suspects {
+    double link;
+    double host_percent; /* the mean of the hosts' */
+    double cores;        /* that the job kept busy for each of its GPUs */
+};
+
+static struct suspects find_suspects(const struct summary *summary, const struct finding *finding)
+{
+    double link = NAN, percents = 0, hosts = 0, cores = NAN, gpus = 0;
+
+    FOR_EACH(gpu, finding->gpus)
+        link = fmax(link, link_share(*gpu));
+    FOR_EACH(slot, summary->devices) {
+        bool is_host = (*slot)->device.kind == DEVICE_HOST && (*slot)->stats[METRIC_CPU];
+        hosts += is_host;
+        percents += is_host ? summary_mean(*slot, METRIC_CPU) : 0;
+        gpus += (*slot)->in_job;
+        if ((*slot)->stats[METRIC_JOB_CPU])
+            cores = fmax(cores, 0) + summary_mean(*slot, METRIC_JOB_CPU);
+    }
+    return (struct suspects){link, percents / hosts,
+                             cores / fmin(gpus, (double)summary->jobs.count)};
+}
+
+/* The most specific cause that there is evidence for names the finding. */
+static void explain_low_use(const struct summary *summary, struct finding *finding)
+{
+    struct suspects suspects = find_suspects(summary, finding);
+
+    if (suspects.link >= BUSY_LINK && isfinite(suspects.link)) {
+        finding->id = "transfer-bound";
+        buffer_printf(&finding->message, ", while the PCIe link ran at %.0f%% of its speed.",
+                      100 * suspects.link);
+        buffer_add_text(&finding->fix, "Keep data on the GPU between kernels, or send less of it.");
+        finding_show(finding, "link_pct", 100 * suspects.link);
+    } else if (suspects.cores >= BUSY_CORE ||
+               (isnan(suspects.cores) && suspects.host_percent >= BUSY_HOST_PERCENT)) {
+        finding->id = "cpu-bound";
+        if (isnan(suspects.cores))
+            buffer_printf(&finding->message, ", while the host's CPUs were %.0f%% busy.",
+                          suspects.host_percent);
+        else
+            buffer_printf(&finding->message, ", while %s kept %.1f cores busy.",
+                          summary->jobs.count > 1 ? "each rank" : "the job", suspects.cores);
+        buffer_add_text(
+            &finding->fix,
+            "Move the host's work onto more cores, with more data-loading workers and "
+            "a larger --cpus-per-task, or onto the GPU. gpuwhy profile shows what it is.");
+    } else {
+        buffer_add_text(&finding->message, isnan(suspects.cores)
+                                               ? "."
+                                               : ", and the job's CPU use was low too, as when it "
+                                                 "waits for a disk or the network.");
+        buffer_add_text(&finding->fix,
+                        "Use larger batches and load data ahead of time, or ask for a smaller GPU. "
+                        "gpuwhy profile shows what it waits for.");
+    }
+    finding_show(finding, "job_cpu_cores", suspects.cores);
+    finding_show(finding, "host_cpu_pct", suspects.host_percent);
+}
+
+static void low_utilization(struct summary *summary)
+{
+    struct finding *finding = NULL;
+    struct use all = {0};
+
+    FOR_EACH(gpu, summary->devices) {
+        if (!is_underused(summary, *gpu))
+            continue;
+        struct use use = find_use(summary, *gpu);
+        finding = finding ? finding : finding_add(summary, "low-utilization", SEVERITY_WARNING);
+        finding_add_idleness(finding, *gpu, use.seconds - use.busy);
+        all = (struct use){all.seconds + use.seconds, all.busy + use.busy};
+    }
+    if (!finding)
+        return;
+    finding_name_gpus(summary, finding);
+    buffer_printf(&finding->message, " %s busy only %.0f%% of the time, over %s",
+                  finding->gpus.count > 1 ? "were" : "was", 100 * all.busy / all.seconds,
+                  units_duration((int64_t)(1e9 * all.seconds / (double)finding->gpus.count)).text);
+    finding_show(finding, "busy_pct", 100 * all.busy / all.seconds);
+    explain_low_use(summary, finding);
+}
+
+void rules_of_use(struct summary *summary)
+{
+    low_utilization(summary);
+    slow_start(summary);
+}

@@ -1,0 +1,157 @@
+#include "report/html.h"
+
+#include <string.h>
+
+#include "base/embed.h"
+#include "report/html_parts.h"
+#include "report/json.h"
+#include "report/text.h"
+
+EMBED(blank_page, GPUWHY_PAGE);
+
+/* Readings beside the span are kept too, so that a line runs through it. */
+#define MARGIN (2 * SECOND)
+
+enum {
+    PAGE_MARKS = 160000,
+    DETAIL_MARKS = 50000,
+    NAME_WIDTH = 300,
+    DATA_MAX = 9000000,
+    MATRIX_MAX = 128,
+};
+
+struct html {
+    struct sink sink;
+    struct interval span;
+    struct tracks tracks;
+    struct timeline *timeline;
+};
+
+static void take_fact(struct sink *sink, const struct fact *fact)
+{
+    sink_fact(timeline_sink(((struct html *)sink)->timeline), fact);
+}
+
+static void take_samples(struct sink *sink, const struct samples *samples)
+{
+    struct html *html = (struct html *)sink;
+    struct samples within =
+        samples_within(samples, html->span.start - MARGIN, html->span.end + MARGIN);
+
+    sink_samples(timeline_sink(html->timeline), &within);
+}
+
+static void take_events(struct sink *sink, const struct events *events)
+{
+    sink_events(&((struct html *)sink)->tracks.sink, events);
+}
+
+struct html *html_new(struct interval span)
+{
+    struct html *html = memory_new(sizeof *html);
+
+    *html = (struct html){
+        {take_fact, take_samples, take_events, NULL}, span, .timeline = timeline_new(HTML_METRICS)};
+    tracks_init(&html->tracks, span, span.end == TIME_MAX ? PAGE_MARKS : DETAIL_MARKS);
+    return html;
+}
+
+struct sink *html_sink(struct html *html)
+{
+    return &html->sink;
+}
+
+void html_free(struct html *html)
+{
+    tracks_free(&html->tracks);
+    timeline_free(html->timeline);
+    free(html);
+}
+
+static json_object *describe_span(struct html *html, const struct summary *summary, size_t width)
+{
+    json_object *root = memory_checked(json_object_new_object());
+    struct interval span = {MAX(html->span.start, summary->start),
+                            MIN(html->span.end, MAX(summary->end, 0))};
+
+    span.end = MAX(span.end, span.start + 1);
+    put_seconds(root, "from_s", span.start - summary_origin(summary));
+    put_seconds(root, "to_s", span.end - summary_origin(summary));
+    html_put_readings(root, summary, html->timeline, span);
+    html_put_tracks(root, summary, &html->tracks, width);
+    return root;
+}
+
+/* Past MATRIX_MAX, neighbouring ranks share a row. */
+static void put_matrix(json_object *root, const struct messages *messages)
+{
+    int64_t highest = 0;
+
+    FOR_EACH(route, messages->routes)
+        highest = MAX(highest, MAX(route->from, route->to));
+    int64_t each = highest / MATRIX_MAX + 1, size = highest / each + 1;
+    double *bytes = memory_new((size_t)(size * size) * sizeof *bytes);
+    FOR_EACH(route, messages->routes)
+        bytes[route->from / each * size + route->to / each] += (double)route->bytes;
+
+    json_object *matrix = put(root, "matrix", json_object_new_object()),
+                *cells = put(matrix, "bytes", json_object_new_array());
+    put_count(matrix, "ranks_per_cell", each);
+    for (int64_t i = 0; messages->routes.count > 0 && i < size * size; i++)
+        put_number(cells, NULL, bytes[i]);
+    free(bytes);
+}
+
+static void put_totals(json_object *root, const struct summary *summary, struct tariff tariff)
+{
+    struct buffer text = {0};
+
+    report_heading(summary, &text);
+    put_text(root, "heading", buffer_text(&text));
+    text.size = 0;
+    report_totals(summary, tariff, SIZE_MAX, &text);
+    put(root, "totals", json_object_new_string(buffer_text(&text)));
+    buffer_free(&text);
+}
+
+/* Only "</" and "<!" mean anything inside a script element. */
+static void add_as_script(struct buffer *out, const char *json)
+{
+    for (const char *at = json; *at; at++) {
+        if (*at == '<' && (at[1] == '/' || at[1] == '!' || at[1] == '\\'))
+            buffer_add_text(out, "\\u003c");
+        else
+            buffer_add_char(out, *at);
+    }
+}
+
+void html_add_page(struct html *html, const struct summary *summary, struct tariff tariff,
+                   bool served, struct buffer *out)
+{
+    const char *place = strstr(blank_page, "id=\"data\">null") + strlen("id=\"data\">");
+    size_t start = out->size + (size_t)(place - blank_page);
+
+    buffer_add(out, blank_page, (size_t)(place - blank_page));
+    for (size_t width = NAME_WIDTH;; width /= 2) {
+        json_object *root = describe_span(html, summary, width);
+        put_flag(root, "served", served);
+        put_totals(root, summary, tariff);
+        report_json_findings(root, summary);
+        report_json_roster(root, summary);
+        html_put_tables(root, summary, width);
+        put_matrix(root, &summary->activity->messages);
+        out->size = start;
+        add_as_script(out, memory_checked((void *)json_object_to_json_string_ext(
+                               root, JSON_C_TO_STRING_PLAIN)));
+        json_object_put(root);
+        if (out->size - start <= DATA_MAX || width < 16)
+            break;
+        tracks_coarsen(&html->tracks, html->tracks.marks.count / 2);
+    }
+    buffer_add_text(out, place + strlen("null"));
+}
+
+void html_add_detail(struct html *html, const struct summary *summary, struct buffer *out)
+{
+    put_document(out, describe_span(html, summary, NAME_WIDTH));
+}

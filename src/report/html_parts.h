@@ -1,0 +1,19 @@
+/* The parts of the HTML report's data. */
+#pragma once
+
+#include "analysis/summary.h"
+#include "analysis/timeline.h"
+#include "analysis/tracks.h"
+#include "report/json_put.h"
+
+#define HTML_METRICS                                                                  \
+    (METRIC_BIT(POWER) | METRIC_BIT(UTIL) | METRIC_BIT(MEM_USED) | METRIC_BIT(TEMP) | \
+     METRIC_BIT(SM_CLOCK) | METRIC_BIT(CPU))
+
+void html_put_readings(json_object *root, const struct summary *summary,
+                       const struct timeline *timeline, struct interval span);
+
+/* Names are shortened to `width`. */
+void html_put_tracks(json_object *root, const struct summary *summary, struct tracks *tracks,
+                     size_t width);
+void html_put_tables(json_object *root, const struct summary *summary, size_t width);

@@ -1,0 +1,109 @@
+/* The report's timeline: each track's marks as a list of numbers, and the words that they refer to.
+ */
+#include <inttypes.h>
+
+#include "base/symbol.h"
+#include "base/text.h"
+#include "report/html_parts.h"
+
+static void name_track(const struct summary *summary, const struct event *event, struct buffer *out)
+{
+    const char *thread = summary_thread_name(summary, event);
+    const struct device_summary *gpu =
+        event_is_on_gpu(event) && (size_t)event->device < summary->by_id.count
+            ? summary->by_id.at[event->device]
+            : NULL;
+
+    if (event->rank >= 0 && ranks_with_events(&summary->activity->ranks) > 1)
+        buffer_printf(out, "Rank %d · ", event->rank);
+    if (event_is_on_gpu(event))
+        buffer_printf(out, "GPU %s · stream %d",
+                      gpu ? summary_gpu_name(summary, &gpu->device).text : "?", event->track);
+    else
+        buffer_printf(out, "Process %d · thread %d", event->pid, event->track);
+    if (thread && *thread) {
+        buffer_add_text(out, " · ");
+        text_add_printable(out, thread, 60);
+    }
+}
+
+/* The number of a text about a kernel's shape, plus one; or 0. */
+static uint32_t find_shape(struct names *shapes, const struct mark *mark)
+{
+    char text[96];
+
+    if (mark->count > 1 || mark->grid[0] <= 0)
+        return 0;
+    TEXT_FORMAT(text, "grid %d×%d×%d, block %d×%d×%d", mark->grid[0], mark->grid[1], mark->grid[2],
+                mark->block[0], mark->block[1], mark->block[2]);
+    return names_add(shapes, text) + 1;
+}
+
+/* Returns the first mark of the next track. */
+static const struct mark *put_track(json_object *list, const struct summary *summary,
+                                    const struct tracks *tracks, const struct mark *mark,
+                                    struct names *shapes)
+{
+    const struct mark *end = tracks->marks.at + tracks->marks.count;
+    const struct event *exemplar = &tracks->exemplars.at[mark->track];
+    json_object *entry = put(list, NULL, json_object_new_object());
+    struct buffer text = {0};
+    int64_t last = summary_origin(summary);
+
+    name_track(summary, exemplar, &text);
+    put_text(entry, "title", buffer_text(&text));
+    put_count(entry, "rank", MAX(exemplar->rank, 0));
+    put_flag(entry, "on_gpu", event_is_on_gpu(exemplar));
+    text.size = 0;
+    for (unsigned track = mark->track; mark < end && mark->track == track; last = mark++->start)
+        buffer_printf(
+            &text, "%c%" PRId64 ",%" PRId64 ",%" PRIu32 ",%d,%" PRId64 ",%.0f,%" PRId64 ",%" PRIu32,
+            text.size ? ',' : '[', mark->start - last, mark->end - mark->start, mark->name,
+            mark->kind, mark->count,
+            mark->count > 1
+                ? MIN(100 * (double)mark->time / (double)MAX(mark->end - mark->start, 1), 100)
+                : 0,
+            mark->bytes, find_shape(shapes, mark));
+    buffer_add_char(&text, ']');
+    put_raw(entry, "marks", &text);
+    return mark;
+}
+
+static void put_names(json_object *parent, const struct names *names, size_t width)
+{
+    json_object *list = put(parent, "names", json_object_new_array());
+    struct buffer text = {0};
+
+    FOR_EACH(name, names->list) {
+        char *readable = symbol_readable(*name);
+        text.size = 0;
+        symbol_add_short(&text, readable, width);
+        put(list, NULL, json_object_new_string(buffer_text(&text)));
+        free(readable);
+    }
+    buffer_free(&text);
+}
+
+void html_put_tracks(json_object *root, const struct summary *summary, struct tracks *tracks,
+                     size_t width)
+{
+    json_object *timeline = put(root, "timeline", json_object_new_object()),
+                *list = put(timeline, "tracks", json_object_new_array()),
+                *kinds = put(timeline, "kinds", json_object_new_array()),
+                *texts = put(timeline, "shapes", json_object_new_array());
+    struct names shapes = {0};
+
+    tracks_coarsen(tracks, tracks->limit);
+    tracks_sort(tracks);
+    for (const struct mark *mark = tracks->marks.at;
+         tracks->marks.count && mark < tracks->marks.at + tracks->marks.count;)
+        mark = put_track(list, summary, tracks, mark, &shapes);
+    for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++)
+        put_text(kinds, NULL, event_kind_name(kind));
+    FOR_EACH(shape, shapes.list)
+        put_text(texts, NULL, *shape);
+    put_names(timeline, &tracks->names, width);
+    put_seconds(timeline, "grain_s", tracks->shift ? INT64_C(1) << tracks->shift : 0);
+    put_count(timeline, "left_out", tracks->left_out);
+    names_free(&shapes);
+}

@@ -1,0 +1,193 @@
+// The report of a finished job. Its data is in the page; a server can add detail on a zoom.
+import { chart, each } from "./charts";
+import { button, card, fill, make, swatch } from "./dom";
+import { withToken } from "./feed";
+import { type Finding, type Note, findingBox, noteBox } from "./findings";
+import { type PackedTimeline, type Track, unpackTracks } from "./marks";
+import { kindColour } from "./paint";
+import { type Device, type Readings, Store } from "./store";
+import { type Matrix, type Table, matrixCard, sortable } from "./tables";
+import { themeButton } from "./theme";
+import { Timeline } from "./timeline";
+import { bytes, celsius, duration, megahertz, percent, watts } from "./units";
+import { type Span, type View, subjects } from "./view";
+
+interface Detail {
+  from_s: number;
+  to_s: number;
+  readings: Readings;
+  timeline: PackedTimeline;
+}
+
+interface Report extends Detail {
+  served: boolean;
+  heading: string;
+  /** Lines, each behind a label of eight characters. */
+  totals: string;
+  findings: Finding[];
+  notes: Note[];
+  gpus: Device[];
+  hosts: Device[];
+  tables: Table[];
+  matrix: Matrix;
+}
+
+interface Level {
+  span: Span;
+  store: Store;
+  tracks: Track[];
+  grain: number;
+}
+
+const NARROWEST_S = 1e-7;
+const SETTLE_MS = 200;
+
+function unpack({ from_s, to_s, readings, timeline }: Detail): Level {
+  const store = new Store();
+  store.add(readings);
+  return { span: [from_s, to_s], store, tracks: unpackTracks(timeline), grain: timeline.grain_s };
+}
+
+const report: Report = JSON.parse(document.getElementById("data")?.textContent ?? "");
+const whole = unpack(report);
+let detail = whole;
+let span = whole.span;
+let host = "";
+let frame = 0;
+let asking = 0;
+
+const timeline = new Timeline();
+const search = make("input") as HTMLInputElement;
+const said = make("span.faint");
+const allHosts = button("All hosts", () => chooseHost(""));
+const charts = ([
+  ["Power", watts, "gpus", "power_w"], ["Use", percent, "gpus", "util_pct"],
+  ["Memory", bytes, "gpus", "mem_used_bytes"], ["Temperature", celsius, "gpus", "temp_c"],
+  ["SM clock", megahertz, "gpus", "sm_clock_mhz"], ["Host CPU", percent, "hosts", "cpu_pct"],
+] as const)
+  .filter(([, , kind, metric]) => report[kind].some((it) => whole.store.history(it, metric).length))
+  .map(([title, unit, kind, metric]) => chart(title, unit, each(kind, metric)));
+
+function level(): Level {
+  return detail.span[0] <= span[0] && span[1] <= detail.span[1] ? detail : whole;
+}
+
+/** It asks for a little more than is in view, so that a small move needs no more. */
+async function fetchDetail(): Promise<void> {
+  const [from, to] = span;
+  const { grain, store } = level();
+  const coarse = grain > 0 || store.step > Math.max(0.001, (to - from) / 300);
+  if (!coarse || 4 * (to - from) > level().span[1] - level().span[0])
+    return;
+  const [from_s, to_s] = [from - (to - from) / 2, to + (to - from) / 2];
+  const response = await fetch(withToken("detail", { from_s: `${from_s}`, to_s: `${to_s}` }));
+  detail = response.ok ? unpack(await response.json()) : detail;
+  redraw();
+}
+
+function zoom(wanted: Span | null): void {
+  const [first, last] = whole.span;
+  const [from, to] = wanted ?? whole.span;
+  const length = Math.min(Math.max(to - from, NARROWEST_S), last - first);
+  const start = Math.max(Math.min(from, last - length), first);
+
+  span = [start, Math.min(start + length, last)];
+  redraw();
+  clearTimeout(asking);
+  if (report.served)
+    asking = setTimeout(() => fetchDetail().catch(() => undefined), SETTLE_MS);
+}
+
+/** Scales the span about its middle, and moves it by a part of its length. */
+function step(factor: number, move = 0): void {
+  const [middle, half] = [(span[0] + span[1]) / 2, (span[1] - span[0]) / 2];
+  zoom([middle + half * (2 * move - factor), middle + half * (2 * move + factor)]);
+}
+
+function chooseHost(name: string): void {
+  host = name;
+  redraw();
+}
+
+function redraw(): void {
+  frame ||= requestAnimationFrame(() => {
+    const { store, tracks, grain } = level();
+    const view: View = {
+      store, span, zoom, chooseHost, finished: true, origin: 0, times: store.times(),
+      gpus: subjects(report.gpus, host, "GPU "), hosts: subjects(report.hosts, host, ""),
+    };
+    frame = 0;
+    allHosts.hidden = !host;
+    said.textContent = `${duration(span[1] - span[0])} in view` + (!grain ? ""
+      : `; events under ${duration(grain)} are merged` +
+        (report.served ? " until you zoom" : " (gpuwhy serve shows each)"));
+    timeline.draw(view, tracks);
+    charts.forEach((panel) => panel.draw(view));
+  });
+}
+
+function find(text: string): void {
+  const wanted = (search.value = text).toLowerCase();
+  const known = new Map<string, boolean>();
+  timeline.matches = !wanted ? undefined : (name) =>
+    known.get(name) ?? Boolean(known.set(name, name.toLowerCase().includes(wanted)).get(name));
+  redraw();
+}
+
+function timelineCard(): HTMLElement {
+  const moves =
+    { a: () => step(1, -0.3), w: () => step(0.5), s: () => step(2), d: () => step(1, 0.3) };
+  const kinds = new Set(whole.tracks.flatMap(({ rows }) => rows.flat().map(({ kind }) => kind)));
+  const traced = whole.tracks.length > 0;
+
+  search.type = "search";
+  search.placeholder = "Find by name";
+  search.oninput = () => find(search.value);
+  document.onkeydown = (event) => {
+    if (event.target !== search && !event.ctrlKey && !event.metaKey && event.key in moves)
+      moves[event.key as keyof typeof moves]();
+  };
+  return card(traced ? "Timeline" : "Over time",
+    make(".controls", traced && search, button("◂", moves.a), button("+", moves.w),
+      button("−", moves.s), button("▸", moves.d), button("Reset", () => zoom(null)), allHosts,
+      said),
+    traced && timeline.element,
+    make(".legend", ...[...kinds].map((kind) => make("span", swatch(kindColour(kind)), kind)),
+      report.timeline.left_out > 0 && `${report.timeline.left_out} events have no track here.`,
+      make("span.faint.when", "Drag to zoom; or Ctrl+wheel, or W, A, S and D")),
+    ...charts.map((panel) => panel.element));
+}
+
+const overTime = timelineCard();
+
+function momentButton({ from_s: from, to_s: to }: Finding): HTMLElement | false {
+  return from != null && to != null && button("Show when", () => {
+    zoom([from - (to - from) / 4, to + (to - from) / 4]);
+    overTime.scrollIntoView();
+  });
+}
+
+function findAndShow(name: string): void {
+  find(name);
+  overTime.scrollIntoView();
+}
+
+const totals = report.totals.split("\n").filter(Boolean).flatMap((line) =>
+  [make("b", line.slice(0, 8)), make("span", line.slice(8))]);
+const dashboard = make("a", "Dashboard") as HTMLAnchorElement;
+
+dashboard.href = withToken("");
+document.title = report.heading;
+document.body.append(
+  make("header.ruled", make("b.brand", "gpuwhy"), make("span.subject", report.heading),
+    make(".controls", report.served && dashboard, themeButton(redraw))),
+  fill(make("main"), [
+    report.findings.length === 0 && make("h1.good", "Nothing looks wrong."),
+    ...report.findings.map((finding) => findingBox(finding, momentButton(finding))),
+    totals.length > 0 && make(".card.totals", ...totals),
+    ...report.notes.map(noteBox),
+    overTime,
+    ...report.tables.map((table) =>
+      sortable(table, table.headings.includes("Count") ? findAndShow : undefined)),
+    report.matrix.bytes.length > 0 && matrixCard(report.matrix)]));
+redraw();
