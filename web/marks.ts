@@ -32,31 +32,34 @@ export interface Track {
 
 const ROWS_MAX = 64;
 
+/** Merged marks of different kinds overlap, so each kind has rows of its own, below the rest. */
 function unpack(numbers: number[], { names, kinds, shapes }: PackedTimeline): Mark[][] {
-  const rows: Mark[][] = [];
+  const single: Mark[][] = [];
+  const merged = kinds.map((): Mark[][] => []);
 
   for (let at = 0, time = 0; at < numbers.length; at += 8) {
     const [after = 0, length = 0, name = 0, kind = 0, count = 1, percent = 0, bytes = -1,
       shape = 0] = numbers.slice(at, at + 8);
     time += after;
-    const mark = {
+    stack(count > 1 && merged[kind] || single, {
       start: time / 1e9, end: (time + length) / 1e9, name: names[name] ?? "", count, bytes,
       kind: kinds[kind] ?? "", filled: count > 1 ? percent / 100 : 1, shape: shapes[shape - 1],
-    };
-    const row = rows.find((marks) => fitsAfter(marks.at(-1), mark));
-    if (row)
-      row.push(mark);
-    else if (rows.length < ROWS_MAX)
-      rows.push([mark]);
+    });
   }
-  return rows;
+  return [...single, ...merged.flat()];
 }
 
 /** Merged neighbours may overlap a little, and are cut to fit. */
-function fitsAfter(last: Mark | undefined, mark: Mark): boolean {
-  if (last && last.count > 1 && last.kind === mark.kind && mark.count > 1 && last.end < mark.end)
+function stack(rows: Mark[][], mark: Mark): void {
+  const last = rows[0]?.at(-1);
+  if (last && mark.count > 1 && last.end <= mark.end)
     last.end = Math.min(last.end, mark.start);
-  return !last || last.end <= mark.start;
+
+  const row = rows.find((marks) => (marks.at(-1)?.end ?? 0) <= mark.start);
+  if (row)
+    row.push(mark);
+  else if (rows.length < ROWS_MAX)
+    rows.push([mark]);
 }
 
 export function unpackTracks(packed: PackedTimeline): Track[] {

@@ -31,7 +31,7 @@ export function kindColour(kind: string, name = ""): string {
 function fillMark({ context, matches }: Brush, mark: Mark, filled: number, x: number, y: number,
   width: number): void {
   const found = matches?.(mark.name);
-  context.globalAlpha = found ? 1 : (matches ? 0.22 : 1) * (0.35 + 0.65 * Math.min(filled, 1));
+  context.globalAlpha = found ? 1 : (matches ? 0.22 : 1) * (0.55 + 0.45 * Math.min(filled, 1));
   context.fillStyle = found ? "#ffc400" : kindColour(mark.kind, mark.name);
   context.fillRect(x, y, width, ROW_HEIGHT - 1);
 }
@@ -58,7 +58,8 @@ export function paintRow(brush: Brush, row: Mark[], y: number): void {
       small = undefined;
     }
     if (size >= 1) {
-      fillMark(brush, mark, mark.filled, left + x, y, size > 4 ? size - 0.6 : size);
+      const pixels = Math.round(x + size) - Math.round(x);
+      fillMark(brush, mark, mark.filled, left + Math.round(x), y, pixels - Number(pixels > 4));
       if (size > 36)
         label(brush, mark, left + x, y, size);
     } else {

@@ -10,7 +10,7 @@ import type { View } from "./view";
 const TITLE_HEIGHT = 22;
 const AXIS_HEIGHT = 20;
 const TALLEST = 520;
-const FOLDED_ROWS = 5;
+const FOLDED_ROWS = 6;
 
 interface Place {
   track: Track;

@@ -35,7 +35,8 @@ static void add_to_rows(const struct power_fit *fit, struct activity *activity)
         else if (leader_of(row) != leader_of(firsts[group]))
             leader_of(row)->energy.joined = leader_of(firsts[group]);
         firsts[group] = firsts[group] ? firsts[group] : row;
-        row->energy.joules += share->seconds * fit->watts[share->kind];
+        row->energy.joules += share->seconds * fit->watts[share->kind] +
+                              share->overlapped * fit->watts[SHARE_OVERLAP];
         row->energy.seconds += share->seconds;
         tally_grow(&row->energy.time, piece->end - piece->start);
     }

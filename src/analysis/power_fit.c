@@ -32,7 +32,8 @@ static struct regression with_guesses(struct regression regression, struct range
     regression_guess(&regression, SHARE_IDLE, 0.6 * watts.least,
                      variance / pow(0.4 * watts.least, 2));
     for (size_t kind = SHARE_RESTING; kind < regression.size; kind++)
-        regression_guess(&regression, kind, watts.mean, variance / pow(watts.most / 2, 2));
+        regression_guess(&regression, kind, kind == SHARE_OVERLAP ? 0 : watts.mean,
+                         variance / pow(watts.most / 2, 2));
     return regression;
 }
 
@@ -106,7 +107,8 @@ static void find_mixes(struct power_fit *fit, struct shares *shares)
         fit->mix[a] = fit->group[a] = a;
         for (size_t b = 0; b < a; b++) {
             double ratio = shares->seconds[a] / shares->seconds[b];
-            if (!(seen.xx.at[a][b] > SAME_PROPORTION * sqrt(seen.xx.at[a][a] * seen.xx.at[b][b])))
+            if (a == SHARE_OVERLAP || b == SHARE_OVERLAP ||
+                !(seen.xx.at[a][b] > SAME_PROPORTION * sqrt(seen.xx.at[a][a] * seen.xx.at[b][b])))
                 continue;
             join(fit->mix, a + 1, a, b);
             if (b >= SHARE_SMALL && ratio > 0.02 && ratio < 50)
@@ -154,11 +156,14 @@ static struct estimate estimate_groups(const struct power_fit *fit, size_t a, si
 {
     double seconds[UNKNOWNS_MAX] = {0}, joules = 0;
 
-    for (size_t kind = 0; kind < fit->shares->kinds; kind++) {
-        seconds[kind] =
-            fit->group[kind] == a || fit->group[kind] == b ? fit->shares->seconds[kind] : 0;
+    for (size_t kind = SHARE_SMALL; kind < fit->shares->kinds; kind++) {
+        if (fit->group[kind] != a && fit->group[kind] != b)
+            continue;
+        seconds[kind] = fit->shares->seconds[kind];
+        seconds[SHARE_OVERLAP] += fit->shares->overlapped[kind];
         joules += seconds[kind] * fit->watts[kind];
     }
+    joules += seconds[SHARE_OVERLAP] * fit->watts[SHARE_OVERLAP];
     return (struct estimate){joules, 2 * sqrt(power_fit_variance(fit, seconds))};
 }
 

@@ -76,7 +76,7 @@ static void end_stretch(const struct power_fit *fit, struct account *account,
     double own = 0;
 
     for (size_t kind = 0; kind < fit->shares->kinds; kind++) {
-        own += account->stretch.seconds[kind];
+        own += kind == SHARE_OVERLAP ? 0 : account->stretch.seconds[kind];
         energy->joules += account->stretch.seconds[kind] * fit->watts[kind];
     }
     energy->seconds += own;
@@ -105,6 +105,7 @@ static void add_share(const struct power_fit *fit, struct account *account,
     stretch->span.end = MAX(stretch->span.end, share->piece.end);
     stretch->work_after = work_before + share->seconds;
     stretch->seconds[share->kind] += share->seconds;
+    stretch->seconds[SHARE_OVERLAP] += share->overlapped;
 }
 
 static void close_account(const struct power_fit *fit, struct account *account,

@@ -46,7 +46,7 @@ void response_apply(const struct response *response, struct shares *shares,
                 part_at(response, &shares->curves[kind],
                         reading->time - response->lag - doubt * (2 * i + 1) / (2 * moments)) /
                 (double)moments;
-        unknown -= parts[kind];
+        unknown -= kind == SHARE_OVERLAP ? 0 : parts[kind];
     }
     for (size_t kind = 0; unknown > 1e-6 && kind < shares->kinds; kind++)
         parts[kind] += unknown * shares->seconds[kind] / shares->all_seconds;
@@ -76,7 +76,8 @@ static struct trial try(struct shares *shares, struct response response)
         }
     }
     for (size_t kind = 0; kind < shares->kinds; kind++)
-        regression_guess(&regression, kind, shares->readings.at[0].watts, 1e-4);
+        regression_guess(&regression, kind,
+                         kind == SHARE_OVERLAP ? 0 : shares->readings.at[0].watts, 1e-4);
     return (struct trial){response, regression_solve(&regression, parts) + 1e-6 * regression.yy,
                           mixed};
 }

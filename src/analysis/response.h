@@ -12,7 +12,7 @@ struct response {
     bool clear; /* the data told it from the others */
 };
 
-/* Sets how much of a reading each kind made. They add up to 1. */
+/* Sets how much of a reading each kind made. Overlap aside, they add up to 1. */
 void response_apply(const struct response *response, struct shares *shares,
                     const struct power_reading *reading, double *parts);
 

@@ -30,13 +30,7 @@ static struct interval whole_run(const struct summary *summary, const struct dev
 /* From the start of the run to the GPU's first work. */
 static struct interval lead_in(const struct summary *summary, const struct device_summary *gpu)
 {
-    const struct busy *busy = activity_busy(summary->activity, gpu->device.id);
-    int64_t first = gpu->course.active.start;
-
-    /* A trace that was begun late says nothing of the time before it. */
-    if (busy && !gpu->stats[METRIC_UTIL] && !gpu->unconditional)
-        first = busy->first;
-    return (struct interval){whole_run(summary, gpu).start, first};
+    return (struct interval){whole_run(summary, gpu).start, gpu->course.active.start};
 }
 
 static bool started_slowly(const struct summary *summary, const struct device_summary *gpu)

@@ -56,7 +56,8 @@ static void give(struct shares *shares, size_t kind, int64_t from, int64_t to, s
         return;
     extend(&shares->curves[kind], from, to, seconds);
     shares->seconds[kind] += seconds;
-    shares->all_seconds += seconds;
+    shares->all_seconds += kind == SHARE_OVERLAP ? 0 : seconds;
+    shares->overlapped[kind] += sharers > 1 ? seconds : 0;
 }
 
 /* A trace may be of a few steps in a long job. What lies beside it is taken for idleness only if it
@@ -214,10 +215,14 @@ static struct share *sweep(struct shares *shares, struct interval span, struct s
             until = MIN(until, running[i]->piece.end);
         if (count == 0)
             give_gap(shares, (struct interval){now, until}, span);
+        if (count > 1)
+            give(shares, SHARE_OVERLAP, now, until, 1);
         size_t kept = 0;
         for (size_t i = 0; i < count; i++) {
+            float seconds = (float)(clock_seconds(until - now) / (double)count);
             give(shares, running[i]->kind, now, until, count);
-            running[i]->seconds += (float)(clock_seconds(until - now) / (double)count);
+            running[i]->seconds += seconds;
+            running[i]->overlapped += count > 1 ? seconds : 0;
             if (running[i]->piece.end > until)
                 running[kept++] = running[i];
         }

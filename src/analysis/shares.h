@@ -8,6 +8,7 @@
 enum {
     SHARE_IDLE,    /* near work, when the clocks are up */
     SHARE_RESTING, /* far from any */
+    SHARE_OVERLAP, /* what is drawn on top while several pieces run; its time is theirs too */
     SHARE_SMALL,   /* all the rows that have no kind of their own */
     SHARE_FIRST_ROW,
 };
@@ -24,7 +25,8 @@ struct curve {
 
 struct share {
     struct piece piece;
-    float seconds; /* its part of the time that it ran */
+    float seconds;    /* its part of the time that it ran */
+    float overlapped; /* of those */
     uint32_t kind;
 };
 
@@ -32,6 +34,7 @@ struct shares {
     size_t kinds;
     struct curve curves[UNKNOWNS_MAX];
     double seconds[UNKNOWNS_MAX], all_seconds;
+    double overlapped[UNKNOWNS_MAX];      /* each kind's part of SHARE_OVERLAP */
     ARRAY(struct share) list;             /* by start */
     ARRAY(struct interval) spans;         /* in which both the power and the work are known */
     ARRAY(struct power_reading) readings; /* those within them */

@@ -223,6 +223,7 @@ static void put_in_order(struct job_files *files)
     struct names hosts = {0};
     ARRAY(int) lowest = {0};
 
+    ARRAY_RESERVE(lowest, files->list.count);
     FOR_EACH(file, files->list) {
         uint32_t host = names_add(&hosts, file->host);
         if (host == lowest.count)

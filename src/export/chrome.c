@@ -223,9 +223,9 @@ static void add_event(struct writer *writer, const struct event *event,
             pid = on_gpu ? FIRST_DEVICE_PID + event->device : process;
     int thread = on_gpu ? viewer_stream(writer, event, process) : event->track;
     struct buffer *out = begin_entry(writer,
-                                     event->flags & EVENT_OPENS ? 'M'
-                                     : instant                  ? 'i'
-                                                                : 'X',
+                                     (char)(event->flags & EVENT_OPENS ? 'M'
+                                            : instant                  ? 'i'
+                                                                       : 'X'),
                                      pid, thread);
 
     add_time(writer, event->start);

@@ -71,11 +71,11 @@ static uint64_t *choose_rank_locations(struct otf2_trace *trace)
 
     for (size_t i = 0; i < trace->locations.count; i++) {
         const struct otf2_location *location = &trace->locations.at[i];
-        uint64_t *best = location->rank >= 0 && location->rank < trace->ranks &&
-                                 location->type == OTF2_LOCATION_TYPE_CPU_THREAD
-                             ? &chosen[location->rank]
-                             : NULL;
-        if (best && (!*best || location->mpi_calls > trace->locations.at[*best - 1].mpi_calls))
+        if (location->rank < 0 || location->rank >= trace->ranks ||
+            location->type != OTF2_LOCATION_TYPE_CPU_THREAD)
+            continue;
+        uint64_t *best = &chosen[location->rank];
+        if (!*best || location->mpi_calls > trace->locations.at[*best - 1].mpi_calls)
             *best = i + 1;
     }
     for (int rank = 0; rank < trace->ranks && !trace->failed; rank++) {

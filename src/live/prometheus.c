@@ -107,8 +107,10 @@ static void add_readings(const struct window *window, const char *subject, enum 
 
     TEXT_FORMAT(name, "%s_%s", subject, info->prometheus);
     FOR_EACH(pane, window->panes) {
-        double value = *pane ? window_latest(window, (*pane)->device.id, metric) : NAN;
-        if (isnan(value) || !text_equal(subject_of(&(*pane)->device), subject))
+        if (!*pane || !text_equal(subject_of(&(*pane)->device), subject))
+            continue;
+        double value = window_latest(window, (*pane)->device.id, metric);
+        if (isnan(value))
             continue;
         if (out->size == before)
             add_family(out, name, info->kind == KIND_COUNTER ? "counter" : "gauge", info->label);

@@ -34,8 +34,8 @@ static void choose_colours(void)
 
     if ((unwanted && *unwanted) || start_color() == ERR || use_default_colors() == ERR)
         return;
-    for (short ink = INK_GOOD; ink < INKS; ink++)
-        init_pair(ink, colours[ink], -1);
+    for (int ink = INK_GOOD; ink < INKS; ink++)
+        init_pair((short)ink, colours[ink], -1);
 }
 
 static void draw_line(const char *line, int row)

@@ -176,7 +176,8 @@ bool given_perhaps(const struct device *gpu)
     bool listed = false, named = false;
 
     for (size_t i = 0; i < LENGTH(variables); i++) {
-        char *copy = getenv(variables[i]) ? memory_checked(strdup(getenv(variables[i]))) : NULL;
+        const char *list = getenv(variables[i]);
+        char *copy = list ? memory_checked(strdup(list)) : NULL;
         int64_t ordinal;
         listed |= copy != NULL;
         for (char *rest = copy, *word; (word = strsep(&rest, ","));)

@@ -19,12 +19,11 @@ static void name_track(const struct summary *summary, const struct event *event,
     if (event_is_on_gpu(event))
         buffer_printf(out, "GPU %s · stream %d",
                       gpu ? summary_gpu_name(summary, &gpu->device).text : "?", event->track);
-    else
-        buffer_printf(out, "Process %d · thread %d", event->pid, event->track);
-    if (thread && *thread) {
-        buffer_add_text(out, " · ");
+    else if (thread && text_after(thread, "thread ")) /* as PyTorch names them */
         text_add_printable(out, thread, 60);
-    }
+    else
+        buffer_printf(out, "process %d · thread %d%s%s", event->pid, event->track,
+                      thread ? " · " : "", thread ? thread : "");
 }
 
 /* The number of a text about a kernel's shape, plus one; or 0. */

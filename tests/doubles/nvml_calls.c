@@ -180,8 +180,8 @@ static enum nvml_status read_field(struct nvml_device *device, struct nvml_field
     field->type = NVML_U64;
     switch (field->id) {
     case NVML_FIELD_POWER_INSTANT:
-        status =
-            sim_enter("FieldPower", device, 0.003 * MS); /* NOLINT(*.DeadStores): old drivers */
+        /* NOLINTNEXTLINE(*.DeadStores): it is dead only in the doubles of old drivers */
+        status = sim_enter("FieldPower", device, 0.003 * MS);
         field->type = NVML_U32;
         field->value.u64 = UINT64_MAX; /* The upper half of the union is not cleared. */
         field->value.u32 = (uint32_t)(sim_state(device).watts * 1000 + 0.5);

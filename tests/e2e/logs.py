@@ -40,3 +40,9 @@ def table(seconds=0):
 |    1      4242      C   python train.py                              900MiB |
 +-----------------------------------------------------------------------------+
 """
+
+
+def event(cat, name, ts, dur, **args):
+    on_gpu = cat in ("kernel", "gpu_memcpy")
+    return {"ph": "X", "cat": cat, "name": name, "pid": 0 if on_gpu else 42,
+            "tid": 7 if on_gpu else 43, "ts": ts, "dur": dur, "args": args}

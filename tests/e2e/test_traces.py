@@ -14,13 +14,7 @@ from PIL import Image
 from pytest import approx
 
 from harness import BINARY, BUILD, figures, notes, rows, tally
-
-
-def event(cat, name, ts, dur, **args):
-    on_gpu = cat in ("kernel", "gpu_memcpy")
-    return {"ph": "X", "cat": cat, "name": name, "pid": 0 if on_gpu else 42,
-            "tid": 7 if on_gpu else 43, "ts": ts, "dur": dur, "args": args}
-
+from logs import event
 
 EVENTS = [
     event("kernel", "late in the file", 130, 20, correlation=2),

@@ -345,6 +345,16 @@ static void jumps(void)
     MPI_Barrier(WORLD);
 }
 
+/* Its neighbours wait for rank 2, and pass the delay on. */
+static void straggles(void)
+{
+    for (int round = 0; round < 10; round++) {
+        usleep(rank == 2 ? 150000 : 10000);
+        MPI_Sendrecv(out, 1, MPI_INT, right, 0, in, 1, MPI_INT, left, 0, WORLD, MPI_STATUS_IGNORE);
+    }
+    MPI_Barrier(WORLD);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scene {
@@ -355,6 +365,7 @@ int main(int argc, char **argv)
                   {"everything-threaded", everything, true},
                   {"polls", polls, false},
                   {"late", late, false},
+                  {"straggles", straggles, false},
                   {"ring", ring, false},
                   {"endless", endless, false},
                   {"threads", threads, true},

@@ -1,0 +1,40 @@
+"""What changed between two runs."""
+import json
+from pathlib import Path
+
+from logs import event, query
+
+
+def test_the_two_nsys_files(gpuwhy, samples):
+    files = [samples / f"traces/nsys_2gpu_{when}.sqlite" for when in ("before", "after")]
+    line, = [line for line in gpuwhy("diff", *files).stdout.splitlines() if "535.2" in line]
+    assert line.split() == "Kernels 535.2 ms 488.8 ms -46.37 ms -8.7%".split()
+    report = gpuwhy.json("diff", "--json", *files)
+    changes = [row["change_ns"] for row in report["kernels"]]
+    assert sum(changes) == 488_835_406 - 535_200_650
+    assert changes == sorted(changes, key=abs, reverse=True)
+
+
+def test_rows_and_findings_that_come_and_go(gpuwhy):
+    Path("a").write_text(json.dumps([event("kernel", "tiny\x1b[2J", 100 * i, 5) for i in range(50)]
+                                    + [event("kernel", "kept", 5000, 10)]))
+    Path("b").write_text(json.dumps([event("kernel", "fused", 0, 100),
+                                     event("kernel", "kept", 100, 30)]))
+    report = gpuwhy.json("diff", "--json", "a", "b")
+    assert [(row["name"], row["change_ns"], row["before"]["count"], row["after"]["count"])
+            for row in report["kernels"]] == [
+        ("tiny\x1b[2J", -250_000, 50, 0), ("fused", 100_000, 0, 1), ("kept", 20_000, 1, 1)]
+    assert (report["gone_findings"], report["new_findings"]) == (["launch-bound"], [])
+    assert "Gone    launch-bound" in gpuwhy("diff", "a", "b").stdout
+    out = gpuwhy("diff", "b", "a").stdout
+    assert "New     launch-bound" in out and "\x1b" not in out
+
+
+def test_energy_and_duration_of_logs(gpuwhy):
+    Path("a").write_text(query(samples=9))
+    Path("b").write_text(query(samples=5))
+    lines = [line.split() for line in gpuwhy("diff", "a", "b").stdout.splitlines()]
+    assert lines[1:3] == ["Duration 8 s 4 s -4 s -50.0%".split(),
+                          "GPU energy 804 J 402 J -402 J -50.0%".split()]
+    assert "absent" in gpuwhy("diff", "a", "absent", status=1).stderr
+    gpuwhy("diff", "a", status=2)
