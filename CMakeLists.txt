@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.16)
 project(gpuwhy VERSION 0.1.0 LANGUAGES C)
 
 option(GPUWHY_TESTS "Build the unit tests, the doubles and the benchmarks" ON)
+option(GPUWHY_PROBE_ONLY "Build only what is loaded into the job, which needs no library" OFF)
 option(GPUWHY_WERROR "Treat warnings as errors" OFF)
 set(GPUWHY_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -27,6 +28,11 @@ include(CheckIPOSupported)
 check_ipo_supported(RESULT can_optimise_at_link_time)
 
 find_package(Threads REQUIRED)
+include(cmake/probe.cmake)
+if(GPUWHY_PROBE_ONLY)
+  return()
+endif()
+
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
@@ -75,6 +81,9 @@ set_target_properties(export PROPERTIES SOURCES "${export_sources}")
 if(can_optimise_at_link_time AND NOT GPUWHY_SANITIZE)
   set_target_properties(analysis PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
 endif()
+if(GPUWHY_OPENCL_HEADERS)
+  target_compile_definitions(record PRIVATE GPUWHY_OPENCL)
+endif()
 target_compile_definitions(report PRIVATE GPUWHY_FONT="${GPUWHY_FONT}")
 
 # page(NAME LAYER FILE): makes web/NAME.ts into one HTML file, for src/LAYER/FILE to embed.
@@ -93,37 +102,6 @@ endfunction()
 page(dashboard live server.c)
 page(report report html.c)
 
-# What is loaded into the job. It needs libc alone, and is never unloaded, since the job's threads
-# and tables point into it.
-function(probe name folder)
-  add_library(${name} MODULE ${ARGN})
-  target_include_directories(${name} PRIVATE src)
-  target_link_libraries(${name} Threads::Threads ${CMAKE_DL_LIBS})
-  target_compile_options(${name} PRIVATE -fno-plt)
-  target_link_options(${name} PRIVATE -Wl,-z,nodelete -Wl,-z,now -Wl,--as-needed)
-  set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden
-                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
-  install(TARGETS ${name} DESTINATION ${folder})
-endfunction()
-
-file(GLOB probe_sources CONFIGURE_DEPENDS src/probe/*.c)
-set(mpi_sources ${probe_sources})
-list(FILTER mpi_sources INCLUDE REGEX "/(mpi[^/]*|link|writer)\\.c$")
-list(FILTER probe_sources EXCLUDE REGEX "/mpi[^/]*$")
-find_path(GPUWHY_OPENCL_HEADERS CL/cl_layer.h)
-if(NOT GPUWHY_OPENCL_HEADERS)
-  message(WARNING "CL/cl_layer.h was not found, so OpenCL will not be traced")
-  list(FILTER probe_sources EXCLUDE REGEX "/opencl[^/]*$")
-endif()
-probe(gpuwhy-probe lib/gpuwhy ${probe_sources})
-if(GPUWHY_OPENCL_HEADERS)
-  target_include_directories(gpuwhy-probe SYSTEM PRIVATE ${GPUWHY_OPENCL_HEADERS})
-  target_compile_definitions(record PRIVATE GPUWHY_OPENCL)
-endif()
-# It has a folder to itself, which may have to go on the job's library path.
-probe(gpuwhy-mpi lib/gpuwhy/mpi ${mpi_sources})
-target_compile_options(gpuwhy-mpi PRIVATE -ftls-model=initial-exec)
-
 file(GLOB commands CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(gpuwhy ${commands})
 target_link_libraries(gpuwhy store record import merge live export)
@@ -131,12 +109,7 @@ set_target_properties(gpuwhy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINAR
                                         INSTALL_RPATH "$ORIGIN/../lib/gpuwhy")
 # RPATH, unlike RUNPATH, also finds the libraries that a bundle's libraries need.
 target_link_options(gpuwhy PRIVATE -Wl,--disable-new-dtags)
-install(TARGETS gpuwhy DESTINATION bin)
-
-# The build folder has the same layout as an installed tree.
-install(DIRECTORY integrations/ DESTINATION share/gpuwhy USE_SOURCE_PERMISSIONS)
-add_custom_target(integrations ALL ${CMAKE_COMMAND} -E copy_directory
-                  ${PROJECT_SOURCE_DIR}/integrations ${PROJECT_BINARY_DIR}/share/gpuwhy)
+include(cmake/install.cmake)
 
 add_subdirectory(tests/hardware)
 if(GPUWHY_TESTS)
@@ -147,6 +120,7 @@ if(GPUWHY_TESTS)
   add_subdirectory(examples)
   add_subdirectory(tests/doubles)
   add_subdirectory(tests/programs)
+  add_subdirectory(tests/faults)
   add_subdirectory(tests/unit)
   add_subdirectory(bench)
 endif()

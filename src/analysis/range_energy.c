@@ -82,7 +82,7 @@ static void end_stretch(const struct power_fit *fit, struct account *account,
     energy->seconds += own;
     bool measured = own > 0 && measure(fit, account, own, energy);
     for (size_t kind = 0; !measured && kind < fit->shares->kinds; kind++)
-        account->fitted[kind] += account->stretch.seconds[kind];
+        account->fitted[kind] += (float)account->stretch.seconds[kind];
     account->stretch = (struct stretch){0};
 }
 

@@ -111,9 +111,9 @@ static void straggler(struct summary *summary)
         mpi.rank = most_blamed(&activity->ranks);
         mpi.own = wait_in_mpi(mpi.rank);
     }
-    if (mpi.usual - mpi.own >= least && mpi.own <= mpi.usual / 3)
+    if (mpi.rank && mpi.usual - mpi.own >= least && mpi.own <= mpi.usual / 3)
         name_straggler(summary, mpi, "waiting in MPI");
-    else if (nccl.usual - nccl.own >= least && nccl.own <= nccl.usual * 2 / 3)
+    else if (nccl.rank && nccl.usual - nccl.own >= least && nccl.own <= nccl.usual * 2 / 3)
         name_straggler(summary, nccl, "in communication kernels");
 }
 

@@ -123,7 +123,7 @@ static void explain_throttling(struct summary *summary, struct finding *finding,
         capped ? "See whether the limit was lowered: nvidia-smi -q -d POWER. Raising it takes root."
         : hot  ? "Have the fans and the airflow checked, or move to another node."
                : "Have the power supply and the cooling checked, or move to another node.");
-    finding->when = slowdown.restraint->when;
+    finding->when = capped ? worst->course.capped.when : worst->course.harmed.when;
     finding_show(finding, "throttled_pct", 100 * slowdown.share);
     finding_show(finding, "clock_pct", 100 * slowdown.clock);
 }

@@ -7,7 +7,11 @@
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+
+#include "base/text.h"
 
 #include "base/text.h"
 
@@ -93,4 +97,14 @@ void file_close_inherited(const int *keep, size_t count)
             close((int)fd);
     }
     closedir(open_files);
+}
+
+bool file_installed(const char *name, char path[PATH_MAX], struct error *error)
+{
+    char program[PATH_MAX] = "", wanted[PATH_MAX];
+
+    if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
+        return FAIL(error, "/proc/self/exe: %s", strerror(errno));
+    TEXT_FORMAT(wanted, "%.*s../%s", (int)(text_basename(program) - program), program, name);
+    return realpath(wanted, path) || FAIL(error, "%s: %s", wanted, strerror(errno));
 }

@@ -1,6 +1,7 @@
 /* Reading the small files of /proc and /sys, and writing whole buffers. */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -18,6 +19,9 @@ bool file_reread_all(int fd, struct buffer *out);
 
 /* Opens, reads and closes the named file. On failure `text` is empty and the result is -1. */
 PRINTF_LIKE(3) ssize_t file_read(char *text, size_t size, const char *format, ...);
+
+/* Finds a file of the installed tree, such as "lib/gpuwhy", wherever that has been moved. */
+bool file_installed(const char *name, char path[PATH_MAX], struct error *error);
 
 /* Writes all of it, waiting if the descriptor is non-blocking. Sets errno on failure. */
 bool file_write(int fd, const void *bytes, size_t size);

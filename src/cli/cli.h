@@ -21,6 +21,7 @@ int top_main(int argc, char **argv);
 int topo_main(int argc, char **argv);
 int bind_main(int argc, char **argv);
 int check_main(int argc, char **argv);
+int doctor_main(int argc, char **argv);
 
 /* Prints "gpuwhy: ..." on stderr. */
 PRINTF_LIKE(1) void cli_warn(const char *format, ...);

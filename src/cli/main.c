@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/checkup.h"
 #include "cli/cli.h"
 #include "record/cupti_trial.h"
 
@@ -12,25 +13,29 @@ static const struct {
     const char *purpose;
 } commands[] = {
     {"run", run_main, "run a command, record its GPUs and host, and print a summary"},
-    {"profile", profile_main, "the same, and trace its kernels, copies, API calls and ranges"},
+    {"profile", profile_main,
+     "run and record a command, and trace its kernels, copies, calls and ranges"},
     {"monitor", monitor_main, "record this host until stopped"},
     {"power", power_main, "trace GPU power, every millisecond by default"},
     {"analyze", analyze_main, "summarise and draw a recording, or another tool's log"},
-    {"diff", diff_main, "show what changed between two of those"},
+    {"diff", diff_main, "show what changed between two recordings or logs"},
     {"export", export_main, "convert for Perfetto, Vampir, SQLite or a spreadsheet"},
     {"serve", serve_main, "serve a live dashboard and Prometheus metrics"},
     {"top", top_main, "watch the GPUs in the terminal"},
     {"topo", topo_main, "show which GPU is near which cores"},
     {"bind", bind_main, "run a command on one GPU, and that GPU's cores and memory"},
     {"check", check_main, "show who is on which GPU now, and what is wrong"},
+    {"doctor", doctor_main, "say what works on this host, and how to fix what does not"},
 };
 
 static int print_help(void)
 {
     struct buffer help = {0};
 
-    buffer_add_text(&help, "Usage: gpuwhy COMMAND [OPTION]...\n"
-                           "Shows what a job's GPUs did and what that cost in energy.\n\n");
+    buffer_add_text(
+        &help,
+        "Usage: gpuwhy COMMAND [OPTION]...\n"
+        "Shows what a job's GPUs did, what that cost in energy, and why it was not faster.\n\n");
     for (size_t i = 0; i < LENGTH(commands); i++)
         buffer_printf(&help, "  %-9s %s\n", commands[i].name, commands[i].purpose);
     buffer_add_text(&help, "\nStart with:  gpuwhy run python train.py\n"
@@ -61,6 +66,8 @@ int main(int argc, char **argv)
         return print_help();
     if (argc == 3 && text_equal(argv[1], CUPTI_TRIAL_ARGUMENT))
         return cupti_trial_main(argv[2]);
+    if (text_equal(argv[1], CHECKUP_CUDA_ARGUMENT))
+        return checkup_start_cuda();
     if (text_equal(argv[1], "--version"))
         return cli_print(version, strlen(version));
     for (size_t i = 0; i < LENGTH(commands); i++) {

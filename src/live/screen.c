@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "live/overview.h"
 
@@ -100,6 +101,18 @@ static void press(struct screen *screen, int key)
         screen->top -= MIN(key == KEY_UP ? 1 : page, screen->top);
 }
 
+/* A bundle's ncurses may not find the host's descriptions, so it carries a few. */
+static SCREEN *open_terminal(void)
+{
+    char carried[PATH_MAX];
+    struct error none;
+
+    if (file_installed("share/gpuwhy/terminfo", carried, &none))
+        setenv("TERMINFO", carried, false);
+    SCREEN *terminal = newterm(NULL, stdout, stdin);
+    return terminal ? terminal : newterm("xterm", stdout, stdin);
+}
+
 bool screen_run(struct window *window, void (*update)(void *state), void *state,
                 struct error *error)
 {
@@ -112,8 +125,7 @@ bool screen_run(struct window *window, void (*update)(void *state), void *state,
     signal(SIGINT, leave);
     signal(SIGTERM, leave);
     signal(SIGHUP, leave);
-    SCREEN *terminal = newterm(NULL, stdout, stdin);
-    terminal = terminal ? terminal : newterm("xterm", stdout, stdin);
+    SCREEN *terminal = open_terminal();
     if (!terminal)
         return FAIL(error, "this terminal is not known; set TERM or TERMINFO");
     cbreak();

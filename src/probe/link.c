@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -289,6 +290,19 @@ static void start_capture(void)
         *link_capturing = 1;
 }
 
+static int stop_at_first(struct dl_phdr_info *object, size_t size, void *state)
+{
+    (void)object, (void)size, (void)state;
+    return 1;
+}
+
+/* A static program loads us with a second libc, whose loader knows of no object and crashes if it
+ * is asked for one. */
+static bool is_in_a_static_program(void)
+{
+    return dl_iterate_phdr(stop_at_first, NULL) == 0;
+}
+
 static void read_settings(void)
 {
     struct probe_settings *settings = &probe_settings;
@@ -296,7 +310,7 @@ static void read_settings(void)
     size_t length = text ? strcspn(text, " ") : 0;
     char *at;
 
-    if (length == 0 || length >= sizeof settings->socket)
+    if (length == 0 || length >= sizeof settings->socket || is_in_a_static_program())
         return;
     memcpy(settings->socket, text, length);
     settings->cycles = strtol(text + length, &at, 10);

@@ -60,14 +60,10 @@ static bool kernel_trusts_cycles(void)
 
 static bool find_libraries(struct injection *injection, struct error *error)
 {
-    char program[PATH_MAX] = "", path[PATH_MAX + 64], real[PATH_MAX];
+    char real[PATH_MAX];
 
-    if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
-        return FAIL(error, "/proc/self/exe: %s", strerror(errno));
-    TEXT_FORMAT(path, "%.*s../lib/gpuwhy/" PROBE_LIBRARY, (int)(text_basename(program) - program),
-                program);
-    if (!realpath(path, real))
-        return FAIL(error, "%s: %s", path, strerror(errno));
+    if (!file_installed("lib/gpuwhy/" PROBE_LIBRARY, real, error))
+        return false;
     buffer_add(&injection->folder, real, (size_t)(text_basename(real) - real));
     return true;
 }

@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import tarfile
 
 import pytest
 
@@ -36,3 +38,12 @@ def slurm(tmp_path_factory):
         yield cluster
     finally:
         cluster.stop()
+
+
+@pytest.fixture(scope="session")
+def bundle(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("moved elsewhere")
+    subprocess.run([ROOT / "scripts/bundle", folder / "b.tar.gz"], check=True)
+    with tarfile.open(folder / "b.tar.gz") as archive:
+        archive.extractall(folder)
+    return next(folder.glob("gpuwhy-*"))

@@ -1,8 +1,7 @@
-"""The demo, the bundle, and gpu-check from inside it."""
+"""The demo, and gpu-check from inside the bundle."""
 import os
 import shutil
 import subprocess
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -10,7 +9,6 @@ from PIL import Image
 
 from cuda import use_cuda
 from harness import ROOT, VENDOR
-from logs import query
 
 pytestmark = pytest.mark.heavy
 
@@ -23,25 +21,6 @@ def test_demo():
     assert ("Simulated" in result.stderr) == ("simulated ones" in result.stdout)
     assert Image.open(picture).width > 1500
     assert ", 0 wrong" in result.stdout and "Bytes sent from rank to rank" in result.stdout
-
-
-@pytest.fixture(scope="module")
-def bundle(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("moved elsewhere")
-    subprocess.run([ROOT / "scripts/bundle", folder / "b.tar.gz"], check=True)
-    with tarfile.open(folder / "b.tar.gz") as archive:
-        archive.extractall(folder)
-    return next(folder.glob("gpuwhy-*"))
-
-
-def test_the_bundle_brings_its_libraries(gpuwhy, bundle):
-    listing = subprocess.check_output(["ldd", bundle / "bin/gpuwhy"], text=True)
-    outside = {line.split()[0].split(".")[0] for line in listing.splitlines()
-               if "=>" in line and str(bundle) not in line}
-    assert outside <= {"libc", "libm", "libdl", "libpthread", "librt"}
-    Path("log").write_text(query())
-    subprocess.run([bundle / "bin/gpuwhy", "analyze", "log", "-o", "a.png"], env={}, check=True)
-    assert Image.open("a.png").width > 1500
 
 
 def gpu_check(gpuwhy, bundle, smi_settings):

@@ -3,5 +3,6 @@ add_executable(gpu-load gpu_load.c)
 target_link_libraries(gpu-load base ${CMAKE_DL_LIBS})
 add_executable(nvml-costs nvml_costs.c)
 target_link_libraries(nvml-costs sensors)
-install(TARGETS gpu-load nvml-costs DESTINATION libexec)
-install(PROGRAMS ${PROJECT_SOURCE_DIR}/scripts/gpu-check DESTINATION scripts)
+install(TARGETS gpu-load nvml-costs DESTINATION libexec COMPONENT gpu-check EXCLUDE_FROM_ALL)
+install(PROGRAMS ${PROJECT_SOURCE_DIR}/scripts/gpu-check DESTINATION scripts
+        COMPONENT gpu-check EXCLUDE_FROM_ALL)
