@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-enum { PCI_AMD = 0x1002, PCI_INTEL = 0x8086 };
+enum { PCI_AMD = 0x1002, PCI_INTEL = 0x8086, VEGA_DOWNSTREAM_PORT = 0x1471 };
 
 static void get_uevent(const char *uevent, const char *key, char *value, size_t size)
 {
@@ -111,14 +111,30 @@ static bool read_link(void *state, struct reading *out)
     return again;
 }
 
+/* Most cards have a PCIe switch of their own. The GPU's link then ends at that switch and says
+ * nothing of the slot: Intel's reads generation 1 with one lane, and AMD's its best. */
+static int open_outer_port(const struct drm_card *card)
+{
+    bool amd = card->device.vendor == VENDOR_AMD;
+    bool own_bridge = sysfs_read_number(card->pci, "../vendor") == (amd ? PCI_AMD : PCI_INTEL) ||
+                      (amd && sysfs_read_number(card->pci, "../device") == VEGA_DOWNSTREAM_PORT);
+
+    /* A root port has no device above it. */
+    if (own_bridge && sysfs_read_number(card->pci, "../../vendor") > 0)
+        return sysfs_open(card->pci, "../..");
+    return amd ? sysfs_open(card->pci, ".") : -1;
+}
+
 void drm_add_link(struct registry *registry, int device, const struct drm_card *card)
 {
     struct sysfs_gauges *link = memory_new(sizeof *link);
+    int port = open_outer_port(card);
 
-    sysfs_gauges_add(link, METRIC_PCIE_GEN, sysfs_open(card->pci, "current_link_speed"), 1);
-    sysfs_gauges_add(link, METRIC_PCIE_WIDTH, sysfs_open(card->pci, "current_link_width"), 1);
-    sysfs_gauges_add(link, METRIC_PCIE_GEN_MAX, sysfs_open(card->pci, "max_link_speed"), 1);
-    sysfs_gauges_add(link, METRIC_PCIE_WIDTH_MAX, sysfs_open(card->pci, "max_link_width"), 1);
+    sysfs_gauges_add(link, METRIC_PCIE_GEN, sysfs_open(port, "current_link_speed"), 1);
+    sysfs_gauges_add(link, METRIC_PCIE_WIDTH, sysfs_open(port, "current_link_width"), 1);
+    sysfs_gauges_add(link, METRIC_PCIE_GEN_MAX, sysfs_open(port, "max_link_speed"), 1);
+    sysfs_gauges_add(link, METRIC_PCIE_WIDTH_MAX, sysfs_open(port, "max_link_width"), 1);
+    sysfs_close(port);
     struct reader reader = {"Reading the PCIe link", read_link, link->metrics,
                             .cost = 2 * MILLISECOND, .period = 10 * SECOND};
     registry->add_readers(registry, device, link, &reader, 1);

@@ -21,5 +21,5 @@ struct drm_cards drm_find(enum vendor vendor);
 /* Closes the folders. Files opened in them stay open. */
 void drm_close(struct drm_cards *cards);
 
-/* Adds a reader for the generation and width of the card's PCIe link. */
+/* Adds a reader for the generation and width of the PCIe link between the card and its slot. */
 void drm_add_link(struct registry *registry, int device, const struct drm_card *card);

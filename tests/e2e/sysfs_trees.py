@@ -54,6 +54,19 @@ def amd_gpu(root, card=0, bus=0xc1, model=0x740f, node=1, **changes):
     (root / "class/kfd/kfd/proc").mkdir(exist_ok=True)
 
 
+def pci_chain(root, *devices):
+    """A card behind its bridges, from the root port down. Each is (id, GT/s, lanes)."""
+    folder = root / "devices/pci0000:00"
+    for bus, (identity, speed, lanes) in enumerate(devices):
+        folder /= f"0000:{bus:02x}:00.0"
+        write(folder, {"vendor": f"0x{identity[:4]}", "device": f"0x{identity[5:]}",
+                       "current_link_speed": f"{speed:.1f} GT/s PCIe", "current_link_width": lanes})
+    write(folder, {"hwmon/hwmon0/temp1_input": 40000})
+    (root / "class/drm/card0").mkdir(parents=True)
+    (root / "class/drm/card0/device").symlink_to(folder)
+    return folder
+
+
 @contextmanager
 def counting(counters):
     """Keeps files counting: {path: (per second, where it wraps)}. As in sysfs, they change in

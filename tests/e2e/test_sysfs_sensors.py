@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 from harness import BINARY, notes, peak, peaks
-from sysfs_trees import amd_gpu, counting, metrics_table, write
+from sysfs_trees import amd_gpu, counting, metrics_table, pci_chain, write
 
 NO_WRAP = 1 << 62
 
@@ -85,6 +85,27 @@ def test_three_vendors_on_one_host(gpuwhy, root):
     assert [gpu["vendor"] for gpu in report["gpus"]] == ["nvidia", "amd", "intel"]
     assert [watts(gpu) for gpu in report["gpus"]] == approx([200.5, 250, 40], rel=0.12)
     assert report["energy_j"] == approx(sum(gpu["energy_j"] for gpu in report["gpus"]))
+
+
+CHAINS = {
+    "Arc": ([("8086:460d", 8, 4), ("8086:4fa0", 8, 4), ("8086:4fa4", 2.5, 1),
+             ("8086:56a0", 2.5, 1)], [3, 4]),
+    "Arc in a virtual machine": ([("8086:460d", 16, 16), ("8086:56a0", 2.5, 1)], [None, None]),
+    "MI210": ([("1022:1483", 8, 4), ("1022:14c7", 8, 4), ("1002:14c8", 16, 16),
+               ("1002:740f", 16, 16)], [3, 4]),
+    "Vega": ([("1022:1483", 5, 4), ("1022:1470", 5, 4), ("1022:1471", 8, 16),
+              ("1002:687f", 8, 16)], [2, 4]),
+    "Polaris on a chipset": ([("1022:1483", 16, 4), ("1022:57ad", 16, 4), ("1022:57a3", 8, 1),
+                              ("1002:67df", 8, 1)], [3, 1]),
+}
+
+
+@pytest.mark.parametrize("card", CHAINS)
+def test_the_pcie_link_is_the_slots(gpuwhy, root, card):
+    devices, link = CHAINS[card]
+    pci_chain(root, *devices)
+    [gpu] = gpuwhy.monitor()["gpus"]
+    assert [peak(gpu, "pcie_gen"), peak(gpu, "pcie_width")] == link
 
 
 def rapl(root, limit):
