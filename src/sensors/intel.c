@@ -6,6 +6,9 @@
 #include "sensors/counter.h"
 #include "sensors/drm.h"
 
+/* The card's sustained limit, its burst limit, and the package's. One that is off reads 0. */
+static const char *const limits[] = {"power1_max", "power1_cap", "power2_max"};
+
 static void add_gauges(struct registry *registry, int id, const struct drm_card *card)
 {
     struct sysfs_gauges *gauges = memory_new(sizeof *gauges);
@@ -16,9 +19,10 @@ static void add_gauges(struct registry *registry, int id, const struct drm_card 
     sysfs_gauges_add(gauges, METRIC_MEM_TEMP, sysfs_open_channel(hwmon, "temp", "vram"), 1e-3);
     sysfs_gauges_add(gauges, METRIC_SM_CLOCK, sysfs_open(card->card, "gt_act_freq_mhz"), 1);
     sysfs_gauges_add(gauges, METRIC_SM_CLOCK, sysfs_open(card->pci, "tile0/gt0/freq0/act_freq"), 1);
-    const char *limit = sysfs_read_number(hwmon, "power1_max") > 0 ? "power1_max" : "power1_cap";
-    if (sysfs_read_number(hwmon, limit) > 0)
-        sysfs_gauges_add(gauges, METRIC_POWER_LIMIT, sysfs_open(hwmon, "%s", limit), 1e-6);
+    for (size_t i = 0; i < LENGTH(limits); i++) {
+        if (sysfs_read_number(hwmon, limits[i]) > 0)
+            sysfs_gauges_add(gauges, METRIC_POWER_LIMIT, sysfs_open(hwmon, "%s", limits[i]), 1e-6);
+    }
 
     struct reader reader = {"Reading hwmon", sysfs_gauges_read, gauges->metrics,
                             .cost = MILLISECOND, .period = 100 * MILLISECOND};

@@ -108,6 +108,16 @@ def test_the_pcie_link_is_the_slots(gpuwhy, root, card):
     assert [peak(gpu, "pcie_gen"), peak(gpu, "pcie_width")] == link
 
 
+@pytest.mark.parametrize("limits, chosen", [
+    ({"power1_max": 150, "power1_cap": 190, "power2_max": 95}, 150),
+    ({"power1_max": 0, "power1_cap": 190}, 190), ({"power2_max": 95}, 95),
+    ({"power1_max": 0}, None)])
+def test_intels_power_limits(gpuwhy, root, limits, chosen):
+    card = pci_chain(root, ("8086:56a0", 2.5, 1))
+    write(card / "hwmon/hwmon0", {name: limit * 10**6 for name, limit in limits.items()})
+    assert peaks(gpuwhy.monitor(), "power_limit_w") == [chosen]
+
+
 def rapl(root, limit):
     zones = {"intel-rapl:0": ("package-0", 100), "intel-rapl:0:0": ("core", 70),
              "intel-rapl:0:1": ("dram", 10), "intel-rapl:1": ("psys", 300),
