@@ -70,12 +70,13 @@ static void read_copy(const struct cupti_copy *record)
     send(&event, event_copy_name(record->direction <= COPY_TO_PEER ? record->direction : 0));
 }
 
+/* CUPTI gives no valid stream for these, so they share stream 0. */
 static void read_migration(const struct cupti_migration *record)
 {
     bool to_host = record->direction == CUPTI_MIGRATED_TO_HOST;
     bool to_device = record->direction == CUPTI_MIGRATED_TO_DEVICE;
-    struct event event = on_gpu(EVENT_TRANSFER, record->start, record->end,
-                                to_host ? record->from : record->to, record->stream);
+    struct event event =
+        on_gpu(EVENT_TRANSFER, record->start, record->end, to_host ? record->from : record->to, 0);
 
     event.bytes = (int64_t)record->bytes;
     if (to_host || to_device || record->direction == CUPTI_MIGRATED_TO_PEER)

@@ -175,7 +175,7 @@ static void record_migration(const struct sim_activity *what)
                                            0,
                                            to_host ? what->device : UINT32_MAX,
                                            to_host ? UINT32_MAX : what->device,
-                                           what->stream};
+                                           0xdeadbeef}; /* The stream is not valid. */
 }
 
 static void record_call(const struct sim_activity *what)

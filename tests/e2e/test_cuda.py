@@ -120,6 +120,13 @@ def test_gpus_are_joined_by_uuid_not_by_index(gpuwhy, driver):
     assert [gpu["in_job"] for gpu in gpus] == [False, False, False, True]
 
 
+def test_migrations_share_stream_0(gpuwhy):
+    use_cuda(gpuwhy, "12.9")
+    replay(gpuwhy, line(MIGRATION, 100, 200, a=4096, b=1) + line(MIGRATION, 300, 400, a=4096, b=2))
+    events = gpuwhy.analyze("p.gpuwhy", "--events")["events"]
+    assert [event["stream"] for event in events if event["kind"] == "transfer"] == [0, 0]
+
+
 def test_a_gpu_that_no_sensor_knows(gpuwhy):
     use_cuda(gpuwhy, "12.9")
     gpuwhy.env["SIM_NVML"] = "gpus=0"
