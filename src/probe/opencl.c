@@ -1,6 +1,7 @@
 /* OpenCL, as a layer of the ICD loader. Queues are made to keep times, and every command gets an
  * event. */
 #include <errno.h>
+#include <stdlib.h>
 
 #include "probe/opencl_queue.h"
 #include "probe/writer.h"
@@ -127,16 +128,28 @@ typedef void CL_CALLBACK error_callback(const char *, const void *, size_t, void
 TRANSFERS(TRANSFER)
 CALLS(TIMED)
 
+/* A name that does not fit is refused, not cut. The caller frees it. */
+static char *name_of(cl_kernel kernel)
+{
+    size_t size = 0;
+
+    opencl->clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size);
+    char *name = size ? malloc(size) : NULL;
+    if (name &&
+        opencl->clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, size, name, NULL) == CL_SUCCESS)
+        return name;
+    free(name);
+    return NULL;
+}
+
 static void end_launch(struct call *call, const char *name, cl_int status, cl_command_queue queue,
                        cl_kernel kernel, cl_event *event, struct event work)
 {
+    char *kernel_name = status == CL_SUCCESS ? name_of(kernel) : NULL;
 
-    char kernel_name[1024] = "(unnamed)";
-
-    if (status == CL_SUCCESS)
-        opencl->clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, sizeof kernel_name, kernel_name,
-                                NULL);
-    end_enqueue(call, name, status == CL_SUCCESS, queue, event, work, kernel_name);
+    end_enqueue(call, name, status == CL_SUCCESS, queue, event, work,
+                kernel_name ? kernel_name : "(unnamed)");
+    free(kernel_name);
 }
 
 static cl_int CL_API_CALL clEnqueueNDRangeKernel_traced(cl_command_queue queue, cl_kernel kernel,

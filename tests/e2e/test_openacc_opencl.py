@@ -86,3 +86,17 @@ def test_pocl_kernel_times_are_the_programs_own(gpuwhy):
         assert launch["start_ns"] <= run["start_ns"] and run["grid"] == [1024, 1, 1]
         assert (run["start_ns"] + run["duration_ns"]
                 <= wait["start_ns"] + wait["duration_ns"] + launch["duration_ns"])
+
+
+def profile_over_the_layer(gpuwhy, **settings):
+    """The first layer in the list is the nearest to the runtime."""
+    gpuwhy.env.update(POCL_CACHE_DIR=str(gpuwhy.folder / "cache"), **settings)
+    return gpuwhy.profile("sh", "-c", 'OPENCL_LAYERS="$0:$OPENCL_LAYERS" exec "$1"',
+                          BUILD / "doubles/opencl/libopencl-layer.so",
+                          BUILD / "libexec/opencl-client")
+
+
+@pytest.mark.heavy
+def test_a_long_opencl_kernel_name_is_kept(gpuwhy):
+    name = "long_" * 1000
+    assert tally(profile_over_the_layer(gpuwhy, SIM_OPENCL_KERNEL=name), "kernels") == {name: 20}

@@ -16,6 +16,9 @@ endforeach()
 if(OpenCL_FOUND)
   add_executable(opencl-client opencl_client.c)
   target_link_libraries(opencl-client OpenCL::OpenCL)
+  add_library(opencl-layer MODULE opencl_layer.c)
+  set_target_properties(opencl-layer PROPERTIES LIBRARY_OUTPUT_DIRECTORY
+                                                ${PROJECT_BINARY_DIR}/doubles/opencl)
 endif()
 
 include(CheckIncludeFile)
