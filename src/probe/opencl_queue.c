@@ -1,5 +1,7 @@
 #include "probe/opencl_queue.h"
 
+#include <glob.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +13,15 @@ enum {
     DEVICES_MAX = PROBE_GPUS - PROBE_CUDA_GPUS,
     QUEUES_MAX = 1024,
     DEVICE_UUID = 0x106a,
-    DEVICE_PCI = 0x410f
+    DEVICE_PCI = 0x410f,
+    DEVICE_TOPOLOGY_AMD = 0x4037,
+    TOPOLOGY_PCIE = 1
+};
+
+struct amd_topology {
+    uint32_t type;
+    uint8_t unused[17];
+    uint8_t bus, slot, function;
 };
 
 struct command {
@@ -29,6 +39,27 @@ static cl_command_queue queues[QUEUES_MAX];
 static _Atomic int64_t outstanding;
 static _Atomic pid_t owner;
 
+/* ROCm has a query of its own, which leaves out the PCI domain. Where GPUs differ in nothing else,
+ * the address stays unknown. */
+static void find_amd_address(cl_device_id id, char *pci, size_t size)
+{
+    const char *root = getenv("GPUWHY_SYSFS");
+    struct amd_topology at;
+    char pattern[PATH_MAX];
+    glob_t found;
+
+    if (opencl->clGetDeviceInfo(id, DEVICE_TOPOLOGY_AMD, sizeof at, &at, NULL) != CL_SUCCESS ||
+        at.type != TOPOLOGY_PCIE)
+        return;
+    snprintf(pattern, sizeof pattern, "%s/bus/pci/drivers/amdgpu/*:%02x:%02x.%x",
+             root && *root ? root : "/sys", at.bus, at.slot, at.function);
+    if (glob(pattern, 0, NULL, &found) != 0)
+        return;
+    if (found.gl_pathc == 1)
+        snprintf(pci, size, "%s", strrchr(found.gl_pathv[0], '/') + 1);
+    globfree(&found);
+}
+
 static void describe_device(int number)
 {
     cl_device_id id = devices[number].id;
@@ -40,6 +71,8 @@ static void describe_device(int number)
     if (opencl->clGetDeviceInfo(id, DEVICE_PCI, sizeof address, address, NULL) == CL_SUCCESS)
         snprintf(pci, sizeof pci, "%04x:%02x:%02x.%x", address[0], address[1], address[2],
                  address[3]);
+    else
+        find_amd_address(id, pci, sizeof pci);
     bool has_uuid = opencl->clGetDeviceInfo(id, DEVICE_UUID, sizeof uuid, uuid, NULL) == CL_SUCCESS;
     link_describe_gpu(PROBE_CUDA_GPUS + number, has_uuid ? uuid : NULL, pci, name);
 }

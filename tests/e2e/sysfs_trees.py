@@ -45,6 +45,8 @@ def amd_gpu(root, card=0, bus=0xc1, model=0x740f, node=1, **changes):
         (device / "drm" / name).mkdir(parents=True)
         (device / "drm" / name / "device").symlink_to(f"../../../{address}")
         (root / "class" / "drm" / name).symlink_to(f"../../devices/pci0000:00/{address}/drm/{name}")
+    (root / "bus/pci/drivers/amdgpu").mkdir(parents=True, exist_ok=True)
+    (root / "bus/pci/drivers/amdgpu" / address).symlink_to(device)
     topology = root / "class/kfd/kfd/topology/nodes" / str(node)
     write(topology, {"gpu_id": 1000 + node, "name": "aldebaran", "properties":
                      f"simd_count 440\nlocation_id {bus << 8}\ndomain 0\nhive_id 0\n"

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, ROOT, rows, tally
+from sysfs_trees import amd_gpu
 
 C_PROGRAM = """
 #include <stdio.h>
@@ -100,3 +101,16 @@ def profile_over_the_layer(gpuwhy, **settings):
 def test_a_long_opencl_kernel_name_is_kept(gpuwhy):
     name = "long_" * 1000
     assert tally(profile_over_the_layer(gpuwhy, SIM_OPENCL_KERNEL=name), "kernels") == {name: 20}
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("twin, address", [(False, "0000:d1:00.0"), (True, None)])
+def test_rocms_kernels_are_joined_to_their_gpu(gpuwhy, twin, address):
+    gpuwhy.no_nvidia()
+    amd_gpu(gpuwhy.folder / "sys", 0, 0xc1, node=1)
+    amd_gpu(gpuwhy.folder / "sys", 1, 0xd1, node=2)
+    if twin:
+        Path("sys/bus/pci/drivers/amdgpu/0001:d1:00.0").mkdir()
+    gpus = profile_over_the_layer(gpuwhy, SIM_OPENCL_AMD_BUS="d1")["gpus"]
+    assert [gpu.get("pci") for gpu in gpus if gpu.get("busy_ns")] == [address]
+    assert len(gpus) == 2 + twin

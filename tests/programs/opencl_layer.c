@@ -28,6 +28,21 @@ static cl_int CL_API_CALL get_kernel_info(cl_kernel kernel, cl_kernel_info which
     return beneath->clGetKernelInfo(kernel, which, room, value, needed);
 }
 
+/* ROCm knows neither of Khronos's queries. */
+static cl_int CL_API_CALL get_device_info(cl_device_id device, cl_device_info which, size_t room,
+                                          void *value, size_t *needed)
+{
+    const char *bus = getenv("SIM_OPENCL_AMD_BUS");
+
+    if (bus && (which == CL_DEVICE_UUID_KHR || which == CL_DEVICE_PCI_BUS_INFO_KHR))
+        return CL_INVALID_VALUE;
+    if (!bus || which != CL_DEVICE_TOPOLOGY_AMD)
+        return beneath->clGetDeviceInfo(device, which, room, value, needed);
+    cl_device_topology_amd topology = {
+        .pcie = {CL_DEVICE_TOPOLOGY_TYPE_PCIE_AMD, .bus = (cl_char)strtol(bus, NULL, 16)}};
+    return answer(&topology, sizeof topology, room, value, needed);
+}
+
 cl_int CL_API_CALL clGetLayerInfo(cl_layer_info which, size_t room, void *value, size_t *needed)
 {
     cl_layer_api_version version = CL_LAYER_API_VERSION_100;
@@ -39,7 +54,8 @@ cl_int CL_API_CALL clGetLayerInfo(cl_layer_info which, size_t room, void *value,
 cl_int CL_API_CALL clInitLayer(cl_uint count, const cl_icd_dispatch *target, cl_uint *our_count,
                                const cl_icd_dispatch **ours)
 {
-    static const cl_icd_dispatch layer = {.clGetKernelInfo = get_kernel_info};
+    static const cl_icd_dispatch layer = {.clGetDeviceInfo = get_device_info,
+                                          .clGetKernelInfo = get_kernel_info};
 
     (void)count;
     beneath = target;
