@@ -1,5 +1,6 @@
 #include "nvml_model.h"
 
+#include <fcntl.h>
 #include <math.h>
 #include <pthread.h>
 #include <signal.h>
@@ -27,6 +28,7 @@ static struct {
 } settings[SETTINGS_MAX];
 static struct fault lose, hang, crash, unsupported, flaky;
 static bool any_fault, real_costs;
+static int call_log = -1;
 static double origin, counter_gain, reset_at;
 static enum { STEADY, SQUARE, JOBS, REPLAY } load;
 
@@ -125,6 +127,9 @@ void sim_start(void)
     counter_gain = sim_number("counter_gain", 1);
     reset_at = sim_number("counter_reset", INFINITY);
     gpus = (int)fmin(sim_number("gpus", 2), SIM_GPUS_MAX);
+    const char *log_path = sim_setting("calls");
+    if (log_path)
+        call_log = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
     if (sim_setting("replay"))
         load_log(sim_setting("replay"));
     load = logged_count            ? REPLAY
@@ -154,6 +159,8 @@ static void take_time(double cost)
 
 enum nvml_status sim_enter(const char *call, const struct nvml_device *device, double cost)
 {
+    if (call_log >= 0)
+        dprintf(call_log, "%s\n", call);
     if (real_costs && cost > 0)
         take_time(cost);
     if (!any_fault)

@@ -1,5 +1,6 @@
 """What is read from NVIDIA's library, across cards and drivers."""
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -66,6 +67,19 @@ def test_process_lists_of_each_generation(gpuwhy, driver):
     assert process["pid"] == os.getpid() and "peak_memory_bytes" not in process
     assert [entry["peak_memory_bytes"] for entry in second["processes"]] == [
         n * MIB for n in range(100)]
+
+
+@pytest.mark.parametrize("driver, settings, power", [
+    ("nvml", "gpm", {"nvmlDeviceGetFieldValues", "FieldPower"}),
+    ("nvml", "geforce", {"nvmlDeviceGetFieldValues", "FieldPower"}),
+    ("nvml-440", "", {"nvmlDeviceGetPowerUsage"})])
+def test_profile_hurries_only_power_and_clocks(gpuwhy, driver, settings, power):
+    gpuwhy.double(f"gpus=1,calls=calls,{settings}", driver)
+    seconds = gpuwhy.profile("sleep", "2")["duration_s"]
+    calls = Counter(Path("calls").read_text().split())
+    calls["nvmlDeviceGetNvLinkState"] /= 18  # One reading asks about every link.
+    assert {name for name, count in calls.items() if count > 20 * seconds} == {
+        "nvmlDeviceGetClockInfo", *power}
 
 
 def test_mig(gpuwhy):
