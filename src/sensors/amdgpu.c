@@ -52,6 +52,17 @@ static void open_power(const struct drm_card *card, struct sysfs_gauges *power)
     sysfs_gauges_add(power, METRIC_POWER, sysfs_open(card->hwmon, "power1_average"), 1e-6);
 }
 
+/* The driver gives 0 when the firmware has no figure. */
+static bool read_power(void *state, struct reading *out)
+{
+    struct reading hwmon = {0};
+    bool again = sysfs_gauges_read(state, &hwmon);
+    int64_t power = reading_get(&hwmon, METRIC_POWER);
+
+    reading_set(out, METRIC_POWER, power > 0 ? power : UNKNOWN);
+    return again;
+}
+
 static void open_gauges(const struct drm_card *card, struct amdgpu *gpu)
 {
     struct sysfs_gauges *gauges = &gpu->gauges;
@@ -95,7 +106,7 @@ static void add_readers(struct registry *registry, int id, const struct drm_card
 
     const int64_t fast = 10 * MICROSECOND, slow = MILLISECOND, period = 100 * MILLISECOND;
     const struct reader all[] = {
-        {"Reading hwmon's power", sysfs_gauges_read, gpu->power.metrics, fast, 0, &gpu->power},
+        {"Reading hwmon's power", read_power, gpu->power.metrics, fast, 0, &gpu->power},
         {"Reading sysfs", sysfs_gauges_read, gpu->gauges.metrics, slow, period, &gpu->gauges},
         {"Reading hwmon", sysfs_gauges_read, gpu->slow_gauges.metrics, 2 * slow, 0,
          &gpu->slow_gauges},
@@ -121,7 +132,7 @@ static bool reports_power(const struct drm_card *card)
     double watts = fmax(sysfs_read_number(card->hwmon, "power1_input"),
                         sysfs_read_number(card->hwmon, "power1_average"));
     bool two_dies = card->model == MODEL_MI250X || card->model == MODEL_MI250;
-    return isnan(watts) ? !two_dies : watts > 0;
+    return !two_dies || watts > 0;
 }
 
 static void identify(struct drm_card *card)

@@ -185,3 +185,12 @@ def test_a_gpu_that_is_asleep_at_launch(gpuwhy, root):
     report = gpuwhy.run("echo 90000000 > sys/class/drm/card0/device/hwmon/hwmon0/power1_average;"
                         "sleep 0.3")
     assert peaks(report, "power_w") == [90]
+
+
+def test_a_card_that_reads_0_w_at_launch_is_no_second_die(gpuwhy, root):
+    amd_gpu(root, 0, 0xc1, node=1)
+    amd_gpu(root, 1, 0xc6, node=2, power1_average=0)
+    report = gpuwhy.run("sleep 0.3; echo 90000000 1<> sys/class/drm/card1/device/hwmon/hwmon1/"
+                        "power1_average; sleep 0.3")
+    assert peaks(report, "power_w") == [250, 90] and "shared-package" not in notes(report)
+    assert report["gpus"][1]["metrics"]["power_w"]["min"] == 90
