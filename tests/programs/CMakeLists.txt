@@ -16,6 +16,12 @@ endforeach()
 if(OpenCL_FOUND)
   add_executable(opencl-client opencl_client.c)
   target_link_libraries(opencl-client OpenCL::OpenCL)
+endif()
+
+include(CheckSymbolExists)
+check_symbol_exists(CL_DEVICE_TOPOLOGY_TYPE_PCIE_AMD CL/cl_layer.h has_amd_topology)
+check_symbol_exists(CL_DEVICE_PCI_BUS_INFO_KHR CL/cl_layer.h has_pci_bus_info)
+if(has_amd_topology AND has_pci_bus_info)
   add_library(opencl-layer MODULE opencl_layer.c)
   set_target_properties(opencl-layer PROPERTIES LIBRARY_OUTPUT_DIRECTORY
                                                 ${PROJECT_BINARY_DIR}/doubles/opencl)

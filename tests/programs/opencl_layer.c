@@ -1,5 +1,4 @@
-/* A layer that makes PoCL answer as other runtimes do. $SIM_OPENCL_KERNEL is every kernel's name.
- */
+/* A layer that makes PoCL answer as other runtimes do. See tests/doubles/README.md. */
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_layer.h>
 #include <stdlib.h>
