@@ -94,6 +94,7 @@ static void take_option(struct capture *capture, struct command_line *line, int 
 {
     struct injection *injection = &capture->injection;
 
+    capture->sampling.frugal &= option != 'i';
     if (option == 'o')
         capture->output = optarg;
     else if (option == 'i')
@@ -141,9 +142,9 @@ int profile_main(int argc, char **argv)
     struct command_line line = {argc, argv, "+:ho:i:t:y:d:c:p:f:s:", options, help, cli_defaults()};
     struct capture capture = capture_new(JOB_PROFILE);
 
-    /* The energy fit needs to know when each reading was taken. Other metrics keep their own pace.
-     */
+    /* The energy fit needs to know when each reading was taken. */
     capture.sampling.interval = 5 * MILLISECOND;
+    capture.sampling.frugal = true;
     capture.injection.parts = PROBE_CUDA | PROBE_NVTX | PROBE_MPI | PROBE_OPENACC | PROBE_OPENCL;
     for (int option; (option = cli_next_option(&line)) != -1;)
         take_option(&capture, &line, option);

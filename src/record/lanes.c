@@ -34,6 +34,7 @@ struct group {
     int64_t period;
     ARRAY(struct call *) calls;
     int64_t due;
+    int64_t cost;       /* of a round: it falls at once, and rises only by doubling */
     int64_t last_round; /* when it began; 0 before the first */
     int good_rounds;
     size_t source; /* of a discovery: which of the first ones it descends from */
@@ -176,15 +177,18 @@ static void keep_row(struct lanes *lanes, struct group *group, int64_t time,
 
 static void plan_round(struct lanes *lanes, struct group *group, int64_t began)
 {
+    if (lanes->schedule.frugal)
+        group->cost = MIN(clock_now() - began, 2 * group->cost + MICROSECOND);
+    int64_t period = schedule_afford(&lanes->schedule, group->period, group->cost);
     if (group->filling.samples.ticks && group->last_round && began > group->due)
-        lanes->lost_samples += (began - group->due) / group->period;
+        lanes->lost_samples += (began - group->due) / period;
     group->last_round = began;
     if (is_retired(group) || (lanes->stopped && began >= lanes->stopped))
         group->due = NEVER;
     else if (lanes->stopped)
         group->due = group->home == LANE_BLOCKING ? NEVER : lanes->stopped;
     else
-        group->due = schedule_next(&lanes->schedule, group->period, began);
+        group->due = schedule_next(&lanes->schedule, period, began);
 }
 
 static bool run_round(struct lane *lane, struct group *group)
@@ -238,12 +242,12 @@ static void *run_lane(void *state)
     return NULL;
 }
 
-struct lanes *lanes_new(int64_t interval, int64_t patience, int wake)
+struct lanes *lanes_new(int64_t interval, bool frugal, int64_t patience, int wake)
 {
     struct lanes *lanes = memory_new(sizeof *lanes);
 
     pthread_mutex_init(&lanes->mutex, NULL);
-    lanes->schedule = (struct schedule){clock_now(), interval};
+    lanes->schedule = (struct schedule){clock_now(), interval, frugal};
     lanes->wake = wake;
     lanes->awaited = true;
     init_lane(lanes, &lanes->shared[LANE_TICK], TICK_PATIENCE);

@@ -14,7 +14,7 @@ struct sampler {
     struct lanes *lanes;
     struct family *family;
     const char *host;
-    bool guest, brisk;
+    bool guest, brisk, frugal;
     struct machine machine;
 
     pthread_mutex_t mutex; /* guards the rest */
@@ -75,8 +75,14 @@ static bool is_measured(struct sampler *sampler, int id)
     return measured;
 }
 
-static struct reader hurried(struct reader reader)
+static struct reader paced(const struct sampler *sampler, struct reader reader)
 {
+    if (sampler->frugal && !reader.period &&
+        reader.metrics & (METRIC_BIT(SM_CLOCK) | METRIC_BIT(MEM_CLOCK)) &&
+        !(reader.metrics & METRIC_BIT(POWER)))
+        reader.period = 100 * MILLISECOND;
+    if (!sampler->brisk)
+        return reader;
     if (reader.metrics &
         (METRIC_BIT(CPU) | METRIC_BIT(RAM_USED) | METRIC_BIT(DISK_READ) | METRIC_BIT(NET_RX)))
         reader.period = 200 * MILLISECOND;
@@ -95,7 +101,7 @@ static void add_readers(struct registry *registry, int device, void *state,
     bool measured = is_measured(sampler, device);
     for (size_t i = 0; i < count && kept < LENGTH(wanted); i++) {
         if (selection_wants(&sampler->selection, &readers[i]) && (measured || !readers[i].metrics))
-            wanted[kept++] = sampler->brisk ? hurried(readers[i]) : readers[i];
+            wanted[kept++] = paced(sampler, readers[i]);
     }
     lanes_add(sampler->lanes, device, state, wanted, kept);
 }
@@ -165,12 +171,13 @@ struct sampler *sampler_start(const struct sampler_options *options, const char 
     sampler->host = host;
     sampler->guest = options->guest;
     sampler->brisk = options->brisk;
+    sampler->frugal = options->frugal;
     selection_init(&sampler->selection, options->devices, options->vendor);
     pthread_mutex_init(&sampler->mutex, NULL);
 
     /* Choosing "the first vendor" means waiting for each in turn, however slowly it starts. */
     int64_t patience = options->devices ? 10 * SECOND : 200 * MILLISECOND;
-    sampler->lanes = lanes_new(options->interval, patience, wake);
+    sampler->lanes = lanes_new(options->interval, options->frugal, patience, wake);
     if (family)
         family_add_readers(family, &sampler->registry);
     sensors_start(&sampler->registry);

@@ -14,7 +14,8 @@ struct sampler_options {
     /* Another rank samples this host. Only the GPUs given to this one are read, and others'
      * processes. */
     bool guest;
-    bool brisk; /* someone is watching, so the host and the links are read more often */
+    bool frugal; /* only power is read at each tick, and less often where that is dear */
+    bool brisk;  /* someone is watching, so the host and the links are read more often */
 };
 
 struct sampler;

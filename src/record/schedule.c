@@ -32,6 +32,13 @@ int64_t schedule_period(const struct schedule *schedule, const struct reader *re
     return whole_ticks(schedule, period);
 }
 
+int64_t schedule_afford(const struct schedule *schedule, int64_t period, int64_t cost)
+{
+    return schedule->frugal
+               ? MAX(period, whole_ticks(schedule, MIN(cost * TICK_SHARE, EARLIEST_PERIOD)))
+               : period;
+}
+
 int64_t schedule_next(const struct schedule *schedule, int64_t period, int64_t now)
 {
     int64_t elapsed = now - schedule->origin;

@@ -29,7 +29,7 @@ static struct {
 static struct fault lose, hang, crash, unsupported, flaky;
 static bool any_fault, real_costs;
 static int call_log = -1;
-static double origin, counter_gain, reset_at;
+static double origin, power_cost, counter_gain, reset_at;
 static enum { STEADY, SQUARE, JOBS, REPLAY } load;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -124,6 +124,7 @@ void sim_start(void)
     flaky = parse_fault("fail");
     unsupported = parse_fault("unsupported");
     real_costs = sim_setting("costs") != NULL;
+    power_cost = sim_number("power_cost", 0);
     counter_gain = sim_number("counter_gain", 1);
     reset_at = sim_number("counter_reset", INFINITY);
     gpus = (int)fmin(sim_number("gpus", 2), SIM_GPUS_MAX);
@@ -161,6 +162,8 @@ enum nvml_status sim_enter(const char *call, const struct nvml_device *device, d
 {
     if (call_log >= 0)
         dprintf(call_log, "%s\n", call);
+    if (power_cost > 0 && strcmp(call, "FieldPower") == 0)
+        take_time(power_cost);
     if (real_costs && cost > 0)
         take_time(cost);
     if (!any_fault)

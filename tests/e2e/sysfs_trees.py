@@ -14,8 +14,8 @@ def write(folder, files):
 
 def metrics_table(revision=3, hotspot=61, busy=77, watts=255, energy=10**9):
     table = bytearray({4: 288, 5: 360}.get(revision, 120))
-    at_hotspot, at_busy, at_watts, at_energy = {4: (4, 12, 10, 24), 5: (4, 12, 10, 88)}.get(
-        revision, (6, 16, 22, 24))
+    at_hotspot, at_busy, at_watts, at_energy = (6, 16, 22, 24) if revision < 4 else (
+        4, 12, 10, {5: 88, 6: 16}.get(revision, 24))
     struct.pack_into("<HBB", table, 0, len(table), 1, revision)
     for offset, value in (at_hotspot, hotspot), (at_busy, busy), (at_watts, watts):
         struct.pack_into("<H", table, offset, value)

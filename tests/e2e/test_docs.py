@@ -43,7 +43,7 @@ def stage(gpuwhy):
     make_export("report.sqlite")
     gpuwhy.env.update(PATH=f"{BUILD / 'bin'}:{gpuwhy.folder}:{os.environ['PATH']}",
                       OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
-                      OMPI_MCA_rmaps_base_oversubscribe="1", SLURM_OVERCOMMIT="1", TERM="xterm")
+                      OMPI_MCA_rmaps_base_oversubscribe="1", TERM="xterm")
 
 
 def run_until_stopped(gpuwhy, line):

@@ -37,7 +37,7 @@ def do_the_main_job(home, tree):
               "./nvtx-client threads 100; sleep 0.3")
     report = json.loads(as_nobody(home, "./gpuwhy", "analyze", "p.gpuwhy", "--json", "-o", "p.png"))
     assert report["ranges"] and report["energy_j"] > 50 and Image.open(home / "p.png").width > 1500
-    as_nobody(home, "./gpuwhy", "export", "p.gpuwhy", "-o", "p.otf2")
+    as_nobody(home, "./gpuwhy", "export", "p.gpuwhy", "-o", "p.sqlite")
     assert "NUMA node 0" in as_nobody(home, "./gpuwhy", "topo")
     assert re.search("^ok +Probe", as_nobody(home, "./gpuwhy", "doctor"), re.M)
 

@@ -73,13 +73,19 @@ def test_process_lists_of_each_generation(gpuwhy, driver):
     ("nvml", "gpm", {"nvmlDeviceGetFieldValues", "FieldPower"}),
     ("nvml", "geforce", {"nvmlDeviceGetFieldValues", "FieldPower"}),
     ("nvml-440", "", {"nvmlDeviceGetPowerUsage"})])
-def test_profile_hurries_only_power_and_clocks(gpuwhy, driver, settings, power):
+def test_profile_hurries_only_power(gpuwhy, driver, settings, power):
     gpuwhy.double(f"gpus=1,calls=calls,{settings}", driver)
     seconds = gpuwhy.profile("sleep", "2")["duration_s"]
     calls = Counter(Path("calls").read_text().split())
     calls["nvmlDeviceGetNvLinkState"] /= 18  # One reading asks about every link.
-    assert {name for name, count in calls.items() if count > 20 * seconds} == {
-        "nvmlDeviceGetClockInfo", *power}
+    assert {name for name, count in calls.items() if count > 20 * seconds} == power
+
+
+def test_profile_asks_a_slow_driver_less_often(gpuwhy):
+    gpuwhy.double("gpus=1,power_cost=0.0004")
+    report = gpuwhy.profile("sleep", "2")
+    assert 20 <= report["gpus"][0]["samples"] <= 32 * report["duration_s"]
+    assert gpuwhy.profile("-i", "5ms", "sleep", "2")["gpus"][0]["samples"] > 200
 
 
 def test_mig(gpuwhy):

@@ -32,7 +32,7 @@ def test_plain_files_come_before_the_table(gpuwhy, root):
     assert (gpu["pci"], gpu["name"]) == ("0000:c1:00.0", "Made-up MI200")
 
 
-@pytest.mark.parametrize("revision", [1, 3, 4, 5])
+@pytest.mark.parametrize("revision", [1, 3, 4, 5, 6, 7, 8])
 def test_the_table_gives_what_they_lack(gpuwhy, root, revision):
     amd_gpu(root, gpu_metrics=metrics_table(revision) + bytes(100), power1_average=None,
             gpu_busy_percent=None, temp1_input=None, temp2_input=None)

@@ -4,8 +4,8 @@
 TEST(deadlines_stay_on_the_grid_however_late_a_round_is)
 {
     for (int round = 0; round < 5000; round++) {
-        struct schedule schedule = {random_below(DAY),
-                                    100 * MICROSECOND + random_below(2 * SECOND)};
+        struct schedule schedule = {random_below(DAY), 100 * MICROSECOND + random_below(2 * SECOND),
+                                    false};
         struct reader reader = {.period = 1 + random_below(30 * SECOND)};
         int64_t period = schedule_period(&schedule, &reader);
         int64_t now = schedule.origin + random_below(round % 2 ? 5 * SECOND : 30 * DAY);
@@ -20,7 +20,7 @@ TEST(deadlines_stay_on_the_grid_however_late_a_round_is)
 
 TEST(only_the_cheapest_calls_share_a_one_millisecond_tick)
 {
-    struct schedule fast = {0, MILLISECOND}, usual = {0, 100 * MILLISECOND};
+    struct schedule fast = {0, MILLISECOND, false}, usual = {0, 100 * MILLISECOND, false};
 
     assert_int_equal(schedule_lane(&fast, &(struct reader){.cost = 3 * MICROSECOND}), LANE_TICK);
     assert_int_equal(schedule_lane(&fast, &(struct reader){.cost = 650 * MICROSECOND}), LANE_SLOW);
