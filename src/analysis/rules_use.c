@@ -22,6 +22,8 @@ static struct interval whole_run(const struct summary *summary, const struct dev
 {
     const struct job *job = job_of(summary, gpu);
 
+    if (summary->start == UNKNOWN)
+        return (struct interval){0};
     return (struct interval){MAX(summary->start, job->command_start),
                              job->command_end > 0 ? MIN(summary->end, job->command_end)
                                                   : summary->end};

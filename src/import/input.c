@@ -12,6 +12,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 
+/* The dullest real logs shrink about 150 times, and one byte repeated shrinks 1,000 times. */
+enum { EXPANSION_MAX = 500, EXPANSION_JUDGED_FROM = 64 << 20 };
+
 /* Windows PowerShell redirects into UTF-16. Nothing beyond ASCII matters in these formats. */
 static void narrow(struct input *input, size_t from)
 {
@@ -44,6 +47,14 @@ static bool read_more(struct input *input)
     }
     input->bytes.size += (size_t)MAX(got, 0);
     input->read += MAX(got, 0);
+    if (input->read > EXPANSION_JUDGED_FROM && input->size &&
+        input->read / EXPANSION_MAX > gzoffset(input->file)) {
+        input->failed = input->at_end = true;
+        return FAIL(&input->error,
+                    "%s: it unpacks to more than %d times its size; if that is "
+                    "right, gunzip it first",
+                    input->path, EXPANSION_MAX);
+    }
     if (input->utf16_low_byte >= 0)
         narrow(input, from);
     return got > 0;

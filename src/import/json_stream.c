@@ -78,6 +78,16 @@ int json_stream_find(struct json_stream *stream, const char *const *strings, siz
     return -1;
 }
 
+/* Roughly. json-c spends hundreds of bytes on each, however short it is. */
+static size_t count_parts(const char *text, size_t size)
+{
+    size_t parts = 0;
+
+    for (size_t i = 0; i < size; i++)
+        parts += text[i] == ',' || text[i] == '{' || text[i] == '[';
+    return parts;
+}
+
 json_object *json_stream_value(struct json_stream *stream)
 {
     struct input *input = stream->input;
@@ -85,16 +95,18 @@ json_object *json_stream_value(struct json_stream *stream)
 
     json_tokener_reset(stream->tokener);
     stream->fault = "the file ends in the middle of it";
-    for (size_t left, size = 0; (left = available(input, 1)) > 0; size += left) {
-        if (size > JSON_VALUE_MAX) {
+    for (size_t left, size = 0, parts = 0; (left = available(input, 1)) > 0; size += left) {
+        if (size > JSON_VALUE_MAX || parts > JSON_PARTS_MAX) {
             input->failed = true;
-            error_set(&input->error, "%s:%zu: a JSON value is larger than %d bytes", input->path,
-                      line, JSON_VALUE_MAX);
+            error_set(&input->error, "%s:%zu: a JSON value is larger than %d bytes or %d parts",
+                      input->path, line, JSON_VALUE_MAX, JSON_PARTS_MAX);
             break;
         }
         json_object *value =
             json_tokener_parse_ex(stream->tokener, input->bytes.data + input->used, (int)left);
         enum json_tokener_error status = json_tokener_get_error(stream->tokener);
+        if (status == json_tokener_continue)
+            parts += count_parts(input->bytes.data + input->used, left);
         advance(input, status == json_tokener_continue
                            ? left
                            : MIN(MAX(json_tokener_get_parse_end(stream->tokener), 1), left));

@@ -5,7 +5,7 @@
 
 #include "import/input.h"
 
-enum { JSON_VALUE_MAX = 16 << 20, JSON_DEPTH_MAX = 64 };
+enum { JSON_VALUE_MAX = 16 << 20, JSON_PARTS_MAX = 1 << 18, JSON_DEPTH_MAX = 64 };
 
 struct json_stream {
     struct input *input;

@@ -1,6 +1,7 @@
 #include "merge/merge.h"
 
 #include "base/clock.h"
+#include "base/names.h"
 #include "model/device.h"
 
 struct merged {
@@ -11,13 +12,21 @@ struct merged {
     int64_t taken;
 };
 
+/* The first device that had each text. */
+struct index {
+    struct names texts;
+    ARRAY(size_t) first;
+};
+
 struct merge {
     struct sink sink;
     struct sink *out;
     ARRAY(struct merged) devices;
+    struct index uuids, hosts;
     int64_t origin; /* the start of the first file */
 
     int source;
+    size_t first_of_source;   /* among the devices, of those that it added */
     ARRAY(int) ids;           /* from the current file's, plus one */
     struct clock_shift shift; /* from its times */
     int rank;
@@ -45,6 +54,7 @@ static bool shifts(const struct merge *merge)
 static void begin_source(struct merge *merge)
 {
     merge->source++;
+    merge->first_of_source = merge->devices.count;
     FOR_EACH(id, merge->ids)
         *id = 0;
 }
@@ -67,12 +77,28 @@ static void map_job(struct merge *merge, struct job *job)
     job->command_end = shifted(merge, job->command_end);
 }
 
+static void index_add(struct index *index, const char *text, size_t device)
+{
+    if (*text && names_add(&index->texts, text) == index->first.count)
+        ARRAY_PUSH(index->first, device);
+}
+
+static size_t index_find(const struct index *index, const char *text)
+{
+    uint32_t number = names_find(&index->texts, text);
+    return number == NAME_ABSENT ? SIZE_MAX : index->first.at[number];
+}
+
+/* A host's files come together, so the search is through that host's devices and no more. */
 static int find_or_add(struct merge *merge, const struct device *device)
 {
-    FOR_EACH(known, merge->devices) {
-        /* Each rank has processes of its own, however many share a host. */
-        if (known->source == merge->source || device->kind == DEVICE_JOB ||
-            !device_same(&known->device, device))
+    size_t from =
+        MIN(index_find(&merge->uuids, device->uuid), index_find(&merge->hosts, device->host));
+
+    /* Each rank has processes of its own, however many share a host. */
+    for (size_t at = from; device->kind != DEVICE_JOB && at < merge->first_of_source; at++) {
+        struct merged *known = &merge->devices.at[at];
+        if (known->source == merge->source || !device_same(&known->device, device))
             continue;
         known->source = merge->source;
         known->given_earlier = known->device.given;
@@ -95,6 +121,8 @@ static void map_device(struct merge *merge, struct device *device)
     struct merged *merged = &merge->devices.at[device->id];
     device->given |= merged->given_earlier;
     merged->device = *device;
+    index_add(&merge->uuids, device->uuid, (size_t)device->id);
+    index_add(&merge->hosts, device->host, (size_t)device->id);
 }
 
 static void take_fact(struct sink *sink, const struct fact *original)
@@ -195,6 +223,10 @@ struct sink *merge_next(struct merge *merge, struct clock_shift shift)
 
 void merge_free(struct merge *merge)
 {
+    names_free(&merge->uuids.texts);
+    names_free(&merge->hosts.texts);
+    free(merge->uuids.first.at);
+    free(merge->hosts.first.at);
     free(merge->devices.at);
     free(merge->ids.at);
     free(merge->times.at);

@@ -174,6 +174,17 @@ bool machine_may_be_uneven(void)
     return getenv("HWLOC_XMLFILE") || access("/sys/devices/system/node/node1", F_OK) == 0;
 }
 
+/* These would start a GPU runtime, or call on X servers, in the process that starts the job. A
+ * runtime's threads take the signals that the supervisor waits for. */
+static void shun_gpu_plugins(hwloc_topology_t topology)
+{
+    static const char *const plugins[] = {"cuda", "nvml", "opencl", "rsmi", "levelzero", "gl"};
+
+    for (size_t i = 0; i < LENGTH(plugins); i++)
+        hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST,
+                                      plugins[i]);
+}
+
 bool machine_load(struct machine *machine, const struct device *sensed, size_t count,
                   struct error *error)
 {
@@ -185,6 +196,7 @@ bool machine_load(struct machine *machine, const struct device *sensed, size_t c
     /* Left to itself, hwloc would quietly take the real machine in place of a bad file. */
     if (saved && *saved && access(saved, R_OK) != 0)
         return FAIL(error, "HWLOC_XMLFILE: %s: %s", saved, strerror(errno));
+    shun_gpu_plugins(machine->topology);
     hwloc_topology_set_io_types_filter(machine->topology, HWLOC_TYPE_FILTER_KEEP_ALL);
     hwloc_topology_set_flags(machine->topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
     if ((saved && *saved && hwloc_topology_set_xml(machine->topology, saved) != 0) ||

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 
-enum { CHUNKS_PER_TURN = 4, THREADS_MAX = 4 * PROBE_CHUNKS_MAX };
+enum { CHUNKS_PER_TURN = 4 };
 
 struct chain {
     struct transcript_thread *thread;
@@ -65,7 +65,8 @@ static void greet_newcomers(struct region *region)
     uint32_t number =
         region->header->newcomers ? atomic_exchange(&region->header->newcomers, 0) : 0;
 
-    while (is_chunk(region, number) && region->chains.count < THREADS_MAX) {
+    /* Each thread holds a chunk, so a longer list goes in a circle. */
+    while (is_chunk(region, number) && region->chains.count < region->chunks) {
         const struct probe_chunk *chunk = probe_chunk(region->header, number);
         struct transcript_thread *thread =
             transcript_add_thread(region->transcript, chunk->thread & INT32_MAX);

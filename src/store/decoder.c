@@ -42,7 +42,9 @@ static void deliver_fact(struct decoder *decoder, struct fact *fact)
         fact->job.part = decoder->part;
     decoder->has_job |= fact->kind == FACT_JOB;
     decoder_ensure_job(decoder);
-    if (fact->kind == FACT_DEVICE) {
+    if (fact->kind == FACT_DEVICE && !is_defined(decoder, (uint64_t)fact->device.id)) {
+        if (++decoder->devices > PART_MAX_DEVICES)
+            return;
         ARRAY_REACH(decoder->defined, fact->device.id);
         decoder->defined.at[fact->device.id] = true;
     }
@@ -99,7 +101,8 @@ static bool decode_table(struct decoder *decoder, struct cursor *in, uint64_t ba
     uint64_t rows = number_get(in);
     uint64_t width = number_get(in);
 
-    if (rows == 0 || rows > TABLE_MAX_ROWS || width > DECODER_MAX_METRICS)
+    if (rows == 0 || rows > TABLE_MAX_ROWS || width > DECODER_MAX_METRICS ||
+        (decoder->rows += rows) > BLOCK_MAX_ROWS)
         return false;
     samples.width = 0;
     for (uint64_t column = 0, seen = 0; column < width; column++) {
@@ -140,7 +143,7 @@ static bool decode_samples(struct decoder *decoder, const struct buffer *payload
     struct cursor in = {bytes, bytes + payload->size, false};
     uint64_t base = number_get(&in);
 
-    while (in.at < in.end) {
+    for (decoder->rows = 0; in.at < in.end;) {
         if (!decode_table(decoder, &in, base))
             return false;
     }
@@ -174,6 +177,7 @@ void decoder_begin_part(struct decoder *decoder)
     decoder->part++;
     decoder->has_job = false;
     decoder->definitions.size = 0;
+    decoder->devices = 0;
     FOR_EACH(defined, decoder->defined)
         *defined = false;
 }

@@ -14,6 +14,8 @@ struct decoder {
     int64_t part;
     struct buffer definitions; /* the last ones, to pass over repeats */
     ARRAY(bool) defined;       /* by device id */
+    size_t devices;            /* in this part; those past PART_MAX_DEVICES are not delivered */
+    size_t rows;               /* in this block */
     struct {
         bool known;
         uint8_t ours;

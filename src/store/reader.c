@@ -151,7 +151,9 @@ bool store_reader_feed(struct store_reader *reader, const void *bytes, size_t si
         }
     }
     take_blocks(reader, false);
-    return true;
+    return reader->decoder.devices <= PART_MAX_DEVICES ||
+           FAIL(error, "%s: the recording names more than %d devices", reader->name,
+                PART_MAX_DEVICES);
 }
 
 void store_reader_close(struct store_reader *reader)

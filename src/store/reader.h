@@ -12,7 +12,7 @@ bool store_recognise(const void *head, size_t size);
 /* `name` is for messages, and must outlive the reader. */
 struct store_reader *store_reader_new(const char *name, struct sink *sink);
 
-/* Fails only for a format version that is newer than this program. */
+/* Fails only for a format version that is newer than this program, or for too many devices. */
 bool store_reader_feed(struct store_reader *reader, const void *bytes, size_t size,
                        struct error *error);
 

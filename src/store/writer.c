@@ -30,6 +30,7 @@ struct writer {
 
     struct buffer facts;
     struct buffer tables;
+    size_t rows;
     int64_t base; /* the times in `tables` count from here */
     int64_t first;
     int64_t last;
@@ -155,9 +156,11 @@ static void add_table(struct writer *writer, const struct samples *samples, size
     const int64_t *time = samples->time + from;
 
     if (out->size == 0) {
+        writer->rows = 0;
         writer->base = writer->first = writer->last = time[0];
         number_add(out, (uint64_t)writer->base);
     }
+    writer->rows += rows;
     writer->first = MIN(writer->first, time[0]);
     writer->last = MAX(writer->last, time[rows - 1]);
     ARRAY_RESERVE(writer->times, rows);
@@ -181,7 +184,7 @@ static void take_samples(struct sink *sink, const struct samples *samples)
 
     for (size_t from = 0; from < samples->rows; from += TABLE_MAX_ROWS) {
         add_table(writer, samples, from, MIN(samples->rows - from, TABLE_MAX_ROWS));
-        if (writer->tables.size > BLOCK_TARGET_SIZE)
+        if (writer->tables.size > BLOCK_TARGET_SIZE || writer->rows > BLOCK_MAX_ROWS / 2)
             flush(sink);
     }
 }

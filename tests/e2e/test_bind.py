@@ -185,3 +185,10 @@ def test_sparks_discovery_script(gpuwhy):
     gpuwhy.env["CUDA_VISIBLE_DEVICES"] = "1"
     out = subprocess.check_output([BUILD / "share/gpuwhy/spark/discover-gpus"], env=gpuwhy.env)
     assert out == b'{"name": "gpu", "addresses": ["1"]}\n'
+
+
+def test_binding_starts_no_gpu_runtime_in_the_supervisor(gpuwhy):
+    """hwloc's OpenCL plugin would, where it is installed, and the job's end would go unnoticed."""
+    del gpuwhy.env["HWLOC_XMLFILE"], gpuwhy.env["HWLOC_THISSYSTEM"]
+    out = gpuwhy("run", "--bind", "sh", "-c", "cat /proc/$PPID/maps /proc/$PPID/status").stdout
+    assert "Threads:\t1\n" in out and "pocl" not in out

@@ -25,8 +25,8 @@ def home():
 
 
 def as_nobody(home, *words):
-    return subprocess.run(list(map(str, words)), cwd=home, user="nobody", group="nogroup", text=True,
-                          extra_groups=[], check=True, stdout=subprocess.PIPE,
+    return subprocess.run(list(map(str, words)), cwd=home, user="nobody", group="nogroup",
+                          extra_groups=[], text=True, check=True, stdout=subprocess.PIPE,
                           env={"PATH": "/usr/bin:/bin", "LD_LIBRARY_PATH": f"{home}/driver",
                                "CUDA_VISIBLE_DEVICES": "1"}).stdout
 
@@ -83,8 +83,9 @@ def test_an_installed_tree_that_was_moved(home):
 
 
 @pytest.mark.parametrize("words, expected", [
-    (["di"], "diff"), (["analyze", "--fa"], "--fail-on"), (["analyze", "--fail-on", "w"], "warning"),
-    (["analyze", "--t"], "--top --to"), (["run", "unam"], "uname"), (["analyze", "fi"], "")])
+    (["di"], "diff"), (["analyze", "--fa"], "--fail-on"), (["analyze", "--t"], "--top --to"),
+    (["analyze", "--fail-on", "w"], "warning"), (["run", "unam"], "uname"),
+    (["analyze", "fi"], "")])
 def test_completion(words, expected):
     script = ('source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _gpuwhy "$1"; '
               'echo "${COMPREPLY[@]}"')
@@ -94,8 +95,9 @@ def test_completion(words, expected):
 
 
 def test_the_probe_cross_compiles_for_aarch64(tmp_path):
-    subprocess.run([ROOT / "scripts/build", tmp_path, "-DGPUWHY_PROBE_ONLY=ON", "-DGPUWHY_WERROR=ON",
-                    "-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
-                    "-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc"], check=True)
+    subprocess.run([ROOT / "scripts/build", tmp_path, "-DGPUWHY_PROBE_ONLY=ON",
+                    "-DGPUWHY_WERROR=ON", "-DCMAKE_SYSTEM_NAME=Linux",
+                    "-DCMAKE_SYSTEM_PROCESSOR=aarch64", "-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc"],
+                   check=True)
     kinds = subprocess.check_output(["file", "-b", *tmp_path.glob("lib/**/*.so")], text=True)
     assert kinds.count("shared object, ARM aarch64") == 2

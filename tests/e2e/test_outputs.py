@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import ROOT, counts, notes, peaks
+from harness import ROOT, counts, figures, notes, peaks, rows, tally
 
 
 def files():
@@ -117,6 +117,16 @@ def test_format_1_opens_whole(gpuwhy):
     assert counts(report) == [17] * 2 and peaks(report, "power_w") == [200.5, 210.5]
     assert report["energy_j"] == approx(315.87, abs=0.01)
     assert len(report["gpus"][0]["mig"]) == 2 and "xid" in notes(report)
+
+
+def test_format_1_with_events_opens_whole(gpuwhy):
+    report = gpuwhy.analyze(ROOT / "tests/fixtures/format-1-ranks")
+    assert report["complete"] and [rank["exit_code"] for rank in report["ranks"]] == [0] * 4
+    assert figures(report["kernels"]) == {"void gemm<float>(float*)": (4, 160_000, 40_000, 40_000)}
+    assert tally(report, "ranges") == {"thread": 32, "pair": 96}
+    assert sum(tally(report, "mpi").values()) == 548
+    assert rows(report, "mpi")["MPI_Recv"]["bytes"] == 8480
+    assert rows(report, "transfers")["memcpy Host-to-Device"]["pageable_bytes"] == 4 * 4096
 
 
 def test_the_json_contract(gpuwhy):

@@ -1,0 +1,76 @@
+"""seeds.py FROM TO: sorts the files that some end-to-end tests left in FROM into a folder of seeds
+for each fuzzer, and adds those that no test leaves."""
+import hashlib
+import sqlite3
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(TESTS / "e2e"))
+from sysfs_trees import metrics_table  # noqa: E402
+
+SIZE_MAX = 16_000
+
+
+def bare_blocks(recording):
+    """As fuzz_blocks.c takes them."""
+    blocks, at = [], 20
+    while recording[at:at + 4] == b"\x58\x2a\x4d\x18":
+        kind, _, size = struct.unpack_from("<III", recording, at + 8)
+        frame, at = recording[at + 40:at + 40 + size], at + 40 + size
+        block = bytes([kind]) + subprocess.run(["zstd", "-dq"], input=frame,
+                                               capture_output=True).stdout
+        blocks += [] if block in blocks else [block]
+    return b"BLOCK".join(blocks)
+
+
+def sort(path):
+    content = path.read_bytes()
+    if content.startswith(b"\x57\x2a\x4d\x18"):
+        yield "framing", content
+        yield "blocks", bare_blocks(content)
+    elif content.startswith(b"SQLite") and b"CUPTI" in content:
+        lines = [" ".join(line.split()) for line in sqlite3.connect(path).iterdump()]
+        yield "nsys", "\n".join(lines[1:-1]).encode()
+    elif path.suffix in (".txt", ".csv", ".json", ".gz"):
+        yield "json" if b'"ph"' in content else "logs", content
+
+
+def probe_memory(kind):
+    """Two threads, which between them use each operation of probe/layout.h."""
+    def word(operation, slot=0, value=0):
+        return struct.pack("<Q", value << 16 | slot << 6 | operation)
+
+    def name(slot, text):
+        return word(8, slot, len(text)) + text + bytes(-len(text) % 8)
+
+    def chunk(records, next_chunk=0, link=0):
+        return struct.pack("<IIIi", len(records) // 8, next_chunk, link, 43) + records
+
+    event = struct.pack("<qqqIHHiiiiI9i", 200, 900, 64, 0, kind, 1 << 8, 0, 0, 7, 0, 1, *range(9))
+    header = struct.pack("<IIQQQiiII48s24s8s", 3, 1, 0, 2, 1, 0, 2, 1, 1, b"GPU-1", b"1:0.0", b"A")
+    first = (name(1, b"step") + word(1, 1, 100) + word(7, 3) + word(2, 1, 110) + word(4, 1, 120)
+             + word(5, 1, 130) + word(1) + word(9, 1, len(event) // 8) + event)
+    second = word(3, 0, 950) + word(11, 1, 43) + word(13) + word(1, 1, 960) + word(14, 0, 999)
+    other = name(2, b"id text") + word(12, 2) + word(6, 0, 500) + word(1) + word(10, 2, 11) + event
+    return b"CHUNK___".join([header, chunk(first, 2, 3), chunk(second), chunk(other)])
+
+
+def made_up():
+    yield from (("probe", probe_memory(kind)) for kind in range(9))
+    yield from (("gpu_metrics", metrics_table(revision)) for revision in range(9))
+    yield from (("template", name) for name in (b"a/%h.%p.%%.csv", b"%q{HOME}%r", b"/dev/stdout"))
+    yield "nsys", (TESTS / "fuzz/nsys.sql").read_bytes()
+
+
+def main(leftovers, corpus):
+    files = [path for folder in (leftovers, TESTS / "fixtures") for path in folder.rglob("*")
+             if path.is_file() and path.stat().st_size < 10 * SIZE_MAX]
+    for fuzzer, seed in [*made_up(), *(pair for path in files for pair in sort(path))]:
+        (corpus / fuzzer).mkdir(parents=True, exist_ok=True)
+        (corpus / fuzzer / hashlib.sha1(seed).hexdigest()).write_bytes(seed[:SIZE_MAX])
+
+
+main(*map(Path, sys.argv[1:]))
