@@ -108,6 +108,26 @@ static bool add_digit(int64_t *value, char digit)
            !__builtin_add_overflow(*value, digit - '0', value);
 }
 
+static const char *skip_digits(const char *text)
+{
+    while (isdigit((unsigned char)*text))
+        text++;
+    return text;
+}
+
+/* Moves past it, if there is one. */
+static long take_exponent(const char **text)
+{
+    enum { EXPONENT_MAX = 400 };
+    const char *at = *text;
+
+    if ((*at != 'e' && *at != 'E') ||
+        !isdigit((unsigned char)at[1 + (at[1] == '+' || at[1] == '-')]))
+        return 0;
+    long exponent = strtol(at + 1, (char **)text, 10);
+    return MIN(MAX(exponent, -EXPONENT_MAX), EXPONENT_MAX);
+}
+
 const char *units_parse_fixed(const char *text, int decimals, int64_t *value)
 {
     bool negative = *text == '-';
@@ -116,20 +136,22 @@ const char *units_parse_fixed(const char *text, int decimals, int64_t *value)
     text += negative || *text == '+';
     if (!isdigit((unsigned char)text[*text == '.']))
         return NULL;
-    for (; isdigit((unsigned char)*text); text++) {
-        if (!add_digit(&total, *text))
+    const char *point = skip_digits(text);
+    bool fraction = (*point == '.' || *point == ',') && isdigit((unsigned char)point[1]);
+    const char *last = fraction ? skip_digits(point + 1) : point, *end = last;
+    long wanted = point - text + decimals + take_exponent(&end);
+
+    /* The digit after those that are wanted rounds them. */
+    for (long place = 0; place <= wanted; place++) {
+        text += text == point && fraction;
+        char digit = (char)(text < last ? *text++ : '0');
+        if (place == wanted)
+            total += digit >= '5' && total < INT64_MAX;
+        else if (!add_digit(&total, digit))
             return NULL;
     }
-    bool fraction = (*text == '.' || *text == ',') && isdigit((unsigned char)text[1]);
-    text += fraction;
-    for (int i = 0; i < decimals; i++) {
-        if (!add_digit(&total, (char)(isdigit((unsigned char)*text) ? *text++ : '0')))
-            return NULL;
-    }
-    if (*text >= '5' && *text <= '9' && total < INT64_MAX)
-        total++;
     *value = negative ? -total : total;
-    return text + strspn(text, "0123456789");
+    return end;
 }
 
 void units_add_fixed(struct buffer *out, int64_t value, int decimals)

@@ -29,8 +29,8 @@ struct quantity units_span(double nanoseconds);
 /* Reads "500ms", "2m" or "1.5"; a bare number counts `default_unit`s. At most ten years. */
 bool units_parse_duration(const char *text, int64_t default_unit, int64_t *duration);
 
-/* Reads a plain decimal, with a point or a comma, as a whole number of 10^-decimals, exactly.
- * Returns where it ends, or NULL if there is none or it is too large. */
+/* Reads a decimal, with a point or a comma and perhaps an exponent, as a whole number of
+ * 10^-decimals, exactly. Returns where it ends, or NULL if there is none or it is too large. */
 const char *units_parse_fixed(const char *text, int decimals, int64_t *value);
 
 /* Appends value * 10^-decimals with no trailing zeros. */

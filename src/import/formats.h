@@ -14,6 +14,6 @@ extern const struct log_format gpu_monitor_format, smi_table_format, power_trace
     smi_dmon_format, smi_query_format, shell_loop_format;
 
 /* gpuwhy's own CSV says everything outright, and needs none of a log's guesswork. */
-bool own_csv_recognise(const char *first_line);
-bool own_csv_import(struct input *input, const char *first_line,
-                    const struct import_options *options, struct sink *sink, struct error *error);
+bool own_csv_recognise(struct input *input);
+bool own_csv_import(struct input *input, const struct import_options *options, struct sink *sink,
+                    struct error *error);

@@ -21,15 +21,15 @@ static const struct log_format *const formats[] = {
     &smi_dmon_format,    &smi_query_format, &shell_loop_format,
 };
 
-static bool import_log(struct input *input, char *line, const struct import_options *options,
-                       struct sink *sink, struct error *error)
+static bool import_log(struct input *input, const struct import_options *options, struct sink *sink,
+                       struct error *error)
 {
     struct log *log = log_new(input, options, sink);
     void *states[LENGTH(formats)];
 
     for (size_t i = 0; i < LENGTH(formats); i++)
         states[i] = memory_new(formats[i]->state_size);
-    for (; line && log_wants_more(log); line = input_line(input)) {
+    for (char *line; log_wants_more(log) && (line = input_line(input));) {
         size_t i = 0;
         line = text_trim(line);
         if (line[strspn(line, ",;\t \x1a")] == '\0')
@@ -59,9 +59,7 @@ bool import_file(struct input *input, const struct import_options *options, stru
     if (chrome_recognise(input))
         return chrome_import(input, options, sink, error);
 
-    char *line = input_line(input);
-    bool imported = line && own_csv_recognise(line)
-                        ? own_csv_import(input, line, options, sink, error)
-                        : import_log(input, line, options, sink, error);
+    bool imported = own_csv_recognise(input) ? own_csv_import(input, options, sink, error)
+                                             : import_log(input, options, sink, error);
     return input->failed ? FAIL(error, "%s", input->error.message) : imported;
 }

@@ -1,7 +1,6 @@
 #include "import/json_stream.h"
 
 #include <ctype.h>
-#include <math.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -162,12 +161,6 @@ bool json_microseconds(json_object *number, int64_t *time)
         !json_object_is_type(number, json_type_string))
         return false;
 
-    const char *text = json_object_get_string(number), *end = units_parse_fixed(text, 3, time);
-    if (end && (*end == 'e' || *end == 'E')) {
-        double value = strtod(text, NULL) * MICROSECOND;
-        *time = fabs(value) < (double)TIME_MAX ? llround(value) : TIME_MAX;
-    } else if (!end || *end) {
-        return false;
-    }
-    return *time > -TIME_MAX / 2 && *time < TIME_MAX / 2;
+    const char *end = units_parse_fixed(json_object_get_string(number), 3, time);
+    return end && !*end && *time > -TIME_MAX / 2 && *time < TIME_MAX / 2;
 }

@@ -1,4 +1,5 @@
 /* The CSV that src/export/csv.c writes. */
+#include <ctype.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -9,6 +10,7 @@
 #include "model/batch.h"
 
 enum { TIME, RECORD, DEVICE, FIRST_METRIC, ROWS_PER_FLUSH = 4096, PROBLEMS_QUOTED = 3 };
+enum { HEADER_WITHIN = 4096 }; /* bytes; someone may have put a title above it */
 
 struct source {
     struct device_label label;
@@ -22,10 +24,11 @@ struct importer {
     struct sink *sink;
     char delimiter;
     struct cells cells;
+    size_t swaps[FIRST_METRIC]; /* that bring the leading columns to the front, in turn */
     ARRAY(enum metric) metrics; /* of each column */
     size_t details;             /* which column; past the last if there is none */
     ARRAY(struct source) sources;
-    size_t name; /* the first column of events, or 0 */
+    size_t name; /* the first column of events, likewise */
     struct batch batch;
     bool has_job;
     size_t rows;
@@ -33,15 +36,38 @@ struct importer {
     struct error first_problem;
 };
 
-bool own_csv_recognise(const char *first_line)
+static const char *const leading_columns[FIRST_METRIC] = {"time", "record", "device"};
+
+static size_t find_column(const struct cells *header, const char *name)
+{
+    size_t column = 0;
+
+    while (column < header->list.count && strcasecmp(header->list.at[column], name) != 0)
+        column++;
+    return column;
+}
+
+static bool is_header(const char *line)
 {
     struct cells cells = {0};
+    bool ours = strcasestr(line, leading_columns[RECORD]);
 
-    cells_split(&cells, first_line, cells_delimiter(first_line));
-    bool ours = cells.list.count > FIRST_METRIC && strcasecmp(cells.list.at[TIME], "time") == 0 &&
-                strcasecmp(cells.list.at[RECORD], "record") == 0 &&
-                strcasecmp(cells.list.at[DEVICE], "device") == 0;
+    if (ours)
+        cells_split(&cells, line, cells_delimiter(line));
+    for (size_t i = 0; i < FIRST_METRIC; i++)
+        ours &= find_column(&cells, leading_columns[i]) < cells.list.count;
     cells_free(&cells);
+    return ours;
+}
+
+bool own_csv_recognise(struct input *input)
+{
+    char *start = memory_checked(strndup(buffer_text(&input->bytes) + input->used, HEADER_WITHIN));
+    bool ours = false;
+
+    for (char *rest = start, *line; !ours && (line = strsep(&rest, "\r\n"));)
+        ours = is_header(line);
+    free(start);
     return ours;
 }
 
@@ -196,7 +222,8 @@ static const char *take_event(struct importer *importer, char *const *cells)
     struct stamp stamp;
     char *at = NULL;
 
-    if (importer->name == 0 || importer->details != importer->name + 1 + NUMBERS)
+    if (importer->details != importer->name + 1 + NUMBERS ||
+        importer->details == importer->metrics.count)
         return "the file lacks the columns of events";
     if (stamp_parse(cells[TIME], &stamp) != STAMP_BOTH)
         return "its time cannot be read";
@@ -228,15 +255,45 @@ static const char *take_event(struct importer *importer, char *const *cells)
     return NULL;
 }
 
+static void swap_cells(struct cells *cells, size_t a, size_t b)
+{
+    char *kept = cells->list.at[a];
+
+    cells->list.at[a] = cells->list.at[b];
+    cells->list.at[b] = kept;
+}
+
+static void take_header(struct importer *importer, const char *line)
+{
+    struct cells *header = &importer->cells;
+
+    importer->delimiter = cells_delimiter(line);
+    cells_split(header, line, importer->delimiter);
+    for (size_t i = 0; i < FIRST_METRIC; i++) {
+        importer->swaps[i] = find_column(header, leading_columns[i]);
+        swap_cells(header, i, importer->swaps[i]);
+    }
+    importer->details = find_column(header, "details");
+    importer->name = find_column(header, "name");
+    importer->metrics.count = 0;
+    FOR_EACH(name, header->list) {
+        for (char *at = *name; *at; at++)
+            *at = *at == ' ' ? '_' : (char)tolower((unsigned char)*at);
+        ARRAY_PUSH(importer->metrics, metric_named(*name));
+    }
+}
+
 static void take_line(struct importer *importer, const char *line)
 {
     const char *problem = "it has too few or too many values";
 
-    if (line[strspn(line, ",;\t \x1a")] == '\0' || own_csv_recognise(*line == 't' ? line : ""))
+    if (line[strspn(line, ",;\t \x1a")] == '\0' || importer->metrics.count == 0)
         return;
     cells_split(&importer->cells, line, importer->delimiter);
     char *const *cells = importer->cells.list.at;
     if (importer->cells.list.count == importer->metrics.count) {
+        for (size_t i = 0; i < FIRST_METRIC; i++)
+            swap_cells(&importer->cells, i, importer->swaps[i]);
         bool tick = text_equal(cells[RECORD], "sample");
         if (tick || text_equal(cells[RECORD], "extra"))
             problem = take_sample(importer, cells, tick);
@@ -254,24 +311,19 @@ static void take_line(struct importer *importer, const char *line)
     sink_note(importer->sink, "bad-line", "%s", note->message);
 }
 
-bool own_csv_import(struct input *input, const char *first_line,
-                    const struct import_options *options, struct sink *sink, struct error *error)
+bool own_csv_import(struct input *input, const struct import_options *options, struct sink *sink,
+                    struct error *error)
 {
-    struct importer importer = {
-        .input = input, .sink = sink, .details = SIZE_MAX, .batch.sink = sink};
+    struct importer importer = {.input = input, .sink = sink, .batch.sink = sink};
 
-    importer.delimiter = cells_delimiter(first_line);
-    cells_split(&importer.cells, first_line, importer.delimiter);
-    FOR_EACH(name, importer.cells.list) {
-        if (text_equal(*name, "details"))
-            importer.details = importer.metrics.count;
-        if (text_equal(*name, "name"))
-            importer.name = importer.metrics.count;
-        ARRAY_PUSH(importer.metrics, metric_named(*name));
-    }
     for (const char *line;
-         !(options->start_only && importer.has_job) && (line = input_line(input));)
-        take_line(&importer, line);
+         !(options->start_only && importer.has_job) && (line = input_line(input));) {
+        /* Files may have been joined, each with its header. A row of data starts with its time. */
+        if (!isdigit((unsigned char)*line) && is_header(line))
+            take_header(&importer, line);
+        else
+            take_line(&importer, line);
+    }
     ensure_job(&importer);
     flush(&importer);
     sink_loss(sink, (struct loss){.samples = importer.lost});

@@ -318,3 +318,13 @@ def test_other_output_is_no_sample(gpuwhy, log, other):
 def test_processes_of_a_driver_that_gives_no_type(gpuwhy):
     report = gpuwhy.analyze_text(table().replace("      C   python", "          python"))
     assert [process["pid"] for process in report["gpus"][0]["processes"]] == [4242]
+
+
+@pytest.mark.parametrize("text", [
+    "sep=,\nRun 7\n\ntime,record,device,mem_used_bytes\n{0},sample,gpu0,85900000000\n",
+    "Time;Record;Device;Mem Used Bytes\r\n{0};sample;gpu0;8,59E+10\r\n",
+    "device,mem_used_bytes,time,record\ngpu0,8.59e10,{0},sample\n",
+    "time,record,device,power_w\ntime,record,device,x,mem_used_bytes\n{0},sample,gpu0,,859e8\n"])
+def test_our_own_csv_after_a_spreadsheet(gpuwhy, text):
+    report = gpuwhy.analyze_text(text.format("2024-03-09T23:59:58Z"))
+    assert peaks(report, "mem_used_bytes") == [8.59e10] and report["lost"]["samples"] == 0

@@ -93,6 +93,12 @@ TEST(decimals_come_back_exactly)
         units_add_fixed(&text, value, decimals);
         assert_string_equal(units_parse_fixed(buffer_text(&text), decimals, &back), "");
         assert_int_equal(back, value);
+
+        text.size = 0;
+        units_add_fixed(&text, value, 9);
+        buffer_printf(&text, "E%+d", 9 - decimals);
+        assert_string_equal(units_parse_fixed(buffer_text(&text), decimals, &back), "");
+        assert_int_equal(back, value);
         buffer_free(&text);
     }
 }
