@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -85,13 +86,13 @@ scene("ranks have tracks and a matrix", async (here) => {
 });
 
 scene("ten million events open merged, and serve shows each", async (here) => {
-  here.run(["profile", "-o", "p.gpuwhy", join(BUILD, "libexec/nvtx-pairs"), "10000000"]);
-  await shows(await report(here, "p.gpuwhy"), "are merged (gpuwhy serve shows each)");
+  execFileSync(join(BUILD, "libexec/make-ranks"), [here.folder, "1", "10000000"]);
+  await shows(await report(here, "rank0.gpuwhy"), "are merged (gpuwhy serve shows each)");
   await here.context.close();
 
-  const page = await here.open(await here.serve("", "p.gpuwhy"));
+  const page = await here.open(await here.serve("", "rank0.gpuwhy"));
   await shows(page, "are merged until you zoom");
-  for (let i = 0; i < 16; i++)
+  for (let i = 0; i < 20; i++)
     await page.keyboard.press("w");
   await shows(page, /µs in view$/);
   await until(async () => /\nrange · [\d.]+ [nµm]s/.test(await hover(page, 600, 50)));

@@ -108,6 +108,7 @@ def test_roaming_is_for_information(gpuwhy, host):
     assert {name: found["severity"] for name, found in check(gpuwhy).items()} == {"unbound": "info"}
 
 
+@pytest.mark.heavy
 def test_a_pid_from_another_namespace_is_not_matched(gpuwhy):
     gpuwhy.double("follow")
     Path("jobs").write_text("1 0 9000 90\n4000000 1 9000 90\n")

@@ -77,7 +77,8 @@ def test_profile_hurries_only_power(gpuwhy, driver, settings, power):
     gpuwhy.double(f"gpus=1,calls=calls,{settings}", driver)
     seconds = gpuwhy.profile("sleep", "2")["duration_s"]
     calls = Counter(Path("calls").read_text().split())
-    calls["nvmlDeviceGetNvLinkState"] /= 18  # One reading asks about every link.
+    calls["nvmlDeviceGetNvLinkState"] /= 18  # One reading asks about every link,
+    calls["nvmlDeviceGetClockInfo"] /= 2  # or about both clocks.
     assert {name for name, count in calls.items() if count > 20 * seconds} == power
 
 

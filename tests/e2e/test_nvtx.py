@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 
 from cuda import use_cuda
-from harness import BUILD, NVTX_HEADERS, ROOT, VENDOR, children, notes, rows, tally
+from harness import BINARY, BUILD, NVTX_HEADERS, ROOT, VENDOR, children, notes, rows, tally
 
 pytestmark = [pytest.mark.vendor, pytest.mark.threads]
 CLIENT = BUILD / "libexec/nvtx-client"
@@ -103,10 +103,12 @@ def test_nvtx_2(gpuwhy):
 
 @pytest.mark.unsanitized
 def test_millions_of_names(gpuwhy):
-    process = gpuwhy.start("profile", "-o", "p.gpuwhy", CLIENT, "distinct", 2_000_000)
-    printed = process.stderr.read()
-    assert os.wait4(process.pid, 0)[2].ru_maxrss < 300_000
-    assert re.search(r" 1\d{6} .* op\n", printed)
+    # A child of pytest would be charged with pytest's own peak.
+    result = subprocess.run(["time", "-f%M", "-o", "peak", BINARY, "profile", "-o", "p.gpuwhy",
+                             CLIENT, "distinct", "2000000"], env=gpuwhy.env, capture_output=True,
+                            text=True, check=True)
+    assert int(Path("peak").read_text()) < 300_000
+    assert re.search(r" 1\d{6} .* op\n", result.stderr)
     ranges = tally(gpuwhy.analyze("p.gpuwhy"), "ranges")
     assert len(ranges) == 100_001 and sum(ranges.values()) == 2_000_000
     assert ranges["op, op_id = 99999"] == 1 and ranges["(other)"] == 1_900_000

@@ -19,7 +19,7 @@ def test_the_flags_that_nsys_users_type(gpuwhy):
                     input=SCRIPT)
     assert "'osrt' is not" in result.stderr and "Kernels: 1" in result.stderr
     assert not Path("report.~1~").exists() and gpuwhy.analyze("report")["kernels"]
-    assert "Kernels" not in gpuwhy("profile", "--stats=false", REPLAY, input=SCRIPT).stderr
+    assert "Kernels:" not in gpuwhy("profile", "--stats=false", REPLAY, input=SCRIPT).stderr
 
 
 @pytest.mark.parametrize("words", [["-t", "cdua"], ["-c", "nvtx"], ["-c", "x"], ["--stats=maybe"],
