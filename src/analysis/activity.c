@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/symbol.h"
 
-enum { STRETCHES_MAX = 1 << 20 };
+enum { STRETCHES_MAX = 1 << 20, NAMES_IN_CACHE = 500 };
 
 static const enum ledger_kind ledger_for[EVENT_KINDS] = {
     [EVENT_RANGE] = LEDGER_RANGES,   [EVENT_MARK] = LEDGER_MARKS,         [EVENT_API] = LEDGER_API,
@@ -175,6 +175,30 @@ static bool is_a_long_call(const struct event *event)
            (event->kind == EVENT_API || event->kind == EVENT_MPI);
 }
 
+/* With thousands of names, most of the time would go in waiting for memory: first for a row, and
+ * then for the place in its histogram. */
+static void look_ahead(struct activity *activity, const struct events *events, size_t from)
+{
+    enum { AHEAD = 8 };
+
+    if (from + 2 * AHEAD >= events->count)
+        return;
+    const struct event *near = &events->at[from + AHEAD], *far = near + AHEAD;
+    struct named_rows *named = &activity->named.at[far->name];
+    if (!named->kind && far->kind != EVENT_CONTEXT)
+        find_rows(activity, named, far->kind, events->names[far->name]);
+    if (named->row) {
+        __builtin_prefetch(&named->row->time, 1);
+        __builtin_prefetch(&named->row->bytes, 1);
+        __builtin_prefetch(&named->row->rank, 1);
+    }
+    named = &activity->named.at[near->name];
+    if (named->row)
+        tally_expect(&named->row->time, near->end - near->start);
+    if (named->folded)
+        tally_expect(&named->folded->time, near->end - near->start);
+}
+
 void activity_add(struct activity *activity, const struct events *events, int source)
 {
     const struct event *in_lane = NULL;
@@ -187,6 +211,8 @@ void activity_add(struct activity *activity, const struct events *events, int so
         int rank = MAX(event->rank, 0);
         struct span span;
 
+        if (events->name_count > NAMES_IN_CACHE)
+            look_ahead(activity, events, (size_t)(event - events->at));
         if (event->kind == EVENT_CONTEXT) {
             if (event->device >= 0)
                 reach_gpu(activity, event->device)->has_context = true;

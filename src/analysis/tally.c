@@ -67,6 +67,14 @@ static void keep_value(struct tally *tally, int64_t value)
     tally->values = NULL;
 }
 
+void tally_expect(const struct tally *tally, int64_t value)
+{
+    unsigned at = bucket_of(value) - tally->lowest;
+
+    if (at < tally->bucket_count)
+        __builtin_prefetch(&tally->buckets[at], 1);
+}
+
 void tally_add(struct tally *tally, int64_t value)
 {
     if (tally->buckets)

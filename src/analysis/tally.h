@@ -20,6 +20,9 @@ struct tally {
 
 void tally_add(struct tally *tally, int64_t value);
 
+/* Starts to bring into the cache what tally_add() will touch. */
+void tally_expect(const struct tally *tally, int64_t value);
+
 /* Adds `count` values of which only the total is known, as if they were equal. */
 void tally_add_many(struct tally *tally, int64_t total, int64_t count);
 

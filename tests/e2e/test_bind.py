@@ -187,6 +187,7 @@ def test_sparks_discovery_script(gpuwhy):
     assert out == b'{"name": "gpu", "addresses": ["1"]}\n'
 
 
+@pytest.mark.unsanitized  # hwloc leaks in its PCI plugin
 def test_binding_starts_no_gpu_runtime_in_the_supervisor(gpuwhy):
     """hwloc's OpenCL plugin would, where it is installed, and the job's end would go unnoticed."""
     del gpuwhy.env["HWLOC_XMLFILE"], gpuwhy.env["HWLOC_THISSYSTEM"]
