@@ -7,8 +7,12 @@
 static void take_use(struct course *course, int64_t time, double use)
 {
     int64_t wait = time - course->last_time;
+    bool joined = course->first_time && wait > 0 && wait <= course->longest_wait;
 
-    if (course->active.start && wait > 0 && wait <= course->longest_wait) {
+    course->first_time = course->first_time ? course->first_time : MAX(time, 1);
+    if (joined && !course->active.start) {
+        course->lead_seconds += clock_seconds(wait);
+    } else if (joined) {
         course->seconds += clock_seconds(wait);
         course->busy_seconds += clock_seconds(wait) * (use + course->last_use) / 2;
     }

@@ -15,6 +15,8 @@ struct course {
     int64_t longest_wait; /* between samples, short of a gap */
     /* From the first sample that was busy to the last; 0 if none was. */
     struct interval active;
+    int64_t first_time;           /* at which its use was known */
+    double lead_seconds;          /* from then until it began, gaps aside */
     double seconds, busy_seconds; /* since it began, and gaps aside */
     double active_seconds, active_busy_seconds;
     struct restraint harmed, capped;

@@ -9,6 +9,7 @@
 #define SHORTEST_LOG 10.0
 #define SLOW_START_SHARE 0.2
 #define SHORTEST_SLOW_START (3 * SECOND)
+#define WATCHED_SHARE 0.75 /* of a slow start */
 #define BUSY_CORE 0.9
 #define BUSY_HOST_PERCENT 85.0
 #define BUSY_LINK 0.5
@@ -29,10 +30,11 @@ static struct interval whole_run(const struct summary *summary, const struct dev
                                                   : summary->end};
 }
 
-/* From the start of the run to the GPU's first work. */
+/* From the start of the run, or of the GPU's samples, to its first work. */
 static struct interval lead_in(const struct summary *summary, const struct device_summary *gpu)
 {
-    return (struct interval){whole_run(summary, gpu).start, gpu->course.active.start};
+    return (struct interval){MAX(whole_run(summary, gpu).start, gpu->course.first_time),
+                             gpu->course.active.start};
 }
 
 static bool started_slowly(const struct summary *summary, const struct device_summary *gpu)
@@ -40,6 +42,7 @@ static bool started_slowly(const struct summary *summary, const struct device_su
     struct interval lead = lead_in(summary, gpu), run = whole_run(summary, gpu);
 
     return gpu->in_job && !summary->is_a_moment && lead.end - lead.start >= SHORTEST_SLOW_START &&
+           gpu->course.lead_seconds >= WATCHED_SHARE * clock_seconds(lead.end - lead.start) &&
            (double)(lead.end - lead.start) >= SLOW_START_SHARE * (double)(run.end - run.start);
 }
 

@@ -51,6 +51,14 @@ def test_rules_on_a_log(gpuwhy, gpus, expected):
     assert list(findings(gpuwhy.analyze_text(log(*gpus)))) == expected
 
 
+def test_time_that_was_not_watched_is_no_slow_start(gpuwhy):
+    assert gpuwhy.analyze_text(log({"use": first(50, "[N/A]", 95)}))["findings"] == []
+    lines = log({"use": first(50, 0, 95)}).splitlines(keepends=True)
+    assert gpuwhy.analyze_text("".join(lines[:3] + lines[51:]))["findings"] == []
+    Path("late.txt").write_text("".join(lines[:1] + lines[51:]))
+    assert gpuwhy.analyze_text(log({}), "late.txt")["findings"] == []
+
+
 def test_a_short_log_is_not_judged(gpuwhy):
     assert gpuwhy.analyze_text(log({"use": 20}, seconds=9))["findings"] == []
 
