@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-#define BUSY 0.1
+#define BUSY 0.05 /* where idle-gpu leaves off */
 
 static void take_use(struct course *course, int64_t time, double use)
 {

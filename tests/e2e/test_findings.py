@@ -34,6 +34,8 @@ def first(seconds, then, later):
 @pytest.mark.parametrize("gpus, expected", [
     ([{}, {}], []),
     ([{"use": 45}], ["low-utilization"]), ([{"use": 55}], []),
+    ([{"use": 7}], ["low-utilization"]), ([{"use": first(90, 7, 12)}], ["low-utilization"]),
+    ([{}, {"use": 7}], ["imbalance"]), ([{"use": 3}], []),
     ([{"use": 0}], []), ([{"use": 0, "memory": 8000}], ["low-utilization"]),
     ([{"use": first(30, 0, 95)}], ["slow-start"]), ([{"use": first(15, 0, 95)}], []),
     ([{"use": first(70, 0, 95)}], ["slow-start"]), ([{"use": first(30, 95, 0)}], []),
