@@ -70,18 +70,34 @@ static void slow_start(struct summary *summary)
     finding_show(finding, "idle_start_s", clock_seconds(wait));
 }
 
-static bool is_held(const struct device_summary *gpu)
+/* TIME_MAX if nobody holds it. */
+static int64_t held_since(const struct device_summary *gpu)
 {
+    int64_t since = TIME_MAX;
+
     FOR_EACH(process, gpu->processes) {
         if (!process->service && (gpu->unconditional || process->owner == OWNER_JOB))
-            return true;
+            since = MIN(since, process->since);
     }
-    return gpu->processes.count == 0 && summary_min(gpu, METRIC_MEM_USED) >= 2 * GIB;
+    return gpu->processes.count == 0 && summary_min(gpu, METRIC_MEM_USED) >= 2 * GIB ? 0 : since;
 }
 
 struct use {
     double seconds, busy;
 };
+
+/* A moment may begin before the job that is on the GPU now. */
+static struct use use_while_held(const struct summary *summary, const struct device_summary *gpu)
+{
+    struct interval run = whole_run(summary, gpu);
+    int64_t since = held_since(gpu),
+            from = summary->is_a_moment ? MAX(since, run.start) : run.start;
+
+    if (since == TIME_MAX)
+        return (struct use){0};
+    return (struct use){clock_seconds(run.end - from),
+                        clock_seconds(run.end - run.start) * summary_mean(gpu, METRIC_UTIL) / 100};
+}
 
 /* A command's GPU counts until the command ends. In a log, nothing says that the job was still
  * there after its last work. Either way, the time before its first is slow_start()'s. */
@@ -89,11 +105,9 @@ static struct use find_use(const struct summary *summary, const struct device_su
 {
     const struct course *course = &gpu->course;
     struct interval run = whole_run(summary, gpu);
-    double seconds = clock_seconds(run.end - run.start);
 
     if (!course->active.start || summary->is_a_moment)
-        return is_held(gpu) ? (struct use){seconds, seconds * summary_mean(gpu, METRIC_UTIL) / 100}
-                            : (struct use){0};
+        return use_while_held(summary, gpu);
     if (gpu->unconditional)
         return (struct use){course->active_seconds, course->active_busy_seconds};
     return (struct use){course->seconds - clock_seconds(summary->end - run.end),

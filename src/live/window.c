@@ -47,11 +47,12 @@ static void take_process(struct pane *pane, const struct process *process)
         pane->processes.at[at] = pane->processes.at[--pane->processes.count];
     if (process->gone || at == SUMMARY_PROCESSES_MAX)
         return;
-    /* A rank's recorder takes the other ranks for strangers. */
-    bool is_the_jobs = at < pane->processes.count && pane->processes.at[at].owner == OWNER_JOB;
+    struct process earlier = at < pane->processes.count ? pane->processes.at[at] : *process;
     ARRAY_REACH(pane->processes, at);
     pane->processes.at[at] = *process;
-    pane->processes.at[at].owner = is_the_jobs ? OWNER_JOB : process->owner;
+    pane->processes.at[at].time = MIN(earlier.time, process->time);
+    /* A rank's recorder takes the other ranks for strangers. */
+    pane->processes.at[at].owner = earlier.owner == OWNER_JOB ? OWNER_JOB : process->owner;
 }
 
 static void take_note(struct window *window, const struct note *note)

@@ -24,7 +24,7 @@ struct pane {
     struct device device;
     int source;
     struct gauge *gauges[METRIC_COUNT];
-    ARRAY(struct process) processes;
+    ARRAY(struct process) processes; /* each with the time at which it came */
 };
 
 struct window {

@@ -1,4 +1,5 @@
 """The server: who may look, its limits, and its stream."""
+import os
 import socket
 from itertools import islice
 from pathlib import Path
@@ -115,3 +116,15 @@ def test_with_no_driver_it_says_so_and_shows_the_host(gpuwhy):
     status = Server(gpuwhy).status()
     assert status["verdict"] == "No GPU is being read." and len(status["hosts"]) == 1
     assert [note["code"] for note in status["notes"]] == ["sensor-failed"]
+
+
+def test_the_time_before_a_job_came_is_not_held_against_it(gpuwhy):
+    gpuwhy.double("follow")
+    server = Server(gpuwhy)
+    began = server.snapshot()["readings"]["last"]
+    wait_for(lambda: server.snapshot()["readings"]["last"] > began + 55)
+    Path("jobs").write_text(f"{os.getpid()} 0 9000 98\n")
+    wait_for(lambda: server.status()["processes"])
+    assert server.status()["findings"] == []
+    Path("jobs").write_text(f"{os.getpid()} 0 9500 10\n")
+    wait_for(lambda: server.status()["findings"])
