@@ -97,13 +97,24 @@ static struct slowdown find_slowdown(const struct device_summary *gpu)
                                                                         : (struct slowdown){0};
 }
 
+enum brake { BRAKE_HEAT, BRAKE_PROTECTION, BRAKE_POWER_LIMIT, BRAKES };
+
+/* Of a GPU that was slowed. */
+static enum brake find_brake(const struct device_summary *gpu)
+{
+    if (find_slowdown(gpu).restraint == &gpu->course.capped)
+        return BRAKE_POWER_LIMIT;
+    return gpu->stats[METRIC_THROTTLE]->bits &
+                   (THROTTLE_SOFTWARE_THERMAL | THROTTLE_HARDWARE_THERMAL)
+               ? BRAKE_HEAT
+               : BRAKE_PROTECTION;
+}
+
 static void explain_throttling(struct summary *summary, struct finding *finding,
                                const struct device_summary *worst)
 {
     struct slowdown slowdown = find_slowdown(worst);
-    bool capped = slowdown.restraint == &worst->course.capped;
-    bool hot = !capped && worst->stats[METRIC_THROTTLE]->bits &
-                              (THROTTLE_SOFTWARE_THERMAL | THROTTLE_HARDWARE_THERMAL);
+    bool capped = find_brake(worst) == BRAKE_POWER_LIMIT, hot = find_brake(worst) == BRAKE_HEAT;
 
     finding_name_gpus(summary, finding);
     buffer_printf(&finding->message, " %s slowed by %s for %s%.0f%% of the time",
@@ -128,14 +139,14 @@ static void explain_throttling(struct summary *summary, struct finding *finding,
     finding_show(finding, "clock_pct", 100 * slowdown.clock);
 }
 
-static void throttled(struct summary *summary)
+static void throttled(struct summary *summary, enum brake brake)
 {
     struct finding *finding = NULL;
     const struct device_summary *worst = NULL;
 
     FOR_EACH(gpu, summary->devices) {
         struct slowdown slowdown = find_slowdown(*gpu);
-        if (!(*gpu)->in_job || !slowdown.restraint)
+        if (!(*gpu)->in_job || !slowdown.restraint || find_brake(*gpu) != brake)
             continue;
         finding = finding ? finding : finding_add(summary, "throttled", SEVERITY_WARNING);
         finding_add_idleness(finding, *gpu,
@@ -178,6 +189,7 @@ static void memory_pressure(struct summary *summary)
 void rules_of_health(struct summary *summary)
 {
     hardware_error(summary);
-    throttled(summary);
+    for (enum brake brake = 0; brake < BRAKES; brake++)
+        throttled(summary, brake);
     memory_pressure(summary);
 }

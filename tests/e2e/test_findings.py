@@ -61,6 +61,13 @@ def test_time_that_was_not_watched_is_no_slow_start(gpuwhy):
     assert gpuwhy.analyze_text(log({}), "late.txt")["findings"] == []
 
 
+def test_each_cause_of_throttling_has_its_own_finding(gpuwhy):
+    capped = {"reasons": first(60, "0x4", "0x0"), "clock": first(60, 1000, 1500)}
+    report = gpuwhy.analyze_text(log(capped, {"reasons": first(10, "0x20", "0x0")}, capped))
+    assert [finding["message"].split(" for ")[0] for finding in report["findings"]] == [
+        "GPUs 0 and 2 were slowed by the power limit", "GPU 1 was slowed by heat"]
+
+
 def test_a_short_log_is_not_judged(gpuwhy):
     assert gpuwhy.analyze_text(log({"use": 20}, seconds=9))["findings"] == []
 
