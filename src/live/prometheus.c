@@ -119,11 +119,17 @@ static void add_readings(const struct window *window, const char *subject, enum 
     }
 }
 
+/* A trace's GPU may have turned out to be a log's. */
+static bool is_absorbed(const struct window *window, const struct pane *pane)
+{
+    return window->state == WINDOW_FINISHED && window->summary->by_id.at[pane->device.id]->absorbed;
+}
+
 static void add_identities(const struct window *window, struct buffer *out)
 {
     add_family(out, "gpu_info", "gauge", "Always 1; the labels describe the GPU");
     FOR_EACH(pane, window->panes) {
-        if (!*pane || (*pane)->device.kind != DEVICE_GPU)
+        if (!*pane || (*pane)->device.kind != DEVICE_GPU || is_absorbed(window, *pane))
             continue;
         begin_sample(window, *pane, "gpu_info", out);
         add_label(out, "name", (*pane)->device.name);

@@ -12,6 +12,7 @@ import pytest
 
 from harness import ROOT, wait_for
 from live import Server
+from logs import event, query
 from sysfs_trees import amd_gpu
 
 SHIPPED = ROOT / "integrations/prometheus"
@@ -64,10 +65,10 @@ def test_a_real_scrape_answers_each_of_grafanas_queries(gpuwhy, server):
         ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
          f"--web.listen-address={address}"], stderr=subprocess.DEVNULL, start_new_session=True))
 
-    def answers(query):
-        query = query.replace("$host", ".*").replace("$__range", "1h")
+    def answers(expr):
+        expr = expr.replace("$host", ".*").replace("$__range", "1h")
         try:
-            with urlopen(f"http://{address}/api/v1/query?{urlencode({'query': query})}") as reply:
+            with urlopen(f"http://{address}/api/v1/query?{urlencode({'query': expr})}") as reply:
                 return json.load(reply)["data"]["result"]
         except OSError:
             return []
@@ -78,3 +79,9 @@ def test_a_real_scrape_answers_each_of_grafanas_queries(gpuwhy, server):
         for target in panel["targets"]:
             wait_for(lambda: answers(target["expr"]))
     assert answers("sum(gpuwhy_gpu_power_watts)")[0]["value"][1] == str(int(200.5 + 210.5 + 250))
+
+
+def test_a_log_and_a_trace_of_one_gpu_are_one_gpu(gpuwhy):
+    Path("log.csv").write_text(query())
+    Path("trace.json").write_text(json.dumps([event("kernel", "k", 0, 100)]))
+    assert Server(gpuwhy, "log.csv", "trace.json").values("gpu_info") == [1]
