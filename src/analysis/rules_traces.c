@@ -119,6 +119,15 @@ static struct ledger_bytes add_up_copies(const struct ledger *transfers)
     return all;
 }
 
+static const char *copying_advice(const char *transfer)
+{
+    if (text_equal(transfer, "memcpy Device-to-Device") || text_equal(transfer, "memset"))
+        return "Work in place, or swap buffers, and clear only what will be read. In PyTorch, look "
+               "for clone, contiguous and copy_.";
+    return "Keep data on the GPU between kernels, send less of it, or copy on a second stream "
+           "while the first computes.";
+}
+
 static void copies(struct summary *summary, const struct traced *traced)
 {
     const struct ledger *transfers = &summary->activity->ledgers[LEDGER_TRANSFERS];
@@ -141,9 +150,7 @@ static void copies(struct summary *summary, const struct traced *traced)
         buffer_printf(&finding->message,
                       " moving data with no kernel running: %s, the longest part being %s.",
                       units_bytes((double)all.size.total).text, transfers->rows.at[0]->name);
-        buffer_add_text(&finding->fix,
-                        "Keep data on the GPU between kernels, send less of it, or copy on a "
-                        "second stream while the first computes.");
+        buffer_add_text(&finding->fix, copying_advice(transfers->rows.at[0]->name));
         finding_show(finding, "copied_bytes", (double)all.size.total);
     }
 }

@@ -161,6 +161,13 @@ def test_rules_on_a_trace(gpuwhy, events, expected):
     assert list(findings(gpuwhy.analyze_text(json.dumps(events)))) == expected
 
 
+@pytest.mark.parametrize("copy, advice", [(PINNED, "Keep data on the GPU"),
+                                          ("Memcpy DtoD (Device -> Device)", "Work in place")])
+def test_the_advice_fits_the_direction_of_the_copies(gpuwhy, copy, advice):
+    finding, = gpuwhy.analyze_text(json.dumps(steps(("k", 100), (copy, 40))))["findings"]
+    assert finding["fix"].startswith(advice)
+
+
 def test_gaps_say_what_the_host_was_doing(gpuwhy):
     events = steps(("k", 5000), ("host load batch", 8000), ("k", 1000), ("host log", 2000))
     finding, = gpuwhy.analyze_text(json.dumps(events))["findings"]
