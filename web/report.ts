@@ -9,7 +9,7 @@ import { type Device, type Readings, Store } from "./store";
 import { type Matrix, type Table, matrixCard, sortable } from "./tables";
 import { themeButton } from "./theme";
 import { Timeline } from "./timeline";
-import { bytes, celsius, duration, megahertz, percent, watts } from "./units";
+import { bytes, celsius, duration, greatest, megahertz, percent, watts } from "./units";
 import { type Span, type View, subjects } from "./view";
 
 interface Detail {
@@ -172,6 +172,17 @@ function findAndShow(name: string): void {
   overTime.scrollIntoView();
 }
 
+/** For a job with no findings, which may only be for want of evidence. */
+function verdict(): HTMLElement {
+  const own = report.gpus.filter((gpu) => gpu.in_job);
+  const use = greatest(own.map((gpu) => whole.store.value(gpu, "util_pct")));
+
+  if (use)
+    return make("h1.good", "Nothing looks wrong.");
+  return make("h1", use === 0 || (own.length === 0 && report.gpus.length > 0)
+    ? "No GPU was in use." : "How busy the GPUs were is not known.");
+}
+
 const totals = report.totals.split("\n").filter(Boolean).flatMap((line) =>
   [make("b", line.slice(0, 8)), make("span", line.slice(8))]);
 const dashboard = make("a", "Dashboard") as HTMLAnchorElement;
@@ -182,7 +193,7 @@ document.body.append(
   make("header.ruled", make("b.brand", "gpuwhy"), make("span.subject", report.heading),
     make(".controls", report.served && dashboard, themeButton(redraw))),
   fill(make("main"), [
-    report.findings.length === 0 && make("h1.good", "Nothing looks wrong."),
+    report.findings.length === 0 && verdict(),
     ...report.findings.map((finding) => findingBox(finding, momentButton(finding))),
     totals.length > 0 && make(".card.totals", ...totals),
     ...report.notes.map(noteBox),

@@ -75,6 +75,17 @@ scene("a finding leads to its moment, and the charts zoom with the timeline", as
   await shows(page, "1 s in view");
 });
 
+scene("only GPUs that were seen at work get a clean bill", async (here) => {
+  for (const [use, verdict] of [[95, "Nothing looks wrong."], [0, "No GPU was in use."],
+    ["[N/A]", "How busy the GPUs were is not known."]]) {
+    writeFileSync(join(here.folder, "log.csv"), "timestamp, utilization.gpu [%], power.draw [W]\n" +
+      [0, 1, 2].map((second) => `2024/03/09 12:00:0${second}.000, ${use}, 100\n`).join(""));
+    const page = await report(here, "log.csv");
+    assert.equal(await page.locator("h1").innerText(), verdict);
+    await here.context.close();
+  }
+});
+
 scene("ranks have tracks and a matrix", async (here) => {
   here.run(["profile", "-t", "mpi", "-o", "p.gpuwhy", "mpiexec.mpich", "-hosts", "127.0.0.1",
     "-n", "4", join(BUILD, "libexec/mpi-client-mpich"), "ring"]);
