@@ -19,6 +19,7 @@ uint32_t launches_lane(struct launches *launches, const struct event *event)
 
     if (*number == 0) {
         ARRAY_PUSH(launches->lanes, (struct lane){.pid = (int32_t)(key >> 32),
+                                                  .main_thread = event->pid & INT32_MAX,
                                                   .device = on_gpu ? event->device : -1});
         *number = (int64_t)launches->lanes.count;
     }
@@ -86,6 +87,17 @@ static uint32_t present_path(struct launches *launches, struct lane *lane, int64
     return path;
 }
 
+/* PyTorch runs a backward pass on a thread of its own, while the step's ranges are open on the
+ * main one. */
+static uint32_t launch_path(struct launches *launches, struct lane *lane, int64_t now)
+{
+    uint32_t path = present_path(launches, lane, now);
+    const int64_t *number =
+        path ? NULL : map_find(&launches->lanes_by_key, map_key(lane->pid, lane->main_thread));
+
+    return number ? present_path(launches, &launches->lanes.at[*number - 1], now) : path;
+}
+
 static void set_aside(struct launches *launches, const struct recent_link *link)
 {
     if (launches->links[0].count >= LINKS_PER_GENERATION) {
@@ -127,7 +139,7 @@ static void add_work(struct launches *launches, uint32_t path, int64_t time)
 
 static void take_launch(struct launches *launches, struct lane *lane, const struct span *span)
 {
-    uint32_t path = present_path(launches, lane, span->start);
+    uint32_t path = launch_path(launches, lane, span->start);
     struct recent_link *link = reach_link(launches, span);
 
     if (link->value < 0) {

@@ -21,6 +21,7 @@ struct open_span {
 
 struct lane {
     int32_t pid;
+    int32_t main_thread;
     int32_t device; /* -1 for a thread */
     ARRAY(struct open_span) open;
 };

@@ -53,6 +53,22 @@ def test_the_text_folds_suffixes_and_fits_the_terminal(gpuwhy):
     assert "gemm<ns::Config<128, 64>, float>\n" in text and max(map(len, text.split("\n"))) < 100
 
 
+def test_a_thread_with_no_range_works_for_the_main_threads(gpuwhy):
+    main = {"tid": 42}
+    report = gpuwhy.analyze_text(json.dumps([
+        {**event("user_annotation", "step", 0, 100), **main},
+        {**event("user_annotation", "backward", 40, 50), **main},
+        {**event("cuda_runtime", "cudaLaunchKernel", 10, 2, correlation=1), **main},
+        event("cuda_runtime", "cudaLaunchKernel", 50, 2, correlation=2),
+        event("user_annotation", "its own", 60, 10),
+        event("cuda_runtime", "cudaLaunchKernel", 62, 2, correlation=3),
+        event("cuda_runtime", "cudaLaunchKernel", 110, 2, correlation=4),
+        *(event("kernel", "k", 100 + 20 * link, 2 ** link, correlation=link)
+          for link in range(1, 5))]))
+    assert {row["name"]: row["gpu_ns"] for row in report["ranges"]} == {
+        "step": 6000, "backward": 4000, "its own": 8000}
+
+
 def test_top_from_to_and_events(gpuwhy):
     assert len(gpuwhy.analyze_text(DOCUMENT, "--top", "1")["kernels"]) == 1
     report = gpuwhy.analyze("log.txt", "--from", "110us", "--to", "135us", "--events")
