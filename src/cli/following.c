@@ -205,8 +205,10 @@ void following_update(struct following *following)
     if (following->followers.count == 0 || now < following->next_read || !read_on(following))
         return;
     following->next_read = now + READ_PERIOD;
-    if (following->window->ends >= following->followers.count ||
-        now - following->last_growth > SILENCE_OF_THE_DEAD + following->window->jobs.at[0].interval)
+    const struct window *window = following->window;
+    int64_t interval = window->jobs.count > 0 ? window->jobs.at[0].interval : 0;
+    if (window->ends >= following->followers.count ||
+        now - following->last_growth > SILENCE_OF_THE_DEAD + interval)
         analyse(following, &shown_as_a_note);
 }
 

@@ -50,6 +50,18 @@ def test_a_file_that_is_written_over(gpuwhy):
     server.stop()
 
 
+def test_a_recording_whose_first_block_has_not_all_come(gpuwhy):
+    gpuwhy.monitor()
+    whole = Path("m.gpuwhy").read_bytes()
+    Path("m.gpuwhy").write_bytes(whole[:40])
+    server = Server(gpuwhy, "m.gpuwhy")
+    assert server.status()["verdict"] == "Waiting for a recording to appear."
+    with open("m.gpuwhy", "ab") as file:
+        file.write(whole[40:])
+    wait_for(lambda: server.status()["state"] == "finished" and len(labels(server)) == 2)
+    server.stop()
+
+
 def test_a_growing_csv(gpuwhy):
     gpuwhy.start("monitor", "-o", "log.txt")
     wait_for(lambda: gpuwhy.recorded_so_far("log.txt"))
