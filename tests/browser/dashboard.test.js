@@ -150,6 +150,14 @@ scene("many GPUs are a heat map, which leads to each host", async (here) => {
   await shows(page, "32 of 32 GPUs in use");
   assert.equal(await page.locator(".cell").count(), 32);
   await until(async () => await colouredPixels(page.locator("canvas")) > 2000);
+  const [cells, figure, next] = await Promise.all([page.locator(".cells").first(),
+    page.locator(".host .number").first(), page.locator(".host .label").nth(1)].map((part) =>
+    part.evaluate((element) => {
+      const text = document.createRange();
+      text.selectNodeContents(element);
+      return text.getBoundingClientRect().toJSON();
+    })));
+  assert.ok(figure.left - cells.right < next.left - figure.right, "it reads as the next host's");
   await page.getByRole("button", { name: "n0" }).click();
   await shows(card(page, "GPUs"), "n0:7", "57%");
   assert.equal(await page.locator("select").inputValue(), "n0");
