@@ -115,9 +115,13 @@ static void add_row(const struct layout *layout, const struct device_summary *co
     add_figure(out, -4, 0, gather(window, gpus, count, METRIC_MEM_TOTAL).sum / GIB, " GiB ");
     add_figure(out, 5, 0, gather(window, gpus, count, METRIC_POWER).sum, " W ");
     add_figure(out, 4, 0, gather(window, gpus, count, METRIC_TEMP).max, " C ");
-    double reasons = gather(window, gpus, count, METRIC_THROTTLE).max;
+    bool harmed = false;
+    for (size_t i = 0; i < count; i++) {
+        double reasons = window_value(window, gpus[i]->device.id, METRIC_THROTTLE);
+        harmed |= !isnan(reasons) && (int64_t)reasons & THROTTLE_HARMFUL;
+    }
     ink(out, INK_ERROR);
-    buffer_add_text(out, !isnan(reasons) && (int)reasons & THROTTLE_HARMFUL ? "! " : "  ");
+    buffer_add_text(out, harmed ? "! " : "  ");
     add_history(layout, gpus, count);
     buffer_add_char(out, '\n');
 }

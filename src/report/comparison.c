@@ -127,6 +127,10 @@ static void add_findings(const struct summary *before, const struct summary *aft
         buffer_add_text(&line,
                         "A file was cut short or has lost events, so its figures are too low.");
     prose_add(out, "Note", &line, PROSE_WIDTH);
+    if (!before->activity->count != !after->activity->count)
+        buffer_add_text(&line, "Only one was traced, so a finding may be new or gone only because "
+                               "the other could not show it.");
+    prose_add(out, "Note", &line, PROSE_WIDTH);
     buffer_free(&line);
 }
 

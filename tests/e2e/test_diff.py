@@ -36,5 +36,7 @@ def test_energy_and_duration_of_logs(gpuwhy):
     lines = [line.split() for line in gpuwhy("diff", "a", "b").stdout.splitlines()]
     assert lines[1:3] == ["Duration 8 s 4 s -4 s -50.0%".split(),
                           "GPU energy 804 J 402 J -402 J -50.0%".split()]
+    Path("c").write_text(json.dumps([event("kernel", "k", 0, 5)]))
+    assert "Only one was traced" in gpuwhy("diff", "a", "c").stdout
     assert "absent" in gpuwhy("diff", "a", "absent", status=1).stderr
     gpuwhy("diff", "a", status=2)
