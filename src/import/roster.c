@@ -29,7 +29,7 @@ static bool is_about(const struct row *row, int index, const struct member *memb
 static int take_position(struct roster *roster, const struct row *row)
 {
     bool paused = roster->pause && row->stamp_is_own &&
-                  stamp_since(row->stamp, roster->previous) >= roster->pause * 9 / 10;
+                  stamp_since(row->stamp, roster->previous) >= roster->pause / 10 * 9;
 
     if (row->begins_burst || paused || roster->position >= roster->burst_size)
         roster->position = 0;

@@ -77,7 +77,10 @@ uint64_t *writer_next_chunk(struct writer *writer)
         return NULL;
     }
     struct probe_chunk *chunk = probe_chunk(header, number);
-    chunk->used = chunk->next = 0;
+    /* Exchanges, so that ThreadSanitizer sees the last owner's writes come first. It cannot see
+     * the recorder, through which the chunk came. */
+    atomic_exchange(&chunk->used, 0);
+    atomic_exchange(&chunk->next, 0);
     if (writer->chunk)
         writer->chunk->next = number;
     else
