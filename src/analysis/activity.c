@@ -221,7 +221,8 @@ void activity_add(struct activity *activity, const struct events *events, int so
         if (named->kind != event->kind + 1)
             find_rows(activity, named, event->kind, events->names[event->name]);
         count_for_rank(activity, event, named->row, rank, source);
-        if (!(event->flags & EVENT_OPENS))
+        /* Work must be counted whatever its flags say, since its row is referred to. */
+        if (event->kind != EVENT_RANGE || !(event->flags & EVENT_OPENS))
             count_event(activity, event, named, rank);
         if (is_a_long_call(event))
             order_add(&activity->order,

@@ -328,3 +328,10 @@ def test_processes_of_a_driver_that_gives_no_type(gpuwhy):
 def test_our_own_csv_after_a_spreadsheet(gpuwhy, text):
     report = gpuwhy.analyze_text(text.format("2024-03-09T23:59:58Z"))
     assert peaks(report, "mem_used_bytes") == [8.59e10] and report["lost"]["samples"] == 0
+
+
+def test_only_a_range_can_merely_open(gpuwhy):
+    report = gpuwhy.analyze_text(
+        "time,record,device,name,duration_ns,bytes,rank,pid,track,details\n,device,gpu0,,,,,,,"
+        "id=0 kind=gpu\n2024-03-09T23:59:58Z,transfer,gpu0,memset,1000000000,8,,1,7,flags=1\n")
+    assert [row["count"] for row in report["transfers"]] == [1]

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from wild_jobs import wild_job
+
 TESTS = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(TESTS / "e2e"))
 from sysfs_trees import metrics_table  # noqa: E402
@@ -62,6 +64,7 @@ def made_up():
     yield from (("probe", probe_memory(kind)) for kind in range(9))
     yield from (("gpu_metrics", metrics_table(revision)) for revision in range(9))
     yield from (("template", name) for name in (b"a/%h.%p.%%.csv", b"%q{HOME}%r", b"/dev/stdout"))
+    yield from (("logs", wild_job(seed)) for seed in range(100))
     yield "nsys", (TESTS / "fuzz/nsys.sql").read_bytes()
 
 
