@@ -154,7 +154,7 @@ static void clip_pieces(struct shares *shares, struct specimen *specimen)
 
 static uint64_t row_key(const struct piece *piece)
 {
-    return map_key(piece->is_transfer, (int32_t)piece->row);
+    return map_key((int32_t)piece->is_transfer, (int32_t)piece->row);
 }
 
 /* The rows that took longest get a kind each. The map has a row's time, and then minus its kind. */

@@ -278,7 +278,7 @@ static void take_header(struct importer *importer, const char *line)
     importer->metrics.count = 0;
     FOR_EACH(name, header->list) {
         for (char *at = *name; *at; at++)
-            *at = *at == ' ' ? '_' : (char)tolower((unsigned char)*at);
+            *at = (char)(*at == ' ' ? '_' : tolower((unsigned char)*at));
         ARRAY_PUSH(importer->metrics, metric_named(*name));
     }
 }

@@ -72,7 +72,7 @@ static int64_t time_in(const struct summary *summary, const struct evkeyvalq *qu
     double time = (double)summary_origin(summary), after = text ? strtod(text, NULL) * 1e9 : 0;
 
     return summary_origin(summary) +
-           (int64_t)fmin(fmax(after, -time), (double)(TIME_MAX / 2) - time / 2);
+           (int64_t)fmin(fmax(after, -time), (double)TIME_MAX / 2 - time / 2);
 }
 
 /* Nothing is kept between requests: a recording is read again faster than a page could draw it. */
