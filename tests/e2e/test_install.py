@@ -50,6 +50,7 @@ def test_the_bundle(home, bundle):
                if "=>" in line and str(tree) not in line}
     assert outside <= {"libc", "libm", "libdl", "libpthread", "librt"}
     index = (tree / "share/doc/gpuwhy/licences/INDEX").read_text()
+    assert list(tree.rglob("FTL.TXT")) and list(tree.rglob("RUNTIME.LIBRARY.EXCEPTION"))
     assert all(path.name.split(".so")[0] in index for path in (tree / "lib/gpuwhy").glob("*.so.*"))
 
 
