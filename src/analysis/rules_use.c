@@ -210,9 +210,10 @@ static void low_utilization(struct summary *summary)
     if (!finding)
         return;
     finding_name_gpus(summary, finding);
-    buffer_printf(&finding->message, " %s busy only %.0f%% of the time, over %s",
-                  finding->gpus.count > 1 ? "were" : "was", 100 * all.busy / all.seconds,
-                  units_duration((int64_t)(1e9 * all.seconds / (double)finding->gpus.count)).text);
+    buffer_printf(
+        &finding->message, " %s busy only %.0f%% of the time, over %s",
+        finding->gpus.count > 1 ? "were" : "was", 100 * all.busy / all.seconds,
+        units_duration((int64_t)(1e9 * fmin(all.seconds / (double)finding->gpus.count, 4e9))).text);
     finding_show(finding, "busy_pct", 100 * all.busy / all.seconds);
     explain_low_use(summary, finding);
 }

@@ -1,5 +1,6 @@
 #include "analysis/shares.h"
 
+#include "analysis/tally.h"
 #include "base/clock.h"
 #include "base/map.h"
 
@@ -164,8 +165,8 @@ static void choose_kinds(struct shares *shares)
     int64_t total = 0;
 
     FOR_EACH(share, shares->list) {
-        *map_reach(&rows, row_key(&share->piece)) += share->piece.end - share->piece.start;
-        total += share->piece.end - share->piece.start;
+        tally_grow(map_reach(&rows, row_key(&share->piece)), share->piece.end - share->piece.start);
+        tally_grow(&total, share->piece.end - share->piece.start);
     }
     for (shares->kinds = SHARE_FIRST_ROW; shares->kinds < UNKNOWNS_MAX; shares->kinds++) {
         uint64_t key, longest = 0;

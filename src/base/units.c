@@ -61,7 +61,7 @@ struct quantity units_duration(int64_t duration)
         return with_unit(clock_seconds(duration), "s");
 
     struct quantity quantity;
-    long s = (long)((duration + SECOND / 2) / SECOND);
+    long s = lround(clock_seconds(duration));
     if (s < 3600)
         TEXT_FORMAT(quantity.text, "%ld min %ld s", s / 60, s % 60);
     else if (s < 48L * 3600)
