@@ -41,7 +41,7 @@ static void read_row(struct state *state, struct log *log, char *line)
     if (!spaced_read_row(&state->table, log, line, &row.reading))
         return;
     const char *end = units_parse_fixed(state->table.words[0], 9, &row.stamp.time);
-    if (!end || *end || row.stamp.time >= TIME_MAX) {
+    if (!end || *end || row.stamp.time < 0 || row.stamp.time >= TIME_MAX) {
         log_lose_sample(log, "'%.40s' is not a time in seconds.", state->table.words[0]);
         return;
     }

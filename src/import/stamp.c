@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/units.h"
+#include "model/metric.h"
 
 #define DIGITS "0123456789"
 
@@ -254,6 +255,6 @@ enum stamp_parts stamp_parse(const char *text, struct stamp *stamp)
 
 int64_t stamp_since(struct stamp stamp, int64_t earlier)
 {
-    int64_t wait = stamp.time - earlier;
+    int64_t wait = stamp.time == UNKNOWN || earlier == UNKNOWN ? 0 : stamp.time - earlier;
     return wait < -stamp.wrap / 2 ? wait + stamp.wrap : wait;
 }

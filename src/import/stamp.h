@@ -17,5 +17,5 @@ enum stamp_parts { STAMP_NONE, STAMP_DATE, STAMP_TIME, STAMP_BOTH };
 /* A time with no zone is in the local one. `stamp` is not set for STAMP_NONE or STAMP_DATE. */
 enum stamp_parts stamp_parse(const char *text, struct stamp *stamp);
 
-/* The wait since an earlier stamp's time, across one wrap if need be. */
+/* The wait since an earlier stamp's time, across one wrap if need be; 0 if either is unknown. */
 int64_t stamp_since(struct stamp stamp, int64_t earlier);
