@@ -1,7 +1,26 @@
 #include "analysis/gaps.h"
 
+static int64_t length(struct interval span)
+{
+    return span.end - span.start;
+}
+
+/* One that ended longer ago than it lasted cannot fill half of any gap that is yet to end. */
+static void drop_stale(struct doings *doings, int64_t now)
+{
+    size_t kept = 0;
+
+    for (const struct doing *doing = doings->at; doing < doings->at + doings->count; doing++) {
+        if (now - doing->span.end <= length(doing->span))
+            doings->at[kept++] = *doing;
+    }
+    doings->count = kept;
+}
+
 void doings_add(struct doings *doings, struct doing doing)
 {
+    drop_stale(doings, doing.span.start);
+
     struct doing *place = &doings->at[MIN(doings->count, DOINGS_MAX - 1)];
 
     for (size_t i = 0; doings->count == DOINGS_MAX && i < DOINGS_MAX; i++)
@@ -16,11 +35,6 @@ void doings_close(struct doings *doings, struct doing doing)
         if (open->row == doing.row && open->span.start == doing.span.start)
             open->span.end = doing.span.end;
     }
-}
-
-static int64_t length(struct interval span)
-{
-    return span.end - span.start;
 }
 
 void gaps_add(struct gaps *gaps, struct interval gap, struct doings *doings, int pid)
