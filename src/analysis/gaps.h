@@ -17,7 +17,7 @@ struct doing {
     struct ledger_row *row;
 };
 
-/* Those that end last, of the ones begun so far. */
+/* Those begun so far that may yet explain a gap; of too many, those that end last. */
 struct doings {
     size_t count;
     struct doing at[DOINGS_MAX];
