@@ -107,8 +107,8 @@ def test_a_new_viewer_gets_the_history_and_then_only_news(gpuwhy):
 def test_the_readings_of_a_lost_gpu_become_unknown(gpuwhy):
     gpuwhy.double("lose=:1@1")
     server = Server(gpuwhy)
+    wait_for(lambda: "gpu-lost" in [note["code"] for note in server.status()["notes"]])
     wait_for(lambda: server.values("gpu_power_watts") == [200.5])
-    assert "gpu-lost" in [note["code"] for note in server.status()["notes"]]
 
 
 def test_with_no_driver_it_says_so_and_shows_the_host(gpuwhy):
