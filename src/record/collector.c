@@ -43,7 +43,7 @@ struct collector {
     int epoll;
     ARRAY(struct client) clients;
     size_t announced_at;
-    bool finishing;
+    bool overrun, finishing;
 };
 
 static int find_gpu(struct transcript_office *office, const struct device *gpu)
@@ -165,7 +165,12 @@ static void answer(struct collector *collector, int connection)
 
     if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
         peer.uid == geteuid()) {
-        if (receive_hello(connection, &hello, &memfd) < 0 && errno == EAGAIN) {
+        ssize_t size = receive_hello(connection, &hello, &memfd);
+        /* Linux looks for a message and then for a hang-up, so it reports the end if the probe did
+         * both in between. The message is there all the same. */
+        if (size == 0)
+            size = receive_hello(connection, &hello, &memfd);
+        if (size < 0 && errno == EAGAIN) {
             watch(collector, connection, -connection);
             return;
         }
@@ -179,13 +184,27 @@ static void answer(struct collector *collector, int connection)
     unwatch(collector, &connection);
 }
 
-static void take_news(struct collector *collector, int64_t tag)
+/* A probe that finds the socket's queue full does not wait, and has no way to tell us. */
+static void answer_callers(struct collector *collector)
 {
-    int listener = collector->injection->listener;
+    for (int answered = 0; answered <= collector->injection->backlog; answered++) {
+        int connection = accept4(collector->injection->listener, NULL, NULL, SOCK_CLOEXEC);
+        if (connection < 0)
+            return;
+        answer(collector, connection);
+    }
+    if (!collector->overrun)
+        sink_note(collector->office.batch.sink, "processes-missed",
+                  "Over %d processes were waiting for the recorder at once. Any that began then "
+                  "are not traced, and their events are not counted as lost.",
+                  collector->injection->backlog);
+    collector->overrun = true;
+}
 
-    if (tag == -listener) {
-        for (int fd; (fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
-            answer(collector, fd);
+static void take_item(struct collector *collector, int64_t tag)
+{
+    if (tag == -collector->injection->listener) {
+        answer_callers(collector);
     } else if (tag < 0) {
         answer(collector, (int)-tag);
     } else {
@@ -194,6 +213,17 @@ static void take_news(struct collector *collector, int64_t tag)
                 end_client(collector, client);
         }
     }
+}
+
+/* Returns whether there may be more. */
+static bool take_news(struct collector *collector)
+{
+    struct epoll_event news[64];
+    int count = collector->epoll < 0 ? 0 : epoll_wait(collector->epoll, news, LENGTH(news), 0);
+
+    for (int i = 0; i < count; i++)
+        take_item(collector, (int64_t)news[i].data.u64);
+    return count == LENGTH(news);
 }
 
 static void announce(struct collector *collector)
@@ -229,11 +259,7 @@ static enum region_pace drain(struct collector *collector)
 
 int64_t collector_work(struct collector *collector)
 {
-    struct epoll_event news[64];
-    int count = collector->epoll < 0 ? 0 : epoll_wait(collector->epoll, news, LENGTH(news), 0);
-
-    for (int i = 0; i < count; i++)
-        take_news(collector, (int64_t)news[i].data.u64);
+    take_news(collector);
     enum region_pace pace = drain(collector);
     if (collector->clients.count == 0)
         return TIME_MAX;
@@ -250,14 +276,10 @@ void collector_flush(struct collector *collector)
 
 bool collector_finish(struct collector *collector)
 {
-    bool first = !collector->finishing;
-
     /* Processes that outlive the job may go on calling, but only those that have called count. */
-    collector->finishing = true;
-    if (first)
-        collector_work(collector);
-    else
-        drain(collector);
+    while (!collector->finishing)
+        collector->finishing = !take_news(collector);
+    drain(collector);
     if (collector->clients.count == 0)
         collector_flush(collector);
     return collector->clients.count == 0;

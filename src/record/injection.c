@@ -18,6 +18,8 @@
 
 #define MPI_LIBRARY "libgpuwhy-mpi.so"
 
+enum { BACKLOG_MAX = 4096 };
+
 static const struct part {
     const char *name;
     unsigned bit;
@@ -68,6 +70,16 @@ static bool find_libraries(struct injection *injection, struct error *error)
     return true;
 }
 
+static int longest_backlog(void)
+{
+    char text[32];
+    long allowed = BACKLOG_MAX;
+
+    if (file_read(text, sizeof text, "/proc/sys/net/core/somaxconn") > 0)
+        allowed = strtol(text, NULL, 10);
+    return (int)MIN(allowed, BACKLOG_MAX);
+}
+
 static bool listen_for_probes(struct injection *injection, struct error *error)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -80,8 +92,9 @@ static bool listen_for_probes(struct injection *injection, struct error *error)
     size_t length = strlen(injection->socket);
     memcpy(address.sun_path + 1, injection->socket, length);
     length += offsetof(struct sockaddr_un, sun_path) + 1;
+    injection->backlog = longest_backlog();
     if (fd >= 0 && bind(fd, (struct sockaddr *)&address, (socklen_t)length) == 0 &&
-        listen(fd, INT_MAX) == 0) {
+        listen(fd, injection->backlog) == 0) {
         injection->listener = fd;
         return true;
     }

@@ -14,6 +14,7 @@ struct injection {
 
     /* injection_open() sets these. */
     int listener;
+    int backlog; /* the listener queues one caller more than this */
     char socket[48];
     bool cycles;
     struct buffer folder; /* of the probe's libraries */

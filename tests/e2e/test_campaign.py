@@ -146,6 +146,21 @@ def test_crowds(gpuwhy, mode, count):
     assert report["complete"] and tally(report, "ranges") == {"step": count + 1}
 
 
+def test_a_hello_that_comes_just_after_a_false_end_of_file(gpuwhy):
+    subprocess.run(["strace", "-f", "-o", "calls", "-e", "trace=recvmsg", "-e",
+                    "inject=recvmsg:retval=0:when=1", BINARY, "profile", "-o", "p.gpuwhy", JOB,
+                    "steps", "5"], env=gpuwhy.env, capture_output=True)
+    assert "INJECTED" in Path("calls").read_text()
+    assert tally(gpuwhy.analyze("p.gpuwhy"), "ranges") == {"step": 6}
+
+
+def test_more_processes_than_can_wait_for_a_stopped_recorder(gpuwhy):
+    report = gpuwhy.profile("sh", "-c", f"""recorder=$(pgrep -P $PPID -x gpuwhy-recorder)
+        kill -STOP $recorder; {JOB} children 4200; kill -CONT $recorder""")
+    assert report["complete"] and "processes-missed" in notes(report)
+    assert 0 < tally(report, "ranges")["step"] < 4200
+
+
 def test_a_static_program(gpuwhy):
     Run(gpuwhy, job=f"{JOB}-static").ends_unharmed()
     report = gpuwhy.analyze("p.gpuwhy")
