@@ -177,8 +177,10 @@ def test_real_spark_executors_with_the_lines_in_the_manual(gpuwhy):
     out = isolated(gpuwhy, home / "bin/spark-submit", "--master", "local-cluster[1,2,1024]",
                    *(f"--conf={setting}" for setting in settings), "job.py").stdout
     assert repr(expected) in out.splitlines()
-    report = gpuwhy.analyze("records")
-    assert len(report["ranks"]) == 2 and [gpu["in_job"] for gpu in report["gpus"]] == [True] * 2
+    # While it shuts down, Spark's local cluster may start more executors in place of these.
+    report = gpuwhy.analyze(*Path("records").glob("*.[01].gpuwhy"))
+    assert [rank["rank"] for rank in report["ranks"]] == [0, 1]
+    assert [gpu["in_job"] for gpu in report["gpus"]] == [True] * 2
 
 
 def test_sparks_discovery_script(gpuwhy):
