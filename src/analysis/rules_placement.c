@@ -1,5 +1,6 @@
 /* Rules about which process is on which GPU, and on which cores. */
 #include <math.h>
+#include <string.h>
 
 #include "analysis/tenancy.h"
 #include "base/text.h"
@@ -11,9 +12,24 @@
 
 enum { HARMLESS_CROWD = 4, MOMENTS_TRIED = 256 };
 
-static const char bind_advice[] = "Start each process as: gpuwhy bind -- PROGRAM";
-static const char peer_advice[] =
-    " (with GPU-aware MPI, add --keep-visible: hiding GPUs breaks CUDA IPC)";
+#define BIND_ADVICE "Start each process as: gpuwhy bind -- PROGRAM"
+
+static bool is_under_torchrun(const struct summary *summary)
+{
+    const struct job *job = summary->jobs.at;
+
+    return summary->jobs.count > 0 &&
+           (strstr(job->command, "torchrun ") || strstr(job->command, " torch.distributed.") ||
+            strstr(job->environment, "LOCAL_RANK="));
+}
+
+static const char *bind_advice(const struct summary *summary)
+{
+    return is_under_torchrun(summary)
+               ? "Start it as: torchrun ... --no-python gpuwhy bind python SCRIPT"
+               : BIND_ADVICE
+               " (with GPU-aware MPI, add --keep-visible: hiding GPUs breaks CUDA IPC)";
+}
 
 /* Begins the finding at its first tenant. A process's tenants are neighbours, and a pid may come
  * again on another host. */
@@ -60,10 +76,12 @@ static void stray_context(struct summary *summary, const struct tenancy *tenancy
     buffer_printf(&finding->message,
                   " but work%s on another GPU: something touched CUDA before choosing its device.",
                   one ? "s" : "");
-    buffer_printf(
-        &finding->fix,
-        "%s%s. Or set the device first in every thread, and load checkpoints with map_location.",
-        bind_advice, peer_advice);
+    if (is_under_torchrun(summary)) /* There, bind hides no GPU. */
+        buffer_add_text(&finding->fix, "Call torch.cuda.set_device with LOCAL_RANK");
+    else
+        buffer_printf(&finding->fix, "%s. Or set the device", bind_advice(summary));
+    buffer_add_text(&finding->fix,
+                    " first in every thread, and load checkpoints with map_location.");
     finding_show(finding, "memory_bytes", bytes);
 }
 
@@ -113,8 +131,8 @@ static void remote_gpu(struct summary *summary, const struct tenancy *tenancy)
                   "%d, and its GPU is on socket %d.",
                   example->process->pid, example->process->cpus, theirs, gpus);
     buffer_printf(&finding->fix,
-                  "%s%s. If Slurm gave no near core, add --gres-flags=enforce-binding.",
-                  bind_advice, peer_advice);
+                  "%s. If Slurm gave no near core, add --gres-flags=enforce-binding.",
+                  bind_advice(summary));
     finding_show(finding, "process_socket", theirs);
     finding_show(finding, "gpu_socket", gpus);
 }
@@ -135,7 +153,7 @@ static void unbound(struct summary *summary, const struct tenancy *tenancy)
     finding_name_gpus(summary, finding);
     buffer_add_text(&finding->message,
                     " or not. That matters if copies or launches take much of the time.");
-    buffer_printf(&finding->fix, "%s%s.", bind_advice, peer_advice);
+    buffer_printf(&finding->fix, "%s.", bind_advice(summary));
 }
 
 static bool was_never_used(const struct summary *summary, const struct device_summary *gpu,
@@ -274,7 +292,7 @@ static bool uneven_on_host(struct summary *summary, const struct tenant *first,
         if (total % (used + crowded * empty))
             buffer_printf(&finding->fix, "Run a multiple of %d processes on each host. ",
                           used + crowded * empty);
-        buffer_add_text(&finding->fix, bind_advice);
+        buffer_add_text(&finding->fix, BIND_ADVICE);
         finding_show(finding, "most_per_gpu", most);
         finding_show(finding, "fewest_per_gpu", crowded ? 0 : fewest);
     }

@@ -46,6 +46,7 @@ int bind_main(int argc, char **argv)
                         PLAN_RANKS_MAX);
     if (optind == argc && !placing.dry_run)
         cli_usage_error("bind needs a command, as in: mpirun -n 4 gpuwhy bind ./app");
+    placing.command = placing.dry_run ? NULL : argv + optind;
     bool placed = placing_run(&placing);
     if (placing.dry_run)
         return !placed;

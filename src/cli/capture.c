@@ -163,7 +163,7 @@ static void prepare_probe(struct recording *recording)
 int capture_run(const struct capture *capture)
 {
     if (capture->bind)
-        placing_run(&(struct placing){0});
+        placing_run(&(struct placing){.command = capture->command});
 
     struct files files = {.destination = {-1, open_files, check_files, close_files},
                           .capture = capture};

@@ -190,8 +190,26 @@ static void print_plan(const struct seating *seating)
     buffer_free(&variables);
 }
 
+/* A launcher's ranks would all inherit its one GPU. */
+static bool is_outside_the_launcher(const struct placing *placing, struct error *error)
+{
+    enum launcher kind =
+        placing->command && !placing->gpu ? launch_kind(placing->command) : LAUNCHER_NONE;
+
+    if (kind == LAUNCHER_TORCH)
+        error_set(error, "all of torchrun's ranks would get one GPU; use: torchrun ... --no-python "
+                         "gpuwhy bind python SCRIPT");
+    else if (kind == LAUNCHER_MPI)
+        error_set(error,
+                  "all of the launcher's ranks would get one GPU; use: %s ... gpuwhy bind PROGRAM",
+                  text_basename(placing->command[0]));
+    return kind != LAUNCHER_NONE;
+}
+
 static bool place(struct seating *seating, struct error *error)
 {
+    if (is_outside_the_launcher(&seating->options, error))
+        return false;
     find_candidates(seating);
     if (seating->machine.order_in_doubt)
         return FAIL(error, "the GPUs differ, so it cannot be told which CUDA_VISIBLE_DEVICES "

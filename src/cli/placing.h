@@ -5,7 +5,8 @@
 #include "place/binding.h"
 
 struct placing {
-    const char *gpu; /* an index, a UUID or a PCI address; NULL to choose */
+    char *const *command; /* NULL in a dry run */
+    const char *gpu;      /* an index, a UUID or a PCI address; NULL to choose */
     enum visibility visibility;
     bool dry_run;
     size_t ranks; /* to plan for, in a dry run; 0 for this process alone */

@@ -94,19 +94,36 @@ static void make_id(struct job *job)
         *at = '-';
 }
 
-bool launch_has_ranks(char *const *command)
-{
-    static const char *const launchers[] = {"mpirun", "mpiexec",   "orterun", "prterun",
+static const char *const mpi_launchers[] = {"mpirun", "mpiexec",   "orterun", "prterun",
                                             "srun",   "aprun",     "jsrun",   "ibrun",
                                             "flux",   "horovodrun"};
 
+bool launch_has_ranks(char *const *command)
+{
     for (; *command; command++) {
-        for (size_t i = 0; i < LENGTH(launchers); i++) {
-            if (text_after(text_basename(*command), launchers[i]))
+        for (size_t i = 0; i < LENGTH(mpi_launchers); i++) {
+            if (text_after(text_basename(*command), mpi_launchers[i]))
                 return true;
         }
     }
     return rank_from_environment().rank >= 0;
+}
+
+enum launcher launch_kind(char *const *command)
+{
+    const char *program = text_basename(command[0]);
+
+    for (size_t i = 0; i < LENGTH(mpi_launchers); i++) {
+        const char *rest = text_after(program, mpi_launchers[i]);
+        if (rest &&
+            (!*rest || (*rest == '.' && !text_equal(rest, ".sh") && !text_equal(rest, ".py"))))
+            return LAUNCHER_MPI;
+    }
+    bool is_module = command[1] && command[2] && text_equal(command[1], "-m");
+    return text_equal(program, "torchrun") ||
+                   (is_module && text_after(command[2], "torch.distributed."))
+               ? LAUNCHER_TORCH
+               : LAUNCHER_NONE;
 }
 
 struct job launch_describe(enum job_mode mode, char *const *command)

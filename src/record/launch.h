@@ -10,6 +10,10 @@ struct job launch_describe(enum job_mode mode, char *const *command);
 /* Whether we are a rank, or the command is a launcher that starts some. */
 bool launch_has_ranks(char *const *command);
 
+/* Whether the command's own program is one that starts ranks. */
+enum launcher { LAUNCHER_NONE, LAUNCHER_MPI, LAUNCHER_TORCH };
+enum launcher launch_kind(char *const *command);
+
 /* Expands %h, %p, %r, %q{VAR} and %% in `pattern`, or makes the default name if that is NULL. Among
  * several ranks, a name that would be the same for two of them gets the rank inserted. */
 bool launch_output_name(const struct job *job, const char *pattern, struct buffer *name,

@@ -76,6 +76,21 @@ def test_torchruns_programs_choose_for_themselves(gpuwhy, local):
     assert gpuwhy("bind", *WHERE).stdout == f"{local} unset\n"
 
 
+@pytest.mark.parametrize("words", [["bind"], ["run", "--bind"]])
+@pytest.mark.parametrize("command, advice", [
+    ("./mpirun.openmpi", "mpirun.openmpi ... gpuwhy bind PROGRAM"), ("./torchrun", "--no-python"),
+    ("./python -m torch.distributed.run", "--no-python"), ("./fluxes", ""), ("./srun.sh", ""),
+    ("./python torchrun", "")])
+def test_a_launcher_is_not_bound_with_all_its_ranks(gpuwhy, words, command, advice):
+    program = Path(command.split()[0])
+    program.write_text('#!/bin/sh\necho "${CUDA_VISIBLE_DEVICES-unset}"\n')
+    program.chmod(0o755)
+    result = gpuwhy(*words, *command.split())
+    assert result.stdout.strip() == ("unset" if advice else uuids(gpuwhy)[0])
+    assert advice in result.stderr and ("nothing was bound" in result.stderr) == bool(advice)
+    assert gpuwhy("bind", "--gpu", 1, *command.split()).stdout.strip() == uuids(gpuwhy)[1]
+
+
 @pytest.mark.parametrize("kind, variable", [(AMD, "ROCR_VISIBLE_DEVICES"),
                                             (INTEL, "ZE_AFFINITY_MASK")])
 def test_other_vendors(gpuwhy, kind, variable):
