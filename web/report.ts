@@ -40,6 +40,7 @@ interface Level {
 }
 
 const NARROWEST_S = 1e-7;
+const MOMENT_S = 1e-9; // the span that a lone sample is given
 const SETTLE_MS = 200;
 
 function unpack({ from_s, to_s, readings, timeline }: Detail): Level {
@@ -118,7 +119,8 @@ function redraw(): void {
     };
     frame = 0;
     allHosts.hidden = !host;
-    said.textContent = `${duration(span[1] - span[0])} in view` + (!grain ? ""
+    const length = span[1] - span[0];
+    said.textContent = (length <= MOMENT_S ? "One moment" : `${duration(length)} in view`) + (!grain ? ""
       : `; events under ${duration(grain)} are merged` +
         (report.served ? " until you zoom" : " (gpuwhy serve shows each)"));
     timeline.draw(view, tracks);

@@ -43,8 +43,16 @@ static struct quantity in_percent(double percent)
     return quantity;
 }
 
+static struct quantity in_points(double points)
+{
+    struct quantity quantity;
+    TEXT_FORMAT(quantity.text, "%.1f pts", points);
+    return quantity;
+}
+
 static void add_pair(struct buffer *out, double before, double after, unit_of *unit)
 {
+    unit_of *unit_of_change = unit == in_percent ? in_points : unit;
     struct quantity change = {"-"};
 
     if (!isnan(after - before))
@@ -52,7 +60,7 @@ static void add_pair(struct buffer *out, double before, double after, unit_of *u
                     after < before   ? "-"
                     : after > before ? "+"
                                      : "",
-                    unit(fabs(after - before)).text);
+                    unit_of_change(fabs(after - before)).text);
     buffer_printf(out, "%10s %10s %11s", isnan(before) ? "-" : unit(before).text,
                   isnan(after) ? "-" : unit(after).text, change.text);
 }

@@ -40,3 +40,11 @@ def test_energy_and_duration_of_logs(gpuwhy):
     assert "Only one was traced" in gpuwhy("diff", "a", "c").stdout
     assert "absent" in gpuwhy("diff", "a", "absent", status=1).stderr
     gpuwhy("diff", "a", status=2)
+
+
+def test_a_change_of_use_is_in_points(gpuwhy):
+    for name, percent in ("a", 40), ("b", 60):
+        Path(name).write_text("timestamp, utilization.gpu [%]\n" + "".join(
+            f"2024/01/01 10:00:0{second}, {percent}\n" for second in range(3)))
+    words = gpuwhy("diff", "a", "b").stdout.split()
+    assert "GPU use 40.0% 60.0% +20.0 pts +50.0%" in " ".join(words)
