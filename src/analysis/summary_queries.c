@@ -27,12 +27,24 @@ size_t summary_host_end(const struct summary *summary, size_t from)
 struct gpu_name summary_gpu_name(const struct summary *summary, const struct device *gpu)
 {
     struct gpu_name name;
-    bool mixed = false, hosted = summary->hosts > 1 && *gpu->host;
+    char where[sizeof gpu->host + 1] = "";
+    bool mixed = false;
+    int namesakes = 0, earlier = 0;
 
-    FOR_EACH(other, summary->devices)
-        mixed |= (*other)->device.kind == DEVICE_GPU && (*other)->device.vendor != gpu->vendor;
-    TEXT_FORMAT(name.text, "%s%s%s%s%d", hosted ? gpu->host : "", hosted ? ":" : "",
-                mixed ? vendor_name(gpu->vendor) : "", mixed ? " " : "", gpu->index);
+    FOR_EACH(each, summary->devices) {
+        const struct device *other = &(*each)->device;
+        bool namesake = other->kind == gpu->kind && other->vendor == gpu->vendor &&
+                        other->index == gpu->index && !*other->host;
+        mixed |= other->kind == DEVICE_GPU && other->vendor != gpu->vendor;
+        namesakes += namesake;
+        earlier += namesake && other->id < gpu->id;
+    }
+    if (*gpu->host && summary->hosts > 1)
+        TEXT_FORMAT(where, "%s:", gpu->host);
+    else if (!*gpu->host && namesakes > 1)
+        TEXT_FORMAT(where, "#%d:", earlier + 1);
+    TEXT_FORMAT(name.text, "%s%s%s%d", where, mixed ? vendor_name(gpu->vendor) : "",
+                mixed ? " " : "", gpu->index);
     return name;
 }
 

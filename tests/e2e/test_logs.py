@@ -335,3 +335,12 @@ def test_only_a_range_can_merely_open(gpuwhy):
         "time,record,device,name,duration_ns,bytes,rank,pid,track,details\n,device,gpu0,,,,,,,"
         "id=0 kind=gpu\n2024-03-09T23:59:58Z,transfer,gpu0,memset,1000000000,8,,1,7,flags=1\n")
     assert [row["count"] for row in report["transfers"]] == [1]
+
+
+def test_gpus_of_logs_that_name_no_host_are_told_apart(gpuwhy):
+    for name, watts in ("a.csv", 100), ("b.csv", 300):
+        Path(name).write_text("timestamp, power.draw [W]\n" + "".join(
+            f"2024/01/01 10:00:0{second}, {watts}\n" for second in range(3)))
+    lines = [line.split() for line in gpuwhy("analyze", "a.csv", "b.csv").stdout.splitlines()]
+    assert [(words[0], words[-2]) for words in lines if words and words[0][0] == "#"] == [
+        ("#1:0", "200"), ("#2:0", "600")]
