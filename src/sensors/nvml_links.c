@@ -11,8 +11,8 @@
 
 struct links {
     struct nvml_gpu *gpu;
-    atomic_uint active; /* a bit for each NVLink that is up */
-    bool byte_counters;
+    unsigned
+        counted; /* a bit for each NVLink in `tx` and `rx`, where they are counted one by one */
     struct rate tx;
     struct rate rx;
     struct nvml_gpm_request *gpm;
@@ -56,68 +56,88 @@ static bool read_pcie_traffic(void *state, struct reading *out)
     return nvml_outcome(gpu, status);
 }
 
-static bool read_nvlink_state(void *state, struct reading *out)
+/* Sets a bit of `active` for each link that is up. A GPU with no links is unsupported. */
+static enum nvml_status find_active_links(struct nvml_gpu *gpu, unsigned *active)
 {
-    struct links *links = state;
-    unsigned active = 0;
-    bool any = false;
+    enum nvml_status outcome = NVML_UNSUPPORTED;
 
+    *active = 0;
     for (uint32_t link = 0; link < NVML_LINKS_MAX; link++) {
         uint32_t up;
-        enum nvml_status status = NVML(DeviceGetNvLinkState, links->gpu->handle, link, &up);
-        if (status != NVML_OK && !nvml_status_is_final(status))
-            return nvml_outcome(links->gpu, status);
-        any |= status == NVML_OK;
-        active |= (unsigned)(status == NVML_OK && up) << link;
+        enum nvml_status status = NVML(DeviceGetNvLinkState, gpu->handle, link, &up);
+        if (status == NVML_OK) {
+            outcome = NVML_OK;
+            *active |= (unsigned)(up != 0) << link;
+        } else if (!nvml_status_is_final(status)) {
+            return status;
+        }
     }
-    links->active = active;
-    if (any)
-        reading_set(out, METRIC_NVLINK_LINKS, __builtin_popcount(active));
-    return any;
+    return outcome;
 }
 
-/* NVLink 5 counts bytes, link by link. */
-static enum nvml_status sum_links(struct links *links, enum nvml_field_id id, double *total)
+static bool read_nvlink_state(void *state, struct reading *out)
 {
-    enum nvml_status status = NVML_UNSUPPORTED;
+    struct nvml_gpu *gpu = ((struct links *)state)->gpu;
+    unsigned active;
+    enum nvml_status status = find_active_links(gpu, &active);
 
-    *total = 0;
-    for (unsigned left = links->active; left; left &= left - 1) {
-        double bytes;
-        status = nvml_read_field(links->gpu->handle, id, (uint32_t)__builtin_ctz(left), &bytes);
-        if (status != NVML_OK)
-            break;
-        *total += bytes;
-    }
+    if (status == NVML_OK)
+        reading_set(out, METRIC_NVLINK_LINKS, __builtin_popcount(active));
+    return nvml_outcome(gpu, status);
+}
+
+static enum nvml_status count_all_links(struct links *links, double *sent, double *received)
+{
+    struct nvml_device *handle = links->gpu->handle;
+    enum nvml_status status =
+        nvml_read_field(handle, NVML_FIELD_NVLINK_TX_KIB, NVML_ALL_LINKS, sent);
+
+    if (status == NVML_OK)
+        status = nvml_read_field(handle, NVML_FIELD_NVLINK_RX_KIB, NVML_ALL_LINKS, received);
+    *sent *= KIB;
+    *received *= KIB;
     return status;
 }
 
-static enum nvml_status count_nvlink(struct links *links, enum nvml_field_id in_kib,
-                                     enum nvml_field_id in_bytes, double *bytes)
+/* NVLink 5 counts bytes, link by link. Sums over different sets of links give no rate. */
+static enum nvml_status count_each_link(struct links *links, double *sent, double *received)
 {
-    enum nvml_status status = NVML_OK;
-    double kib = 0;
+    struct nvml_device *handle = links->gpu->handle;
+    unsigned active;
+    enum nvml_status status = find_active_links(links->gpu, &active);
 
-    if (!links->byte_counters) {
-        status = nvml_read_field(links->gpu->handle, in_kib, NVML_ALL_LINKS, &kib);
-        *bytes = kib * KIB;
-        links->byte_counters = nvml_status_is_final(status);
+    if (status != NVML_OK)
+        return status;
+    if (active != links->counted)
+        links->tx = links->rx = (struct rate){0};
+    links->counted = active;
+    *sent = *received = 0;
+    for (unsigned left = active; left && status == NVML_OK; left &= left - 1) {
+        uint32_t link = (uint32_t)__builtin_ctz(left);
+        double tx = 0, rx = 0;
+        status = nvml_read_field(handle, NVML_FIELD_NVLINK_TX_BYTES, link, &tx);
+        if (status == NVML_OK)
+            status = nvml_read_field(handle, NVML_FIELD_NVLINK_RX_BYTES, link, &rx);
+        *sent += tx;
+        *received += rx;
     }
-    return links->byte_counters ? sum_links(links, in_bytes, bytes) : status;
+    return active ? status : NVML_UNSUPPORTED;
 }
 
 static bool read_nvlink_traffic(void *state, struct reading *out)
 {
     struct links *links = state;
-    double bytes;
+    enum nvml_status status = NVML_UNSUPPORTED;
+    double sent = 0, received = 0;
 
-    if (count_nvlink(links, NVML_FIELD_NVLINK_TX_KIB, NVML_FIELD_NVLINK_TX_BYTES, &bytes) ==
-        NVML_OK)
-        reading_put(out, METRIC_NVLINK_TX, rate_update(&links->tx, bytes));
-    enum nvml_status status =
-        count_nvlink(links, NVML_FIELD_NVLINK_RX_KIB, NVML_FIELD_NVLINK_RX_BYTES, &bytes);
-    if (status == NVML_OK)
-        reading_put(out, METRIC_NVLINK_RX, rate_update(&links->rx, bytes));
+    if (!links->counted)
+        status = count_all_links(links, &sent, &received);
+    if (nvml_status_is_final(status))
+        status = count_each_link(links, &sent, &received);
+    if (status == NVML_OK) {
+        reading_put(out, METRIC_NVLINK_TX, rate_update(&links->tx, sent));
+        reading_put(out, METRIC_NVLINK_RX, rate_update(&links->rx, received));
+    }
     return nvml_outcome(links->gpu, status);
 }
 

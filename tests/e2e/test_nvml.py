@@ -36,6 +36,12 @@ def test_traffic_by_each_route(gpuwhy, settings):
     assert metrics.get("tensor_active_pct", {}).get("max") == (25 if settings == "gpm" else None)
 
 
+def test_nvlink_5_traffic_waits_for_the_links_to_be_known(gpuwhy):
+    gpuwhy.double("nvlink5,fail=NvLinkState@0-0.15")
+    rates = [gpu["metrics"]["nvlink_tx_bytes_per_s"]["mean"] for gpu in gpuwhy.monitor(1.5)["gpus"]]
+    assert rates == approx([8192 * MIB] * 2, rel=0.1)
+
+
 def test_gpm_can_be_left_alone(gpuwhy):
     gpuwhy.double("gpm")
     gpuwhy.env["GPUWHY_GPM"] = "0"
