@@ -120,7 +120,8 @@ function redraw(): void {
     frame = 0;
     allHosts.hidden = !host;
     const length = span[1] - span[0];
-    said.textContent = (length <= MOMENT_S ? "One moment" : `${duration(length)} in view`) + (!grain ? ""
+    const inView = length <= MOMENT_S ? "One moment" : `${duration(length)} in view`;
+    said.textContent = inView + (!grain ? ""
       : `; events under ${duration(grain)} are merged` +
         (report.served ? " until you zoom" : " (gpuwhy serve shows each)"));
     timeline.draw(view, tracks);
