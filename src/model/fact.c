@@ -77,6 +77,7 @@ static const struct field fields[] = {
     OF_DEVICE(vendor, CHOICE, vendors),
     OF_DEVICE(index, INT, NULL),
     OF_DEVICE(ordinal, INT, NULL),
+    OF_DEVICE(partitions, INT, NULL),
     OF_DEVICE(parent, DEVICE, NULL),
     OF_DEVICE(instance, INT, NULL),
     OF_DEVICE(host, TEXT, NULL),
@@ -88,6 +89,7 @@ static const struct field fields[] = {
     OF_DEVICE(driver, TEXT, NULL),
     OF_DEVICE(sockets, COUNT, NULL),
     OF_DEVICE(given, FLAG, NULL),
+    OF_DEVICE(forbidden, FLAG, NULL),
     OF_DEVICE(integrated, FLAG, NULL),
 
     OF_PROCESS(time, LONG, NULL),

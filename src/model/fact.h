@@ -79,10 +79,11 @@ struct device {
     int id; /* from 0 to DEVICES_MAX - 1, without large holes */
     enum device_kind kind;
     enum vendor vendor;
-    int index;    /* as the vendor's own tool numbers it */
-    int ordinal;  /* as its compute runtime numbers it, where the driver says */
-    int parent;   /* the GPU of a MIG instance, or the die that reports this one's power */
-    int instance; /* a MIG instance's GPU instance id */
+    int index;      /* as the vendor's own tool numbers it */
+    int ordinal;    /* as its compute runtime numbers it, where the driver says */
+    int partitions; /* AMD partitions or Intel tiles, if it has several */
+    int parent;     /* the GPU of a MIG instance, or the die that reports this one's power */
+    int instance;   /* a MIG instance's GPU instance id */
     char host[72];
     char name[96];
     char uuid[96];
@@ -94,6 +95,7 @@ struct device {
                       */
     int64_t sockets; /* a bit for each that it is near, on a host that has several */
     bool given;      /* the job was told to use it */
+    bool forbidden;  /* the job's cgroup does not let it open this GPU */
     bool integrated; /* its power is the whole processor's */
 };
 

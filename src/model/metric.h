@@ -23,8 +23,10 @@ enum metric_kind {
     X(TEMP,            "temp_c",                 "Temperature",         "°C",  3, GAUGE,   100,   "temperature_celsius") \
     X(MEM_UTIL,        "mem_util_pct",           "Memory bus busy",     "%",   2, GAUGE,   100,   "memory_utilization_ratio") \
     X(SM_CLOCK,        "sm_clock_mhz",           "SM clock",            "MHz", 0, GAUGE,   0,     "sm_clock_hertz") \
+    X(SM_CLOCK_MAX,    "sm_clock_max_mhz",       "Best SM clock",       "MHz", 0, GAUGE,   30000, "sm_max_clock_hertz") \
     X(MEM_CLOCK,       "mem_clock_mhz",          "Memory clock",        "MHz", 0, GAUGE,   0,     "memory_clock_hertz") \
     X(PSTATE,          "pstate",                 "P-state",             "",    0, GAUGE,   100,   "performance_state") \
+    X(SUSPENDED,       "suspended",              "Suspended",           "",    0, GAUGE,   100,   "suspended") \
     X(THROTTLE,        "throttle_reasons",       "Throttle reasons",    "",    0, FLAGS,   100,   "throttle_reasons") \
     X(MEM_TOTAL,       "mem_total_bytes",        "Memory size",         "B",   0, GAUGE,   100,   "memory_total_bytes") \
     X(MEM_USED_PCT,    "mem_used_pct",           "Memory",              "%",   2, GAUGE,   100,   "memory_used_ratio") \
