@@ -3,6 +3,8 @@
 #include "base/clock.h"
 
 #define BUSY 0.05 /* where idle-gpu leaves off */
+#define HARD_AT_WORK 0.8
+#define CRAWLING 0.4 /* of the best clock; base and application clocks are above it */
 
 static void take_use(struct course *course, int64_t time, double use)
 {
@@ -33,10 +35,21 @@ static void restrain(struct restraint *restraint, int64_t time, int64_t clock)
     restraint->clocks += (double)clock;
 }
 
+static void take_clock(struct course *course, int64_t time, int64_t clock)
+{
+    course->last_clock = clock;
+    if (!course->best_clock || course->last_use < HARD_AT_WORK)
+        return;
+    course->hard_at_work++;
+    if ((double)clock <= CRAWLING * (double)course->best_clock)
+        restrain(&course->crawling, time, clock);
+}
+
 void course_add(struct course *course, const struct samples *samples)
 {
     int use = samples_column(samples, METRIC_UTIL),
         clock = samples_column(samples, METRIC_SM_CLOCK),
+        best = samples_column(samples, METRIC_SM_CLOCK_MAX),
         reasons = samples_column(samples, METRIC_THROTTLE);
     double whole = (double)metric_store(METRIC_UTIL, 100);
 
@@ -44,8 +57,10 @@ void course_add(struct course *course, const struct samples *samples)
         const int64_t *value = samples->value + row * samples->width;
         if (use >= 0 && value[use] >= 0)
             take_use(course, samples->time[row], (double)value[use] / whole);
+        if (best >= 0 && value[best] > 0)
+            course->best_clock = value[best];
         if (clock >= 0 && value[clock] > 0)
-            course->last_clock = value[clock];
+            take_clock(course, samples->time[row], value[clock]);
         if (reasons < 0 || value[reasons] < 0)
             continue;
         if (value[reasons] & THROTTLE_HARMFUL)

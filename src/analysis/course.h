@@ -20,8 +20,10 @@ struct course {
     double seconds, busy_seconds; /* since it began, and gaps aside */
     double active_seconds, active_busy_seconds;
     struct restraint harmed, capped;
+    struct restraint crawling; /* it was hard at work, far below its best clock */
+    int64_t hard_at_work;      /* the samples in which that could be told */
 
-    int64_t last_time, last_clock;
+    int64_t last_time, last_clock, best_clock;
     double last_use;
 };
 

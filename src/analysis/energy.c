@@ -13,6 +13,10 @@
 #define COUNTER_STEP_SECONDS 0.1
 #define COUNTER_TOLERANCE 0.05
 #define SHORTEST_COUNTER_SPAN SECOND
+/* Readings further apart than the sensor's own updates can fall in step with the load, and then see
+ * only its peaks or its troughs. Those are within this factor of its mean. */
+#define DENSE_READINGS (150 * MILLISECOND)
+#define ALIASING_FACTOR 10
 #define MOST_WATTS 1e5
 
 enum { SETTLE_AT = 256 };
@@ -38,6 +42,7 @@ struct energy_meter {
     struct queue queues[QUEUES];
     int64_t newest;
     int64_t first, now;
+    int64_t interval; /* that was asked for */
     int64_t baseline, command_start, command_end;
 
     struct cadence cadence;
@@ -77,6 +82,7 @@ struct energy_meter *energy_meter_new(const struct job *job)
     struct energy_meter *meter = memory_new(sizeof *meter);
 
     meter->first = meter->power.time = meter->counter.time = meter->idle_since = UNKNOWN;
+    meter->interval = job->interval;
     meter->cadence = cadence_new(job->interval, METRIC_POWER);
     energy_meter_set_job(meter, job);
     return meter;
@@ -260,6 +266,16 @@ static bool counter_agrees(const struct energy_meter *meter)
     return fabs(meter->compared.joules - meter->integral_compared) <= allowed;
 }
 
+static bool readings_overrule_counter(const struct energy_meter *meter)
+{
+    int64_t interval =
+        meter->interval > 0 ? meter->interval : meter->integral.time / meter->readings;
+
+    return interval <= DENSE_READINGS ||
+           meter->compared.joules > ALIASING_FACTOR * meter->integral_compared ||
+           meter->integral_compared > ALIASING_FACTOR * meter->compared.joules;
+}
+
 static void choose_source(const struct energy_meter *meter, struct energy *energy)
 {
     /* The integral fills in before the counter's first reading, after its last, and at resets. */
@@ -273,7 +289,7 @@ static void choose_source(const struct energy_meter *meter, struct energy *energ
     energy->integrated_joules = has_integral ? integral.joules : NAN;
     energy->counter_joules = has_counter ? counter.joules : NAN;
     energy->counter_disagrees = has_counter && has_integral && !counter_agrees(meter);
-    if (has_counter && !energy->counter_disagrees &&
+    if (has_counter && !(energy->counter_disagrees && readings_overrule_counter(meter)) &&
         (!has_integral || meter->counted.time >= SHORTEST_COUNTER_SPAN)) {
         energy->source = ENERGY_COUNTER;
         energy->joules = counter.joules;

@@ -38,7 +38,7 @@ void finding_add_idleness(struct finding *finding, const struct device_summary *
 
     finding_add_gpu(finding, gpu);
     tally_grow(&finding->lost_time, (int64_t)(fmin(fmax(seconds, 0), 4e9) * 1e9));
-    finding->lost_joules += isnan(watts) ? 0 : watts * fmax(seconds, 0);
+    finding->lost_joules += isnan(watts) || gpu->timeless ? 0 : watts * fmax(seconds, 0);
 }
 
 void finding_show(struct finding *finding, const char *name, double value)
@@ -89,6 +89,7 @@ static bool matters_more(const struct finding *a, const struct finding *b)
 
 void findings_make(struct summary *summary)
 {
+    rules_of_faults(summary);
     rules_of_health(summary);
     rules_of_placement(summary);
     rules_of_balance(summary);

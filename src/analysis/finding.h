@@ -56,6 +56,7 @@ void finding_add_idleness(struct finding *finding, const struct device_summary *
 
 /* They run in this order, from causes to symptoms. A GPU whose lost time one has explained is
  * passed over by the later ones. */
+void rules_of_faults(struct summary *summary);
 void rules_of_health(struct summary *summary);
 void rules_of_placement(struct summary *summary);
 void rules_of_balance(struct summary *summary);

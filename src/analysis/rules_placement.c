@@ -159,12 +159,10 @@ static void unbound(struct summary *summary, const struct tenancy *tenancy)
 static bool was_never_used(const struct summary *summary, const struct device_summary *gpu,
                            const bool *worked_on)
 {
-    bool busy = summary_mean(gpu, METRIC_UTIL) >= IDLE_PERCENT;
-
     return gpu->device.kind == DEVICE_GPU && gpu->device.given && !worked_on[gpu->device.id] &&
            !activity_busy(summary->activity, gpu->device.id) &&
-           (busy ? gpu->shared && !gpu->untold
-                 : gpu->stats[METRIC_UTIL] && summary_max(gpu, METRIC_UTIL) < 10 * IDLE_PERCENT);
+           summary_mean(gpu, METRIC_UTIL) < IDLE_PERCENT &&
+           summary_max(gpu, METRIC_UTIL) < 10 * IDLE_PERCENT;
 }
 
 static void idle_gpu(struct summary *summary, const struct tenancy *tenancy)

@@ -9,11 +9,6 @@
 #include "analysis/totals.h"
 #include "base/text.h"
 
-static struct device_summary *find_device(const struct summary *summary, int id)
-{
-    return id >= 0 && (size_t)id < summary->by_id.count ? summary->by_id.at[id] : NULL;
-}
-
 static void apportion_gpus(struct summary *summary)
 {
     FOR_EACH(gpu, summary->by_id) {
@@ -34,6 +29,7 @@ static void take_job(struct summary *summary, const struct job *job)
     }
     summary->current = (size_t)job->source;
     ARRAY_REACH(summary->jobs, summary->current);
+    ARRAY_REACH(summary->file_ends, summary->current);
     summary->jobs.at[summary->current] = *job;
     summary->activity->keeps_all_work = summary->apportion.several_files && job->mode == JOB_LOG;
     if (!*job->command)
@@ -135,7 +131,7 @@ static void take_fact(struct sink *sink, const struct fact *fact)
         take_device(summary, &fact->device);
         break;
     case FACT_PROCESS:
-        take_process(find_device(summary, fact->process.device), &fact->process);
+        take_process(summary_device(summary, fact->process.device), &fact->process);
         break;
     case FACT_NOTE:
         take_note(summary, &fact->note);
@@ -157,6 +153,17 @@ static void take_fact(struct sink *sink, const struct fact *fact)
     }
 }
 
+static void take_answer(struct answers *answers, int64_t time)
+{
+    const struct interval *longest = &answers->longest_silence;
+
+    if (answers->last && answers->failures > 1 &&
+        time - answers->last > longest->end - longest->start)
+        answers->longest_silence = (struct interval){answers->last, time};
+    answers->last = time;
+    answers->failures = 0;
+}
+
 /* A tick at which nothing could be read is a lost sample. */
 static void count_ticks(struct summary *summary, struct device_summary *device,
                         const struct samples *samples)
@@ -165,21 +172,27 @@ static void count_ticks(struct summary *summary, struct device_summary *device,
         const int64_t *value = samples->value + row * samples->width, *end = value + samples->width;
         while (value < end && *value == UNKNOWN)
             value++;
-        if (value < end)
+        if (value < end) {
             device->ticks++;
-        else if (device->device.kind == DEVICE_GPU)
+            take_answer(&device->answers, samples->time[row]);
+        } else if (device->device.kind == DEVICE_GPU) {
             summary->lost.samples++;
+            device->answers.failures++;
+            device->answers.last_failure = samples->time[row];
+        }
     }
 }
 
 static void take_samples(struct sink *sink, const struct samples *samples)
 {
     struct summary *summary = (struct summary *)sink;
-    struct device_summary *device = find_device(summary, samples->device);
+    struct device_summary *device = summary_device(summary, samples->device);
 
     if (summary->start == UNKNOWN || samples->time[0] < summary->start)
         summary->start = samples->time[0];
     summary->end = MAX(summary->end, samples->time[samples->rows - 1]);
+    summary->file_ends.at[summary->current] =
+        MAX(summary->file_ends.at[summary->current], samples->time[samples->rows - 1]);
     if (samples->ticks)
         count_ticks(summary, device, samples);
     if (device->device.kind == DEVICE_GPU)
@@ -342,6 +355,7 @@ void summary_free(struct summary *summary)
     free(summary->by_id.at);
     free(summary->devices.at);
     free(summary->jobs.at);
+    free(summary->file_ends.at);
     free(summary->notes.at);
     findings_free(summary);
     apportion_free(&summary->apportion);

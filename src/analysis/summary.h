@@ -11,9 +11,17 @@
 
 enum { SUMMARY_NOTES_MAX = 200, SUMMARY_PROCESSES_MAX = 1000, SUMMARY_TASKS_MAX = 50000 };
 
+/* The ticks at which a device gave a reading, and those at which it failed to. 0 is never. */
+struct answers {
+    int64_t last, last_failure;
+    int64_t failures;                /* since the last answer */
+    struct interval longest_silence; /* between two answers, with several failures in it */
+};
+
 struct device_summary {
     struct device device;
     int64_t ticks;
+    struct answers answers;
     struct stats *stats[METRIC_COUNT]; /* NULL for a metric that was never known */
     struct energy energy;
     struct response response; /* its window is 0 if its energy was not divided up */
@@ -46,6 +54,7 @@ struct energy_totals {
 struct summary {
     struct sink sink;
     ARRAY(struct job) jobs;               /* one for each file */
+    ARRAY(int64_t) file_ends;             /* the last time in each, or 0 */
     ARRAY(struct device_summary *) by_id; /* may have holes */
     ARRAY(struct note) notes;
     ARRAY(struct task) tasks;
@@ -77,6 +86,9 @@ void summary_want_portions(struct summary *summary, bool several_files);
 /* Call it once, when the producer has ended. */
 void summary_finish(struct summary *summary);
 void summary_free(struct summary *summary);
+
+/* NULL if no device has this id. */
+struct device_summary *summary_device(const struct summary *summary, int id);
 
 int64_t summary_duration(const struct summary *summary);
 

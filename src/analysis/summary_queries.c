@@ -4,6 +4,11 @@
 #include "analysis/summary.h"
 #include "base/text.h"
 
+struct device_summary *summary_device(const struct summary *summary, int id)
+{
+    return id >= 0 && (size_t)id < summary->by_id.count ? summary->by_id.at[id] : NULL;
+}
+
 int64_t summary_duration(const struct summary *summary)
 {
     return summary->start == UNKNOWN ? 0 : summary->end - summary->start;

@@ -71,7 +71,12 @@ static void add_gpu_notes(struct summary *summary, const struct device_summary *
     struct gpu_name name = summary_gpu_name(summary, &gpu->device);
     struct sink *sink = &summary->sink;
 
-    if (energy->counter_disagrees)
+    if (energy->counter_disagrees && energy->source == ENERGY_COUNTER)
+        sink_note(sink, "readings-sparse",
+                  "GPU %s's power readings add up to %s, but are too far apart to overrule its "
+                  "energy counter, which is used. Its mean power may be as far off.",
+                  name.text, units_joules(energy->integrated_joules).text);
+    else if (energy->counter_disagrees)
         sink_note(sink, "counter-disagrees",
                   "GPU %s's energy counter gave %s but its power readings %s, which is used.",
                   name.text, units_joules(energy->counter_joules).text,

@@ -9,6 +9,7 @@
 #include "base/names.h"
 #include "base/text.h"
 #include "model/redact.h"
+#include "model/validator.h"
 #include "store/reader.h"
 
 /* How far apart the hosts of one job may start, where only that says that they are one. */
@@ -31,6 +32,7 @@ bool files_play(const char *path, const struct import_options *options, struct s
                 struct progress *progress, struct error *error)
 {
     struct redactor redactor = redactor_new(sink);
+    struct sink *validator = validator_new(&redactor.sink);
     struct input input;
     bool played = input_open(&input, path, error);
 
@@ -38,9 +40,10 @@ bool files_play(const char *path, const struct import_options *options, struct s
     if (played && input.bytes.size == 0)
         played = FAIL(error, "%s: the file is empty; %s", path, import_expected);
     else if (played && store_recognise(input.bytes.data, input.bytes.size))
-        played = play_recording(&input, options->start_only, &redactor.sink, error);
+        played = play_recording(&input, options->start_only, validator, error);
     else if (played)
-        played = import_file(&input, options, &redactor.sink, error);
+        played = import_file(&input, options, validator, error);
+    validator_free(validator);
     progress->input = NULL;
     input_close(&input);
     return played;

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "import/chrome_events.h"
 #include "import/json_stream.h"
+#include "import/trace_span.h"
 
 /* A time after this (the year 2001) is taken to be a date. */
 #define EARLIEST_DATE (1000000000 * SECOND)
@@ -31,7 +32,7 @@ static const char *const keys[KEYS] = {
 
 struct survey {
     struct job job;
-    int64_t earliest; /* of the times that are not 0, which metadata has */
+    struct trace_span span; /* of the times that are not 0, which metadata has */
     bool after_launch;
     bool has_events, has_times;
     bool ours; /* its base is the job's start */
@@ -74,7 +75,7 @@ static void take_key(struct json_stream *stream, enum key key, struct survey *su
         (key == GPUS && value && strstr(json_object_to_json_string(value), "\"warpSize\": 64")))
         events->vendor = VENDOR_AMD;
     if (key == TIME && json_microseconds(value, &time) && time != 0) {
-        survey->earliest = MIN(survey->earliest, time);
+        trace_span_add(&survey->span, time);
     } else if (key == PID && value) {
         events->pid = json_object_get_int(value);
     } else if (key == BASE) {
@@ -91,8 +92,7 @@ static void take_key(struct json_stream *stream, enum key key, struct survey *su
 static struct survey skim(struct input *input, struct chrome_events *events)
 {
     struct json_stream stream = json_stream_new(input);
-    struct survey survey = {fact_new(FACT_JOB).job, TIME_MAX,
-                            .has_events = json_stream_peek(&stream) == '['};
+    struct survey survey = {fact_new(FACT_JOB).job, .has_events = json_stream_peek(&stream) == '['};
 
     TEXT_COPY(survey.job.id, text_basename(input->path));
     TEXT_COPY(survey.job.format, "Chrome trace");
@@ -102,11 +102,13 @@ static struct survey skim(struct input *input, struct chrome_events *events)
 
     if (survey.ours)
         TEXT_COPY(survey.job.format, "Exported trace");
-    if (survey.ours || survey.earliest == TIME_MAX ||
-        (!events->base && survey.earliest > 0 && survey.earliest < MINUTE))
-        survey.earliest = 0;
-    events->base = MAX(events->base, -survey.earliest);
-    survey.job.start = MIN(events->base + survey.earliest, TIME_MAX - 1);
+    struct time_cluster times = trace_span_finish(&survey.span);
+    if (survey.ours || (!events->base && times.first > 0 && times.first < MINUTE))
+        times.first = 0;
+    events->base = MAX(events->base, -times.first);
+    survey.job.start = MIN(events->base + times.first, TIME_MAX - 1);
+    /* An export may hold several attempts of a job, days apart. */
+    survey.job.last_event = survey.ours ? 0 : MIN(events->base + times.last, TIME_MAX - 1);
     survey.job.clock = survey.job.start >= EARLIEST_DATE ? JOB_CLOCK_WALL : JOB_CLOCK_RELATIVE;
     return survey;
 }

@@ -256,7 +256,8 @@ const char *chrome_events_take(struct chrome_events *events, json_object *entry)
         return NULL;
     if (!json_microseconds(json_object_object_get(entry, "ts"), &start) ||
         (phase == 'X' &&
-         (!json_microseconds(json_object_object_get(entry, "dur"), &duration) || duration < 0)))
+         (!json_microseconds(json_object_object_get(entry, "dur"), &duration) || duration < 0)) ||
+        ((kind == EVENT_KERNEL || kind == EVENT_TRANSFER) && phase == 'X' && !start && !duration))
         return "its time or its duration is missing or impossible";
 
     start = MIN(MAX(start + events->base, 0), TIME_MAX - 1);

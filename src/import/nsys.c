@@ -198,7 +198,9 @@ static void take_row(struct nsys *nsys, const struct table_reader *reader, sqlit
         return;
     if (event.flags & EVENT_UNFINISHED)
         event.end = nsys->job.command_end;
-    if (has_end ? event.end < event.start : reader->kind != EVENT_RANGE)
+    bool untimed =
+        event_is_on_gpu(&event) && event.start == nsys->epoch && event.end == event.start;
+    if (untimed || (has_end ? event.end < event.start : reader->kind != EVENT_RANGE))
         nsys->lost++;
     else
         batch_add(&nsys->batch, &event, buffer_text(&nsys->name), NULL);
@@ -251,7 +253,7 @@ static bool read_job(struct nsys *nsys, const char *path)
         TEXT_COPY(job->host, database_text(row, 0));
     for (row = database_select(database, "ANALYSIS_DETAILS", "{duration}", "");
          database_step(database, &row);)
-        job->command_end = time_at(nsys, row, 0);
+        job->last_event = job->command_end = time_at(nsys, row, 0);
     for (row = database_select(database, "MPI_RANKS", "min({rank}), count(DISTINCT {rank})", "");
          database_step(database, &row);)
         job->rank =

@@ -90,6 +90,7 @@ static const struct field fields[] = {
     OF_DEVICE(sockets, COUNT, NULL),
     OF_DEVICE(given, FLAG, NULL),
     OF_DEVICE(forbidden, FLAG, NULL),
+    OF_DEVICE(lost, FLAG, NULL),
     OF_DEVICE(integrated, FLAG, NULL),
 
     OF_PROCESS(time, LONG, NULL),

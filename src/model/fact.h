@@ -46,7 +46,8 @@ struct job {
     int64_t command_end;
     int exit_code;
     int64_t cpu_time;
-    char traced[48]; /* what the probe was asked for: "cuda,nvtx" */
+    int64_t last_event; /* when it begins, if an importer knows; otherwise 0. Never recorded. */
+    char traced[48];    /* what the probe was asked for: "cuda,nvtx" */
 };
 
 enum device_kind {
@@ -96,6 +97,7 @@ struct device {
     int64_t sockets; /* a bit for each that it is near, on a host that has several */
     bool given;      /* the job was told to use it */
     bool forbidden;  /* the job's cgroup does not let it open this GPU */
+    bool lost;       /* it could not be opened, so only its index is known */
     bool integrated; /* its power is the whole processor's */
 };
 

@@ -6,8 +6,8 @@
 #include "base/text.h"
 
 const struct metric_info metric_table[METRIC_COUNT] = {
-#define X(id, name, label, unit, decimals, kind, period_ms, prometheus) \
-    {name, label, unit, decimals, KIND_##kind, (period_ms)*MILLISECOND, prometheus},
+#define X(id, name, label, unit, decimals, least, most, kind, period_ms, prometheus) \
+    {name, label, unit, decimals, least, most, KIND_##kind, (period_ms)*MILLISECOND, prometheus},
     METRIC_TABLE(X)
 #undef X
 };

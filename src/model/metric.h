@@ -13,52 +13,53 @@ enum metric_kind {
     KIND_FLAGS,   /* a set of bits */
 };
 
-/* id, name, label, unit, decimals, kind, shortest useful period in ms, Prometheus name.
+/* id, name, label, unit, decimals, least and most possible value, kind, shortest useful period in
+ * ms, Prometheus name.
  * Names are a contract. Ids and their order are not: a recording stores the names. */
 /* clang-format off */
 #define METRIC_TABLE(X) \
-    X(UTIL,            "util_pct",               "Utilisation",         "%",   2, GAUGE,   100,   "utilization_ratio") \
-    X(MEM_USED,        "mem_used_bytes",         "Memory",              "B",   0, GAUGE,   100,   "memory_used_bytes") \
-    X(POWER,           "power_w",                "Power",               "W",   3, GAUGE,   0,     "power_watts") \
-    X(TEMP,            "temp_c",                 "Temperature",         "°C",  3, GAUGE,   100,   "temperature_celsius") \
-    X(MEM_UTIL,        "mem_util_pct",           "Memory bus busy",     "%",   2, GAUGE,   100,   "memory_utilization_ratio") \
-    X(SM_CLOCK,        "sm_clock_mhz",           "SM clock",            "MHz", 0, GAUGE,   0,     "sm_clock_hertz") \
-    X(SM_CLOCK_MAX,    "sm_clock_max_mhz",       "Best SM clock",       "MHz", 0, GAUGE,   30000, "sm_max_clock_hertz") \
-    X(MEM_CLOCK,       "mem_clock_mhz",          "Memory clock",        "MHz", 0, GAUGE,   0,     "memory_clock_hertz") \
-    X(PSTATE,          "pstate",                 "P-state",             "",    0, GAUGE,   100,   "performance_state") \
-    X(SUSPENDED,       "suspended",              "Suspended",           "",    0, GAUGE,   100,   "suspended") \
-    X(THROTTLE,        "throttle_reasons",       "Throttle reasons",    "",    0, FLAGS,   100,   "throttle_reasons") \
-    X(MEM_TOTAL,       "mem_total_bytes",        "Memory size",         "B",   0, GAUGE,   100,   "memory_total_bytes") \
-    X(MEM_USED_PCT,    "mem_used_pct",           "Memory",              "%",   2, GAUGE,   100,   "memory_used_ratio") \
-    X(POWER_LIMIT,     "power_limit_w",          "Power limit",         "W",   3, GAUGE,   10000, "power_limit_watts") \
-    X(ENERGY,          "energy_counter_j",       "Energy counter",      "J",   6, COUNTER, 30000, "energy_joules_total") \
-    X(MEM_TEMP,        "mem_temp_c",             "Memory temperature",  "°C",  3, GAUGE,   10000, "memory_temperature_celsius") \
-    X(FAN,             "fan_pct",                "Fan",                 "%",   2, GAUGE,   10000, "fan_speed_ratio") \
-    X(PCIE_TX,         "pcie_tx_bytes_per_s",    "PCIe sent",           "B/s", 0, GAUGE,   1000,  "pcie_transmit_bytes_per_second") \
-    X(PCIE_RX,         "pcie_rx_bytes_per_s",    "PCIe received",       "B/s", 0, GAUGE,   1000,  "pcie_receive_bytes_per_second") \
-    X(PCIE_GEN,        "pcie_gen",               "PCIe generation",     "",    0, GAUGE,   10000, "pcie_generation") \
-    X(PCIE_WIDTH,      "pcie_width",             "PCIe lanes",          "",    0, GAUGE,   10000, "pcie_lanes") \
-    X(PCIE_GEN_MAX,    "pcie_gen_max",           "Best PCIe generation", "",   0, GAUGE,   10000, "pcie_max_generation") \
-    X(PCIE_WIDTH_MAX,  "pcie_width_max",         "Most PCIe lanes",     "",    0, GAUGE,   10000, "pcie_max_lanes") \
-    X(NVLINK_TX,       "nvlink_tx_bytes_per_s",  "NVLink sent",         "B/s", 0, GAUGE,   1000,  "nvlink_transmit_bytes_per_second") \
-    X(NVLINK_RX,       "nvlink_rx_bytes_per_s",  "NVLink received",     "B/s", 0, GAUGE,   1000,  "nvlink_receive_bytes_per_second") \
-    X(NVLINK_LINKS,    "nvlink_links",           "NVLinks up",          "",    0, GAUGE,   30000, "nvlink_active_links") \
-    X(ECC_CORRECTED,   "ecc_corrected",          "Corrected errors",    "",    0, COUNTER, 30000, "ecc_corrected_errors_total") \
-    X(ECC_UNCORRECTED, "ecc_uncorrected",        "Uncorrected errors",  "",    0, COUNTER, 30000, "ecc_uncorrected_errors_total") \
-    X(SM_ACTIVE,       "sm_active_pct",          "SMs active",          "%",   2, GAUGE,   1000,  "sm_active_ratio") \
-    X(SM_OCCUPANCY,    "sm_occupancy_pct",       "SM occupancy",        "%",   2, GAUGE,   1000,  "sm_occupancy_ratio") \
-    X(TENSOR_ACTIVE,   "tensor_active_pct",      "Tensor cores active", "%",   2, GAUGE,   1000,  "tensor_active_ratio") \
-    X(DRAM_ACTIVE,     "dram_active_pct",        "Memory bandwidth",    "%",   2, GAUGE,   1000,  "dram_active_ratio") \
-    X(CPU,             "cpu_pct",                "CPU",                 "%",   2, GAUGE,   1000,  "cpu_utilization_ratio") \
-    X(RAM_USED,        "ram_used_bytes",         "Host memory",         "B",   0, GAUGE,   1000,  "memory_used_bytes") \
-    X(RAM_TOTAL,       "ram_total_bytes",        "Host memory size",    "B",   0, GAUGE,   1000,  "memory_total_bytes") \
-    X(DISK_READ,       "disk_read_bytes_per_s",  "Disk read",           "B/s", 0, GAUGE,   1000,  "disk_read_bytes_per_second") \
-    X(DISK_WRITE,      "disk_write_bytes_per_s", "Disk written",        "B/s", 0, GAUGE,   1000,  "disk_written_bytes_per_second") \
-    X(NET_RX,          "net_rx_bytes_per_s",     "Network received",    "B/s", 0, GAUGE,   1000,  "network_receive_bytes_per_second") \
-    X(NET_TX,          "net_tx_bytes_per_s",     "Network sent",        "B/s", 0, GAUGE,   1000,  "network_transmit_bytes_per_second") \
-    X(CLOCK_OFFSET,    "clock_offset_s",         "Wall clock ahead by", "s",   6, GAUGE,   30000, "clock_offset_seconds") \
-    X(JOB_CPU,         "job_cpu_cores",          "Job CPU",             "cores", 3, GAUGE, 1000,  "cpu_cores") \
-    X(JOB_RAM,         "job_ram_bytes",          "Job memory",          "B",   0, GAUGE,   1000,  "memory_resident_bytes")
+    X(UTIL,            "util_pct",               "Utilisation",          "%",     2, 0,    100,    GAUGE,   100,   "utilization_ratio") \
+    X(MEM_USED,        "mem_used_bytes",         "Memory",               "B",     0, 0,    2e13,   GAUGE,   100,   "memory_used_bytes") \
+    X(POWER,           "power_w",                "Power",                "W",     3, 0,    3000,   GAUGE,   0,     "power_watts") \
+    X(TEMP,            "temp_c",                 "Temperature",          "°C",    3, -60,  150,    GAUGE,   100,   "temperature_celsius") \
+    X(MEM_UTIL,        "mem_util_pct",           "Memory bus busy",      "%",     2, 0,    100,    GAUGE,   100,   "memory_utilization_ratio") \
+    X(SM_CLOCK,        "sm_clock_mhz",           "SM clock",             "MHz",   0, 0,    1e4,    GAUGE,   0,     "sm_clock_hertz") \
+    X(SM_CLOCK_MAX,    "sm_clock_max_mhz",       "Best SM clock",        "MHz",   0, 1,    1e4,    GAUGE,   30000, "sm_max_clock_hertz") \
+    X(MEM_CLOCK,       "mem_clock_mhz",          "Memory clock",         "MHz",   0, 0,    5e4,    GAUGE,   0,     "memory_clock_hertz") \
+    X(PSTATE,          "pstate",                 "P-state",              "",      0, 0,    15,     GAUGE,   100,   "performance_state") \
+    X(SUSPENDED,       "suspended",              "Suspended",            "",      0, 0,    1,      GAUGE,   100,   "suspended") \
+    X(THROTTLE,        "throttle_reasons",       "Throttle reasons",     "",      0, 0,    0xffff, FLAGS,   100,   "throttle_reasons") \
+    X(MEM_TOTAL,       "mem_total_bytes",        "Memory size",          "B",     0, 0,    2e13,   GAUGE,   100,   "memory_total_bytes") \
+    X(MEM_USED_PCT,    "mem_used_pct",           "Memory",               "%",     2, 0,    100,    GAUGE,   100,   "memory_used_ratio") \
+    X(POWER_LIMIT,     "power_limit_w",          "Power limit",          "W",     3, 0,    3000,   GAUGE,   10000, "power_limit_watts") \
+    X(ENERGY,          "energy_counter_j",       "Energy counter",       "J",     6, 0,    4e12,   COUNTER, 30000, "energy_joules_total") \
+    X(MEM_TEMP,        "mem_temp_c",             "Memory temperature",   "°C",    3, -60,  150,    GAUGE,   10000, "memory_temperature_celsius") \
+    X(FAN,             "fan_pct",                "Fan",                  "%",     2, 0,    200,    GAUGE,   10000, "fan_speed_ratio") \
+    X(PCIE_TX,         "pcie_tx_bytes_per_s",    "PCIe sent",            "B/s",   0, 0,    1e12,   GAUGE,   1000,  "pcie_transmit_bytes_per_second") \
+    X(PCIE_RX,         "pcie_rx_bytes_per_s",    "PCIe received",        "B/s",   0, 0,    1e12,   GAUGE,   1000,  "pcie_receive_bytes_per_second") \
+    X(PCIE_GEN,        "pcie_gen",               "PCIe generation",      "",      0, 0,    9,      GAUGE,   10000, "pcie_generation") \
+    X(PCIE_WIDTH,      "pcie_width",             "PCIe lanes",           "",      0, 0,    32,     GAUGE,   10000, "pcie_lanes") \
+    X(PCIE_GEN_MAX,    "pcie_gen_max",           "Best PCIe generation", "",      0, 0,    9,      GAUGE,   10000, "pcie_max_generation") \
+    X(PCIE_WIDTH_MAX,  "pcie_width_max",         "Most PCIe lanes",      "",      0, 0,    32,     GAUGE,   10000, "pcie_max_lanes") \
+    X(NVLINK_TX,       "nvlink_tx_bytes_per_s",  "NVLink sent",          "B/s",   0, 0,    1e13,   GAUGE,   1000,  "nvlink_transmit_bytes_per_second") \
+    X(NVLINK_RX,       "nvlink_rx_bytes_per_s",  "NVLink received",      "B/s",   0, 0,    1e13,   GAUGE,   1000,  "nvlink_receive_bytes_per_second") \
+    X(NVLINK_LINKS,    "nvlink_links",           "NVLinks up",           "",      0, 0,    128,    GAUGE,   30000, "nvlink_active_links") \
+    X(ECC_CORRECTED,   "ecc_corrected",          "Corrected errors",     "",      0, 0,    1e15,   COUNTER, 30000, "ecc_corrected_errors_total") \
+    X(ECC_UNCORRECTED, "ecc_uncorrected",        "Uncorrected errors",   "",      0, 0,    1e15,   COUNTER, 30000, "ecc_uncorrected_errors_total") \
+    X(SM_ACTIVE,       "sm_active_pct",          "SMs active",           "%",     2, 0,    105,    GAUGE,   1000,  "sm_active_ratio") \
+    X(SM_OCCUPANCY,    "sm_occupancy_pct",       "SM occupancy",         "%",     2, 0,    105,    GAUGE,   1000,  "sm_occupancy_ratio") \
+    X(TENSOR_ACTIVE,   "tensor_active_pct",      "Tensor cores active",  "%",     2, 0,    105,    GAUGE,   1000,  "tensor_active_ratio") \
+    X(DRAM_ACTIVE,     "dram_active_pct",        "Memory bandwidth",     "%",     2, 0,    105,    GAUGE,   1000,  "dram_active_ratio") \
+    X(CPU,             "cpu_pct",                "CPU",                  "%",     2, 0,    100,    GAUGE,   1000,  "cpu_utilization_ratio") \
+    X(RAM_USED,        "ram_used_bytes",         "Host memory",          "B",     0, 0,    1e15,   GAUGE,   1000,  "memory_used_bytes") \
+    X(RAM_TOTAL,       "ram_total_bytes",        "Host memory size",     "B",     0, 0,    1e15,   GAUGE,   1000,  "memory_total_bytes") \
+    X(DISK_READ,       "disk_read_bytes_per_s",  "Disk read",            "B/s",   0, 0,    1e13,   GAUGE,   1000,  "disk_read_bytes_per_second") \
+    X(DISK_WRITE,      "disk_write_bytes_per_s", "Disk written",         "B/s",   0, 0,    1e13,   GAUGE,   1000,  "disk_written_bytes_per_second") \
+    X(NET_RX,          "net_rx_bytes_per_s",     "Network received",     "B/s",   0, 0,    1e13,   GAUGE,   1000,  "network_receive_bytes_per_second") \
+    X(NET_TX,          "net_tx_bytes_per_s",     "Network sent",         "B/s",   0, 0,    1e13,   GAUGE,   1000,  "network_transmit_bytes_per_second") \
+    X(CLOCK_OFFSET,    "clock_offset_s",         "Wall clock ahead by",  "s",     6, -4e9, 4e9,    GAUGE,   30000, "clock_offset_seconds") \
+    X(JOB_CPU,         "job_cpu_cores",          "Job CPU",              "cores", 3, 0,    1e5,    GAUGE,   1000,  "cpu_cores") \
+    X(JOB_RAM,         "job_ram_bytes",          "Job memory",           "B",     0, 0,    1e15,   GAUGE,   1000,  "memory_resident_bytes")
 
 enum metric {
 #define X(id, ...) METRIC_##id,
@@ -91,6 +92,7 @@ struct metric_info {
     const char *label;
     const char *unit;
     int decimals;
+    double least, most; /* possible values, in its unit; see model/validator.h */
     enum metric_kind kind;
     int64_t period;
     const char *prometheus; /* what follows "gpuwhy_gpu_", or the like; it names a base unit */

@@ -462,12 +462,21 @@ void lanes_collect(struct lanes *lanes)
     pthread_mutex_unlock(&lanes->mutex);
 }
 
+static void deliver_rows(struct group *group, struct sink *sink)
+{
+    sink_samples(sink, &group->collected.samples);
+    table_clear(&group->collected);
+}
+
 void lanes_deliver(struct lanes *lanes, struct sink *sink)
 {
+    /* Power is checked against its limit, so that goes first. */
     FOR_EACH(group, lanes->collected) {
-        sink_samples(sink, &(*group)->collected.samples);
-        table_clear(&(*group)->collected);
+        if ((*group)->collected.metrics & METRIC_BIT(POWER_LIMIT))
+            deliver_rows(*group, sink);
     }
+    FOR_EACH(group, lanes->collected)
+        deliver_rows(*group, sink);
     FOR_EACH(fact, lanes->notes)
         sink_fact(sink, fact);
     lanes->collected.count = lanes->notes.count = 0;

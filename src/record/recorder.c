@@ -11,6 +11,7 @@
 #include "base/names.h"
 #include "base/text.h"
 #include "model/redact.h"
+#include "model/validator.h"
 #include "record/channel.h"
 #include "record/collector.h"
 #include "record/strangers.h"
@@ -22,7 +23,7 @@ enum { ROWS_PER_FLUSH_MAX = 20000 };
 struct recorder {
     struct sink filter; /* passes everything on, and warns of what cannot wait for the report */
     struct redactor redactor;
-    struct sink *sink; /* the redactor's */
+    struct sink *sink; /* the validator, which feeds the redactor */
     struct strangers strangers;
     const struct recording *recording;
     struct job job;
@@ -280,7 +281,7 @@ void recorder_main(const struct recording *recording, int supervisor, int channe
         .channel = channel,
     };
     recorder.redactor = redactor_new(recording->destination->open(recording->destination));
-    recorder.sink = &recorder.redactor.sink;
+    recorder.sink = validator_new(&recorder.redactor.sink);
     setsid(); /* only now, or /dev/tty could not be the output */
 
     recorder.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "model/ranks.h"
 #include "model/redact.h"
+#include "model/validator.h"
 #include "place/given.h"
 #include "record/launch.h"
 #include "record/proc.h"
@@ -25,7 +26,7 @@ struct tenant {
 struct watch {
     struct sink sink;
     struct redactor redactor;
-    struct sink *out; /* the redactor's */
+    struct sink *out; /* the validator, which feeds the redactor */
     struct job job;
     struct sampler *sampler;
     int wake;
@@ -199,7 +200,7 @@ struct watch *watch_start(int64_t interval, int64_t at_least, struct sink *sink)
 
     watch->sink = (struct sink){.fact = take_fact, .samples = take_samples};
     watch->redactor = redactor_new(sink);
-    watch->out = &watch->redactor.sink;
+    watch->out = validator_new(&watch->redactor.sink);
     watch->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     watch->job = launch_describe(JOB_MONITOR, NULL);
     watch->job.interval = interval;

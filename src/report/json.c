@@ -244,8 +244,11 @@ static void put_notes(json_object *root, const struct summary *summary)
         json_object *entry = put(notes, NULL, json_object_new_object());
         put_text(entry, "code", note->code);
         put_text(entry, "message", note->text);
-        if ((size_t)note->device < summary->by_id.count && summary->by_id.at[note->device])
-            put_text(entry, "device", device_label(&summary->by_id.at[note->device]->device).text);
+        const struct device_summary *about = summary_device(summary, note->device);
+        if (about) {
+            put_text(entry, "device", device_label(&about->device).text);
+            put_text(entry, "host", about->device.host);
+        }
         if (note->time != UNKNOWN && summary->start != UNKNOWN)
             put_seconds(entry, "at_s", note->time - summary->start);
     }

@@ -60,8 +60,9 @@ void prose_add_notes(const struct summary *summary, const char *already_told, si
     FOR_EACH(note, summary->notes) {
         if ((already_told && strstr(already_told, note->code)) || count++ >= NOTES_SHOWN_MAX)
             continue;
-        const struct device_summary *about =
-            (size_t)note->device < summary->by_id.count ? summary->by_id.at[note->device] : NULL;
+        const struct device_summary *about = summary_device(summary, note->device);
+        if (about && summary->hosts > 1 && *about->device.host)
+            buffer_printf(&line, "%s: ", about->device.host);
         if (about && text_equal(note->code, "call-hung"))
             buffer_printf(&line, "On %s: ", device_label(&about->device).text);
         buffer_add_text(&line, note->text);

@@ -98,6 +98,19 @@ static void find_far_ends(const struct nvml_gpu *gpu, struct device *device)
     }
 }
 
+/* It keeps its index, or the GPUs after it would be taken for their neighbours. */
+static void add_lost_gpu(struct nvml_gpu *gpu, enum nvml_status status)
+{
+    struct device device = device_new(DEVICE_GPU, VENDOR_NVIDIA, gpu->index);
+
+    device.lost = true;
+    sensor_note(gpu->registry, -1, "sensor-failed", "GPU %d cannot be opened: %s.", gpu->index,
+                nvml_status_text(status));
+    gpu->id = gpu->registry->add_device(gpu->registry, &device);
+    if (gpu->id >= 0)
+        nvml_outcome(gpu, NVML_GPU_LOST);
+}
+
 static void find_gpu(void *state)
 {
     struct nvml_gpu *gpu = state;
@@ -107,8 +120,7 @@ static void find_gpu(void *state)
 
     /* The count includes GPUs that a scheduler keeps from us. */
     if (status != NVML_OK && status != NVML_DENIED)
-        sensor_note(registry, -1, "sensor-failed", "GPU %d cannot be opened: %s.", gpu->index,
-                    nvml_status_text(status));
+        add_lost_gpu(gpu, status);
     if (status != NVML_OK)
         return;
 

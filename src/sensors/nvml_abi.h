@@ -171,6 +171,7 @@ struct nvml_gpm_request {
     X(DeviceGetTemperatureV, struct nvml_device *, struct nvml_temperature *) \
     X(DeviceGetFanSpeed, struct nvml_device *, uint32_t *) \
     X(DeviceGetClockInfo, struct nvml_device *, uint32_t, uint32_t *) \
+    X(DeviceGetMaxClockInfo, struct nvml_device *, uint32_t, uint32_t *) \
     X(DeviceGetPerformanceState, struct nvml_device *, uint32_t *) \
     X(DeviceGetCurrentClocksEventReasons, struct nvml_device *, uint64_t *) \
     X(DeviceGetCurrentClocksThrottleReasons, struct nvml_device *, uint64_t *) \

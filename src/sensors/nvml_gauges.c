@@ -131,6 +131,17 @@ static bool read_clocks(void *state, struct reading *out)
     return read_clock(state, NVML_MEMORY_CLOCK, METRIC_MEM_CLOCK, out) || sm;
 }
 
+static bool read_best_clock(void *state, struct reading *out)
+{
+    struct nvml_gpu *gpu = state;
+    uint32_t megahertz;
+    enum nvml_status status = NVML(DeviceGetMaxClockInfo, gpu->handle, NVML_SM_CLOCK, &megahertz);
+
+    if (status == NVML_OK)
+        reading_set(out, METRIC_SM_CLOCK_MAX, megahertz);
+    return nvml_outcome(gpu, status);
+}
+
 static bool read_pstate(void *state, struct reading *out)
 {
     struct nvml_gpu *gpu = state;
@@ -188,6 +199,7 @@ static const struct reader readers[] = {
     {"Reading the energy counter",      read_energy,      METRIC_BIT(ENERGY),                           .cost = 2600 * MICROSECOND},
     {"nvmlDeviceGetTotalEccErrors",     read_ecc,         METRIC_BIT(ECC_CORRECTED) | METRIC_BIT(ECC_UNCORRECTED), .cost = 2 * MILLISECOND},
     {"nvmlDeviceGetEnforcedPowerLimit", read_power_limit, METRIC_BIT(POWER_LIMIT),                      .cost = 2 * MILLISECOND},
+    {"nvmlDeviceGetMaxClockInfo",       read_best_clock,  METRIC_BIT(SM_CLOCK_MAX),                     .cost = 2 * MILLISECOND},
     {"Reading the memory temperature",  read_memory_temperature, METRIC_BIT(MEM_TEMP),                  .cost = 2 * MILLISECOND},
     {"nvmlDeviceGetFanSpeed",           read_fan,         METRIC_BIT(FAN),                              .cost = 2 * MILLISECOND},
 };

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "model/redact.h"
+#include "model/validator.h"
 #include "store/frame.h"
 #include "store/reader.h"
 
@@ -14,6 +15,7 @@ enum { CHUNK_SIZE = 1 << 16, CHUNKS_AT_ONCE = 16 };
 struct follower {
     char *path;
     struct redactor redactor;
+    struct sink *validator;
     struct store_reader *reader;
     off_t offset;
     char head[128]; /* tells a file that was written over, whose inode stays */
@@ -32,7 +34,8 @@ struct follower *follower_new(const char *path, struct sink *sink)
 
     follower->path = memory_checked(strdup(path));
     follower->redactor = redactor_new(sink);
-    follower->reader = store_reader_new(follower->path, &follower->redactor.sink);
+    follower->validator = validator_new(&follower->redactor.sink);
+    follower->reader = store_reader_new(follower->path, follower->validator);
     return follower;
 }
 
@@ -85,6 +88,7 @@ enum follow_result follower_read(struct follower *follower)
 void follower_free(struct follower *follower)
 {
     store_reader_close(follower->reader);
+    validator_free(follower->validator);
     free(follower->path);
     free(follower);
 }

@@ -234,6 +234,14 @@ enum nvml_status nvmlDeviceGetTemperature(struct nvml_device *device, uint32_t s
     return sensor == NVML_SENSOR_GPU ? NVML_OK : NVML_BAD_ARGUMENT;
 }
 
+enum nvml_status nvmlDeviceGetMaxClockInfo(struct nvml_device *device, uint32_t clock,
+                                           uint32_t *out)
+{
+    ENTER_OR_RETURN(device, 0);
+    *out = clock == NVML_MEMORY_CLOCK ? 1593 : 1410;
+    return NVML_OK;
+}
+
 enum nvml_status nvmlDeviceGetClockInfo(struct nvml_device *device, uint32_t clock, uint32_t *out)
 {
     ENTER_OR_RETURN(device, 0);

@@ -1,0 +1,23 @@
+/* When a trace begins and ends, given times of which some may be on another clock. Times are
+ * clustered wherever there is no long silence between them, and the largest cluster is the trace.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/memory.h"
+
+struct time_cluster {
+    int64_t first, last;
+    int64_t count;
+};
+
+/* Zero it. */
+struct trace_span {
+    ARRAY(struct time_cluster) clusters;
+};
+
+void trace_span_add(struct trace_span *span, int64_t time);
+
+/* Frees the span. The cluster is all zeros if there was no time. */
+struct time_cluster trace_span_finish(struct trace_span *span);
