@@ -98,6 +98,7 @@ static bool ask_the_others(struct seating *seating)
 static void seat_the_ranks(struct seating *seating)
 {
     const struct machine *machine = &seating->machine;
+    const struct placing *options = &seating->options;
     const struct rank *rank = &seating->rank;
     const char *list = getenv("CUDA_VISIBLE_DEVICES");
     bool counted =
@@ -105,35 +106,28 @@ static void seat_the_ranks(struct seating *seating)
     bool confined = !hwloc_bitmap_isincluded(hwloc_topology_get_topology_cpuset(machine->topology),
                                              machine->usable_cpus);
     /* torchrun's programs take the GPU at LOCAL_RANK for themselves. */
-    bool self_chosen =
-        rank->variable && text_equal(rank->variable, "RANK") && !seating->options.gpu;
-    size_t count = seating->options.ranks ? seating->options.ranks
-                   : counted              ? (size_t)rank->local_ranks
-                                          : 1;
+    bool self_chosen = rank->variable && text_equal(rank->variable, "RANK") && !options->gpu;
+    size_t count = options->ranks ? options->ranks : counted ? (size_t)rank->local_ranks : 1;
+    int number = rank->local >= 0 ? rank->local : rank->rank;
 
     if (self_chosen || (list && strstr(list, "MIG-")))
         seating->options.visibility = LIST_UNTOUCHED;
-    if (seating->options.gpu || (!counted && rank->local > 0 && !seating->options.ranks)) {
-        add_seat(seating, machine->usable_cpus,
-                 seating->options.gpu ? find_named(seating)
-                                      : at_position(seating, (size_t)rank->local));
-        return;
+    if (options->gpu) {
+        add_seat(seating, machine->usable_cpus, find_named(seating));
+    } else if (!options->ranks && !counted && number >= 0 && rank->ranks != 1) {
+        /* Ranks that do not know how many they are take the GPUs in turn. The first does too: the
+         * GPU nearest to it may be another's. */
+        add_seat(seating, machine->usable_cpus, at_position(seating, (size_t)number));
+    } else if (!options->ranks && confined && count > 1 && !self_chosen) {
+        /* With no word from the others, only their numbers can keep the ranks apart. */
+        if (!ask_the_others(seating))
+            add_seat(seating, machine->usable_cpus,
+                     seating->gpus.at[(size_t)number * seating->gpus.count / count]);
+    } else {
+        seating->ours = counted && !options->ranks ? (size_t)number : 0;
+        for (size_t i = 0; i < count; i++)
+            add_seat(seating, machine->usable_cpus, self_chosen ? at_position(seating, i) : NULL);
     }
-    bool may_differ = confined && count > 1 && !seating->options.ranks;
-    if (may_differ && !self_chosen && ask_the_others(seating))
-        return;
-    /* With no word from the others, only the rank can keep them apart, and its cores may be its
-     * own. */
-    seating->ours = counted && !seating->options.ranks ? (size_t)rank->local : 0;
-    if (may_differ && !self_chosen) {
-        add_seat(seating, machine->usable_cpus,
-                 seating->ours ? seating->gpus.at[seating->ours * seating->gpus.count / count]
-                               : NULL);
-        seating->ours = 0;
-        return;
-    }
-    for (size_t i = 0; i < count; i++)
-        add_seat(seating, machine->usable_cpus, self_chosen ? at_position(seating, i) : NULL);
 }
 
 static const char *launcher_advice(const struct rank *rank)
@@ -237,10 +231,9 @@ bool placing_run(const struct placing *placing)
     struct seating seating = {.options = *placing, .rank = rank_from_environment()};
     struct error error;
 
-    /* Other launchers of PyTorch's kind set no more than this. */
+    /* Other launchers of PyTorch's kind set no more than LOCAL_RANK. */
     if (seating.rank.rank < 0 && rank_number_in("LOCAL_RANK") >= 0)
-        seating.rank = (struct rank){-1, -1, rank_number_in("LOCAL_RANK"),
-                                     rank_number_in("LOCAL_WORLD_SIZE"), "RANK"};
+        seating.rank = rank_from_launcher(&rank_variables[0]);
     bool placed =
         machine_load(&seating.machine, inventory.devices.at, inventory.devices.count, &error) &&
         place(&seating, &error);

@@ -119,6 +119,19 @@ def test_a_rank_whose_peer_never_comes_goes_by_its_number(gpuwhy):
     assert gpuwhy("bind", *WHERE, **on_cpus(1)).stdout == f"1 {uuids(gpuwhy)[1]}\n"
 
 
+@pytest.mark.parametrize("cpus", [[0], [1], [0, 1]])
+@pytest.mark.parametrize("variables", [
+    "PMI_RANK={0} PMI_SIZE=2 PALS_RANKID={0} PALS_LOCAL_RANKID={0} PMI_LOCAL_SIZE=2",
+    "FLUX_TASK_RANK={0} FLUX_JOB_SIZE=2 FLUX_TASK_LOCAL_ID={0}",
+    "JSM_NAMESPACE_RANK={0} JSM_NAMESPACE_SIZE=2 JSM_NAMESPACE_LOCAL_RANK={0}", "PMIX_RANK={0}"])
+def test_ranks_that_cannot_confer_get_a_gpu_each(gpuwhy, variables, cpus):
+    def gpu_of(local):
+        gpuwhy.env.update(each.split("=") for each in variables.format(local).split())
+        return gpuwhy("bind", *WHERE, **on_cpus(*cpus)).stdout.split()[1]
+
+    assert [gpu_of(0), gpu_of(1)] == uuids(gpuwhy)
+
+
 @pytest.mark.parametrize("command", ["run", pytest.param("profile", marks=pytest.mark.unsanitized)])
 def test_recording_with_bind(gpuwhy, command):
     rank(gpuwhy, 1, of=2)
