@@ -6,12 +6,9 @@
 
 bool absences_hide_work(const struct summary *summary)
 {
-    FOR_EACH(note, summary->notes) {
-        if (text_equal(note->code, "cupti-gave-way") || text_equal(note->code, "cupti-displaced") ||
-            text_equal(note->code, "cupti-taken") || text_equal(note->code, "cupti-failed"))
-            return true;
-    }
-    return false;
+    return summary_has_note(summary, "cupti-gave-way") ||
+           summary_has_note(summary, "cupti-displaced") ||
+           summary_has_note(summary, "cupti-taken") || summary_has_note(summary, "cupti-failed");
 }
 
 void absences_note_events(struct summary *summary)
@@ -55,7 +52,7 @@ void absences_note_ranks(struct summary *summary)
                   "%d of %d ranks (%s) were out of reach, as on another host. Put gpuwhy inside "
                   "the launcher: mpirun ... gpuwhy profile PROGRAM",
                   missing, ranks->expected, buffer_text(&list));
-    else if (missing)
+    else if (missing && summary->runs.list.count <= 1)
         sink_note(
             &summary->sink, "ranks-missing",
             "%d of %d ranks %s missing (%s), so the totals and the waiting times leave them out.",

@@ -66,7 +66,7 @@ static struct response find_response(const struct summary *summary,
             text_equal((*other)->device.name, gpu->device.name))
             return (*other)->response;
     }
-    return response_find(shares, energy_meter_update_period(gpu->meter));
+    return response_find(shares, energy_meter_update_period(gpu->coverage.meter));
 }
 
 static void note_no_overlap(struct summary *summary, const struct specimen *specimen)

@@ -1,8 +1,10 @@
 #include "analysis/diff.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "base/units.h"
 
 static int compare_changes(const void *a, const void *b)
 {
@@ -47,4 +49,121 @@ const struct finding *diff_find(const struct summary *summary, const char *id)
             return finding;
     }
     return NULL;
+}
+
+int diff_exit_code(const struct summary *summary)
+{
+    const struct job *failed = summary_first_failure(summary);
+    const struct runs *runs = &summary->runs;
+
+    return failed             ? failed->exit_code
+           : runs->list.count ? runs->list.at[runs->list.count - 1].exit_code
+                              : -1;
+}
+
+int diff_count_gpus(const struct summary *summary)
+{
+    int count = 0;
+
+    FOR_EACH(gpu, summary->devices)
+        count += (*gpu)->in_job;
+    return count;
+}
+
+/* Each of these describes one side, or leaves the text empty if it cannot be told. */
+
+static void describe_ending(const struct summary *summary, struct buffer *out)
+{
+    int code = diff_exit_code(summary);
+
+    if (code > 0)
+        buffer_printf(out, "failed with exit status %d", code);
+    else
+        buffer_add_text(out, code == 0 ? "ended well" : "");
+}
+
+static void describe_gpu_count(const struct summary *summary, struct buffer *out)
+{
+    int count = diff_count_gpus(summary);
+    buffer_printf(out, "had %d GPU%s", count, count == 1 ? "" : "s");
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static void describe_models(const struct summary *summary, struct buffer *out)
+{
+    ARRAY(const char *) models = {0};
+
+    ARRAY_RESERVE(models, summary->devices.count);
+    FOR_EACH(gpu, summary->devices) {
+        if ((*gpu)->in_job && *(*gpu)->device.name)
+            ARRAY_PUSH(models, (*gpu)->device.name);
+    }
+    qsort((void *)models.at, models.count, sizeof *models.at, compare_texts);
+    FOR_EACH(model, models) {
+        if (model == models.at || !text_equal(*model, model[-1]))
+            buffer_printf(out, "%s%s", out->size ? " and " : "ran on ", *model);
+    }
+    free((void *)models.at);
+}
+
+static void describe_ranks(const struct summary *summary, struct buffer *out)
+{
+    size_t count = summary->activity->ranks.list.count;
+
+    if (count)
+        buffer_printf(out, "had %zu rank%s", count, count == 1 ? "" : "s");
+}
+
+static void describe_sharing(const struct summary *summary, struct buffer *out)
+{
+    if (summary->runs.list.count && !isnan(summary->energy.gpu))
+        buffer_add_text(out, !isnan(summary->energy.gpu_shared) ? "shared its GPUs with other work"
+                             : summary->energy.of_host          ? "counts the host's GPUs"
+                                                                : "had its GPUs to itself");
+}
+
+static void describe_coverage(const struct summary *summary, struct buffer *out)
+{
+    const struct energy_totals *energy = &summary->energy;
+
+    if (!summary->complete)
+        buffer_add_text(out, "was cut short");
+    else if (energy->gpus_with_gaps)
+        buffer_printf(out, "leaves out up to %s of a GPU's energy",
+                      units_duration(energy->longest_gaps).text);
+    else if (energy->gpus_unknown && !isnan(energy->gpu))
+        buffer_add_text(out, "leaves out a GPU's energy");
+    else
+        buffer_add_text(out, "was recorded whole");
+}
+
+struct mismatches diff_find_mismatches(const struct summary *before, const struct summary *after)
+{
+    static const struct {
+        const char *code;
+        void (*describe)(const struct summary *summary, struct buffer *out);
+    } aspects[] = {
+        {"exit-status", describe_ending}, {"gpu-count", describe_gpu_count},
+        {"gpu-model", describe_models},   {"rank-count", describe_ranks},
+        {"sharing", describe_sharing},    {"coverage", describe_coverage},
+    };
+    struct mismatches mismatches = {0};
+
+    for (size_t i = 0; i < LENGTH(aspects); i++) {
+        struct buffer first = {0}, second = {0};
+        struct mismatch mismatch = {.code = aspects[i].code};
+        aspects[i].describe(before, &first);
+        aspects[i].describe(after, &second);
+        TEXT_FORMAT(mismatch.text, "The first job %s, and the second %s.", buffer_text(&first),
+                    buffer_text(&second));
+        if (first.size && second.size && !text_equal(first.data, second.data))
+            ARRAY_PUSH(mismatches.list, mismatch);
+        buffer_free(&first);
+        buffer_free(&second);
+    }
+    return mismatches;
 }

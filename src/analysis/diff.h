@@ -16,5 +16,21 @@ struct changes {
 
 struct changes diff_ledgers(const struct ledger *before, const struct ledger *after);
 
+/* A way in which two jobs are not alike, so that their totals do not compare. */
+struct mismatch {
+    const char *code;
+    char text[400];
+};
+
+struct mismatches {
+    ARRAY(struct mismatch) list; /* free(list.at) releases it */
+};
+
+struct mismatches diff_find_mismatches(const struct summary *before, const struct summary *after);
+
+/* The status of the rank that failed first, or 0; -1 if no command was seen to end. */
+int diff_exit_code(const struct summary *summary);
+int diff_count_gpus(const struct summary *summary);
+
 /* NULL if it has none with this id. */
 const struct finding *diff_find(const struct summary *summary, const char *id);

@@ -82,6 +82,7 @@ struct energy_meter *energy_meter_new(const struct job *job)
     struct energy_meter *meter = memory_new(sizeof *meter);
 
     meter->first = meter->power.time = meter->counter.time = meter->idle_since = UNKNOWN;
+    meter->command_start = meter->command_end = TIME_MAX;
     meter->interval = job->interval;
     meter->cadence = cadence_new(job->interval, METRIC_POWER);
     energy_meter_set_job(meter, job);
@@ -91,8 +92,12 @@ struct energy_meter *energy_meter_new(const struct job *job)
 void energy_meter_set_job(struct energy_meter *meter, const struct job *job)
 {
     meter->baseline = job->baseline;
-    meter->command_start = job->command_start == UNKNOWN ? TIME_MAX : job->command_start;
-    meter->command_end = job->command_end == UNKNOWN ? TIME_MAX : job->command_end;
+    if (job->command_start != UNKNOWN)
+        meter->command_start = MIN(meter->command_start, job->command_start);
+    if (job->command_end != UNKNOWN)
+        meter->command_end = meter->command_end == TIME_MAX
+                                 ? job->command_end
+                                 : MAX(meter->command_end, job->command_end);
 }
 
 void energy_meter_add(struct energy_meter *meter, const struct samples *samples, size_t column)
@@ -239,6 +244,12 @@ static void merge_until(struct energy_meter *meter, int64_t limit)
     }
 }
 
+void energy_meter_next_file(struct energy_meter *meter)
+{
+    merge_until(meter, TIME_MAX);
+    meter->counter.time = UNKNOWN;
+}
+
 void energy_meter_settle(struct energy_meter *meter)
 {
     size_t waiting = 0;
@@ -299,14 +310,18 @@ static void choose_source(const struct energy_meter *meter, struct energy *energ
         energy->joules = integral.joules;
         energy->covered = integral.time;
     }
-    if (energy->source == ENERGY_UNKNOWN)
-        return;
 
     /* The driver may have started after the command did, or lost the GPU before it ended. */
-    int64_t from = MIN(meter->first, meter->command_start);
+    int64_t from = MIN(meter->first == UNKNOWN ? TIME_MAX : meter->first, meter->command_start);
     int64_t until =
-        meter->command_end < TIME_MAX ? MAX(meter->now, meter->command_end) : meter->now;
+        MAX(meter->now, MAX(meter->newest, meter->command_end < TIME_MAX ? meter->command_end : 0));
     energy->uncovered = MAX(until - from - energy->covered, 0);
+}
+
+static double above_idle(const struct energy *energy)
+{
+    double above = energy->joules - energy->idle_watts * clock_seconds(energy->covered);
+    return above < 0 ? 0 : above;
 }
 
 /* Whatever disturbs a baseline raises it, so the lower of the two is the better. */
@@ -323,8 +338,7 @@ static void find_idle(const struct energy_meter *meter, struct energy *energy)
     } else if (idle.time >= SETTLING) {
         energy->idle_watts = mean_watts(idle);
     }
-    double above = energy->joules - energy->idle_watts * clock_seconds(energy->covered);
-    energy->above_idle_joules = above < 0 ? 0 : above;
+    energy->above_idle_joules = above_idle(energy);
 }
 
 int64_t energy_meter_update_period(struct energy_meter *meter)
@@ -363,4 +377,30 @@ struct energy energy_meter_finish(struct energy_meter *meter)
         free(meter->queues[i].points.at);
     free(meter);
     return energy;
+}
+
+double energy_plus(double sum, double more)
+{
+    return isnan(sum) ? more : isnan(more) ? sum : sum + more;
+}
+
+void energy_add(struct energy *sum, const struct energy *more)
+{
+    int64_t uncovered = MIN(sum->uncovered + more->uncovered, TIME_MAX - 1);
+
+    if (sum->source == ENERGY_UNKNOWN) {
+        *sum = *more;
+    } else if (more->source != ENERGY_UNKNOWN) {
+        sum->source = sum->source == more->source ? sum->source : ENERGY_INTEGRATED;
+        sum->joules += more->joules;
+        sum->counter_joules = energy_plus(sum->counter_joules, more->counter_joules);
+        sum->integrated_joules = energy_plus(sum->integrated_joules, more->integrated_joules);
+        sum->counter_disagrees |= more->counter_disagrees;
+        sum->counter_resets += more->counter_resets;
+        sum->covered = MIN(sum->covered + more->covered, TIME_MAX - 1);
+        sum->idle_watts = fmin(sum->idle_watts, more->idle_watts);
+        sum->above_idle_joules = above_idle(sum);
+        sum->command_joules += more->command_joules;
+    }
+    sum->uncovered = uncovered;
 }

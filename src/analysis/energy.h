@@ -28,11 +28,14 @@ struct energy_meter;
 
 struct energy_meter *energy_meter_new(const struct job *job);
 
-/* Tells the meter when the command ran. */
+/* Tells the meter when a command ran. Of several, it keeps the first start and the last end. */
 void energy_meter_set_job(struct energy_meter *meter, const struct job *job);
 
 /* Passes over any other metric. */
 void energy_meter_add(struct energy_meter *meter, const struct samples *samples, size_t column);
+
+/* Another recorder's samples follow. Its counter may count from elsewhere. */
+void energy_meter_next_file(struct energy_meter *meter);
 
 /* To be called on the sink's flush. */
 void energy_meter_settle(struct energy_meter *meter);
@@ -44,3 +47,9 @@ int64_t energy_meter_update_period(struct energy_meter *meter);
 struct energy energy_meter_finish(struct energy_meter *meter);
 
 struct energy energy_unknown(void);
+
+/* Adds the energy of another span of time. */
+void energy_add(struct energy *sum, const struct energy *more);
+
+/* A sum of what is known. It is NaN only while nothing is. */
+double energy_plus(double sum, double more);

@@ -6,7 +6,9 @@ enum { PAGES_MAX = 1 << 14, ATTENDANCES_MAX = 1 << 22 };
 
 static int64_t find_page(struct meetings *meetings, const struct event *event)
 {
-    uint64_t key = map_key(event->mpi.communicator, (int32_t)(event->link / MEETINGS_PER_PAGE));
+    /* Communicators' numbers are hashes already, so the run is hashed into them. */
+    uint32_t communicator = (uint32_t)event->mpi.communicator + meetings->run * 0x9e3779b9U;
+    uint64_t key = map_key((int32_t)communicator, (int32_t)(event->link / MEETINGS_PER_PAGE));
     const int64_t *place = map_find(&meetings->page_places, key);
 
     if (place || meetings->pages.count == PAGES_MAX)

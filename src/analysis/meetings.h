@@ -26,6 +26,7 @@ struct attendance {
 
 /* Zero it. */
 struct meetings {
+    uint32_t run; /* of the present file; each run numbers its collectives from 1 */
     bool overflowed;
     ARRAY(struct meeting *) pages;
     struct map page_places;

@@ -79,7 +79,17 @@ static size_t list_gpus(const struct summary *summary, bool (*test)(const struct
 
 static bool counted_and_shared(const struct device_summary *gpu)
 {
-    return gpu->in_job && gpu->shared;
+    bool has_stranger = false;
+
+    FOR_EACH(process, gpu->processes)
+        has_stranger |= process->owner == OWNER_OTHER && !process->service;
+    return gpu->in_job && gpu->shared && (has_stranger || gpu->has_strangers) &&
+           !gpu->used_by_peers;
+}
+
+static bool shared_with_peers(const struct device_summary *gpu)
+{
+    return gpu->in_job && (gpu->used_by_peers || (gpu->device.given_to_peers && !gpu->used));
 }
 
 static bool claimed_and_doubtful(const struct device_summary *gpu)
@@ -89,7 +99,8 @@ static bool claimed_and_doubtful(const struct device_summary *gpu)
 
 static bool left_out_but_doubtful(const struct device_summary *gpu)
 {
-    return !gpu->in_job && is_doubtful(gpu) && (is_busy(gpu) || gpu->processes.count > 0);
+    return !gpu->in_job && !gpu->device.forbidden && is_doubtful(gpu) &&
+           (is_busy(gpu) || gpu->processes.count > 0);
 }
 
 static void note_doubts(struct summary *summary)
@@ -99,6 +110,10 @@ static void note_doubts(struct summary *summary)
     if (list_gpus(summary, counted_and_shared, &gpus))
         sink_note(&summary->sink, "gpu-shared",
                   "Another process shared %s with this job. The figures include its work.",
+                  buffer_text(&gpus));
+    if (list_gpus(summary, shared_with_peers, &gpus))
+        sink_note(&summary->sink, "gpu-shared",
+                  "Other ranks shared %s with this one. The figures include their work.",
                   buffer_text(&gpus));
     if (list_gpus(summary, claimed_and_doubtful, &gpus))
         sink_note(&summary->sink, "owner-unknown",
@@ -124,40 +139,62 @@ static bool is_anothers_host(const struct summary *summary, const char *host)
     return aside;
 }
 
-static void decide_host(struct summary *summary, size_t from, size_t to)
+/* With no claim to go by, any GPU that may have worked for the job counts. A power trace takes the
+ * first, as it does with no command. */
+static void guess(struct summary *summary, size_t from, size_t to, bool untold, bool busy)
 {
     const struct job *delegating = job_with_launcher(summary);
-    bool has_gpus = false, claimed = false, untold = false, busy = false;
+    bool only_first = summary->jobs.at[0].mode == JOB_POWER;
+    const struct device_summary *first = NULL;
 
     for (size_t i = from; i < to; i++) {
         struct device_summary *gpu = summary->devices.at[i];
-        if (gpu->device.kind != DEVICE_GPU)
+        if (gpu->device.kind != DEVICE_GPU || gpu->device.forbidden)
             continue;
-        gpu->in_job = gpu->unconditional || gpu->device.given || gpu->used;
-        has_gpus = true;
-        claimed |= gpu->in_job;
-        untold |= gpu->untold;
-        busy |= is_doubtful(gpu);
+        first = first ? first : gpu;
+        gpu->in_job = gpu->guessed =
+            only_first ? gpu == first : delegating || untold || is_doubtful(gpu);
+        gpu->shared |= gpu->has_strangers && is_busy(gpu);
     }
-    if (claimed || is_anothers_host(summary, summary->devices.at[from]->device.host))
-        return;
-
-    if (delegating)
-        note_unseen_work(summary, delegating, has_gpus);
+    if (only_first && first)
+        sink_note(
+            &summary->sink, "owner-unknown",
+            "No process of this job was seen on a GPU, so GPU %s is taken. -d chooses another.",
+            summary_gpu_name(summary, &first->device).text);
+    else if (delegating)
+        note_unseen_work(summary, delegating, first != NULL);
     else if (untold || busy)
         sink_note(&summary->sink, "owner-unknown",
                   "Which GPUs were this job's could not be told, so the totals are for every GPU "
                   "%s. Set CUDA_VISIBLE_DEVICES to say which; in a container, --pid=host lets "
                   "gpuwhy see for itself.",
                   untold ? "of the host" : "that was busy");
-    else if (has_gpus)
+    else if (first)
         sink_note(&summary->sink, "no-gpu-used",
                   "No process of this job was seen on a GPU, so there are no GPU totals.");
+}
+
+static void decide_host(struct summary *summary, size_t from, size_t to)
+{
+    bool claimed = false, used = false, untold = false, busy = false;
+
+    for (size_t i = from; i < to; i++)
+        used |= summary->devices.at[i]->used;
     for (size_t i = from; i < to; i++) {
         struct device_summary *gpu = summary->devices.at[i];
-        gpu->in_job = gpu->device.kind == DEVICE_GPU && (delegating || untold || is_doubtful(gpu));
-        gpu->shared |= gpu->has_strangers && is_busy(gpu);
+        if (gpu->device.kind != DEVICE_GPU)
+            continue;
+        /* Ranks are often all given every GPU, and each takes one. */
+        bool given = gpu->device.given && !(used && gpu->device.given_to_peers);
+        gpu->in_job = gpu->unconditional || given || gpu->used;
+        gpu->device.given = given;
+        gpu->shared |= shared_with_peers(gpu);
+        claimed |= gpu->in_job;
+        untold |= gpu->untold && !gpu->device.forbidden;
+        busy |= is_doubtful(gpu) && !gpu->device.forbidden;
     }
+    if (!claimed && !is_anothers_host(summary, summary->devices.at[from]->device.host))
+        guess(summary, from, to, untold, busy);
 }
 
 void ownership_decide(struct summary *summary)

@@ -7,6 +7,7 @@
 
 /* A driver may stall for a moment, as when another GPU is being started. */
 #define SHORTEST_LAST_SILENCE SECOND
+#define SLOWEST_OPENING (3 * SECOND)
 #define SHORTEST_PASSING_SILENCE (5 * SECOND)
 
 enum { FAULTS_TOLD_MAX = 3 };
@@ -41,7 +42,7 @@ static bool may_be_the_jobs(const struct summary *summary, const struct device_s
     FOR_EACH(other, summary->devices)
         others_given |=
             (*other)->device.given && text_equal((*other)->device.host, gpu->device.host);
-    return gpu->in_job || !others_given;
+    return gpu->in_job || (!others_given && !gpu->device.forbidden);
 }
 
 /* NVIDIA's Xids for a program's own bad access, or for the clean-up after it. */
@@ -96,6 +97,8 @@ static struct interval last_silence(const struct summary *summary, const struct 
 {
     struct interval silence = {gpu->answers.last, gpu->answers.last_failure};
 
+    if (gpu->device.lost && gpu->ticks == 0 && summary->start != UNKNOWN)
+        return (struct interval){summary->start, summary->file_ends.at[gpu->source]};
     FOR_EACH(note, summary->notes) {
         if (is_about(note, "call-hung", gpu) && note->time > gpu->answers.last)
             silence = (struct interval){gpu->answers.last ? gpu->answers.last : summary->start,
@@ -120,8 +123,8 @@ static void add_silence(struct faults *faults, const struct device_summary *gpu)
 {
     struct summary *summary = faults->summary;
     struct interval silence = last_silence(summary, gpu);
-    bool for_good =
-        silence.end - silence.start >= MAX(SHORTEST_LAST_SILENCE, 2 * MAX(gpu->interval, 0));
+    int64_t shortest = gpu->device.lost ? SLOWEST_OPENING : SHORTEST_LAST_SILENCE;
+    bool for_good = silence.end - silence.start >= MAX(shortest, 2 * MAX(gpu->interval, 0));
 
     silence = for_good ? silence : gpu->answers.longest_silence;
     if ((!for_good && silence.end - silence.start < SHORTEST_PASSING_SILENCE) ||
@@ -135,7 +138,10 @@ static void add_silence(struct faults *faults, const struct device_summary *gpu)
     faults->of_hardware = true;
     faults->finding->when = silence;
     forget_hung_calls(summary, gpu);
-    if (message)
+    if (message && gpu->ticks == 0)
+        buffer_printf(message, "GPU %s stopped answering before it was first read.",
+                      summary_gpu_name(summary, &gpu->device).text);
+    else if (message)
         buffer_printf(message, "GPU %s stopped answering after %s, %s %s.",
                       summary_gpu_name(summary, &gpu->device).text,
                       units_duration(silence.start - summary->start).text,

@@ -14,32 +14,24 @@
 #define BUSY_HOST_PERCENT 85.0
 #define BUSY_LINK 0.5
 
-static const struct job *job_of(const struct summary *summary, const struct device_summary *gpu)
+static struct interval whole_run(const struct summary *summary)
 {
-    return &summary->jobs.at[gpu->source];
-}
-
-static struct interval whole_run(const struct summary *summary, const struct device_summary *gpu)
-{
-    const struct job *job = job_of(summary, gpu);
-
     if (summary->start == UNKNOWN)
         return (struct interval){0};
-    return (struct interval){MAX(summary->start, job->command_start),
-                             job->command_end > 0 ? MIN(summary->end, job->command_end)
-                                                  : summary->end};
+    return (struct interval){MAX(summary->start, summary->runs.command.start),
+                             MIN(summary->end, summary->runs.command.end)};
 }
 
 /* From the start of the run, or of the GPU's samples, to its first work. */
 static struct interval lead_in(const struct summary *summary, const struct device_summary *gpu)
 {
-    return (struct interval){MAX(whole_run(summary, gpu).start, gpu->course.first_time),
+    return (struct interval){MAX(whole_run(summary).start, gpu->course.first_time),
                              gpu->course.active.start};
 }
 
 static bool started_slowly(const struct summary *summary, const struct device_summary *gpu)
 {
-    struct interval lead = lead_in(summary, gpu), run = whole_run(summary, gpu);
+    struct interval lead = lead_in(summary, gpu), run = whole_run(summary);
 
     return gpu->in_job && !summary->is_a_moment && lead.end - lead.start >= SHORTEST_SLOW_START &&
            gpu->course.lead_seconds >= WATCHED_SHARE * clock_seconds(lead.end - lead.start) &&
@@ -89,12 +81,13 @@ struct use {
 /* A moment may begin before the job that is on the GPU now. */
 static struct use use_while_held(const struct summary *summary, const struct device_summary *gpu)
 {
-    struct interval run = whole_run(summary, gpu);
+    struct interval run = whole_run(summary);
     int64_t since = held_since(gpu),
             from = summary->is_a_moment ? MAX(since, run.start) : run.start;
 
     if (since == TIME_MAX)
         return (struct use){0};
+    run.end -= summary->runs.paused;
     return (struct use){clock_seconds(run.end - from),
                         clock_seconds(run.end - run.start) * summary_mean(gpu, METRIC_UTIL) / 100};
 }
@@ -104,7 +97,7 @@ static struct use use_while_held(const struct summary *summary, const struct dev
 static struct use find_use(const struct summary *summary, const struct device_summary *gpu)
 {
     const struct course *course = &gpu->course;
-    struct interval run = whole_run(summary, gpu);
+    struct interval run = whole_run(summary);
 
     if (!course->active.start || summary->is_a_moment)
         return use_while_held(summary, gpu);
@@ -117,8 +110,12 @@ static struct use find_use(const struct summary *summary, const struct device_su
 static bool is_underused(const struct summary *summary, const struct device_summary *gpu)
 {
     struct use use = find_use(summary, gpu);
+    /* The energy counter shows work that fell between the samples. */
+    bool aliased = gpu->energy.counter_disagrees && gpu->energy.source == ENERGY_COUNTER &&
+                   gpu->energy.joules > gpu->energy.integrated_joules;
 
-    return gpu->device.kind == DEVICE_GPU && gpu->in_job && use.busy < LOW_USE * use.seconds &&
+    return gpu->device.kind == DEVICE_GPU && gpu->in_job && !aliased &&
+           use.busy < LOW_USE * use.seconds &&
            use.seconds >= (gpu->unconditional ? SHORTEST_LOG : SHORTEST_JOB) &&
            !finding_explains(summary, gpu);
 }
@@ -141,7 +138,8 @@ struct suspects {
 
 static struct suspects find_suspects(const struct summary *summary, const struct finding *finding)
 {
-    double link = NAN, percents = 0, hosts = 0, cores = NAN, gpus = 0;
+    double link = NAN, percents = 0, hosts = 0, gpus = 0;
+    double ranks = (double)summary->jobs.count / (double)MAX(summary->runs.list.count, 1);
 
     FOR_EACH(gpu, finding->gpus)
         link = fmax(link, link_share(*gpu));
@@ -150,11 +148,8 @@ static struct suspects find_suspects(const struct summary *summary, const struct
         hosts += is_host;
         percents += is_host ? summary_mean(*slot, METRIC_CPU) : 0;
         gpus += (*slot)->in_job;
-        if ((*slot)->stats[METRIC_JOB_CPU])
-            cores = fmax(cores, 0) + summary_mean(*slot, METRIC_JOB_CPU);
     }
-    return (struct suspects){link, percents / hosts,
-                             cores / fmin(gpus, (double)summary->jobs.count)};
+    return (struct suspects){link, percents / hosts, summary->runs.usage.cores / fmin(gpus, ranks)};
 }
 
 /* The most specific cause that there is evidence for names the finding. */

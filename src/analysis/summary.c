@@ -6,8 +6,8 @@
 #include "analysis/absences.h"
 #include "analysis/ownership.h"
 #include "analysis/pairing.h"
-#include "analysis/totals.h"
 #include "base/text.h"
+#include "model/job.h"
 
 static void apportion_gpus(struct summary *summary)
 {
@@ -19,10 +19,12 @@ static void apportion_gpus(struct summary *summary)
 
 static void take_job(struct summary *summary, const struct job *job)
 {
+    summary->has_several_runs |= job->run > 0;
     if (summary->current != (size_t)job->source) {
         activity_end_file(summary->activity);
-        /* A host's files come together, so its GPUs will get no more work. */
-        if (job->mode != JOB_LOG && summary->current < summary->jobs.count &&
+        /* In one run, a host's files come together, so its GPUs will get no more work. */
+        if (job->mode != JOB_LOG && !summary->has_several_runs &&
+            summary->current < summary->jobs.count &&
             !text_equal(job->host, summary->jobs.at[summary->current].host))
             apportion_gpus(summary);
         summary->metered.count = 0;
@@ -31,11 +33,22 @@ static void take_job(struct summary *summary, const struct job *job)
     ARRAY_REACH(summary->jobs, summary->current);
     ARRAY_REACH(summary->file_ends, summary->current);
     summary->jobs.at[summary->current] = *job;
+    summary->activity->meetings.run = (uint32_t)job->run;
     summary->activity->keeps_all_work = summary->apportion.several_files && job->mode == JOB_LOG;
     if (!*job->command)
         return;
     FOR_EACH(device, summary->metered)
-        energy_meter_set_job((*device)->meter, job);
+        energy_meter_set_job((*device)->coverage.meter, job);
+}
+
+/* What the file that has just ended said of the job's claim to it. */
+static void settle_claim(const struct summary *summary, struct device_summary *known)
+{
+    const struct busy *busy = activity_busy(summary->activity, known->device.id);
+
+    known->given_earlier |= known->device.given;
+    known->coverage.claimed |= known->device.given || (busy && busy->count > known->earlier_work);
+    known->earlier_work = busy ? busy->count : 0;
 }
 
 static void take_device(struct summary *summary, const struct device *device)
@@ -45,23 +58,32 @@ static void take_device(struct summary *summary, const struct device *device)
     ARRAY_REACH(summary->by_id, device->id);
     struct device_summary *known = summary->by_id.at[device->id];
     bool new_to_file = !known || known->source != job->source;
-    if (!known)
+    if (!known) {
         known = summary->by_id.at[device->id] = memory_new(sizeof *known);
-    if (!known->meter && device->kind != DEVICE_CORE)
-        known->meter = energy_meter_new(job);
-    if (known->meter && new_to_file)
+        known->coverage = coverage_new();
+    } else if (new_to_file) {
+        settle_claim(summary, known);
+    }
+    if (new_to_file && device->kind != DEVICE_CORE) {
+        coverage_begin_file(&known->coverage, job);
         ARRAY_PUSH(summary->metered, known);
+    }
+    bool given_to_peers = known->device.given_to_peers || device->given_to_peers;
     known->device = *device;
+    known->device.given_to_peers = given_to_peers;
     known->source = job->source;
     known->interval = job->interval;
     known->course.longest_wait = cadence_new(job->interval, METRIC_UTIL).limit;
-    known->unconditional |= !*job->command || job->mode == JOB_LOG;
+    known->unconditional |= !job_has_command(job);
+    known->coverage.claimed |= !job_has_command(job);
     known->timeless |= job->clock == JOB_CLOCK_ASSUMED;
 }
 
 static void take_process(struct device_summary *gpu, const struct process *process)
 {
     gpu->used |= process->owner == OWNER_JOB;
+    gpu->coverage.claimed |= process->owner == OWNER_JOB;
+    gpu->used_by_peers |= process->owner == OWNER_PEER;
     gpu->untold |= process->pid < 0 && process->owner == OWNER_UNKNOWN && !process->service;
     gpu->has_strangers |= process->pid < 0 && process->owner == OWNER_OTHER;
     if (process->pid < 0)
@@ -187,12 +209,13 @@ static void take_samples(struct sink *sink, const struct samples *samples)
 {
     struct summary *summary = (struct summary *)sink;
     struct device_summary *device = summary_device(summary, samples->device);
+    int64_t last = samples->time[samples->rows - 1];
 
     if (summary->start == UNKNOWN || samples->time[0] < summary->start)
         summary->start = samples->time[0];
-    summary->end = MAX(summary->end, samples->time[samples->rows - 1]);
-    summary->file_ends.at[summary->current] =
-        MAX(summary->file_ends.at[summary->current], samples->time[samples->rows - 1]);
+    summary->end = MAX(summary->end, last);
+    summary->file_ends.at[summary->current] = MAX(summary->file_ends.at[summary->current], last);
+    device->coverage.until = MAX(device->coverage.until, last);
     if (samples->ticks)
         count_ticks(summary, device, samples);
     if (device->device.kind == DEVICE_GPU)
@@ -208,8 +231,8 @@ static void take_samples(struct sink *sink, const struct samples *samples)
             *device->stats[metric] = stats_new(cadence_new(device->interval, metric));
         }
         stats_add(device->stats[metric], samples, column);
-        if (device->meter)
-            energy_meter_add(device->meter, samples, column);
+        if (device->coverage.meter)
+            energy_meter_add(device->coverage.meter, samples, column);
     }
 }
 
@@ -225,7 +248,7 @@ static void flush(struct sink *sink)
     struct summary *summary = (struct summary *)sink;
 
     FOR_EACH(device, summary->metered)
-        energy_meter_settle((*device)->meter);
+        energy_meter_settle((*device)->coverage.meter);
 }
 
 struct summary *summary_new(void)
@@ -258,9 +281,8 @@ static int compare_devices(const void *a, const void *b)
 
 static void finish_device(struct device_summary *device)
 {
-    struct energy energy = device->meter ? energy_meter_finish(device->meter) : energy_unknown();
+    struct energy energy = coverage_finish(&device->coverage);
 
-    device->meter = NULL;
     FOR_EACH(process, device->processes) {
         device->shared |= process->owner == OWNER_OTHER && !process->service;
         device->untold |= process->owner == OWNER_UNKNOWN && !process->service;
@@ -281,12 +303,13 @@ static void add_ranks_with_files(struct summary *summary)
     bool has_ranks_within = ranks->expected > 0 || ranks->list.count > 1;
 
     FOR_EACH(job, summary->jobs) {
-        bool is_rank =
-            job->rank >= 0 || (*job->command && job->mode != JOB_LOG && !has_ranks_within);
+        bool is_rank = job->rank >= 0 || (job_has_command(job) && !has_ranks_within);
         ranks->expected = MAX(ranks->expected, job->ranks);
         if (!is_rank || job->aside)
             continue;
         struct rank_summary *rank = ranks_reach(ranks, MAX(job->rank, 0));
+        if (rank->has_own_file && summary->jobs.at[rank->source].start > job->start)
+            continue; /* A rank is shown as it was in the last run that had it. */
         rank->has_own_file = true;
         rank->source = (int)(job - summary->jobs.at);
         rank->pid = job->pid >= 0 ? job->pid : rank->pid;
@@ -298,11 +321,16 @@ static void finish_activity(struct summary *summary)
     struct activity *activity = summary->activity;
 
     activity_end_file(activity);
+    FOR_EACH(slot, summary->by_id) {
+        if (!*slot)
+            continue;
+        settle_claim(summary, *slot);
+        (*slot)->device.given = (*slot)->given_earlier;
+    }
     pairing_join(summary);
     apportion_gpus(summary);
     add_ranks_with_files(summary);
     activity_finish(activity, &summary->sink);
-    absences_note_ranks(summary);
     for (size_t id = 0; id < activity->gpus.count; id++) {
         if (activity->gpus.at[id].has_context || activity->gpus.at[id].busy.count)
             summary->by_id.at[id]->used = true;
@@ -333,6 +361,8 @@ void summary_finish(struct summary *summary)
     for (size_t from = 0; from < summary->devices.count; from = summary_host_end(summary, from))
         summary->hosts++;
     summary->complete = summary->ends >= summary->jobs.count && summary->lost.blocks == 0;
+    runs_find(summary);
+    absences_note_ranks(summary);
     ownership_decide(summary);
     totals_add_up(summary);
     apportion_finish(summary);
@@ -345,8 +375,7 @@ void summary_free(struct summary *summary)
         struct device_summary *device = *slot;
         if (!device)
             continue;
-        if (device->meter)
-            energy_meter_finish(device->meter);
+        coverage_finish(&device->coverage);
         for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
             free(device->stats[metric]);
         free(device->processes.at);
@@ -356,6 +385,7 @@ void summary_free(struct summary *summary)
     free(summary->devices.at);
     free(summary->jobs.at);
     free(summary->file_ends.at);
+    free(summary->runs.list.at);
     free(summary->notes.at);
     findings_free(summary);
     apportion_free(&summary->apportion);

@@ -4,9 +4,11 @@
 #include "analysis/activity.h"
 #include "analysis/apportion.h"
 #include "analysis/course.h"
-#include "analysis/energy.h"
+#include "analysis/coverage.h"
 #include "analysis/finding.h"
+#include "analysis/runs.h"
 #include "analysis/stats.h"
+#include "analysis/totals.h"
 #include "model/sink.h"
 
 enum { SUMMARY_NOTES_MAX = 200, SUMMARY_PROCESSES_MAX = 1000, SUMMARY_TASKS_MAX = 50000 };
@@ -29,26 +31,21 @@ struct device_summary {
 
     bool in_job;
     bool unconditional; /* it is from a log or from monitoring, where every GPU counts */
+    bool guessed;       /* it is in the job only because nobody could tell whose it is */
     bool used;          /* a process of the job's was on it */
-    bool shared;        /* someone else's was */
-    bool has_strangers; /* someone else's was, and the recording does not name it */
+    bool used_by_peers; /* one of a rank that --rank leaves out was */
+    bool shared;        /* its figures include someone else's work, or may */
+    bool has_strangers; /* someone else's process was on it, and is not named */
     bool untold;        /* one of unknown owner was, or its processes could not be seen */
 
     ARRAY(struct process) processes; /* each once, with its peak memory */
-    struct energy_meter *meter;
+    struct coverage coverage;
+    bool given_earlier;   /* by a file before the present one */
+    int64_t earlier_work; /* how many kernels and copies those files had on it */
     int64_t interval;
     bool timeless;
     bool absorbed; /* it turned out to be another */
     int source;
-};
-
-/* Sums that count no joule twice; NaN for what was not measured. */
-struct energy_totals {
-    double gpu; /* the job's GPUs */
-    double cpu, dram, module, node;
-    double all;
-    double above_idle; /* of `gpu`, if idle was seen on each */
-    double command;    /* of `gpu`, without the baseline */
 };
 
 struct summary {
@@ -66,6 +63,7 @@ struct summary {
     int64_t start, end; /* UNKNOWN if there are no samples or events */
     int64_t recorder_cpu_time;
     size_t ends;
+    bool has_several_runs;                  /* as far as has been delivered */
     ARRAY(struct device_summary *) metered; /* in the file that is being delivered */
     size_t current;                         /* which job is being delivered */
 
@@ -73,6 +71,7 @@ struct summary {
     ARRAY(struct device_summary *) devices; /* by host, kind, vendor and index */
     bool complete;
     size_t hosts;
+    struct runs runs;
     struct energy_totals energy;
     ARRAY(struct finding) findings;
 };
@@ -90,12 +89,21 @@ void summary_free(struct summary *summary);
 /* NULL if no device has this id. */
 struct device_summary *summary_device(const struct summary *summary, int id);
 
+/* The time between runs is no part of it. */
 int64_t summary_duration(const struct summary *summary);
+
+/* From the first event to the last, likewise. */
+int64_t summary_traced_time(const struct summary *summary);
 
 /* The time from which events' times, --from and --to count. */
 int64_t summary_origin(const struct summary *summary);
 
-/* Of the jobs that ended with a status other than 0, the one that did so first; or NULL. */
+/* Whether there is anything to judge: a reading of one of the job's GPUs, or an event. */
+bool summary_has_measurements(const struct summary *summary);
+
+bool summary_has_note(const struct summary *summary, const char *code);
+
+/* Of the last attempt's ranks that ended with a status other than 0, the first to; or NULL. */
 const struct job *summary_first_failure(const struct summary *summary);
 
 /* NULL if it has none. */

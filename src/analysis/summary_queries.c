@@ -11,7 +11,17 @@ struct device_summary *summary_device(const struct summary *summary, int id)
 
 int64_t summary_duration(const struct summary *summary)
 {
-    return summary->start == UNKNOWN ? 0 : summary->end - summary->start;
+    return summary->start == UNKNOWN ? 0 : summary->end - summary->start - summary->runs.paused;
+}
+
+int64_t summary_traced_time(const struct summary *summary)
+{
+    const struct activity *activity = summary->activity;
+    return activity->count
+               ? activity->end - activity->start -
+                     runs_pauses_within(&summary->runs,
+                                        (struct interval){activity->start, activity->end})
+               : 0;
 }
 
 int64_t summary_origin(const struct summary *summary)
@@ -90,12 +100,36 @@ void summary_play_busy(const struct summary *summary, struct sink *sink)
     }
 }
 
+bool summary_has_measurements(const struct summary *summary)
+{
+    FOR_EACH(gpu, summary->devices) {
+        for (enum metric metric = 0; (*gpu)->in_job && metric < METRIC_COUNT; metric++) {
+            if ((*gpu)->stats[metric])
+                return true;
+        }
+    }
+    return summary->activity->count > 0;
+}
+
+bool summary_has_note(const struct summary *summary, const char *code)
+{
+    FOR_EACH(note, summary->notes) {
+        if (text_equal(note->code, code))
+            return true;
+    }
+    return false;
+}
+
 const struct job *summary_first_failure(const struct summary *summary)
 {
     const struct job *first = NULL;
+    int64_t last_attempt = 0;
 
+    FOR_EACH(job, summary->jobs)
+        last_attempt = MAX(last_attempt, job->attempt);
     FOR_EACH(job, summary->jobs) {
-        if (job->exit_code > 0 && !job->aside && (!first || job->command_end < first->command_end))
+        if (job->exit_code > 0 && !job->aside && job->attempt == last_attempt &&
+            (!first || job->command_end < first->command_end))
             first = job;
     }
     return first;

@@ -2,14 +2,9 @@
 
 #include <math.h>
 
+#include "analysis/summary.h"
 #include "base/units.h"
 #include "model/device.h"
-
-/* A sum of what is known. It is NaN only while nothing is. */
-static double plus(double sum, double more)
-{
-    return isnan(sum) ? more : isnan(more) ? sum : sum + more;
-}
 
 /* A die that has no power sensor of its own is metered by the one that shares its package. */
 static bool is_counted(const struct summary *summary, const struct device_summary *gpu)
@@ -21,9 +16,19 @@ static bool is_counted(const struct summary *summary, const struct device_summar
     return gpu->in_job;
 }
 
+/* Whether the figure of a GPU that is counted is for more than the job's part of the host. */
+static bool is_shared(const struct summary *summary, const struct device_summary *gpu)
+{
+    FOR_EACH(other, summary->devices) {
+        if ((*other)->device.kind == DEVICE_GPU && (*other)->device.parent == gpu->device.id &&
+            (!(*other)->in_job || (*other)->shared))
+            return true;
+    }
+    return !gpu->in_job || gpu->shared || gpu->device.integrated;
+}
+
 /* Two sources may meter the same parts, as RAPL and Cray's counters do. Only one is taken. */
-static double add_meters(const struct summary *summary, size_t from, size_t to,
-                         enum device_kind kind)
+static double add_meters(struct summary *summary, size_t from, size_t to, enum device_kind kind)
 {
     double sum = NAN;
     enum vendor taken = VENDOR_NONE;
@@ -32,8 +37,9 @@ static double add_meters(const struct summary *summary, size_t from, size_t to,
         const struct device_summary *meter = summary->devices.at[i];
         if (meter->device.kind != kind || isnan(meter->energy.joules))
             continue;
-        sum = plus(meter->device.vendor == taken ? sum : NAN, meter->energy.joules);
+        sum = energy_plus(meter->device.vendor == taken ? sum : NAN, meter->energy.joules);
         taken = meter->device.vendor;
+        summary->energy.meter_gaps = MAX(summary->energy.meter_gaps, meter->energy.uncovered);
     }
     return sum;
 }
@@ -45,24 +51,30 @@ static void add_host(struct summary *summary, size_t from, size_t to)
     double dram = add_meters(summary, from, to, DEVICE_DRAM);
     double module = add_meters(summary, from, to, DEVICE_MODULE);
     double node = add_meters(summary, from, to, DEVICE_NODE);
-    double parts = plus(cpu, dram);
+    double parts = energy_plus(cpu, dram);
 
     for (size_t i = from; i < to; i++) {
         const struct device_summary *gpu = summary->devices.at[i];
         if (gpu->device.kind != DEVICE_GPU || isnan(gpu->energy.joules) ||
             !is_counted(summary, gpu))
             continue;
-        totals->gpu = plus(totals->gpu, gpu->energy.joules);
+        totals->gpu = energy_plus(totals->gpu, gpu->energy.joules);
+        double *part = summary->runs.list.count && is_shared(summary, gpu) ? &totals->gpu_shared
+                                                                           : &totals->own;
+        *part = energy_plus(*part, gpu->energy.joules);
+        totals->of_host |= gpu->guessed || (gpu->unconditional && !gpu->used && !gpu->device.given);
+        totals->gpus_with_gaps += gpu->energy.uncovered >= GAP_WORTH_TELLING;
+        totals->longest_gaps = MAX(totals->longest_gaps, gpu->energy.uncovered);
         totals->above_idle += gpu->energy.above_idle_joules;
         totals->command += gpu->energy.command_joules;
         if (!gpu->device.integrated || isnan(cpu))
-            parts = plus(parts, gpu->energy.joules);
+            parts = energy_plus(parts, gpu->energy.joules);
     }
-    totals->cpu = plus(totals->cpu, cpu);
-    totals->dram = plus(totals->dram, dram);
-    totals->module = plus(totals->module, module);
-    totals->node = plus(totals->node, node);
-    totals->all = plus(totals->all, !isnan(node) ? node : !isnan(module) ? module : parts);
+    totals->cpu = energy_plus(totals->cpu, cpu);
+    totals->dram = energy_plus(totals->dram, dram);
+    totals->module = energy_plus(totals->module, module);
+    totals->node = energy_plus(totals->node, node);
+    totals->all = energy_plus(totals->all, !isnan(node) ? node : !isnan(module) ? module : parts);
 }
 
 static void add_gpu_notes(struct summary *summary, const struct device_summary *gpu)
@@ -81,7 +93,7 @@ static void add_gpu_notes(struct summary *summary, const struct device_summary *
                   "GPU %s's energy counter gave %s but its power readings %s, which is used.",
                   name.text, units_joules(energy->counter_joules).text,
                   units_joules(energy->integrated_joules).text);
-    if (energy->uncovered >= 200 * MILLISECOND)
+    if (energy->uncovered >= GAP_WORTH_TELLING && !isnan(energy->joules))
         sink_note(sink, "energy-gap", "GPU %s's energy leaves out %s in which it was not read.",
                   name.text, units_duration(energy->uncovered).text);
     if (gpu->device.parent >= 0)
@@ -91,6 +103,7 @@ static void add_gpu_notes(struct summary *summary, const struct device_summary *
     else if (isnan(energy->joules) && !isnan(summary->energy.gpu))
         sink_note(sink, "energy-unknown", "GPU %s's energy is unknown, and not in the total.",
                   name.text);
+    summary->energy.gpus_unknown += gpu->device.parent < 0 && isnan(energy->joules);
     if (gpu->device.integrated)
         sink_note(sink, "integrated-gpu",
                   "GPU %s is part of the processor, whose power it reports.", name.text);
@@ -100,13 +113,19 @@ void totals_add_up(struct summary *summary)
 {
     struct energy_totals *totals = &summary->energy;
 
-    *totals = (struct energy_totals){NAN, NAN, NAN, NAN, NAN, NAN, 0, 0};
+    *totals = (struct energy_totals){NAN, NAN, NAN, NAN, NAN, NAN, 0, 0, NAN, NAN, .shared = NAN};
     for (size_t from = 0, to; from < summary->devices.count; from = to) {
         to = summary_host_end(summary, from);
         add_host(summary, from, to);
     }
     if (isnan(totals->gpu))
         totals->above_idle = totals->command = NAN;
+    if (summary->runs.list.count == 0) {
+        totals->own = totals->all;
+        totals->of_host = true;
+    }
+    double rest = totals->all - (isnan(totals->own) ? 0 : totals->own);
+    totals->shared = rest > 1e-9 * totals->all ? rest : NAN;
     FOR_EACH(device, summary->devices) {
         if ((*device)->in_job)
             add_gpu_notes(summary, *device);

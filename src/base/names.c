@@ -2,27 +2,12 @@
 
 #include <string.h>
 
-static uint64_t hash_text(const char *text)
-{
-    size_t left = strlen(text);
-    uint64_t hash = left;
-
-    while (left > 0) {
-        uint64_t word = 0;
-        size_t size = MIN(left, sizeof word);
-        memcpy(&word, text, size);
-        hash = (hash ^ word) * UINT64_C(0xff51afd7ed558ccd);
-        hash ^= hash >> 29;
-        text += size;
-        left -= size;
-    }
-    return hash >> 1;
-}
+#include "base/text.h"
 
 /* Texts with one hash take the keys that follow it. Leaves `key` at the text's, or the free one. */
 static uint32_t look_up(const struct names *names, const char *text, uint64_t *key)
 {
-    *key = hash_text(text);
+    *key = text_hash(0, text) >> 1;
     for (const int64_t *number; (number = map_find(&names->by_hash, *key)); ++*key) {
         if (strcmp(names->list.at[*number], text) == 0)
             return (uint32_t)*number;

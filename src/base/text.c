@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 /* The length of the UTF-8 character at `text`, or 0 if it is malformed. */
 static size_t decode(const char *text, uint32_t *code)
 {
@@ -114,6 +116,23 @@ const char *text_after(const char *text, const char *prefix)
 bool text_equal(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;
+}
+
+uint64_t text_hash(uint64_t seed, const char *text)
+{
+    size_t left = strlen(text);
+    uint64_t hash = seed + left;
+
+    while (left > 0) {
+        uint64_t word = 0;
+        size_t size = MIN(left, sizeof word);
+        memcpy(&word, text, size);
+        hash = (hash ^ word) * UINT64_C(0xff51afd7ed558ccd);
+        hash ^= hash >> 29;
+        text += size;
+        left -= size;
+    }
+    return hash;
 }
 
 bool text_has_extension(const char *path, const char *extension)

@@ -32,6 +32,10 @@ void text_add_shell_word(struct buffer *out, const char *word);
 const char *text_after(const char *text, const char *prefix);
 
 bool text_equal(const char *a, const char *b);
+
+/* Not proof against an attacker. A hash may be the seed of the next, to cover several texts. */
+uint64_t text_hash(uint64_t seed, const char *text);
+
 bool text_has_extension(const char *path, const char *extension);
 const char *text_basename(const char *path);
 

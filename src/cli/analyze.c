@@ -160,6 +160,20 @@ static void add_text(const struct request *request, const struct summary *summar
         tables_add(summary, &request->tables, out);
 }
 
+/* With nothing measured there can be no finding, and that is no pass. */
+static bool passes(const struct summary *summary, int fail_on)
+{
+    const char *reason = NULL;
+
+    if (summary->findings.count > 0 && (int)summary->findings.at[0].severity >= fail_on)
+        reason = summary->findings.at[0].id;
+    else if (fail_on <= SEVERITY_ERROR && !summary_has_measurements(summary))
+        reason = "a lack of evidence: nothing was measured on a GPU of the job's, or traced";
+    if (reason)
+        cli_warn("failing, as --fail-on asks, because of %s", reason);
+    return !reason;
+}
+
 static int report(const struct request *request, const struct summary *summary,
                   struct extras *extras)
 {
@@ -179,11 +193,7 @@ static int report(const struct request *request, const struct summary *summary,
     buffer_free(&out);
     if (!saved)
         cli_warn("%s", error.message);
-    bool fails =
-        summary->findings.count > 0 && (int)summary->findings.at[0].severity >= request->fail_on;
-    if (fails)
-        cli_warn("failing, as --fail-on asks, because of %s", summary->findings.at[0].id);
-    return saved && !fails ? status : EXIT_FAILURE;
+    return passes(summary, request->fail_on) && saved ? status : EXIT_FAILURE;
 }
 
 int analyze_main(int argc, char **argv)

@@ -176,8 +176,6 @@ int capture_run(const struct capture *capture)
 
     recording.job.interval = capture->sampling.interval;
     recording.job.baseline = capture->baseline;
-    recording.sampling.guest =
-        recording.job.local_rank > 0 && capture->command && capture->mode != JOB_POWER;
     files.ranks = recording.job.ranks;
     files.silent = recording.job.rank > 0;
     if (!launch_output_name(&recording.job, capture->output, &files.path, &error))

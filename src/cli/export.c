@@ -9,6 +9,7 @@
 #include "export/csv.h"
 #include "export/otf2.h"
 #include "export/sqlite.h"
+#include "model/job.h"
 #include "store/writer.h"
 
 static const char help[] = "Usage: gpuwhy export [OPTION]... PATH... -o FILE\n"
@@ -33,16 +34,14 @@ struct request {
     struct staging staging;
 };
 
-/* In a folder, the copy must not pass for more ranks of the job.  Faults in the input are told now,
+/* Faults in the input are told now,
  * since most formats have no place for them. */
 static void relay_fact(struct sink *sink, const struct fact *original)
 {
     struct fact fact = *original;
 
-    if (fact.kind == FACT_JOB && !strstr(fact.job.id, "-export"))
-        TEXT_FORMAT(fact.job.id, "%.80s-export", original->job.id);
-    for (char *at = fact.job.id; fact.kind == FACT_JOB && (at = strchr(at, '@'));)
-        *at = '-';
+    if (fact.kind == FACT_JOB)
+        job_mark_as_export(&fact.job);
     if (fact.kind == FACT_NOTE &&
         (text_equal(fact.note.code, "damaged") || text_after(fact.note.code, "bad-") ||
          text_equal(fact.note.code, "other-jobs")))

@@ -163,7 +163,7 @@ static bool choose(struct following *following, struct error *error)
     }
     following->signature += !settled; /* A file came while they were being chosen. */
     names_free(&paths);
-    files_free(&files);
+    job_files_free(&files);
     return found || waits;
 }
 

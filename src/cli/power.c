@@ -3,13 +3,16 @@
 #include "base/output.h"
 #include "cli/capture.h"
 #include "cli/trace_files.h"
+#include "place/given.h"
+#include "record/inventory.h"
 
 static const char help[] =
     "Usage: gpuwhy power [OPTION]... [-- COMMAND [ARGUMENT]...]\n"
     "Traces GPU power in HWEnergyTracer's format, until SIGINT or SIGTERM or while COMMAND "
     "runs.\n\n"
     "  -v, --vendor NAME           NVIDIA, AMD or Intel (default: the first that has a GPU)\n"
-    "  -d, --device_id ID          an index, UUID or PCI address, a list, or 'all' (default 0)\n"
+    "  -d, --device_id ID          an index, UUID or PCI address, a list, or 'all' (default: 0,\n"
+    "                              or with COMMAND the GPUs that it is given or uses)\n"
     "  -r, --sample_rate MS        between samples (default 1)\n"
     "  -f, --flush_rate SECONDS    between writes (default 0.5)\n"
     "  -o, --output FILE           default power.csv; with a list, power.gpu0.csv and so on.\n"
@@ -65,6 +68,33 @@ static void take_option(struct capture *capture, int option)
     }
 }
 
+/* With a command, the GPUs are those that it is given. If it is given none, all are traced, and the
+ * traces of those that it did not use are removed at the end. */
+static void choose_gpus(struct capture *capture, struct buffer *given)
+{
+    struct sampler_options *sampling = &capture->sampling;
+    struct inventory inventory = capture->command ? inventory_take(false) : (struct inventory){0};
+    bool to_stream = output_is_stream(capture->output); /* which has room for one */
+    int candidates = 0;
+
+    given_mark(inventory.devices.at, inventory.devices.count, NULL);
+    FOR_EACH(gpu, inventory.devices) {
+        if (gpu->kind != DEVICE_GPU || (sampling->vendor && gpu->vendor != sampling->vendor))
+            continue;
+        candidates++;
+        if (!gpu->given || (given->size && to_stream))
+            continue;
+        buffer_add_text(given, given->size ? "," : "");
+        if (*gpu->pci)
+            buffer_add_text(given, gpu->pci);
+        else
+            buffer_printf(given, "%d", gpu->index);
+    }
+    free(inventory.devices.at);
+    sampling->finds_gpus = !given->size && candidates > 1 && !to_stream;
+    sampling->devices = given->size ? buffer_text(given) : sampling->finds_gpus ? "all" : "0";
+}
+
 int power_main(int argc, char **argv)
 {
     struct command_line line = {argc, argv, "+:hv:d:r:f:o:", options, help, cli_defaults()};
@@ -72,8 +102,9 @@ int power_main(int argc, char **argv)
         .mode = JOB_POWER,
         .output = "power.csv",
         .flush_period = TRACE_FLUSH_PERIOD,
-        .sampling = {.interval = MILLISECOND, .devices = "0"},
+        .sampling = {.interval = MILLISECOND},
     };
+    static struct buffer given;
 
     for (int option; (option = cli_next_option(&line)) != -1;)
         take_option(&capture, option);
@@ -83,7 +114,10 @@ int power_main(int argc, char **argv)
         cli_usage_error("--idle needs a command, as in: gpuwhy power --idle 5 -- ./app");
     if (capture.duration && capture.command)
         cli_usage_error("--duration is for a trace with no command");
-    if (trace_files_are_several(capture.sampling.devices) && output_is_stream(capture.output))
+    if (!capture.sampling.devices)
+        choose_gpus(&capture, &given);
+    if (!capture.sampling.finds_gpus && trace_files_are_several(capture.sampling.devices) &&
+        output_is_stream(capture.output))
         cli_usage_error("several GPUs need a file each, so they cannot go to %s", capture.output);
     return capture_run(&capture);
 }

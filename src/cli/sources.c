@@ -33,8 +33,7 @@ bool sources_take_option(struct sources_options *options, int option)
 static void add_notes(struct sources *sources, struct sink *sink)
 {
     if (sources->files.other_jobs.size)
-        sink_note(sink, "other-jobs", "This is job %s. The folder also holds %s; --job chooses.",
-                  sources->files.list.at[0].job, buffer_text(&sources->files.other_jobs));
+        sink_note(sink, "other-jobs", "%s", buffer_text(&sources->files.other_jobs));
     if (sources->largest_shift >= MILLISECOND)
         sink_note(sink, "clocks-aligned",
                   "The ranks' clocks were up to %s apart, and were aligned by their collectives.",
@@ -52,8 +51,10 @@ static bool play(struct sources *sources, const struct sources_options *options,
     bool played = true;
 
     for (; played && progress.file < progress.files; progress.file++) {
-        struct sink *next = merge_next(merge, sources->align.files.at[progress.file].shift);
-        played = files_play(sources->files.list.at[progress.file].path, &options->import,
+        const struct job_file *file = &sources->files.list.at[progress.file];
+        struct sink *next = merge_next(merge, job_has_command(&file->job) ? file->run : 0,
+                                       sources->align.files.at[progress.file].shift);
+        played = files_play(file->path, &options->import,
                             one_rank_next(&one_rank, options->rank, next), &progress, error);
     }
     progress_end(&progress);
@@ -103,7 +104,7 @@ static bool respect_messages(struct sources *sources, struct error *error)
 
     messages_find_delays(&summary->activity->messages, &delays);
     for (size_t i = 0; i < sources->files.list.count; i++) {
-        const int64_t *delay = map_find(&delays, (uint32_t)sources->files.list.at[i].rank);
+        const int64_t *delay = map_find(&delays, (uint32_t)sources->files.list.at[i].job.rank);
         sources->align.files.at[i].shift.offset += delay ? *delay : 0;
     }
     map_free(&delays);
@@ -118,8 +119,9 @@ bool sources_open(struct sources *sources, char *const *paths, size_t count,
     if (!files_choose(paths, count, options->job, &options->import, &sources->files, error))
         return false;
     FOR_EACH(file, sources->files.list) {
-        struct sink *evidence = align_next(&sources->align);
-        bool may_have_met = file->is_recording && file->rank >= 0 && sources->files.list.count > 1;
+        struct sink *evidence = align_next(&sources->align, file->run);
+        bool may_have_met =
+            job_is_recording(&file->job) && file->job.rank >= 0 && sources->files.list.count > 1;
         if (may_have_met &&
             !files_play(file->path, &options->import, evidence, &(struct progress){0}, error))
             return false;
@@ -141,6 +143,6 @@ bool sources_stage(const struct sources *sources, struct staging *staging, const
 
 void sources_close(struct sources *sources)
 {
-    files_free(&sources->files);
+    job_files_free(&sources->files);
     align_free(&sources->align);
 }

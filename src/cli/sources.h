@@ -10,7 +10,7 @@
 struct sources_options {
     struct import_options import;
     struct excerpt_options excerpt;
-    const char *job; /* which one to take from a folder; NULL for the newest */
+    const char *job; /* which one to take; NULL for a folder's newest */
     int rank;        /* -1 for all */
     bool causal; /* read everything once more, if need be, so that no message seems to arrive early
                   */
@@ -39,7 +39,7 @@ enum {
 #define SOURCES_HELP \
     "      --from, --to SECONDS    only what begins in this span, counted from the start\n" \
     "      --rank N                only this rank\n" \
-    "      --job ID                which job to take from a folder (default: the newest)\n" \
+    "      --job ID                which run or batch job to take (default: a folder's newest)\n" \
     "  -i, --interval SECONDS      between the samples of a log that has no times\n" \
     "      --columns LIST          the fields of nvidia-smi CSV that has no header; '-' skips one\n" \
     "      --gpus N                how many GPUs take turns in a log whose rows name none\n"

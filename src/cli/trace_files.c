@@ -17,20 +17,31 @@ struct trace_files {
     const char *path;
     int64_t interval;
     bool several;
+    bool finds_gpus; /* which of the traces are the job's is known only at the end */
     struct output_file_options options;
 
     ARRAY(struct trace_file) list;
 };
 
+static void add_name(const struct trace_files *files, const struct device *gpu, bool one_of_several,
+                     struct buffer *path)
+{
+    buffer_add_text(path, files->path);
+    if (one_of_several)
+        launch_insert_in_name(path, device_label(gpu).text);
+}
+
 static struct output_file *open_file(struct trace_files *files, const struct device *gpu)
 {
     struct output_file *file = memory_new(sizeof *file);
+    struct output_file_options options = files->options;
     struct buffer path = {0};
 
-    buffer_add_text(&path, files->path);
-    if (files->several)
-        launch_insert_in_name(&path, device_label(gpu).text);
-    output_file_open(file, buffer_text(&path), &files->options);
+    /* No earlier file makes way for a trace that may well be removed. */
+    if (files->finds_gpus && files->several)
+        options.clash = CLASH_RENUMBERS;
+    add_name(files, gpu, files->several, &path);
+    output_file_open(file, buffer_text(&path), &options);
     buffer_free(&path);
     return file;
 }
@@ -75,7 +86,8 @@ struct trace_files *trace_files_new(const char *path, const struct sampler_optio
         .sink = {take_fact, take_samples, NULL, flush},
         .path = path,
         .interval = sampling->interval,
-        .several = trace_files_are_several(sampling->devices),
+        .several = !sampling->finds_gpus && trace_files_are_several(sampling->devices),
+        .finds_gpus = sampling->finds_gpus,
         .options = *options,
     };
 
@@ -103,6 +115,25 @@ bool trace_files_check(const struct trace_files *files, struct error *error)
     return written;
 }
 
+static void keep_the_jobs(struct trace_files *files, const struct summary *summary)
+{
+    size_t kept = 0;
+
+    FOR_EACH(each, files->list) {
+        if (summary->by_id.at[each->device]->in_job)
+            files->list.at[kept++] = *each;
+        else
+            output_file_remove(each->file);
+    }
+    files->list.count = kept;
+    FOR_EACH(each, files->list) {
+        struct buffer path = {0};
+        add_name(files, &summary->by_id.at[each->device]->device, kept > 1, &path);
+        output_file_rename(each->file, buffer_text(&path), files->options.clash);
+        buffer_free(&path);
+    }
+}
+
 void trace_files_close(struct trace_files *files, const struct summary *summary)
 {
     FOR_EACH(each, files->list) {
@@ -110,6 +141,8 @@ void trace_files_close(struct trace_files *files, const struct summary *summary)
         output_file_keep(each->file, true);
         output_close(&each->file->output);
     }
+    if (files->finds_gpus)
+        keep_the_jobs(files, summary);
 }
 
 void trace_files_add_names(const struct trace_files *files, struct buffer *out)

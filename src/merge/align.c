@@ -33,10 +33,10 @@ static void take_fact(struct sink *sink, const struct fact *fact)
         ARRAY_PUSH(file->meetings, fact->meeting);
 }
 
-struct sink *align_next(struct align *align)
+struct sink *align_next(struct align *align, int run)
 {
     align->sink.fact = take_fact;
-    ARRAY_PUSH(align->files, (struct clock_evidence){0});
+    ARRAY_PUSH(align->files, (struct clock_evidence){.run = run});
     return &align->sink;
 }
 
@@ -114,31 +114,45 @@ static struct clock_shift estimate(struct clues *clues)
     return shift;
 }
 
+static bool are_neighbours(const struct clock_evidence *a, const struct clock_evidence *b)
+{
+    return a->run == b->run && text_equal(a->host, b->host);
+}
+
 /* Ranks of one host share a clock, unless their meetings prove otherwise. */
 static bool follow_neighbour(struct align *align, struct clock_evidence *file,
                              const struct clock_evidence *reference, struct clues *clues)
 {
     const struct clock_evidence *neighbour =
-        text_equal(reference->host, file->host) ? reference : align->files.at;
+        are_neighbours(reference, file) ? reference : align->files.at;
 
-    while (neighbour != reference && neighbour < file && !text_equal(neighbour->host, file->host))
+    while (neighbour != file && !are_neighbours(neighbour, file))
         neighbour++;
-    if (neighbour == file || !text_equal(neighbour->host, file->host))
+    if (neighbour == file)
         return false;
     gather(file, neighbour, clues);
     file->shift = neighbour->shift;
     return allow_no_shift(clues);
 }
 
+/* The first of the file's run that has meetings, or else the file itself. */
+static const struct clock_evidence *find_reference(const struct align *align,
+                                                   const struct clock_evidence *file)
+{
+    FOR_EACH(other, align->files) {
+        if (other->run == file->run && other->meetings.count)
+            return other;
+    }
+    return file;
+}
+
 int64_t align_solve(struct align *align)
 {
     struct clues *clues = memory_new(sizeof *clues);
-    const struct clock_evidence *reference = align->files.at;
     int64_t largest = 0;
 
-    FOR_EACH(file, align->files)
-        reference = reference->meetings.count ? reference : file;
     FOR_EACH(file, align->files) {
+        const struct clock_evidence *reference = find_reference(align, file);
         if (file == reference || follow_neighbour(align, file, reference, clues))
             continue;
         gather(file, reference, clues);

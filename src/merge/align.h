@@ -14,6 +14,7 @@ struct clock_shift {
 
 struct clock_evidence {
     char host[72];
+    int run; /* collectives are numbered within it */
     ARRAY(struct meeting_time) meetings;
     struct clock_shift shift;
 };
@@ -24,7 +25,7 @@ struct align {
     ARRAY(struct clock_evidence) files;
 };
 
-struct sink *align_next(struct align *align);
+struct sink *align_next(struct align *align, int run);
 
 /* Sets each file's shift. Returns the largest. */
 int64_t align_solve(struct align *align);

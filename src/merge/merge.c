@@ -7,8 +7,7 @@
 struct merged {
     struct device device;
     int source;           /* the last file that had it */
-    bool given_earlier;   /* by a file before that one */
-    int64_t taken_before; /* up to when those files covered it */
+    int64_t taken_before; /* up to when the files before that one covered it */
     int64_t taken;
 };
 
@@ -29,7 +28,7 @@ struct merge {
     size_t first_of_source;   /* among the devices, of those that it added */
     ARRAY(int) ids;           /* from the current file's, plus one */
     struct clock_shift shift; /* from its times */
-    int rank;
+    int run, rank;
     int64_t part; /* -1 until it has said its job */
     ARRAY(int64_t) times;
     ARRAY(struct event) events;
@@ -67,6 +66,7 @@ static void map_job(struct merge *merge, struct job *job)
     bool first_part = merge->part < 0;
     merge->part = job->part;
     merge->rank = job->rank;
+    job->run += merge->run; /* An export has numbered its own. */
     job->part = job->source = merge->source;
     if (merge->origin == UNKNOWN)
         merge->origin = job->start;
@@ -101,7 +101,6 @@ static int find_or_add(struct merge *merge, const struct device *device)
         if (known->source == merge->source || !device_same(&known->device, device))
             continue;
         known->source = merge->source;
-        known->given_earlier = known->device.given;
         known->taken_before = known->taken;
         return known->device.id;
     }
@@ -118,9 +117,7 @@ static void map_device(struct merge *merge, struct device *device)
 
     device->id = merged_id(merge, device->id);
     device->parent = merged_id(merge, device->parent);
-    struct merged *merged = &merge->devices.at[device->id];
-    device->given |= merged->given_earlier;
-    merged->device = *device;
+    merge->devices.at[device->id].device = *device;
     index_add(&merge->uuids, device->uuid, (size_t)device->id);
     index_add(&merge->hosts, device->host, (size_t)device->id);
 }
@@ -213,9 +210,10 @@ struct merge *merge_new(struct sink *out)
     return merge;
 }
 
-struct sink *merge_next(struct merge *merge, struct clock_shift shift)
+struct sink *merge_next(struct merge *merge, int run, struct clock_shift shift)
 {
     begin_source(merge);
+    merge->run = run;
     merge->shift = shift;
     merge->part = merge->rank = -1;
     return &merge->sink;

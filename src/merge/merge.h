@@ -11,6 +11,6 @@ struct merge *merge_new(struct sink *out);
 
 /* The sink for the next file, whose events then all have the rank that it has, if any. It is valid
  * until the next call. */
-struct sink *merge_next(struct merge *merge, struct clock_shift shift);
+struct sink *merge_next(struct merge *merge, int run, struct clock_shift shift);
 
 void merge_free(struct merge *merge);

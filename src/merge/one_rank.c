@@ -1,5 +1,14 @@
 #include "merge/one_rank.h"
 
+static void announce_peer(struct one_rank *filter, int device)
+{
+    struct fact fact = fact_new(FACT_PROCESS);
+
+    fact.process.device = device;
+    fact.process.owner = OWNER_PEER;
+    sink_fact(filter->out, &fact);
+}
+
 static void take_fact(struct sink *sink, const struct fact *original)
 {
     struct one_rank *filter = (struct one_rank *)sink;
@@ -11,14 +20,18 @@ static void take_fact(struct sink *sink, const struct fact *original)
         filter->found |= filter->usual_rank == filter->rank;
         fact.job.ranks = -1;
     }
-    if (fact.kind == FACT_DEVICE && filter->aside)
+    if (fact.kind == FACT_DEVICE && filter->aside) {
+        fact.device.given_to_peers = fact.device.given;
         fact.device.given = false;
+    }
+    if (fact.kind == FACT_PROCESS && filter->aside && fact.process.owner == OWNER_JOB)
+        announce_peer(filter, fact.process.device);
     if (fact.kind == FACT_TASK)
         fact.task.ranks = -1;
     bool anothers = fact.kind == FACT_TASK
                         ? fact.task.rank >= 0 && fact.task.rank != filter->rank
-                        : filter->aside && (fact.kind == FACT_PROCESS || fact.kind == FACT_NOTE ||
-                                            fact.kind == FACT_LOSS);
+                        : filter->aside && (fact.kind == FACT_PROCESS || fact.kind == FACT_LOSS ||
+                                            (fact.kind == FACT_NOTE && fact.note.device < 0));
     if (!anothers)
         sink_fact(filter->out, &fact);
 }
@@ -35,10 +48,14 @@ static void take_events(struct sink *sink, const struct events *events)
 {
     struct one_rank *filter = (struct one_rank *)sink;
 
+    int announced = -1;
+
     filter->events.count = 0;
     for (const struct event *event = events->at; event < events->at + events->count; event++) {
         if ((event->rank >= 0 ? event->rank : filter->usual_rank) == filter->rank)
             ARRAY_PUSH(filter->events, *event);
+        else if (event_is_on_gpu(event) && event->device >= 0 && event->device != announced)
+            announce_peer(filter, announced = event->device);
     }
     filter->found |= filter->events.count > 0;
     sink_events(filter->out, &(struct events){filter->events.count, filter->events.at,

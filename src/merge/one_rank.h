@@ -1,5 +1,5 @@
 /* A sink that keeps one rank's events and claims. Other ranks' files are still read, since one of
- * them may have sampled this rank's GPU. */
+ * them may have sampled this rank's GPU, or shared it. */
 #pragma once
 
 #include "model/sink.h"

@@ -14,7 +14,7 @@ static const char *const clocks[] = {"wall", "relative", "assumed", NULL};
 static const char *const device_kinds[] = {"other", "gpu",  "mig",         "host",   "core", "job",
                                            "cpu",   "dram", "accelerator", "module", "node", NULL};
 static const char *const vendors[] = {"", "nvidia", "amd", "intel", "rapl", "cray", "grace", NULL};
-static const char *const owners[] = {"unknown", "job", "other", NULL};
+static const char *const owners[] = {"unknown", "job", "other", "peer", NULL};
 
 enum field_type {
     TEXT,
@@ -51,6 +51,7 @@ struct field {
 /* These names are part of the recording format. */
 static const struct field fields[] = {
     OF_JOB(id, TEXT, NULL),
+    OF_JOB(run, COUNT, NULL),
     OF_JOB(mode, CHOICE, modes),
     OF_JOB(clock, CHOICE, clocks),
     OF_JOB(format, TEXT, NULL),
@@ -61,6 +62,13 @@ static const struct field fields[] = {
     OF_JOB(part, COUNT, NULL),
     OF_JOB(start, LONG, NULL),
     OF_JOB(interval, LONG, NULL),
+    OF_JOB(user, TEXT, NULL),
+    OF_JOB(batch, TEXT, NULL),
+    OF_JOB(name, TEXT, NULL),
+    OF_JOB(account, TEXT, NULL),
+    OF_JOB(partition, TEXT, NULL),
+    OF_JOB(step, INT, NULL),
+    OF_JOB(attempt, COUNT, NULL),
     OF_JOB(command, TEXT, NULL),
     OF_JOB(environment, TEXT, NULL),
     OF_JOB(launcher, TEXT, NULL),

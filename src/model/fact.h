@@ -24,7 +24,8 @@ enum job_clock {
  * whenever more is known. */
 struct job {
     int source;  /* which of several merged files this is */
-    char id[96]; /* shared by the ranks of one job */
+    char id[96]; /* shared by the ranks of one run; see model/job.h */
+    int64_t run; /* the same number in all the files of one of a merged job's runs */
     enum job_mode mode;
     enum job_clock clock;
     char format[32]; /* "gpuwhy 1.2.3", or the kind of foreign log */
@@ -36,6 +37,12 @@ struct job {
     bool aside;   /* another rank's, read only for its samples */
     int64_t start;
     int64_t interval;
+
+    char user[40];
+    char batch[64]; /* the batch job's id */
+    char name[128], account[64], partition[64];
+    int step;        /* if the scheduler itself started this rank */
+    int64_t attempt; /* how often the batch job had been requeued */
 
     char command[1024];
     char environment[1024]; /* a fixed list of launcher and GPU variables */
@@ -96,12 +103,18 @@ struct device {
                       */
     int64_t sockets; /* a bit for each that it is near, on a host that has several */
     bool given;      /* the job was told to use it */
-    bool forbidden;  /* the job's cgroup does not let it open this GPU */
-    bool lost;       /* it could not be opened, so only its index is known */
-    bool integrated; /* its power is the whole processor's */
+    bool given_to_peers; /* to a rank that --rank leaves out. Never recorded. */
+    bool forbidden;      /* the job's cgroup does not let it open this GPU */
+    bool lost;           /* it could not be opened, so only its index is known */
+    bool integrated;     /* its power is the whole processor's */
 };
 
-enum owner { OWNER_UNKNOWN, OWNER_JOB, OWNER_OTHER };
+enum owner {
+    OWNER_UNKNOWN,
+    OWNER_JOB,
+    OWNER_OTHER,
+    OWNER_PEER, /* a rank that --rank leaves out; it has no pid */
+};
 
 /* A process on a GPU, said when it appears, changes and leaves. Pid -1 means that the GPU's
  * processes cannot be listed, or with OWNER_OTHER that it has strangers who are not named. */

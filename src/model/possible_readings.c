@@ -80,10 +80,13 @@ bool bounds_admit(struct reading_bounds *bounds, enum metric metric, int64_t tim
 
     if (metric != METRIC_ENERGY || value == UNKNOWN)
         return possible;
-    bounds->counter_broken = !possible || !counter_can_reach(bounds, time, value);
-    bounds->counter = value;
-    bounds->counter_time = time;
-    return !bounds->counter_broken;
+    possible = possible && counter_can_reach(bounds, time, value);
+    bounds->counter_faults = possible ? 0 : bounds->counter_faults + 1;
+    if (possible && value != bounds->counter) {
+        bounds->counter = value;
+        bounds->counter_time = time;
+    }
+    return possible;
 }
 
 bool bounds_plainly_admit(const struct reading_bounds *bounds, const struct samples *samples)

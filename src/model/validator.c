@@ -59,7 +59,8 @@ static void note_reading(struct validator *validator, int device, enum metric me
     struct fact fact = fact_new(FACT_NOTE);
     double amount = metric_in_units(metric, (double)value);
 
-    if (checked->noted & metric_bit(metric))
+    if (checked->noted & metric_bit(metric) ||
+        (metric == METRIC_ENERGY && !bounds_counter_is_broken(&checked->bounds)))
         return;
     checked->noted |= metric_bit(metric);
     fact.note.time = time;
@@ -67,7 +68,7 @@ static void note_reading(struct validator *validator, int device, enum metric me
     TEXT_COPY(fact.note.code, "impossible-reading");
     if (metric == METRIC_ENERGY)
         TEXT_FORMAT(fact.note.text,
-                    "The energy counter of %s gave an impossible reading, and is not used from "
+                    "The energy counter of %s rose faster than is possible, and is not used from "
                     "then on.",
                     checked->label.text);
     else
@@ -90,7 +91,7 @@ static bool clean_row(struct validator *validator, const struct samples *samples
         bounds_learn(bounds, samples->metric[column], value[column]);
     for (size_t column = 0; column < samples->width; column++) {
         enum metric metric = samples->metric[column];
-        if (metric == METRIC_ENERGY && bounds->counter_broken)
+        if (metric == METRIC_ENERGY && bounds_counter_is_broken(bounds))
             value[column] = UNKNOWN;
         if (!bounds_admit(bounds, metric, samples->time[row], value[column])) {
             note_reading(validator, samples->device, metric, samples->time[row], value[column]);

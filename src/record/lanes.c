@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "record/schedule.h"
+#include "record/use_jump.h"
 
 #define NEVER INT64_MAX
 #define TICK_PATIENCE (40 * MILLISECOND)
@@ -37,6 +38,8 @@ struct group {
     int64_t cost;       /* of a round: it falls at once, and rises only by doubling */
     int64_t last_round; /* when it began; 0 before the first */
     int good_rounds;
+    bool standby;
+    struct use_jump jump;
     size_t source; /* of a discovery: which of the first ones it descends from */
     struct lane *own_lane;
     struct table filling;
@@ -154,10 +157,16 @@ static bool make_call(struct lane *lane, struct call *call, struct reading *read
     return false;
 }
 
+/* On standby, memory is still read, since a jump in it has the processes listed. */
+static bool is_wanted(const struct group *group, const struct call *call)
+{
+    return !group->standby || !call->reader.metrics || call->reader.metrics & METRIC_BIT(MEM_USED);
+}
+
 static bool is_retired(const struct group *group)
 {
     FOR_EACH(call, group->calls) {
-        if ((*call)->resting_until != NEVER)
+        if ((*call)->resting_until != NEVER && is_wanted(group, *call))
             return false;
     }
     return true;
@@ -169,6 +178,8 @@ static void keep_row(struct lanes *lanes, struct group *group, int64_t time,
     bool ever_known = reading->known || group->filling.metrics || group->collected.metrics;
     bool has_room = group->filling.samples.rows < ROWS_MAX;
 
+    if (group->standby)
+        return;
     if (ever_known && has_room)
         table_add(&group->filling, time - time % MICROSECOND, reading);
     if (group->filling.samples.ticks && ever_known && !has_room)
@@ -180,7 +191,7 @@ static void plan_round(struct lanes *lanes, struct group *group, int64_t began)
     if (lanes->schedule.frugal)
         group->cost = MIN(clock_now() - began, 2 * group->cost + MICROSECOND);
     int64_t period = schedule_afford(&lanes->schedule, group->period, group->cost);
-    if (group->filling.samples.ticks && group->last_round && began > group->due)
+    if (group->filling.samples.ticks && !group->standby && group->last_round && began > group->due)
         lanes->lost_samples += (began - group->due) / period;
     group->last_round = began;
     if (is_retired(group) || (lanes->stopped && began >= lanes->stopped))
@@ -189,6 +200,37 @@ static void plan_round(struct lanes *lanes, struct group *group, int64_t began)
         group->due = group->home == LANE_BLOCKING ? NEVER : lanes->stopped;
     else
         group->due = schedule_next(&lanes->schedule, period, began);
+}
+
+static bool has_work(const struct lane *lane)
+{
+    FOR_EACH(group, lane->groups) {
+        if ((*group)->due != NEVER)
+            return true;
+    }
+    return false;
+}
+
+static void wake_lanes(struct lanes *lanes)
+{
+    FOR_EACH(lane, lanes->all) {
+        if (has_work(*lane))
+            wake_lane(*lane);
+    }
+}
+
+/* The readers that have no metric list processes. */
+static void list_processes_now(struct lanes *lanes, int device, int64_t now)
+{
+    FOR_EACH(group, lanes->groups) {
+        FOR_EACH(call, (*group)->calls) {
+            const struct reader *reader = &(*call)->reader;
+            if ((*group)->device == device && (*group)->due != NEVER && !reader->metrics &&
+                reader->period <= USE_JUMP_PERIOD)
+                (*group)->due = MIN((*group)->due, now);
+        }
+    }
+    wake_lanes(lanes);
 }
 
 static bool run_round(struct lane *lane, struct group *group)
@@ -203,11 +245,15 @@ static bool run_round(struct lane *lane, struct group *group)
         struct call *call = group->calls.at[i];
         if (call->hung_since)
             group->good_rounds = 0;
-        else if (call->resting_until <= began && !make_call(lane, call, &reading))
+        else if (call->resting_until <= began && is_wanted(group, call) &&
+                 !make_call(lane, call, &reading))
             return false;
     }
     keep_row(lane->lanes, group, began, &reading);
     plan_round(lane->lanes, group, began);
+    if (reading.known & USE_JUMP_METRICS && use_jumps(&group->jump, began, &reading) &&
+        !lane->lanes->stopped)
+        list_processes_now(lane->lanes, group->device, began);
     if (lane == group->own_lane && ++group->good_rounds >= ROUNDS_TO_RETURN)
         move_group(group, lane, &lane->lanes->shared[group->home]);
     return true;
@@ -337,6 +383,20 @@ void lanes_discover(struct lanes *lanes, const char *name, void (*find)(void *st
     pthread_mutex_unlock(&lanes->mutex);
 }
 
+void lanes_set_standby(struct lanes *lanes, int device, bool standby)
+{
+    pthread_mutex_lock(&lanes->mutex);
+    FOR_EACH(member, lanes->groups) {
+        struct group *group = *member;
+        if (group->device != device || group->standby == standby)
+            continue;
+        group->standby = standby;
+        group->due = standby ? group->due : MIN(group->due, clock_now());
+    }
+    wake_lanes(lanes);
+    pthread_mutex_unlock(&lanes->mutex);
+}
+
 static void abandon_thread(struct lanes *lanes, struct lane *lane)
 {
     struct group *group = lane->group;
@@ -355,15 +415,6 @@ static void abandon_thread(struct lanes *lanes, struct lane *lane)
     }
     if (lane != group->own_lane)
         move_group(group, lane, group->own_lane);
-}
-
-static bool has_work(const struct lane *lane)
-{
-    FOR_EACH(group, lane->groups) {
-        if ((*group)->due != NEVER)
-            return true;
-    }
-    return false;
 }
 
 int64_t lanes_watch(struct lanes *lanes)

@@ -9,13 +9,10 @@
 #include "base/memory.h"
 #include "base/output.h"
 #include "base/text.h"
-#include "model/ranks.h"
+#include "model/job.h"
 #include "record/proc.h"
 
 #define WORD_ENDS " \t\n;&|()"
-
-static const char *const batch_variables[] = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID",
-                                              "FLUX_JOB_ID"};
 
 /* Nothing else of the environment is recorded. */
 static const char *const recorded_variables[] = {
@@ -34,16 +31,6 @@ static const char *const recorded_variables[] = {
     "LSB_JOBID",
     "FLUX_JOB_ID",
 };
-
-static const char *batch_id(void)
-{
-    for (size_t i = 0; i < LENGTH(batch_variables); i++) {
-        const char *id = getenv(batch_variables[i]);
-        if (id && *id && !strchr(id, '/'))
-            return id;
-    }
-    return NULL;
-}
 
 static bool is_a_rank(int pid)
 {
@@ -69,31 +56,6 @@ static int find_launcher(void)
     while (is_a_rank(pid) && proc_status(pid, &status) && status.parent > 1)
         pid = status.parent;
     return pid;
-}
-
-/* Ranks share an id where their launcher gives them something in common. Otherwise those of one
- * host do, and the id says so with an '@'. */
-static void make_id(struct job *job)
-{
-    const char *batch = batch_id(), *launch = NULL;
-    const char *const variables[] = {"SLURM_STEP_ID", "PALS_APID", "PMIX_NAMESPACE", "FLUX_JOB_ID"};
-
-    /* Open MPI's own ranks on the batch script's host are in no step. */
-    if (getenv("OMPI_COMM_WORLD_RANK") && !getenv("LOCAL_RANK"))
-        launch = getenv("PMIX_NAMESPACE");
-    for (size_t i = 0; i < LENGTH(variables) && !launch; i++)
-        launch = getenv(variables[i]);
-    if (getenv("GPUWHY_JOB"))
-        TEXT_COPY(job->id, getenv("GPUWHY_JOB"));
-    else if (job->rank < 0 || job->ranks == 1)
-        TEXT_FORMAT(job->id, "%s-%d", job->host, getpid());
-    else if (launch)
-        TEXT_FORMAT(job->id, "%s%s%s", batch ? batch : "", batch ? "." : "", launch);
-    else
-        TEXT_FORMAT(job->id, "%s%s%d@%s", batch ? batch : "", batch ? "." : "", find_launcher(),
-                    job->host);
-    for (char *at = job->id; launch && (at = strchr(at, '@'));)
-        *at = '-';
 }
 
 /* By its name alone, or with a suffix as in mpirun.openmpi. */
@@ -159,7 +121,7 @@ struct job launch_describe(enum job_mode mode, char *const *command)
     job.rank = rank.rank;
     job.ranks = rank.ranks;
     job.local_rank = rank.local;
-    make_id(&job);
+    job_identify(&job, &rank, rank.rank >= 0 && !rank.launch ? find_launcher() : 0);
 
     for (char *const *word = command; word && *word; word++) {
         buffer_add_text(&text, word == command ? "" : " ");
@@ -185,7 +147,7 @@ static void add_default_name(const struct job *job, struct buffer *name)
     char stamp[32];
 
     strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&start, &local));
-    buffer_printf(name, "%s-%s.gpuwhy", job_mode_name(job->mode), batch_id() ? batch_id() : stamp);
+    buffer_printf(name, "%s-%s.gpuwhy", job_mode_name(job->mode), *job->batch ? job->batch : stamp);
 }
 
 static bool names_the_rank(const char *variable)
@@ -194,7 +156,7 @@ static bool names_the_rank(const char *variable)
         if (text_equal(rank_variables[i].rank, variable))
             return true;
     }
-    return text_equal(variable, "PMIX_RANK");
+    return false;
 }
 
 /* `*at` is at the "q" of %q{VAR}, and is left at the brace that ends it. */

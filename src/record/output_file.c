@@ -167,3 +167,23 @@ void output_file_keep(struct output_file *file, bool job_ended)
     else if (job_ended && !(path_make_folders(file->absolute) && write_again(file, &ours)))
         output_fail(output);
 }
+
+void output_file_rename(struct output_file *file, const char *path, enum name_clash clash)
+{
+    char wanted[PATH_MAX];
+
+    path_resolve(path, wanted);
+    bool taken = access(wanted, F_OK) == 0;
+    if (!file->output.written || text_equal(wanted, file->absolute) ||
+        command_files_include(file->options.job, wanted) ||
+        (taken && clash != CLASH_REPLACES && !path_move_aside(wanted, file->options.warnings)))
+        return;
+    if (rename(file->absolute, wanted) == 0)
+        take_name(file, wanted);
+}
+
+void output_file_remove(const struct output_file *file)
+{
+    if (*file->absolute && file->output.written > 0)
+        unlink(file->absolute);
+}

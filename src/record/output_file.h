@@ -32,3 +32,7 @@ void output_file_open(struct output_file *file, const char *path,
 /* Follows a file that was moved, and writes one that was deleted again. Its folder is made again
  * only once `job_ended`, since the job may be about to make it. */
 void output_file_keep(struct output_file *file, bool job_ended);
+
+/* For a closed file. It keeps its name if the new one cannot be had. */
+void output_file_rename(struct output_file *file, const char *path, enum name_clash clash);
+void output_file_remove(const struct output_file *file);

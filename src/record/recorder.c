@@ -1,6 +1,7 @@
 #include "record/recorder.h"
 
 #include <poll.h>
+#include <pwd.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -14,9 +15,12 @@
 #include "model/validator.h"
 #include "record/channel.h"
 #include "record/collector.h"
+#include "record/election.h"
 #include "record/strangers.h"
 
 #define LAST_ROUND_LIMIT SECOND
+/* A rank that started earlier may take this much longer to be ready. */
+#define ELECTION_PERIOD (10 * SECOND)
 
 enum { ROWS_PER_FLUSH_MAX = 20000 };
 
@@ -34,6 +38,7 @@ struct recorder {
     struct sampler *sampler;
     struct lanes *lanes;
     struct collector *collector;
+    struct election election;
     bool ready;
     bool write_failed;
     struct names warned; /* the codes of notes */
@@ -50,7 +55,7 @@ static void filter_fact(struct sink *sink, const struct fact *fact)
 {
     struct recorder *recorder = (struct recorder *)sink;
     const char *code = fact->kind == FACT_NOTE ? fact->note.code : "";
-    bool urgent = (text_equal(code, "sensor-failed") && !recorder->recording->sampling.guest) ||
+    bool urgent = (text_equal(code, "sensor-failed") && recorder->job.local_rank <= 0) ||
                   text_after(code, "cupti-") || text_after(code, "probe-");
 
     if (urgent && names_find(&recorder->warned, code) == NAME_ABSENT) {
@@ -81,8 +86,28 @@ static void check_output(struct recorder *recorder)
     destination->warnings.size = 0;
     if (!written && !recorder->write_failed) {
         recorder->write_failed = true;
+        election_leave(&recorder->election);
+        sampler_set_standby(recorder->sampler, false);
         warn(recorder, error.message);
     }
+}
+
+/* Rank 0 always samples the host, since it prints a summary. */
+static void hold_election(struct recorder *recorder)
+{
+    if (recorder->election.listener >= 0 && recorder->job.rank > 0)
+        sampler_set_standby(recorder->sampler, !election_leads(&recorder->election));
+}
+
+static void join_election(struct recorder *recorder)
+{
+    const struct job *job = &recorder->job;
+    uint64_t run = text_hash(text_hash((uint64_t)job->interval, job->id), job->host);
+
+    if (job->rank >= 0 && job->ranks != 1 && *job->command && job->mode != JOB_POWER)
+        recorder->election =
+            election_join(sampler_hash_devices(recorder->sampler, run), job->start);
+    hold_election(recorder);
 }
 
 static void drain(struct recorder *recorder)
@@ -125,6 +150,8 @@ static void become_ready(struct recorder *recorder)
     recorder->ready = true;
     bool found = check_gpus(recorder);
     flush(recorder);
+    if (!recorder->write_failed)
+        join_election(recorder);
     channel_send(recorder->channel, &(struct message){.kind = MESSAGE_READY,
                                                       .value = found && !recorder->write_failed});
 }
@@ -153,13 +180,17 @@ static void take_message(struct recorder *recorder, const struct message *messag
 static bool await(struct recorder *recorder, int channel, int64_t deadline)
 {
     int probes = channel < 0 ? -1 : collector_descriptor(recorder->collector);
-    struct pollfd watched[] = {
-        {channel, POLLIN, 0}, {recorder->wake, POLLIN, 0}, {probes, POLLIN, 0}};
+    struct pollfd watched[] = {{channel, POLLIN, 0},
+                               {recorder->wake, POLLIN, 0},
+                               {probes, POLLIN, 0},
+                               {recorder->election.senior, POLLIN, 0}};
     eventfd_t count;
 
     poll(watched, LENGTH(watched), clock_poll_timeout(deadline));
     if (watched[1].revents)
         eventfd_read(recorder->wake, &count);
+    if (watched[3].revents)
+        hold_election(recorder);
     return watched[0].revents != 0;
 }
 
@@ -178,6 +209,8 @@ static bool record(struct recorder *recorder)
             become_ready(recorder);
         if (now >= next_flush) {
             flush(recorder);
+            if (now < recorder->job.start + ELECTION_PERIOD)
+                hold_election(recorder);
             if (recorder->write_failed && recording->to_stream && !recording->command)
                 return true;
             next_flush += ((now - next_flush) / period + 1) * period;
@@ -227,7 +260,11 @@ static void finish(struct recorder *recorder, bool complete)
     struct fact end = fact_new(FACT_END);
     struct buffer report = {0};
 
+    /* First, so that the next rank begins before this one stops. */
+    election_leave(&recorder->election);
     read_once_more(recorder);
+    if (recorder->job.command_end != UNKNOWN)
+        sampler_note_survivors(recorder->sampler);
     bool found = recorder->ready || check_gpus(recorder);
     drain(recorder);
     collector_finish(recorder->collector);
@@ -262,6 +299,17 @@ static void leave_the_ranks_cores(void)
     sched_setaffinity(0, sizeof others, ours && CPU_COUNT(&others) > 0 ? &others : &rank);
 }
 
+/* Not in the supervisor: a directory server that is down would hold up the job. */
+static void name_the_user(struct job *job)
+{
+    const struct passwd *entry = getpwuid(getuid());
+
+    if (entry)
+        TEXT_COPY(job->user, entry->pw_name);
+    else
+        TEXT_FORMAT(job->user, "%u", getuid());
+}
+
 /* Signals stay blocked, as the supervisor had them: only it can end a recording in good order. */
 void recorder_main(const struct recording *recording, int supervisor, int channel)
 {
@@ -279,6 +327,7 @@ void recorder_main(const struct recording *recording, int supervisor, int channe
         .job = recording->job,
         .job_changed = true,
         .channel = channel,
+        .election = {.listener = -1, .senior = -1},
     };
     recorder.redactor = redactor_new(recording->destination->open(recording->destination));
     recorder.sink = validator_new(&recorder.redactor.sink);
@@ -290,6 +339,8 @@ void recorder_main(const struct recording *recording, int supervisor, int channe
                                      recording->injection.parts & PROBE_OPENCL);
     recorder.sampler =
         sampler_start(&recording->sampling, recording->job.host, recorder.family, recorder.wake);
+    if (!*recorder.job.user)
+        name_the_user(&recorder.job);
     recorder.lanes = sampler_lanes(recorder.sampler);
     recorder.collector = collector_new(&recording->injection, recording->job.rank, recorder.sampler,
                                        &recorder.filter);

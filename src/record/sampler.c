@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "place/given.h"
 #include "record/census.h"
+#include "record/proc.h"
 #include "record/selection.h"
 
 enum { FACTS_MAX = 4096 }; /* kept while the disk stalls */
@@ -14,7 +15,7 @@ struct sampler {
     struct lanes *lanes;
     struct family *family;
     const char *host;
-    bool guest, brisk, frugal;
+    bool finds_gpus, brisk, frugal;
     struct machine machine;
 
     pthread_mutex_t mutex; /* guards the rest */
@@ -41,19 +42,34 @@ static struct device *find_gpu(struct sampler *sampler, const struct device *gpu
     return NULL;
 }
 
+/* A probe may have met a GPU before its sensor had started. A GPU that is slow to open is added
+ * twice, in either order: once as lost, and once as itself. */
+static struct device *find_forerunner(struct sampler *sampler, const struct device *gpu)
+{
+    struct device *met = *gpu->uuid ? find_gpu(sampler, gpu) : NULL;
+
+    if (met && !*met->pci)
+        return met;
+    FOR_EACH(known, sampler->devices) {
+        if ((known->lost || (gpu->lost && *known->driver)) && known->kind == gpu->kind &&
+            known->vendor == gpu->vendor && known->index == gpu->index)
+            return known;
+    }
+    return NULL;
+}
+
 static int add_device(struct registry *registry, const struct device *found)
 {
     struct sampler *sampler = (struct sampler *)registry;
     struct device device = *found;
 
-    if (sampler->guest && device.kind != DEVICE_GPU && device.kind != DEVICE_MIG &&
-        device.kind != DEVICE_JOB)
-        return -1;
     TEXT_COPY(device.host, sampler->host);
     pthread_mutex_lock(&sampler->mutex);
-    /* A probe may have met this GPU before its sensor had started. */
-    struct device *met = *device.uuid ? find_gpu(sampler, &device) : NULL;
-    met = met && !*met->pci ? met : NULL;
+    struct device *met = find_forerunner(sampler, &device);
+    if (met && device.lost) {
+        pthread_mutex_unlock(&sampler->mutex);
+        return -1;
+    }
     device.id = !selection_admits(&sampler->selection, &device) ? -1
                 : met                                           ? met->id
                                                                 : (int)sampler->devices.count;
@@ -64,15 +80,6 @@ static int add_device(struct registry *registry, const struct device *found)
     }
     pthread_mutex_unlock(&sampler->mutex);
     return device.id;
-}
-
-static bool is_measured(struct sampler *sampler, int id)
-{
-    pthread_mutex_lock(&sampler->mutex);
-    const struct device *device = &sampler->devices.at[id];
-    bool measured = !sampler->guest || device->kind != DEVICE_GPU || given_perhaps(device);
-    pthread_mutex_unlock(&sampler->mutex);
-    return measured;
 }
 
 static struct reader paced(const struct sampler *sampler, struct reader reader)
@@ -98,9 +105,8 @@ static void add_readers(struct registry *registry, int device, void *state,
     struct reader wanted[METRIC_COUNT];
     size_t kept = 0;
 
-    bool measured = is_measured(sampler, device);
     for (size_t i = 0; i < count && kept < LENGTH(wanted); i++) {
-        if (selection_wants(&sampler->selection, &readers[i]) && (measured || !readers[i].metrics))
+        if (selection_wants(&sampler->selection, &readers[i]))
             wanted[kept++] = paced(sampler, readers[i]);
     }
     lanes_add(sampler->lanes, device, state, wanted, kept);
@@ -169,7 +175,7 @@ struct sampler *sampler_start(const struct sampler_options *options, const char 
         (struct registry){add_device, add_readers, discover, take_processes, take_note, false};
     sampler->family = sampler->census.family = family;
     sampler->host = host;
-    sampler->guest = options->guest;
+    sampler->finds_gpus = options->finds_gpus;
     sampler->brisk = options->brisk;
     sampler->frugal = options->frugal;
     selection_init(&sampler->selection, options->devices, options->vendor);
@@ -225,6 +231,51 @@ int sampler_find_gpu(struct sampler *sampler, const struct device *gpu)
     return device.id;
 }
 
+uint64_t sampler_hash_devices(struct sampler *sampler, uint64_t seed)
+{
+    uint64_t sum = 0;
+
+    pthread_mutex_lock(&sampler->mutex);
+    FOR_EACH(device, sampler->devices) {
+        uint64_t hash = text_hash(text_hash(seed, device->uuid), device->pci);
+        sum += text_hash(hash, device_label(device).text);
+    }
+    pthread_mutex_unlock(&sampler->mutex);
+    return sum;
+}
+
+void sampler_set_standby(struct sampler *sampler, bool standby)
+{
+    pthread_mutex_lock(&sampler->mutex);
+    FOR_EACH(device, sampler->devices) {
+        if (device->kind != DEVICE_JOB && device->kind != DEVICE_MIG)
+            lanes_set_standby(sampler->lanes, device->id, standby && !device->given);
+    }
+    pthread_mutex_unlock(&sampler->mutex);
+}
+
+void sampler_note_survivors(struct sampler *sampler)
+{
+    pthread_mutex_lock(&sampler->mutex);
+    FOR_EACH(resident, sampler->census.residents) {
+        const struct process *process = &resident->process;
+        struct proc_status status;
+        if (process->owner != OWNER_JOB || !proc_status(process->pid, &status) ||
+            status.state == 'Z')
+            continue;
+        struct fact fact = fact_new(FACT_NOTE);
+        fact.note.device = process->device;
+        TEXT_COPY(fact.note.code, "process-left");
+        TEXT_FORMAT(
+            fact.note.text,
+            "Process %d (%s) was still on GPU %d when the command ended. What it used after "
+            "that is not counted. Have the command wait for it, or end it.",
+            process->pid, process->name, sampler->devices.at[process->device].index);
+        ARRAY_PUSH(sampler->facts.list, fact);
+    }
+    pthread_mutex_unlock(&sampler->mutex);
+}
+
 /* A new device can change what an index in CUDA_VISIBLE_DEVICES means, so all are said again. */
 static void announce_devices(struct sampler *sampler, struct fact_queue *facts)
 {
@@ -234,8 +285,9 @@ static void announce_devices(struct sampler *sampler, struct fact_queue *facts)
     if (sampler->selection.words.count == 0)
         given_mark(sampler->devices.at, sampler->devices.count, NULL);
     FOR_EACH(device, sampler->devices) {
-        device->given = device->kind == DEVICE_GPU && sampler->family &&
-                        (device->given || sampler->selection.words.count > 0);
+        device->given =
+            device->kind == DEVICE_GPU && sampler->family &&
+            (device->given || (sampler->selection.words.count > 0 && !sampler->finds_gpus));
         device->sockets = sockets_near(sampler->census.machine, device);
         ARRAY_PUSH(facts->list, (struct fact){.kind = FACT_DEVICE, .device = *device});
     }

@@ -11,11 +11,9 @@ struct sampler_options {
     /* With `devices`, only those GPUs and the power meters are read. */
     const char *devices; /* "all", or a list of indices, UUIDs and PCI addresses */
     enum vendor vendor;  /* of those GPUs; VENDOR_NONE takes the first that has any */
-    /* Another rank samples this host. Only the GPUs given to this one are read, and others'
-     * processes. */
-    bool guest;
-    bool frugal; /* only power is read at each tick, and less often where that is dear */
-    bool brisk;  /* someone is watching, so the host and the links are read more often */
+    bool finds_gpus;     /* `devices` are only the candidates for being the job's */
+    bool frugal;         /* only power is read at each tick, and less often where that is dear */
+    bool brisk;          /* someone is watching, so the host and the links are read more often */
 };
 
 struct sampler;
@@ -33,6 +31,15 @@ bool sampler_check(struct sampler *sampler, bool *explained, struct error *error
 /* The id of a GPU that a probe has described, by its UUID or PCI address. One that no sensor knows
  * is added, with no samples. */
 int sampler_find_gpu(struct sampler *sampler, const struct device *gpu);
+
+/* The same for ranks that see the same GPUs and meters. */
+uint64_t sampler_hash_devices(struct sampler *sampler, uint64_t seed);
+
+/* While another rank samples the host, only this rank's processes and its given GPUs are. */
+void sampler_set_standby(struct sampler *sampler, bool standby);
+
+/* Notes each process of the job's that is alive and on a GPU. */
+void sampler_note_survivors(struct sampler *sampler);
 
 /* Gives the sink everything since the last time. Only one thread may call it. */
 void sampler_drain(struct sampler *sampler, struct sink *sink);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "report/energy_text.h"
 #include "report/plot.h"
 #include "report/text.h"
 
@@ -155,9 +156,11 @@ static void describe(const struct chart *chart, struct buffer *out)
     if (summary->jobs.at[0].clock == JOB_CLOCK_WALL && localtime_r(&start, &local) &&
         strftime(date, sizeof date, "%Y-%m-%d %H:%M", &local))
         buffer_printf(out, " from %s", date);
-    if (!isnan(summary->energy.gpu))
-        buffer_printf(out, "  ·  GPU energy %s (%s)", units_joules(summary->energy.gpu).text,
-                      units_watt_hours(summary->energy.gpu).text);
+    if (isnan(summary->energy.gpu))
+        return;
+    buffer_printf(out, "  ·  GPU energy %s (%s)", units_joules(summary->energy.gpu).text,
+                  units_watt_hours(summary->energy.gpu).text);
+    energy_text_add_caveats(summary, out);
 }
 
 static void draw_heading(struct chart *chart)
@@ -173,7 +176,9 @@ static void draw_heading(struct chart *chart)
     canvas_text(chart->cr, LEFT, 22, 0, 12, canvas_ink, buffer_text(&text));
     text.size = 0;
     describe(chart, &text);
-    canvas_text(chart->cr, LEFT, 36, 0, 8, canvas_faint_ink, buffer_text(&text));
+    double size = fmin(8, 8 * (PAGE_WIDTH - LEFT - RIGHT) /
+                              canvas_text_width(chart->cr, 8, buffer_text(&text)));
+    canvas_text(chart->cr, LEFT, 36, 0, size, canvas_faint_ink, buffer_text(&text));
     buffer_free(&text);
     chart->y = HEADING_HEIGHT;
 }

@@ -7,6 +7,7 @@
 #include "base/symbol.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/energy_text.h"
 #include "report/json.h"
 #include "report/json_tables.h"
 #include "report/prose.h"
@@ -94,6 +95,34 @@ static double total_time(const struct summary *summary, enum ledger_kind kind)
     return summary->activity->count ? (double)summary->activity->ledgers[kind].total : NAN;
 }
 
+static void add_mismatches(const struct summary *before, const struct summary *after,
+                           struct buffer *out)
+{
+    struct mismatches mismatches = diff_find_mismatches(before, after);
+    struct buffer line = {0};
+
+    FOR_EACH(mismatch, mismatches.list)
+        buffer_printf(&line, "%s ", mismatch->text);
+    if (line.size)
+        buffer_add_text(&line, "So the figures below do not compare like with like.");
+    prose_add(out, "Unlike", &line, PROSE_WIDTH);
+    buffer_add_text(out, mismatches.list.count ? "\n" : "");
+    buffer_free(&line);
+    free(mismatches.list.at);
+}
+
+static void add_caveats(const char *side, const struct summary *summary, struct buffer *out)
+{
+    struct buffer caveats = {0}, line = {0};
+
+    energy_text_add_caveats(summary, &caveats);
+    if (caveats.size && !isnan(summary->energy.gpu))
+        buffer_printf(&line, "GPU energy %s:%s", side, buffer_text(&caveats) + 1);
+    prose_add(out, "", &line, PROSE_WIDTH);
+    buffer_free(&caveats);
+    buffer_free(&line);
+}
+
 static void add_totals(const struct summary *before, const struct summary *after,
                        struct buffer *out)
 {
@@ -101,8 +130,10 @@ static void add_totals(const struct summary *before, const struct summary *after
     add_total(out, "Duration", (double)summary_duration(before), (double)summary_duration(after),
               in_time);
     add_total(out, "GPU energy", before->energy.gpu, after->energy.gpu, units_joules);
+    add_caveats("before", before, out);
+    add_caveats("after", after, out);
     if (before->energy.all > before->energy.gpu || after->energy.all > after->energy.gpu)
-        add_total(out, "All energy", before->energy.all, after->energy.all, units_joules);
+        add_total(out, "With the host's", before->energy.all, after->energy.all, units_joules);
     add_total(out, "GPU use", mean_use(before), mean_use(after), in_percent);
     for (size_t i = 0; i < LENGTH(subjects); i++) {
         if (subjects[i].kind != LEDGER_FOLDED) /* They nest, so their sum means nothing. */
@@ -184,6 +215,7 @@ static void add_changes(const struct changes *changes, const char *title,
 void comparison_add_text(const struct summary *before, const struct summary *after,
                          const struct table_options *options, struct buffer *out)
 {
+    add_mismatches(before, after, out);
     add_totals(before, after, out);
     add_findings(before, after, out);
     for (size_t i = 0; i < LENGTH(subjects) && before->activity->count && after->activity->count;
@@ -201,7 +233,12 @@ static void put_side(json_object *root, const char *key, const struct summary *s
 
     put_flag(side, "complete", summary->complete);
     put_seconds(side, "duration_s", summary_duration(summary));
+    put_count(side, "exit_code", diff_exit_code(summary));
+    put_count(side, "gpus", diff_count_gpus(summary));
     put_number(side, "energy_j", summary->energy.gpu);
+    put_number(side, "gpu_shared_j", summary->energy.gpu_shared);
+    put_seconds(side, "gaps_s",
+                isnan(summary->energy.gpu) ? UNKNOWN : summary->energy.longest_gaps);
     put_number(side, "util_pct", mean_use(summary));
     put_number(side, "kernel_ns", total_time(summary, LEDGER_KERNELS));
     put_number(side, "transfer_ns", total_time(summary, LEDGER_TRANSFERS));
@@ -229,12 +266,27 @@ static void put_missing_from(json_object *root, const char *key, const struct su
     }
 }
 
+static void put_mismatches(json_object *root, const struct summary *before,
+                           const struct summary *after)
+{
+    struct mismatches mismatches = diff_find_mismatches(before, after);
+    json_object *list = put(root, "differences", json_object_new_array());
+
+    FOR_EACH(mismatch, mismatches.list) {
+        json_object *entry = put(list, NULL, json_object_new_object());
+        put_text(entry, "code", mismatch->code);
+        put_text(entry, "message", mismatch->text);
+    }
+    free(mismatches.list.at);
+}
+
 void comparison_add_json(const struct summary *before, const struct summary *after, size_t top,
                          struct buffer *out)
 {
     json_object *root = memory_checked(json_object_new_object());
 
     put_count(root, "schema", 1);
+    put_mismatches(root, before, after);
     put_side(root, "before", before);
     put_side(root, "after", after);
     put_missing_from(root, "new_findings", after, before);

@@ -5,6 +5,7 @@
 #include "base/symbol.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/energy_text.h"
 
 enum { FIGURES_WIDTH = 38, SHORTEST_NAME = 40 };
 
@@ -53,6 +54,7 @@ void energy_table_add(const struct summary *summary, const struct table_options 
     if (apportion->portions.count == 0)
         return;
     buffer_printf(out, "\nGPU energy: %s", units_joules(apportion->measured).text);
+    energy_text_add_caveats(summary, out);
     add_sensor(summary, out);
     buffer_printf(out, "\n%6s %9s %9s %9s  Name\n", "Share", "Energy", "+/-", "Power");
     FOR_EACH(portion, apportion->portions) {

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "report/energy_text.h"
 
 enum { NAME_WIDTH_MAX = 24, ROWS_MAX = 64 };
 
@@ -51,8 +52,9 @@ static void add_row(const struct summary *summary, const struct device_summary *
     add_cell(out, 6, 1, summary_max(gpu, METRIC_MEM_TOTAL) / GIB);
     add_mean_and_peak(out, gpu, METRIC_POWER, 0, 1);
     add_mean_and_peak(out, gpu, METRIC_TEMP, 0, 1);
-    buffer_printf(out, " %9s%s\n", isnan(joules) ? "-" : units_joules(joules).text,
-                  gpu->in_job ? "" : "  (not the job's)");
+    buffer_printf(out, " %9s", isnan(joules) ? "-" : units_joules(joules).text);
+    energy_text_add_remark(summary, gpu, out);
+    buffer_add_char(out, '\n');
 }
 
 /* A GPU that only a trace knows has no readings to show. */
@@ -69,7 +71,7 @@ static void add_share(struct buffer *out, int width, int64_t part, int64_t whole
 void gpu_table_add_busy(const struct summary *summary, struct buffer *out)
 {
     struct widths widths = {text_width("GPU"), text_width("Name")};
-    int64_t whole = summary->activity->end - summary->activity->start;
+    int64_t whole = summary_traced_time(summary);
     ARRAY(const struct device *) gpus = {0};
 
     FOR_EACH(slot, summary->devices) {

@@ -1,7 +1,7 @@
 /* The report as one HTML file. web/report.ts draws it, and declares the form of its data. */
 #pragma once
 
-#include "analysis/totals.h"
+#include "analysis/summary.h"
 
 struct html;
 

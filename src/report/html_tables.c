@@ -3,6 +3,7 @@
 
 #include "base/symbol.h"
 #include "report/energy_table.h"
+#include "report/energy_text.h"
 #include "report/html_parts.h"
 
 enum { ROWS_MAX = 1024 };
@@ -71,6 +72,7 @@ static void add_gpus(struct sheet *sheet, const struct summary *summary)
             continue;
         left--;
         name_gpu(sheet, summary, gpu);
+        energy_text_add_remark(summary, gpu, &sheet->name);
         ADD_ROW(sheet, summary_mean(gpu, METRIC_UTIL), summary_max(gpu, METRIC_MEM_USED),
                 summary_max(gpu, METRIC_MEM_TOTAL), summary_mean(gpu, METRIC_POWER),
                 summary_max(gpu, METRIC_POWER), summary_max(gpu, METRIC_TEMP), gpu->energy.joules);
@@ -79,7 +81,7 @@ static void add_gpus(struct sheet *sheet, const struct summary *summary)
 
 static void add_busy(struct sheet *sheet, const struct summary *summary)
 {
-    double percent = ((double)summary->activity->end - (double)summary->activity->start) / 100;
+    double percent = (double)summary_traced_time(summary) / 100;
     size_t left = 0;
 
     FOR_EACH(gpu, summary->devices)

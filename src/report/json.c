@@ -125,6 +125,14 @@ static void put_gpu(json_object *list, const struct summary *summary,
     }
 }
 
+static void put_meter(json_object *list, const struct device_summary *meter)
+{
+    json_object *entry = put_device(list, meter);
+
+    put_text(entry, "kind", device_kind_name(meter->device.kind));
+    put_text(entry, "scope", "host");
+}
+
 static void put_devices(json_object *root, const struct summary *summary)
 {
     json_object *gpus = put(root, "gpus", json_object_new_array());
@@ -141,7 +149,7 @@ static void put_devices(json_object *root, const struct summary *summary)
         else if (device->kind == DEVICE_CORE && cores)
             put_device(cores, *slot);
         else if (device_is_meter(device))
-            put_text(put_device(meters, *slot), "kind", device_kind_name(device->kind));
+            put_meter(meters, *slot);
     }
 }
 
@@ -188,8 +196,10 @@ static void put_ranks(json_object *root, const struct summary *summary)
     }
 }
 
-static void put_totals(json_object *root, const struct energy_totals *totals, struct tariff tariff)
+static void put_totals(json_object *root, const struct summary *summary, struct tariff tariff)
 {
+    const struct energy_totals *totals = &summary->energy;
+
     put_number(root, "energy_j", totals->gpu);
     json_object *energy = put(root, "energy", json_object_new_object());
     put_number(energy, "gpu_j", totals->gpu);
@@ -201,8 +211,45 @@ static void put_totals(json_object *root, const struct energy_totals *totals, st
     put_number(energy, "node_j", totals->node);
     put_number(energy, "total_j", totals->all);
     put_number(energy, "total_wh", totals->all / JOULES_PER_WATT_HOUR);
-    put_number(energy, "cost", totals_at_rate(totals->all, tariff.price));
-    put_number(energy, "co2_g", totals_at_rate(totals->all, tariff.carbon));
+    if (isnan(totals->all))
+        return;
+    put_text(energy, "scope", totals->of_host ? "host" : "job");
+    put_number(energy, "own_j", totals->own);
+    put_number(energy, "shared_j", totals->shared);
+    put_number(energy, "gpu_shared_j", totals->gpu_shared);
+    put_seconds(energy, "gaps_s", totals->longest_gaps);
+    put_number(energy, "cost", totals_at_rate(totals->own, tariff.price));
+    put_number(energy, "co2_g", totals_at_rate(totals->own, tariff.carbon));
+    put_number(energy, "shared_cost", totals_at_rate(totals->shared, tariff.price));
+    put_number(energy, "shared_co2_g", totals_at_rate(totals->shared, tariff.carbon));
+}
+
+static void put_identity(json_object *root, const struct summary *summary)
+{
+    const struct job *job = &summary->jobs.at[0];
+
+    put_text(root, "job", summary->runs.list.count > 1 && *job->batch ? job->batch : job->id);
+    put_text(root, "user", job->user);
+    put_text(root, "batch_job", job->batch);
+    put_text(root, "name", job->name);
+    put_text(root, "account", job->account);
+    put_text(root, "partition", job->partition);
+}
+
+static void put_runs(json_object *root, const struct runs *runs)
+{
+    json_object *list = put(root, "runs", json_object_new_array());
+
+    FOR_EACH(run, runs->list) {
+        json_object *entry = put(list, NULL, json_object_new_object());
+        put_text(entry, "job", run->job->id);
+        put_count(entry, "step", run->job->step);
+        put_count(entry, "attempt", run->job->attempt + 1);
+        put_text(entry, "command", run->job->command);
+        put_seconds(entry, "start_unix_s", run->span.start);
+        put_seconds(entry, "duration_s", run->span.end - run->span.start);
+        put_count(entry, "exit_code", run->exit_code);
+    }
 }
 
 static void put_findings(json_object *root, const struct summary *summary)
@@ -286,13 +333,14 @@ void report_json(const struct summary *summary, const struct json_options *optio
     json_object *root = memory_checked(json_object_new_object());
 
     put_count(root, "schema", SCHEMA);
-    put_text(root, "job", job->id);
+    put_identity(root, summary);
     put_text(root, "format", job->format);
     if (job->clock == JOB_CLOCK_WALL)
         put_seconds(root, "start_unix_s", summary->start);
     put_seconds(root, "duration_s", summary_duration(summary));
+    put_seconds(root, "between_runs_s", summary->runs.paused ? summary->runs.paused : UNKNOWN);
     put_flag(root, "complete", summary->complete);
-    put_totals(root, &summary->energy, options->tariff);
+    put_totals(root, summary, options->tariff);
     json_object *lost = put(root, "lost", json_object_new_object());
     put_count(lost, "events", summary->lost.events);
     put_count(lost, "samples", summary->lost.samples);
@@ -300,6 +348,7 @@ void report_json(const struct summary *summary, const struct json_options *optio
     if (summary->recorder_cpu_time > 0)
         put_seconds(root, "recorder_cpu_s", summary->recorder_cpu_time);
     put_devices(root, summary);
+    put_runs(root, &summary->runs);
     put_ranks(root, summary);
     json_put_tables(root, summary->activity, options->top);
     energy_table_put(root, summary);

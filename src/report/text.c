@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "report/energy_text.h"
 #include "report/gpu_table.h"
 #include "report/process_table.h"
 #include "report/prose.h"
@@ -44,71 +45,18 @@ void report_heading(const struct summary *summary, struct buffer *out)
         buffer_printf(out, ", %zu ranks", summary->activity->ranks.list.count);
     else if (summary->activity->ranks.list.count == 1 && job->rank >= 0)
         buffer_printf(out, ", rank %d", summary->activity->ranks.list.at[0].rank);
-    else if (summary->jobs.count > 1)
+    else if (summary->jobs.count > 1 && summary->runs.list.count <= 1)
         buffer_printf(out, ", %zu files", summary->jobs.count);
+    if (summary->runs.list.count > 1)
+        buffer_printf(out, ", %zu runs", summary->runs.list.count);
+    if (summary->runs.attempts > 1)
+        buffer_printf(out, " in %" PRId64 " attempts", summary->runs.attempts);
     FOR_EACH(other, summary->jobs)
         ended |= other->exit_code == 0 && !other->aside;
     if (failed || ended)
         buffer_printf(out, ", exit status %d", failed ? failed->exit_code : 0);
     if (failed && failed->rank >= 0 && summary->activity->ranks.list.count > 1)
         buffer_printf(out, " (rank %d failed first)", failed->rank);
-}
-
-static const char *energy_method(const struct summary *summary)
-{
-    bool counter = false, integrated = false;
-
-    FOR_EACH(gpu, summary->devices) {
-        counter |= (*gpu)->in_job && (*gpu)->energy.source == ENERGY_COUNTER;
-        integrated |= (*gpu)->in_job && (*gpu)->energy.source == ENERGY_INTEGRATED;
-    }
-    if (counter && integrated)
-        return "by hardware counters and integrated power";
-    return counter ? "by the hardware counter" : "by integrated power";
-}
-
-static void add_joules(struct buffer *line, const char *what, double joules)
-{
-    if (!isnan(joules))
-        buffer_printf(line, "%s%s %s", separator(line, ", "), what, units_joules(joules).text);
-}
-
-static void describe_gpu_energy(const struct summary *summary, struct buffer *line)
-{
-    const struct energy_totals *energy = &summary->energy;
-
-    if (isnan(energy->gpu))
-        return;
-    buffer_printf(line, "GPUs %s (%s), %s", units_joules(energy->gpu).text,
-                  units_watt_hours(energy->gpu).text, energy_method(summary));
-    if (!isnan(energy->command))
-        buffer_printf(line, "; %s of it during the command", units_joules(energy->command).text);
-    if (!isnan(energy->above_idle) && energy->gpu > 0)
-        buffer_printf(line, "; %s (%.0f%%) above idle", units_joules(energy->above_idle).text,
-                      100 * energy->above_idle / energy->gpu);
-}
-
-static void describe_other_energy(const struct energy_totals *energy, struct buffer *line)
-{
-    add_joules(line, "CPU sockets", energy->cpu);
-    add_joules(line, "DRAM", energy->dram);
-    add_joules(line, "whole modules", energy->module);
-    add_joules(line, "whole node", energy->node);
-    if (line->size)
-        buffer_printf(line, "; in all %s (%s)", units_joules(energy->all).text,
-                      units_watt_hours(energy->all).text);
-}
-
-static void describe_cost(double joules, struct tariff tariff, struct buffer *line)
-{
-    double cost = totals_at_rate(joules, tariff.price);
-    double grams = totals_at_rate(joules, tariff.carbon);
-
-    if (!isnan(cost))
-        buffer_printf(line, "%s at %g per kWh", units_number(cost).text, tariff.price);
-    if (!isnan(grams))
-        buffer_printf(line, "%s%s g of CO2 at %g g per kWh", separator(line, "; "),
-                      units_number(grams).text, tariff.carbon);
 }
 
 /* Asking every millisecond does not give millisecond data. */
@@ -150,15 +98,9 @@ static void describe_host(const struct summary *summary, struct buffer *line)
 
 static void describe_job(const struct summary *summary, struct buffer *line)
 {
-    double cores = NAN, memory = NAN;
-
-    FOR_EACH(slot, summary->devices) {
-        if ((*slot)->stats[METRIC_JOB_CPU])
-            cores = fmax(cores, 0) + summary_mean(*slot, METRIC_JOB_CPU);
-        if ((*slot)->stats[METRIC_JOB_RAM])
-            memory = fmax(memory, 0) + summary_max(*slot, METRIC_JOB_RAM);
-    }
+    double cores = summary->runs.usage.cores, memory = summary->runs.usage.memory;
     const struct job *job = &summary->jobs.at[0];
+
     if (isnan(cores) && job->cpu_time >= 0 && job->command_start >= 0 &&
         job->command_end > job->command_start)
         cores = (double)job->cpu_time / (double)(job->command_end - job->command_start);
@@ -167,6 +109,22 @@ static void describe_job(const struct summary *summary, struct buffer *line)
     if (!isnan(memory))
         buffer_printf(line, "%s%s resident at peak", separator(line, "; "),
                       units_bytes(memory).text);
+}
+
+static void describe_batch(const struct job *job, struct buffer *line)
+{
+    const struct {
+        const char *what, *value;
+    } fields[] = {{"job", job->batch},
+                  {"named", job->name},
+                  {"user", job->user},
+                  {"account", job->account},
+                  {"partition", job->partition}};
+
+    for (size_t i = 0; *job->batch && i < LENGTH(fields); i++) {
+        if (*fields[i].value)
+            buffer_printf(line, "%s%s %s", separator(line, ", "), fields[i].what, fields[i].value);
+    }
 }
 
 static void describe_loss(const struct summary *summary, struct buffer *line)
@@ -193,17 +151,13 @@ void report_totals(const struct summary *summary, struct tariff tariff, size_t w
 {
     struct buffer line = {0};
 
-    describe_gpu_energy(summary, &line);
-    bool labelled = line.size > 0;
-    prose_add(out, "Energy", &line, width);
-    describe_other_energy(&summary->energy, &line);
-    prose_add(out, labelled ? "" : "Energy", &line, width);
-    describe_cost(summary->energy.all, tariff, &line);
-    prose_add(out, "Cost", &line, width);
+    energy_text_add(summary, tariff, width, out);
     describe_sensor(summary, &line);
     prose_add(out, "Sensor", &line, width);
     describe_job(summary, &line);
     prose_add(out, "Job", &line, width);
+    describe_batch(&summary->jobs.at[0], &line);
+    prose_add(out, "Batch", &line, width);
     describe_host(summary, &line);
     prose_add(out, "Host", &line, width);
     describe_loss(summary, &line);
@@ -216,7 +170,12 @@ void report_check(const struct summary *summary, struct buffer *out)
     gpu_table_add(summary, out);
     process_table_add(summary, false, out);
     prose_add_findings(summary, PROSE_WIDTH, out);
-    buffer_add_text(out, summary->findings.count ? "" : "Nothing looks wrong.\n");
+    if (summary->findings.count == 0)
+        buffer_add_text(out, summary_has_measurements(summary) &&
+                                     !summary_has_note(summary, "sensor-failed") &&
+                                     !summary_has_note(summary, "call-hung")
+                                 ? "Nothing looks wrong.\n"
+                                 : "Not everything could be read, so nothing is ruled out.\n");
     prose_add_notes(summary, NULL, PROSE_WIDTH, out);
 }
 

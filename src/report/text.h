@@ -1,7 +1,7 @@
 /* The summary for a person at a terminal. */
 #pragma once
 
-#include "analysis/totals.h"
+#include "analysis/summary.h"
 
 /* Notes whose codes are in `already_told`, which may be NULL, are left out. */
 void report_text(const struct summary *summary, struct tariff tariff, const char *already_told,

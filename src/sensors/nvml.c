@@ -98,29 +98,42 @@ static void find_far_ends(const struct nvml_gpu *gpu, struct device *device)
     }
 }
 
-/* It keeps its index, or the GPUs after it would be taken for their neighbours. */
-static void add_lost_gpu(struct nvml_gpu *gpu, enum nvml_status status)
+/* A GPU that is not open keeps its index, or those after it would be taken for their neighbours. */
+static int add_unopened(struct nvml_gpu *gpu)
 {
     struct device device = device_new(DEVICE_GPU, VENDOR_NVIDIA, gpu->index);
 
     device.lost = true;
+    return gpu->registry->add_device(gpu->registry, &device);
+}
+
+static void report_failure(struct nvml_gpu *gpu, enum nvml_status status)
+{
     sensor_note(gpu->registry, -1, "sensor-failed", "GPU %d cannot be opened: %s.", gpu->index,
                 nvml_status_text(status));
-    gpu->id = gpu->registry->add_device(gpu->registry, &device);
+    gpu->id = add_unopened(gpu);
     if (gpu->id >= 0)
         nvml_outcome(gpu, NVML_GPU_LOST);
 }
 
-static void find_gpu(void *state)
+/* This runs after open_gpu() has returned, or has been found to hang. */
+static void check_opened(void *state)
 {
     struct nvml_gpu *gpu = state;
+
+    if (!gpu->opening_over)
+        add_unopened(gpu);
+}
+
+static void add_gpu(struct nvml_gpu *gpu)
+{
     struct registry *registry = gpu->registry;
     struct nvml_pci pci;
     enum nvml_status status = NVML(DeviceGetHandleByIndex_v2, (uint32_t)gpu->index, &gpu->handle);
 
     /* The count includes GPUs that a scheduler keeps from us. */
     if (status != NVML_OK && status != NVML_DENIED)
-        add_lost_gpu(gpu, status);
+        report_failure(gpu, status);
     if (status != NVML_OK)
         return;
 
@@ -142,6 +155,14 @@ static void find_gpu(void *state)
     registry->discover(registry, "Listing MIG instances", find_instances, gpu);
     registry->discover(registry, "Asking for GPM support", nvml_find_links, gpu);
     registry->discover(registry, "Registering for Xid events", nvml_find_xids, gpu);
+}
+
+static void open_gpu(void *state)
+{
+    struct nvml_gpu *gpu = state;
+
+    add_gpu(gpu);
+    gpu->opening_over = true;
 }
 
 static const char *advice(enum nvml_status status)
@@ -175,6 +196,7 @@ void nvml_find(void *state)
         gpu->registry = registry;
         gpu->index = (int)index;
         TEXT_COPY(gpu->driver, driver);
-        registry->discover(registry, "Opening an NVIDIA GPU", find_gpu, gpu);
+        registry->discover(registry, "Opening an NVIDIA GPU", open_gpu, gpu);
+        registry->discover(registry, "Checking an NVIDIA GPU", check_opened, gpu);
     }
 }

@@ -21,7 +21,7 @@ struct nvml_gpu {
     int index;
     int id;
     char driver[NVML_TEXT_SIZE];
-    atomic_bool lost;
+    atomic_bool lost, opening_over;
     ARRAY(struct nvml_device *) instances;
 
     struct nvml_newer_call power, memory, temperature, throttle;

@@ -27,7 +27,7 @@ static const struct sensor {
 
 static const char *const names[KERNELS] = {"a", "b", "c", "d"};
 
-struct run {
+struct trial {
     struct summary *summary;
     struct batch batch;
     ARRAY(double) joules_by_step; /* all that was drawn by then */
@@ -41,12 +41,12 @@ static double uniform(double low, double high)
     return low + (high - low) * (double)random_below(1 << 30) / (1 << 30);
 }
 
-static int64_t now(const struct run *run)
+static int64_t now(const struct trial *run)
 {
     return START + (int64_t)(run->joules_by_step.count - 1) * STEP;
 }
 
-static void draw(struct run *run, double watts, int64_t duration)
+static void draw(struct trial *run, double watts, int64_t duration)
 {
     for (; duration > 0; duration -= STEP) {
         double so_far = run->joules_by_step.at[run->joules_by_step.count - 1];
@@ -54,7 +54,7 @@ static void draw(struct run *run, double watts, int64_t duration)
     }
 }
 
-static void add_event(struct run *run, enum event_kind kind, int64_t start, int64_t end,
+static void add_event(struct trial *run, enum event_kind kind, int64_t start, int64_t end,
                       const char *name)
 {
     struct event event = event_make(kind, start, end);
@@ -64,7 +64,7 @@ static void add_event(struct run *run, enum event_kind kind, int64_t start, int6
     batch_add(&run->batch, &event, name, NULL);
 }
 
-static double launch(struct run *run, int kernel)
+static double launch(struct trial *run, int kernel)
 {
     double watts = run->watts[kernel] * uniform(0.98, 1.02);
     int64_t start = now(run), duration = run->durations[kernel];
@@ -77,12 +77,12 @@ static double launch(struct run *run, int kernel)
     return watts * clock_seconds(duration);
 }
 
-static void begin(struct run *run, int64_t poll)
+static void begin(struct trial *run, int64_t poll)
 {
     struct job job = fact_new(FACT_JOB).job;
     struct device gpu = device_new(DEVICE_GPU, VENDOR_NVIDIA, 0);
 
-    *run = (struct run){.summary = summary_new()};
+    *run = (struct trial){.summary = summary_new()};
     run->batch.sink = &run->summary->sink;
     summary_want_portions(run->summary, true);
     job.source = gpu.id = 0;
@@ -97,7 +97,7 @@ static void begin(struct run *run, int64_t poll)
     draw(run, IDLE_WATTS, 2 * SECOND);
 }
 
-static double mean_until(const struct run *run, int64_t time, int64_t window)
+static double mean_until(const struct trial *run, int64_t time, int64_t window)
 {
     int64_t end = (time - START) / STEP, start = end - window / STEP;
 
@@ -106,7 +106,7 @@ static double mean_until(const struct run *run, int64_t time, int64_t window)
                            clock_seconds(window);
 }
 
-static void finish(struct run *run, const struct sensor *sensor)
+static void finish(struct trial *run, const struct sensor *sensor)
 {
     int64_t poll = run->summary->jobs.at[0].interval, lag = random_below(30 * MILLISECOND);
     int64_t update = START + random_below(SECOND / 10), faded_until = START;
@@ -134,14 +134,14 @@ static void finish(struct run *run, const struct sensor *sensor)
     table_free(&table);
 }
 
-static void end(struct run *run)
+static void end(struct trial *run)
 {
     summary_free(run->summary);
     batch_free(&run->batch);
     free(run->joules_by_step.at);
 }
 
-static const struct row_energy *energy_of(const struct run *run, enum ledger_kind kind,
+static const struct row_energy *energy_of(const struct trial *run, enum ledger_kind kind,
                                           const char *name)
 {
     static const struct row_energy none;
@@ -154,7 +154,7 @@ static const struct row_energy *energy_of(const struct run *run, enum ledger_kin
 }
 
 /* Every second or so, the kernels and the pauses get new odds. */
-static void shift_mixes(struct run *run, int64_t duration)
+static void shift_mixes(struct trial *run, int64_t duration)
 {
     for (int64_t until = now(run) + duration; now(run) < until;) {
         double odds[KERNELS + 1], all = 0;
@@ -181,7 +181,7 @@ TEST(kernels_in_shifting_mixes_come_out_within_5_percent)
         int covered = 0;
         double worst = 0, stated = 0;
         for (int round = 0; round < ROUNDS; round++) {
-            struct run run;
+            struct trial run;
             begin(&run, (round % 2 ? 5 : 13) * MILLISECOND);
             shift_mixes(&run, MINUTE);
             finish(&run, sensor);
@@ -203,7 +203,7 @@ TEST(kernels_in_shifting_mixes_come_out_within_5_percent)
 TEST(a_fixed_mix_is_a_group)
 {
     for (size_t round = 0; round < 3 * LENGTH(sensors); round++) {
-        struct run run;
+        struct trial run;
         double sum = 0, truth = 0;
         begin(&run, 5 * MILLISECOND);
         for (int i = 0; now(&run) < START + 20 * SECOND; i++)
@@ -225,7 +225,7 @@ TEST(a_fixed_mix_is_a_group)
 TEST(a_long_range_gets_what_was_measured)
 {
     for (const struct sensor *sensor = sensors; sensor < sensors + LENGTH(sensors); sensor++) {
-        struct run run;
+        struct trial run;
         double truth[2] = {0};
         begin(&run, 5 * MILLISECOND);
         for (int phase = 0; phase < 4; phase++) {
@@ -247,7 +247,7 @@ TEST(a_long_range_gets_what_was_measured)
 
 TEST(a_trace_too_long_to_keep_is_sampled)
 {
-    struct run run;
+    struct trial run;
 
     begin(&run, 5 * MILLISECOND);
     for (int i = 0; i < KERNELS; i++)

@@ -48,3 +48,23 @@ def test_a_change_of_use_is_in_points(gpuwhy):
             f"2024/01/01 10:00:0{second}, {percent}\n" for second in range(3)))
     words = gpuwhy("diff", "a", "b").stdout.split()
     assert "GPU use 40.0% 60.0% +20.0 pts +50.0%" in " ".join(words)
+
+
+@pytest.mark.parametrize("script, status, given, settings, expected", [
+    ("true", 0, "0", "", {}),
+    ("exit 3", 3, "0", "", {"exit-status": "ended well, and the second failed with exit status 3"}),
+    ("true", 0, "0,1", "", {"gpu-count": "had 1 GPU, and the second had 2 GPUs"}),
+    ("true", 0, "0", "name=Other", {"gpu-model": "ran on Simulated, and the second ran on Other"})])
+def test_what_differs_is_said_first(gpuwhy, script, status, given, settings, expected):
+    gpuwhy.env["CUDA_VISIBLE_DEVICES"] = "0"
+    gpuwhy("run", "-o", "a.gpuwhy", "sh", "-c", "true")
+    gpuwhy.double(settings)
+    gpuwhy.env["CUDA_VISIBLE_DEVICES"] = given
+    gpuwhy("run", "-o", "b.gpuwhy", "sh", "-c", script, status=status)
+    report = gpuwhy.json("diff", "a.gpuwhy", "b.gpuwhy", "--json")
+    said = {each["code"]: each["message"] for each in report["differences"]
+            if each["code"] != "coverage"}  # A busy machine may have been slow to read a GPU.
+    assert said == {code: f"The first job {text}." for code, text in expected.items()}
+    assert list(report)[:2] == ["schema", "differences"]
+    text = " ".join(gpuwhy("diff", "a.gpuwhy", "b.gpuwhy").stdout.split())
+    assert all(text.index(message) < text.index("Duration") for message in said.values())

@@ -215,3 +215,12 @@ def test_real_files(gpuwhy, samples):
         "two_ranks": ["gpu-gaps"],
         **dict.fromkeys(["gpu_monitor_a40.txt", "query_v100_7ms.csv", "query_v100s.csv",
                          "table_loop_a40.log"], ["low-utilization"])}
+
+
+@pytest.mark.parametrize("settings, status", [("gpus=0", 1), ("follow", 1), ("", 0)],
+                         ids=["no GPU", "none used", "measured"])
+def test_fail_on_does_not_pass_what_was_not_measured(gpuwhy, settings, status):
+    gpuwhy.double(settings)
+    gpuwhy("run", "-o", "r.gpuwhy", "true")
+    errors = gpuwhy("analyze", "r.gpuwhy", "--fail-on", "error", status=status).stderr
+    assert ("nothing was measured" in errors) == (status == 1)

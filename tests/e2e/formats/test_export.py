@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import logs
 from cluster import PROFILE, client, launch
 from harness import BUILD, counts, notes, peaks
 
@@ -91,18 +92,18 @@ def test_exports_in_the_folder_do_not_join_the_job(gpuwhy):
 
 def test_chrome_json_has_flows_and_counters(gpuwhy):
     make_ranks(2)
-    gpuwhy("monitor", "--duration", 0.2, "-o", ".m")
+    Path(".m").write_text(logs.query(gpus=2))
     gpuwhy("export", "rank0.gpuwhy", "rank1.gpuwhy", ".m", "-o", "t.json")
     entries = json.load(open("t.json"))["traceEvents"]
     starts, ends = ({each["id"] for each in entries if each["ph"] == phase} for phase in "sf")
     assert starts == ends and len(starts) == 200
-    assert {"W": 200.5} in [each["args"] for each in entries if each["ph"] == "C"]
+    assert {"W": 100.5} in [each["args"] for each in entries if each["ph"] == "C"]
 
 
 def test_sqlite(gpuwhy):
     make_ranks(2)
     write_nasty_trace()
-    gpuwhy("monitor", "--duration", 0.2, "-o", ".m")
+    Path(".m").write_text(logs.query(gpus=2))
     gpuwhy("export", "rank0.gpuwhy", "rank1.gpuwhy", "in.json", ".m", "-o", "file:t.sqlite")
     query = sqlite3.connect("./file:t.sqlite").execute
     assert query("SELECT name, sum(calls), sum(duration_ns) FROM events WHERE kind = 'kernel' "
@@ -111,7 +112,7 @@ def test_sqlite(gpuwhy):
         for row in gpuwhy.analyze("rank0.gpuwhy", "rank1.gpuwhy")["kernels"]]
     assert query("SELECT sum(bytes) FROM events WHERE remark = 'sent' AND rank = 0 AND peer = 1"
                  ).fetchone() == (409_600,)
-    assert query("SELECT max(value) FROM samples WHERE metric = 'power_w'").fetchone() == (210.5,)
+    assert query("SELECT max(value) FROM samples WHERE metric = 'power_w'").fetchone() == (101.5,)
     assert set(NASTY) <= {name for name, in query("SELECT name FROM names")}
     documented = (BUILD.parent / "docs/exports.md").read_text()
     for table, in query("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():

@@ -111,10 +111,11 @@ def test_a_gpu_that_is_lost(gpuwhy):
 @pytest.mark.threads
 def test_a_gpu_that_hangs(gpuwhy):
     job = strike(gpuwhy, "gpus=3,hang=:1")
-    gpuwhy.reaches("r.gpuwhy", lambda report: min(counts(report)[::2]) >= counts(report)[1] + 10)
+    gpuwhy.reaches("r.gpuwhy", lambda report: min(counts(report)[::2]) >= counts(report)[1] + 20)
     assert ends_unharmed(job) == []
     report = gpuwhy.analyze("r.gpuwhy")
-    assert report["complete"] and "call-hung" in notes(report)
+    assert report["complete"] and [each["gpus"] for each in report["findings"]
+                                   if each["id"] == "hardware-error"] == [[1]]
 
 
 @pytest.mark.threads
@@ -139,9 +140,11 @@ def test_a_call_that_comes_back_is_used_again(gpuwhy):
 def test_a_gpu_that_hangs_while_it_is_opened(gpuwhy):
     gpuwhy.double("hang=GetName:0")
     job = start_job(gpuwhy)
-    gpuwhy.reaches("r.gpuwhy", samples_of_each(1))
+    gpuwhy.reaches("r.gpuwhy", lambda report: report["findings"][0]["message"]
+                   == "GPU 0 stopped answering before it was first read.")
     ends_unharmed(job)
-    assert [gpu["index"] for gpu in gpuwhy.analyze("r.gpuwhy")["gpus"]] == [1]
+    assert [(gpu["index"], gpu["samples"] > 0) for gpu in gpuwhy.analyze("r.gpuwhy")["gpus"]] == [
+        (0, False), (1, True)]
 
 
 @pytest.mark.parametrize("output", ["r.gpuwhy", "r.csv"])

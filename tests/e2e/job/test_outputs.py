@@ -152,7 +152,7 @@ def test_ranks_on_one_host_count_each_joule_once(gpuwhy):
     for rank in "0", "1":
         gpuwhy.env.update(RANK, SLURM_PROCID=rank, CUDA_VISIBLE_DEVICES=rank)
         ranks.append(gpuwhy.start("run", "sh", "-c", HOLD))
-        gpuwhy.reaches(f"run-77.{rank}.gpuwhy", samples_of_each(5))
+        gpuwhy.reaches(f"run-77.{rank}.gpuwhy", lambda report: counts(report)[int(rank)] >= 5)
     release(*ranks)
     shutil.copy("run-77.0.gpuwhy", "run-77.0.gpuwhy.~1~")
     Path("notes.txt").write_text("not a log")

@@ -15,12 +15,13 @@ from harness import BUILD, HOLD, notes, processes, release, tally
     "PMI_RANK=5 PMI_SIZE=8 MPI_LOCALRANKID=1", "PALS_RANKID=5 PALS_LOCAL_RANKID=1",
     "PMI_RANK=5 PMI_SIZE=8 FLUX_TASK_RANK=5 FLUX_JOB_SIZE=8 FLUX_TASK_LOCAL_ID=1",
     "SLURM_PROCID=5 SLURM_STEP_NUM_TASKS=8 SLURM_LOCALID=1"])
-def test_a_later_local_rank_is_quiet_and_samples_only_its_own_gpu(gpuwhy, variables):
+def test_a_later_local_rank_is_quiet_and_samples_the_host_if_no_other_does(gpuwhy, variables):
     gpuwhy.env.update((each.split("=") for each in variables.split()), CUDA_VISIBLE_DEVICES="1")
     assert gpuwhy("run", "-o", "a.gpuwhy", "sleep", 0.2).stderr == ""
     report = gpuwhy.analyze("a.5.gpuwhy")
-    assert [rank["rank"] for rank in report["ranks"]] == [5] and report["hosts"] == []
-    assert ["power_w" in gpu["metrics"] for gpu in report["gpus"]] == [False, True]
+    assert [rank["rank"] for rank in report["ranks"]] == [5] and len(report["hosts"]) == 1
+    assert [("power_w" in gpu["metrics"], gpu["in_job"]) for gpu in report["gpus"]] == [
+        (True, False), (True, True)]
 
 
 def run_rank(gpuwhy, rank, step, script="true"):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from cluster import ON_ITS_NODE, PROFILE, client
-from harness import BUILD, PATIENCE, notes, tally, wait_for
+from harness import BINARY, BUILD, PATIENCE, notes, tally, wait_for
 
 pytestmark = pytest.mark.heavy
 
@@ -62,3 +62,27 @@ def test_the_example_under_open_mpi(gpuwhy, slurm, pocl):
         "join": 12}
     assert {row["name"]: row["gpu_count"] for row in report["ranges"]} == {
         "set up": 2, "join": 36, "search": 24, "pass on": 0, "collect": 6}
+
+
+def test_a_batch_jobs_steps_and_attempts(gpuwhy, slurm):
+    """Each attempt has two steps under the same names. The first requeues itself."""
+    wait_for(slurm.is_idle)
+    Path("job").write_text(f"""#!/bin/sh
+        srun -N 1 -n 1 '{BINARY}' run -o out/one.gpuwhy sleep 0.3
+        srun -N 2 -n 2 '{BINARY}' profile -o out/%r.gpuwhy true
+        [ -n "$SLURM_RESTART_COUNT" ] && exec touch done
+        scontrol requeue $SLURM_JOB_ID; sleep {PATIENCE}""")
+    number = slurm.run(gpuwhy.env, "sbatch", "--parsable", "--requeue", "-N", 2, "-J", "twice",
+                       "job")[0].strip()
+
+    def has_ended():
+        """Slurm would hold a requeued job for two minutes."""
+        slurm.start(gpuwhy.env, "scontrol", "update", f"JobId={number}", "StartTime=now"
+                    ).communicate()
+        return Path("done").exists()
+
+    wait_for(has_ended)
+    for words in [], ["--job", number]:
+        report = gpuwhy.analyze("out", *words)
+        assert [run["attempt"] for run in report["runs"]] == [1, 1, 2, 2]
+        assert [report[key] for key in ("job", "name", "partition")] == [number, "twice", "p"]

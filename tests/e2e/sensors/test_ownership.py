@@ -26,7 +26,9 @@ def four_idle_gpus(gpuwhy):
 ], ids=["itself", "child", "orphan"])
 def test_the_gpu_that_it_used(gpuwhy, script):
     report = gpuwhy.run(script, until=processes(1))
-    assert in_job(report) == [2] and report["notes"] == []
+    # The orphan ends at about the same moment as the command.
+    assert in_job(report) == [2] and set(notes(report)) <= ({"process-left"} if "&" in script
+                                                            else set())
     assert report["energy_j"] == report["gpus"][2]["energy_j"]
 
 

@@ -1,0 +1,23 @@
+/* One device's energy over a job's files. A *stretch* is a time in which some file was always
+ * sampling the device's host. Between two stretches, as between a batch job's steps or attempts,
+ * the device may be anyone's, so nothing is counted. Nor is a stretch in which the job had no claim
+ * to a GPU that it claimed in another. */
+#pragma once
+
+#include "analysis/energy.h"
+
+struct coverage {
+    struct energy_meter *meter; /* of the present stretch; NULL until a file begins one */
+    int64_t until;              /* its last sample */
+    bool claimed;               /* the job was given the device, or used it, in this stretch */
+    bool ever_claimed;
+    struct energy energy; /* of the earlier stretches that count */
+};
+
+struct coverage coverage_new(void);
+
+/* Files come in the order of their starts. */
+void coverage_begin_file(struct coverage *coverage, const struct job *job);
+
+/* Frees the meter. */
+struct energy coverage_finish(struct coverage *coverage);

@@ -1,0 +1,143 @@
+#include "analysis/runs.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "analysis/summary.h"
+#include "base/units.h"
+#include "model/job.h"
+
+enum { NAMED_MAX = 8 };
+
+static struct run *reach_run(struct runs *runs, const struct job *job)
+{
+    FOR_EACH(run, runs->list) {
+        if (run->job->run == job->run)
+            return run;
+    }
+    ARRAY_PUSH(runs->list, (struct run){job, {TIME_MAX, 0}, 0, -1, 0, {NAN, NAN}});
+    return &runs->list.at[runs->list.count - 1];
+}
+
+static void add_file(struct runs *runs, const struct job *job, int64_t last_sample)
+{
+    struct run *run = reach_run(runs, job);
+    int64_t start = MAX(job->start, 0), end = MAX(MAX(last_sample, job->command_end), start);
+
+    run->span = (struct interval){MIN(run->span.start, start), MAX(run->span.end, end)};
+    run->files++;
+    runs->command.start = MIN(runs->command.start, MAX(job->command_start, start));
+    runs->command.end = MAX(runs->command.end, job->command_end > 0 ? job->command_end : end);
+    bool failed_first =
+        job->exit_code > 0 && (run->exit_code <= 0 || job->command_end < run->ended);
+    if (!job->aside && (failed_first || run->exit_code < 0)) {
+        run->exit_code = job->exit_code;
+        run->ended = job->command_end;
+    }
+}
+
+/* A file that names no command may still have a job's processes. */
+static void add_processes(struct summary *summary)
+{
+    struct runs *runs = &summary->runs;
+
+    FOR_EACH(slot, summary->devices) {
+        const struct job *job = &summary->jobs.at[(*slot)->source];
+        struct job_usage *usage =
+            job_has_command(job) ? &reach_run(runs, job)->usage : &runs->usage;
+        usage->cores = energy_plus(usage->cores, summary_mean(*slot, METRIC_JOB_CPU));
+        usage->memory = energy_plus(usage->memory, summary_max(*slot, METRIC_JOB_RAM));
+    }
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+    int64_t x = ((const struct run *)a)->span.start, y = ((const struct run *)b)->span.start;
+    return (x > y) - (x < y);
+}
+
+int64_t runs_pauses_within(const struct runs *runs, struct interval span)
+{
+    int64_t reached = runs->list.count ? runs->list.at[0].span.start : 0, paused = 0;
+
+    FOR_EACH(run, runs->list) {
+        paused += MAX(MIN(run->span.start, span.end) - MAX(reached, span.start), 0);
+        reached = MAX(reached, run->span.end);
+    }
+    return paused;
+}
+
+static void add_up(struct runs *runs)
+{
+    int64_t reached = 0, running = 0;
+    double core_time = NAN;
+
+    FOR_EACH(run, runs->list) {
+        running += MAX(run->span.end - MAX(run->span.start, reached), 0);
+        reached = MAX(reached, run->span.end);
+        runs->attempts += run == runs->list.at || run->job->attempt != run[-1].job->attempt;
+        core_time =
+            energy_plus(core_time, run->usage.cores * (double)(run->span.end - run->span.start));
+        runs->usage.memory = fmax(runs->usage.memory, run->usage.memory);
+    }
+    runs->usage.cores = running ? core_time / (double)running : runs->list.at[0].usage.cores;
+}
+
+static void name_run(const struct runs *runs, const struct run *run, struct buffer *out)
+{
+    if (runs->attempts > 1)
+        buffer_printf(out, "attempt %" PRId64 ", ", run->job->attempt + 1);
+    if (run->job->step >= 0)
+        buffer_printf(out, "step %d", run->job->step);
+    else
+        buffer_add_text(out, run->job->id);
+}
+
+static void add_notes(struct summary *summary)
+{
+    const struct runs *runs = &summary->runs;
+    struct buffer list = {0}, name = {0};
+
+    FOR_EACH(run, runs->list) {
+        name.size = 0;
+        name_run(runs, run, &name);
+        if (run->files < run->job->ranks)
+            sink_note(&summary->sink, "ranks-missing",
+                      "%d of the %d ranks of %s are missing, so the totals leave them out.",
+                      run->job->ranks - run->files, run->job->ranks, buffer_text(&name));
+        if (run - runs->list.at >= NAMED_MAX)
+            continue;
+        buffer_printf(&list, "%s%s (%s", list.size ? "; " : "", buffer_text(&name),
+                      units_duration(run->span.end - run->span.start).text);
+        if (run->exit_code > 0)
+            buffer_printf(&list, ", exit status %d", run->exit_code);
+        buffer_add_text(&list, run->exit_code < 0 ? ", cut short)" : ")");
+    }
+    sink_note(&summary->sink, "several-runs", "%sAll %zu runs are counted: %s%s. --job chooses.",
+              runs->attempts > 1 ? "The job was requeued. " : "", runs->list.count,
+              buffer_text(&list), runs->list.count > NAMED_MAX ? "; and more" : "");
+    buffer_free(&list);
+    buffer_free(&name);
+}
+
+void runs_find(struct summary *summary)
+{
+    struct runs *runs = &summary->runs;
+
+    *runs = (struct runs){.command = {TIME_MAX, 0}, .usage = {NAN, NAN}};
+    FOR_EACH(job, summary->jobs) {
+        if (job_has_command(job))
+            add_file(runs, job, summary->file_ends.at[job - summary->jobs.at]);
+    }
+    add_processes(summary);
+    if (runs->list.count == 0) {
+        runs->command = (struct interval){0, TIME_MAX};
+        return;
+    }
+    qsort(runs->list.at, runs->list.count, sizeof *runs->list.at, compare_starts);
+    add_up(runs);
+    runs->paused =
+        runs_pauses_within(runs, (struct interval){MAX(summary->start, 0), MAX(summary->end, 0)});
+    if (runs->list.count > 1)
+        add_notes(summary);
+}

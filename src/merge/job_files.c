@@ -1,0 +1,331 @@
+#include "merge/job_files.h"
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/names.h"
+#include "base/text.h"
+
+enum { NAMED_MAX = 6, COPY = -1 };
+
+struct run {
+    const struct job_file *newest;
+    int64_t start, end;
+    size_t files;
+    bool only_backups;
+    bool chosen;
+    size_t job; /* the place of its job's first run */
+};
+
+struct runs {
+    ARRAY(struct run) list; /* by file->run, so the newest first */
+};
+
+/* An export began when its original did, and yields to it. */
+static int compare_newest_first(const void *a, const void *b)
+{
+    const struct job_file *x = *(struct job_file *const *)a, *y = *(struct job_file *const *)b;
+    int x_yields = x->is_backup || job_is_export(&x->job) || !job_is_recording(&x->job),
+        y_yields = y->is_backup || job_is_export(&y->job) || !job_is_recording(&y->job);
+
+    if (x->job.start != y->job.start)
+        return x->job.start > y->job.start ? -1 : 1;
+    return x_yields != y_yields ? x_yields - y_yields : (x > y) - (x < y);
+}
+
+static bool is_copy(const struct job *a, const struct job *b)
+{
+    return job_is_recording(a) && a->start == b->start && a->rank == b->rank &&
+           text_equal(a->id, b->id) && text_equal(a->host, b->host);
+}
+
+/* An id can come again, as in a job that is run twice. A rank that comes again begins another run.
+ */
+static size_t find_run(const struct runs *runs, const struct map *ranks, const struct job *job)
+{
+    for (size_t run = runs->list.count; run-- > 0;) {
+        if (job_same_run(&runs->list.at[run].newest->job, job))
+            return job->rank >= 0 && map_find(ranks, map_key((int32_t)run, job->rank))
+                       ? runs->list.count
+                       : run;
+    }
+    return runs->list.count;
+}
+
+/* Sets each file's `run`. free(list.at) releases the result. */
+static struct runs find_runs(const struct job_files *files)
+{
+    ARRAY(struct job_file *) sorted = {0};
+    struct runs runs = {0};
+    struct map ranks = {0};
+
+    ARRAY_RESERVE(sorted, files->list.count);
+    FOR_EACH(file, files->list)
+        ARRAY_PUSH(sorted, file);
+    qsort((void *)sorted.at, sorted.count, sizeof(struct job_file *), compare_newest_first);
+    FOR_EACH(each, sorted) {
+        struct job_file *file = *each;
+        file->run = COPY;
+        if (each > sorted.at && is_copy(&file->job, &each[-1]->job))
+            continue;
+        size_t place = find_run(&runs, &ranks, &file->job);
+        if (place == runs.list.count)
+            ARRAY_PUSH(runs.list, (struct run){file, .only_backups = true, .job = place});
+        struct run *run = &runs.list.at[place];
+        file->run = (int)place;
+        run->start = file->job.start;
+        run->end = MAX(run->end, file->end);
+        run->files++;
+        run->only_backups &= file->is_backup;
+        map_reach(&ranks, map_key(file->run, MAX(file->job.rank, 0)));
+    }
+    free((void *)sorted.at);
+    map_free(&ranks);
+    return runs;
+}
+
+/* Drops the files of the runs that are not chosen, and copies. */
+static void keep_chosen(struct job_files *files, const struct runs *runs)
+{
+    size_t kept = 0;
+
+    FOR_EACH(file, files->list) {
+        if (file->run != COPY && runs->list.at[file->run].chosen)
+            files->list.at[kept++] = *file;
+        else
+            free(file->path);
+    }
+    files->list.count = kept;
+}
+
+/* Not every scheduler counts attempts, but a step that comes again shows one. */
+static bool was_requeued(const struct runs *runs, const struct run *anchor)
+{
+    const struct job *job = &anchor->newest->job;
+
+    FOR_EACH(run, runs->list) {
+        const struct job *other = &run->newest->job;
+        if (run != anchor && job_same_batch(job, other) &&
+            (job->attempt != other->attempt || text_equal(job->id, other->id)))
+            return true;
+    }
+    return false;
+}
+
+static const struct run *find_anchor(const struct runs *runs, const char *wanted)
+{
+    FOR_EACH(run, runs->list) {
+        if (wanted ? job_is_named(&run->newest->job, wanted) : !run->only_backups)
+            return run;
+    }
+    return NULL;
+}
+
+static void list_other_ids(const struct runs *runs, struct buffer *out)
+{
+    struct names ids = {0};
+
+    FOR_EACH(run, runs->list) {
+        if (!run->chosen && !run->only_backups)
+            names_add(&ids, run->newest->job.id);
+    }
+    for (size_t i = 0; i < MIN(ids.list.count, NAMED_MAX); i++)
+        buffer_printf(out, "%s%s", i ? ", " : "", ids.list.at[i]);
+    if (ids.list.count > NAMED_MAX)
+        buffer_printf(out, " and %zu more", ids.list.count - NAMED_MAX);
+    names_free(&ids);
+}
+
+static void describe_choice(const struct runs *runs, const struct job *anchor, struct buffer *out)
+{
+    struct buffer others = {0};
+    size_t chosen = 0, of_batch = 0;
+
+    FOR_EACH(run, runs->list) {
+        chosen += run->chosen;
+        of_batch += job_same_batch(anchor, &run->newest->job);
+    }
+    list_other_ids(runs, &others);
+    if (others.size || of_batch > chosen)
+        buffer_printf(out, "This is job %s.", chosen > 1 ? anchor->batch : anchor->id);
+    if (others.size)
+        buffer_printf(out, " The folder also holds %s; --job chooses.", buffer_text(&others));
+    if (of_batch > chosen)
+        buffer_printf(out, " --job %s adds up all %zu runs of its batch job.", anchor->batch,
+                      of_batch);
+    buffer_free(&others);
+}
+
+bool job_files_choose(struct job_files *files, const char *wanted, const char *folder,
+                      struct error *error)
+{
+    struct runs runs = find_runs(files);
+    const struct run *anchor = find_anchor(&runs, wanted);
+    bool several = anchor && (wanted || was_requeued(&runs, anchor));
+    struct buffer others = {0};
+
+    FOR_EACH(run, runs.list) {
+        const struct job *job = &run->newest->job;
+        run->chosen = run == anchor || (several && job_same_batch(&anchor->newest->job, job) &&
+                                        (!wanted || job_is_named(job, wanted)));
+    }
+    list_other_ids(&runs, &others);
+    if (anchor)
+        describe_choice(&runs, &anchor->newest->job, &files->other_jobs);
+    else if (wanted)
+        error_set(error, "%s: there is no job '%s' here, only %s", folder, wanted,
+                  buffer_text(&others));
+    else
+        error_set(error, "%s: this folder holds only backups", folder);
+    keep_chosen(files, &runs);
+    buffer_free(&others);
+    free(runs.list.at);
+    return anchor != NULL;
+}
+
+static bool comes_before(const struct job_file *a, const struct job_file *b)
+{
+    if (a->place != b->place)
+        return a->place < b->place;
+    return a->dated && (!b->dated || a->job.start < b->job.start);
+}
+
+static int compare_places(const void *a, const void *b)
+{
+    const struct job_file *x = *(struct job_file *const *)a, *y = *(struct job_file *const *)b;
+    return comes_before(x, y) ? -1 : comes_before(y, x) ? 1 : (x > y) - (x < y);
+}
+
+/* A host's files go by their starts, as merging needs. Hosts go by rank, so that messages between
+ * neighbours are soon paired. Files with no date come last, in the order in which they were named.
+ */
+static void put_in_order(struct job_files *files)
+{
+    struct names hosts = {0};
+    ARRAY(int) lowest = {0};
+    ARRAY(struct job_file *) sorted = {0};
+    struct job_file *list = memory_new((files->list.count + 1) * sizeof *list);
+
+    ARRAY_RESERVE(lowest, files->list.count);
+    ARRAY_RESERVE(sorted, files->list.count);
+    FOR_EACH(file, files->list) {
+        uint32_t host = names_add(&hosts, file->job.host);
+        if (host == lowest.count)
+            ARRAY_PUSH(lowest, file->job.rank);
+        lowest.at[host] = MIN(lowest.at[host], file->job.rank);
+        ARRAY_PUSH(sorted, file);
+    }
+    FOR_EACH(file, files->list)
+        file->place = *file->job.host ? MAX(lowest.at[names_find(&hosts, file->job.host)], 0) : 0;
+    qsort((void *)sorted.at, sorted.count, sizeof(struct job_file *), compare_places);
+    for (size_t i = 0; i < sorted.count; i++)
+        list[i] = *sorted.at[i];
+    free(files->list.at);
+    files->list.at = list;
+    files->list.capacity = files->list.count + 1;
+    names_free(&hosts);
+    free(lowest.at);
+    free((void *)sorted.at);
+}
+
+int job_files_arrange(struct job_files *files)
+{
+    struct runs runs = find_runs(files);
+    int ours = 0;
+
+    FOR_EACH(run, runs.list) {
+        run->chosen = true;
+        ours += job_is_recording(&run->newest->job);
+    }
+    keep_chosen(files, &runs);
+    put_in_order(files);
+    free(runs.list.at);
+    return ours;
+}
+
+static bool overlap(const struct run *a, const struct run *b)
+{
+    return a->start <= b->end && b->start <= a->end;
+}
+
+enum kinship { APART, UNRELATED, TOGETHER };
+
+/* Ranks that nothing ties together are taken for one job if their hosts ran at the same time. */
+static enum kinship find_kinship(const struct run *a, const struct run *b, bool whole_batch)
+{
+    const struct job *x = &a->newest->job, *y = &b->newest->job;
+    bool same_host = text_equal(x->host, y->host);
+
+    if (text_equal(x->id, y->id) || job_are_siblings(x, y) || (whole_batch && job_same_batch(x, y)))
+        return TOGETHER;
+    if (*x->batch && *y->batch && !text_equal(x->batch, y->batch))
+        return APART;
+    if (job_has_command(x) && job_has_command(y) && same_host)
+        return APART;
+    bool watch_one_host = same_host && !job_has_command(x) && !job_has_command(y);
+    return overlap(a, b) || watch_one_host ? TOGETHER : UNRELATED;
+}
+
+static bool joins(const struct runs *runs, const struct run *run, size_t job, bool whole_batch)
+{
+    bool together = false;
+
+    for (const struct run *member = runs->list.at + job; member < run; member++) {
+        enum kinship kinship = member->job == job && job_is_recording(&member->newest->job)
+                                   ? find_kinship(member, run, whole_batch)
+                                   : UNRELATED;
+        if (kinship == APART)
+            return false;
+        together |= kinship == TOGETHER;
+    }
+    return together;
+}
+
+static void describe_run(const struct run *run, struct buffer *out)
+{
+    const struct job *job = &run->newest->job;
+    time_t start = run->start / SECOND;
+    struct tm local;
+    char date[32] = "";
+
+    if (localtime_r(&start, &local))
+        strftime(date, sizeof date, "%Y-%m-%d %H:%M:%S", &local);
+    buffer_printf(out, "%s%s (", out->size ? "; " : "", job->id);
+    text_add_printable(out, text_basename(run->newest->path), 30);
+    buffer_printf(out, "%s, from %s)", run->files > 1 ? " and more" : "", date);
+}
+
+bool job_files_check(const struct job_files *files, bool whole_batch, struct error *error)
+{
+    struct runs runs = find_runs(files);
+    struct buffer list = {0};
+    size_t jobs = 0;
+
+    /* Another tool's file does not say whose it is, so it goes with whatever it is given with. */
+    FOR_EACH(run, runs.list) {
+        size_t own = run->job;
+        if (!job_is_recording(&run->newest->job))
+            continue;
+        for (size_t job = 0; job < own && run->job == own; job++) {
+            if (runs.list.at[job].job == job && joins(&runs, run, job, whole_batch))
+                run->job = job;
+        }
+        if (run->job == own && jobs++ < NAMED_MAX)
+            describe_run(run, &list);
+    }
+    if (jobs > 1)
+        error_set(error,
+                  "these files are of %zu jobs, not one: %s%s. Give one job's files, choose with "
+                  "--job ID, or compare two with gpuwhy diff",
+                  jobs, buffer_text(&list), jobs > NAMED_MAX ? "; and more" : "");
+    buffer_free(&list);
+    free(runs.list.at);
+    return jobs <= 1;
+}
+
+void job_files_free(struct job_files *files)
+{
+    FOR_EACH(file, files->list)
+        free(file->path);
+    free(files->list.at);
+    buffer_free(&files->other_jobs);
+}

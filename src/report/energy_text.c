@@ -1,0 +1,151 @@
+#include "report/energy_text.h"
+
+#include <math.h>
+
+#include "base/units.h"
+#include "report/prose.h"
+
+static const char *energy_method(const struct summary *summary)
+{
+    bool counter = false, integrated = false;
+
+    FOR_EACH(gpu, summary->devices) {
+        counter |= (*gpu)->in_job && (*gpu)->energy.source == ENERGY_COUNTER;
+        integrated |= (*gpu)->in_job && (*gpu)->energy.source == ENERGY_INTEGRATED;
+    }
+    if (counter && integrated)
+        return "by hardware counters and integrated power";
+    return counter ? "by the hardware counter" : "by integrated power";
+}
+
+static const char *plural(int count)
+{
+    return count == 1 ? "" : "s";
+}
+
+void energy_text_add_caveats(const struct summary *summary, struct buffer *out)
+{
+    const struct energy_totals *energy = &summary->energy;
+
+    if (energy->of_host && summary->runs.list.count)
+        buffer_add_text(out, "; the host's, not known to be the job's");
+    if (energy->gpu_shared >= energy->gpu)
+        buffer_add_text(out, "; shared with other work");
+    else if (!isnan(energy->gpu_shared))
+        buffer_printf(out, "; %s of it shared with other work",
+                      units_joules(energy->gpu_shared).text);
+    if (energy->gpus_with_gaps)
+        buffer_printf(out, "; leaves out %s%s on %d GPU%s",
+                      energy->gpus_with_gaps > 1 ? "up to " : "",
+                      units_duration(energy->longest_gaps).text, energy->gpus_with_gaps,
+                      plural(energy->gpus_with_gaps));
+    if (energy->gpus_unknown)
+        buffer_printf(out, "; leaves out %d GPU%s with no figure", energy->gpus_unknown,
+                      plural(energy->gpus_unknown));
+    if (summary->runs.paused >= GAP_WORTH_TELLING)
+        buffer_printf(out, "; leaves out %s between runs",
+                      units_duration(summary->runs.paused).text);
+    if (summary->ends < summary->jobs.count)
+        buffer_add_text(out, "; only as far as was recorded");
+}
+
+void energy_text_add_remark(const struct summary *summary, const struct device_summary *gpu,
+                            struct buffer *out)
+{
+    struct buffer remarks = {0};
+
+    if (!gpu->in_job)
+        buffer_add_text(&remarks, ", not the job's");
+    else if (gpu->shared && summary->runs.list.count)
+        buffer_add_text(&remarks, ", shared");
+    if (summary_min(gpu, METRIC_SUSPENDED) > 0)
+        buffer_add_text(&remarks, ", asleep");
+    else if (summary_max(gpu, METRIC_SUSPENDED) > 0)
+        buffer_printf(&remarks, ", asleep %.0f%% of the time",
+                      100 * summary_mean(gpu, METRIC_SUSPENDED));
+    if (gpu->energy.uncovered >= GAP_WORTH_TELLING && !isnan(gpu->energy.joules))
+        buffer_printf(&remarks, ", leaves out %s", units_duration(gpu->energy.uncovered).text);
+    if (remarks.size)
+        buffer_printf(out, " (%s)", buffer_text(&remarks) + sizeof ", " - 1);
+    buffer_free(&remarks);
+}
+
+static void describe_gpus(const struct summary *summary, struct buffer *line)
+{
+    const struct energy_totals *energy = &summary->energy;
+
+    if (isnan(energy->gpu))
+        return;
+    buffer_printf(line, "GPUs %s (%s), %s", units_joules(energy->gpu).text,
+                  units_watt_hours(energy->gpu).text, energy_method(summary));
+    energy_text_add_caveats(summary, line);
+    if (!isnan(energy->command))
+        buffer_printf(line, "; %s of it during the command", units_joules(energy->command).text);
+    if (!isnan(energy->above_idle) && energy->gpu > 0)
+        buffer_printf(line, "; %s (%.0f%%) above idle", units_joules(energy->above_idle).text,
+                      100 * energy->above_idle / energy->gpu);
+}
+
+static void describe_meters(const struct summary *summary, struct buffer *line)
+{
+    const struct energy_totals *energy = &summary->energy;
+    const struct {
+        const char *what;
+        double joules;
+    } meters[] = {{"CPU sockets", energy->cpu},
+                  {"DRAM", energy->dram},
+                  {"whole modules", energy->module},
+                  {"whole node", energy->node}};
+
+    for (size_t i = 0; i < LENGTH(meters); i++) {
+        if (!isnan(meters[i].joules))
+            buffer_printf(line, "%s%s %s", line->size ? ", " : "", meters[i].what,
+                          units_joules(meters[i].joules).text);
+    }
+    if (!line->size)
+        return;
+    if (summary->runs.list.count)
+        buffer_add_text(line, " (the whole host's, not the job's alone)");
+    if (energy->meter_gaps >= GAP_WORTH_TELLING)
+        buffer_printf(line, "; leaves out up to %s", units_duration(energy->meter_gaps).text);
+    buffer_printf(line, "; in all %s (%s)%s", units_joules(energy->all).text,
+                  units_watt_hours(energy->all).text,
+                  summary->runs.list.count ? ", with the host's" : "");
+}
+
+static void describe_price(double joules, struct tariff tariff, const char *whose,
+                           struct buffer *line)
+{
+    double cost = totals_at_rate(joules, tariff.price);
+    double grams = totals_at_rate(joules, tariff.carbon);
+
+    if (!isnan(cost))
+        buffer_printf(line, "%s at %g per kWh", units_number(cost).text, tariff.price);
+    if (!isnan(grams))
+        buffer_printf(line, "%s%s g of CO2 at %g g per kWh", line->size ? "; " : "",
+                      units_number(grams).text, tariff.carbon);
+    buffer_add_text(line, line->size ? whose : "");
+}
+
+void energy_text_add(const struct summary *summary, struct tariff tariff, size_t width,
+                     struct buffer *out)
+{
+    const struct energy_totals *energy = &summary->energy;
+    struct buffer line = {0};
+
+    describe_gpus(summary, &line);
+    prose_add(out, "Energy", &line, width);
+    describe_meters(summary, &line);
+    prose_add(out, isnan(energy->gpu) ? "Energy" : "", &line, width);
+    describe_price(energy->own, tariff,
+                   !summary->runs.list.count ? ""
+                   : energy->of_host         ? ", for the host's GPUs"
+                                             : ", for the job's own GPUs",
+                   &line);
+    prose_add(out, "Cost", &line, width);
+    describe_price(energy->shared, tariff,
+                   ", for what is shared or the whole host's; the job's part of that is unknown",
+                   &line);
+    prose_add(out, isnan(energy->own) ? "Cost" : "", &line, width);
+    buffer_free(&line);
+}

@@ -1,0 +1,145 @@
+"""What is shared, or the host's, says so and is not priced as the job's."""
+import os
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from harness import (HOLD, counts, findings, notes, processes, release, samples_of_each, wait_for)
+from sysfs_trees import counting, write
+
+PRICE = ["--price", 3.6e6]  # a joule costs 1
+
+
+def prose(result):
+    return " ".join(result.stdout.split())
+
+
+def in_job(report):
+    return [gpu["index"] for gpu in report["gpus"] if gpu["in_job"]]
+
+
+def test_a_socket_is_the_hosts(gpuwhy):
+    zone = gpuwhy.folder / "sys/class/powercap/intel-rapl:0"
+    write(zone, {"name": "package-0"})
+    gpuwhy.env["CUDA_VISIBLE_DEVICES"] = "0"
+    with counting({zone / "energy_uj": (100e6, 1 << 62)}):
+        gpuwhy.run("true", until=lambda report: report["energy"]["cpu_j"] > 0)
+        process = gpuwhy.start("monitor", "-o", "m.gpuwhy")
+        gpuwhy.reaches("m.gpuwhy", lambda report: report["energy"]["cpu_j"] > 0)
+        process.terminate()
+        process.wait()
+    energy = gpuwhy.analyze("r.gpuwhy", *PRICE)["energy"]
+    assert (energy["scope"], energy["cost"], energy["shared_cost"]) == (
+        "job", approx(energy["gpu_j"]), approx(energy["cpu_j"]))
+    assert "the whole host's, not the job's alone" in prose(gpuwhy("analyze", "r.gpuwhy"))
+    energy = gpuwhy.analyze("m.gpuwhy", *PRICE)["energy"]
+    assert (energy["scope"], energy["cost"]) == ("host", approx(energy["total_j"]))
+
+
+def test_a_gpu_that_another_process_loads(gpuwhy):
+    gpuwhy.double("follow")
+    gpuwhy.env["CUDA_VISIBLE_DEVICES"] = "0,1"
+    Path("jobs").write_text(f"{os.getpid()} 1 500 82\n")
+    gpuwhy.run("echo $$ 0 500 90 >> jobs",
+               until=lambda report: processes(2)(report) and report["duration_s"] > 2.5)
+    report = gpuwhy.analyze("r.gpuwhy", *PRICE)
+    own, shared = (gpu["energy_j"] for gpu in report["gpus"])
+    assert "idle-gpu" not in findings(report)
+    assert [report["energy"][key] for key in ("cost", "gpu_shared_j")] == approx([own, shared])
+    text = prose(gpuwhy("analyze", "r.gpuwhy", "-o", "r.html"))
+    for shown in text, Path("r.html").read_text():
+        assert "(shared)" in shown and "of it shared with other work" in shown
+
+
+@pytest.mark.parametrize("gpus, expected, shared", [((0, 0), [0], True), ((0, 1), [1], False)])
+def test_one_rank_of_several_that_were_all_given_every_gpu(gpuwhy, gpus, expected, shared):
+    Path("jobs").touch()
+    ranks = []
+    for rank, gpu in enumerate(gpus):
+        gpuwhy.env.update(PMI_RANK=str(rank), PMI_SIZE="2", GPUWHY_JOB="j",
+                          CUDA_VISIBLE_DEVICES="0,1")
+        ranks.append(gpuwhy.start("run", "-o", "%r.gpuwhy", "sh", "-c",
+                                  f"echo $$ {gpu} 500 40 >> jobs; {HOLD}"))
+        gpuwhy.reaches(f"{rank}.gpuwhy", processes(rank + 1))
+    release(*ranks)
+    report = gpuwhy.analyze(".", "--rank", 1, *PRICE)
+    assert in_job(report) == expected and report["gpus"][gpus[1]]["shared"] == shared
+    assert ("cost" not in report["energy"]) == shared == ("gpu-shared" in notes(report))
+    assert "shared_j" not in gpuwhy.analyze(".")["energy"]
+
+
+def test_ranks_that_were_given_one_gpu_share_it_though_no_process_is_listed(gpuwhy):
+    ranks = []
+    for rank in "01":
+        gpuwhy.env.update(PMI_RANK=rank, PMI_SIZE="2", GPUWHY_JOB="j", CUDA_VISIBLE_DEVICES="0")
+        ranks.append(gpuwhy.start("run", "-o", "%r.gpuwhy", "sh", "-c", HOLD))
+        gpuwhy.reaches(f"{rank}.gpuwhy", lambda report: counts(report)[0] > 2)
+    release(*ranks)
+    assert "shared with other work" in prose(gpuwhy("analyze", ".", "--rank", 0))
+
+
+def test_gpus_that_are_only_guessed_are_the_hosts(gpuwhy):
+    assert gpuwhy.run("true", until=samples_of_each(3))["energy"]["scope"] == "host"
+    assert "per kWh, for the host's GPUs" in prose(gpuwhy("analyze", "r.gpuwhy", *PRICE))
+
+
+def test_processes_are_listed_as_soon_as_use_jumps(gpuwhy):
+    """Regular listings come at most every 2 s, so more than that many are due to the jumps."""
+    gpuwhy.double("gpus=1,follow,calls=calls")
+    job = gpuwhy.start("run", "-o", "r.gpuwhy", "sh", "-c", HOLD)
+    gpuwhy.reaches("r.gpuwhy", lambda report: report["duration_s"] > 4.1)
+    Path("calls").write_text("")
+
+    def calls():
+        return [line for line in open("calls") if "ComputeRunning" in line or "MemoryInfo" in line]
+
+    for jump in range(1, 6):
+        seen = len(calls())
+        Path("jobs").write_text(f"{os.getpid()} 0 {500 * jump} 0\n")
+        wait_for(lambda: any("Running" in line for line in calls()[seen:]))
+    ticks = sum("MemoryInfo" in line for line in calls())
+    release(job)
+    assert ticks < 4 * 20
+
+
+def test_a_process_that_is_left_on_its_gpu(gpuwhy):
+    report = gpuwhy.run("sleep 600 >/dev/null 2>&1 & echo $! 1 500 90 > jobs", until=processes(1))
+    pid = report["gpus"][1]["processes"][0]["pid"]
+    os.kill(pid, 9)
+    assert f"Process {pid} (sleep) was still on GPU 1" in notes(report)["process-left"]
+
+
+def power_files():
+    return {path.name: path.read_text().splitlines()[1] for path in Path().glob("power*")}
+
+
+@pytest.mark.parametrize("given, used, expected", [
+    ("1", "", {"power.csv": 1}), ("2,1", "", {"power.gpu1.csv": 1, "power.gpu2.csv": 2}),
+    (None, "2", {"power.csv": 2}), (None, "0", {"power.csv": 0}), (None, "", {"power.csv": 0}),
+    (None, "0 2", {"power.gpu0.csv": 0, "power.gpu2.csv": 2})])
+def test_power_traces_the_commands_gpus(gpuwhy, given, used, expected):
+    gpuwhy.double("gpus=3,follow")
+    gpuwhy.env.update({"CUDA_VISIBLE_DEVICES": given} if given else {})
+    job = gpuwhy.start("power", "-r", 20, "--", "sh", "-c",
+                       f"for gpu in {used}; do echo $$ $gpu 500 90 >> jobs; done; {HOLD}")
+    for gpu in used.split():
+        path = Path("power.csv" if gpu == "0" else f"power.gpu{gpu}.csv")
+        wait_for(lambda: path.exists() and sum(
+            int(row.split()[1]) > 200 for row in path.read_text().split("\n")[5:-1]) > 25)
+    release(job)
+    assert power_files() == {name: f"device_id {gpu}" for name, gpu in expected.items()}
+
+
+def test_a_counter_is_believed_over_readings_that_fall_in_step_with_the_load(gpuwhy):
+    gpuwhy.double("gpus=1")
+    gpuwhy("monitor", "-i", 1, "--duration", 0.1, "-o", "real.csv")
+    header, *lines = Path("real.csv").read_text().splitlines()
+    made = [line for line in lines if ",device," in line or ",job," in line]
+    for second in range(12):
+        row = {"time": f"2030-01-01T00:00:{second:02}Z", "record": "sample", "device": "gpu0",
+               "util_pct": 5, "power_w": 60, "energy_counter_j": 1000 + 130 * second}
+        made.append(",".join(str(row.get(column, "")) for column in header.split(",")))
+    report = gpuwhy.analyze_text("\n".join([header, *made, ""]))
+    assert report["energy_j"] == approx(1430) and "readings-sparse" in notes(report)
+    assert report["findings"] == []
