@@ -2,6 +2,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from logs import event, query
 
 
