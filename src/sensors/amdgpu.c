@@ -6,9 +6,11 @@
 #include "base/text.h"
 #include "sensors/amdgpu_kfd.h"
 #include "sensors/amdgpu_table.h"
-#include "sensors/drm.h"
+#include "sensors/drm_sensor.h"
 
 enum { TABLE_MAX_SIZE = 4096, MODEL_MI250X = 0x7408, MODEL_MI250 = 0x740c };
+
+enum { POWER_FILES, POWER_TABLE, GAUGE_FILES, GAUGE_TABLE, SLOW_FILES, ENERGY_TABLE };
 
 #define POWER_AND_ENERGY (METRIC_BIT(POWER) | METRIC_BIT(ENERGY))
 
@@ -19,6 +21,8 @@ struct table_part {
 };
 
 struct amdgpu {
+    struct drm_sensor sensor;
+    bool has_power;
     struct sysfs_gauges power, gauges, slow_gauges;
     struct table_part table_power, table_gauges, table_energy;
 };
@@ -84,14 +88,14 @@ static void open_gauges(const struct drm_card *card, struct amdgpu *gpu)
         sysfs_gauges_add(gauges, METRIC_POWER_LIMIT, sysfs_open(hwmon, "power1_cap"), 1e-6);
 }
 
-static void add_readers(struct registry *registry, int id, const struct drm_card *card,
-                        bool has_power)
+static void open_files(struct drm_sensor *sensor)
 {
-    struct amdgpu *gpu = memory_new(sizeof *gpu);
+    struct amdgpu *gpu = (struct amdgpu *)sensor;
+    const struct drm_card *card = &sensor->card;
     int table = sysfs_open(card->pci, "gpu_metrics");
     struct reading offered;
 
-    if (has_power)
+    if (gpu->has_power)
         open_power(card, &gpu->power);
     open_gauges(card, gpu);
     read_whole_table(table, &offered);
@@ -99,42 +103,58 @@ static void add_readers(struct registry *registry, int id, const struct drm_card
     gpu->gauges.metrics &= ~(gpu->gauges.dormant & offered.known);
     uint64_t lacking =
         offered.known & ~(gpu->power.metrics | gpu->gauges.metrics | gpu->slow_gauges.metrics |
-                          (has_power ? 0 : POWER_AND_ENERGY));
+                          (gpu->has_power ? 0 : POWER_AND_ENERGY));
     gpu->table_power = (struct table_part){table, lacking & METRIC_BIT(POWER)};
     gpu->table_energy = (struct table_part){table, lacking & METRIC_BIT(ENERGY)};
     gpu->table_gauges = (struct table_part){table, lacking & ~POWER_AND_ENERGY};
 
+    sensor->readers[POWER_FILES].metrics = gpu->power.metrics;
+    sensor->readers[POWER_TABLE].metrics = gpu->table_power.metrics;
+    sensor->readers[GAUGE_FILES].metrics = gpu->gauges.metrics;
+    sensor->readers[GAUGE_TABLE].metrics = gpu->table_gauges.metrics;
+    sensor->readers[SLOW_FILES].metrics = gpu->slow_gauges.metrics;
+    sensor->readers[ENERGY_TABLE].metrics = gpu->table_energy.metrics;
+}
+
+static void start(struct registry *registry, int id, const struct drm_card *card, bool has_power)
+{
     const int64_t fast = 10 * MICROSECOND, slow = MILLISECOND, period = 100 * MILLISECOND;
-    const struct reader all[] = {
-        {"Reading hwmon's power", read_power, gpu->power.metrics, fast, 0, &gpu->power},
-        {"Reading sysfs", sysfs_gauges_read, gpu->gauges.metrics, slow, period, &gpu->gauges},
-        {"Reading hwmon", sysfs_gauges_read, gpu->slow_gauges.metrics, 2 * slow, 0,
-         &gpu->slow_gauges},
-        {"Reading gpu_metrics", read_table, gpu->table_power.metrics, fast, 0, &gpu->table_power},
-        {"Reading gpu_metrics", read_table, gpu->table_gauges.metrics, slow, period,
-         &gpu->table_gauges},
-        {"Reading gpu_metrics", read_table, gpu->table_energy.metrics, 2 * slow, SECOND,
-         &gpu->table_energy},
+    const uint64_t power = has_power ? METRIC_BIT(POWER) : 0;
+    struct amdgpu *gpu = memory_new(sizeof *gpu);
+
+    gpu->has_power = has_power;
+    gpu->sensor = (struct drm_sensor){
+        .card = *card,
+        .open = open_files,
+        .readers[POWER_FILES] = {"Reading hwmon's power", read_power, power, fast, 0, &gpu->power},
+        .readers[POWER_TABLE] = {"Reading gpu_metrics", read_table, power, fast, 0,
+                                 &gpu->table_power},
+        .readers[GAUGE_FILES] = {"Reading sysfs", sysfs_gauges_read, METRIC_BIT(UTIL), slow, period,
+                                 &gpu->gauges},
+        .readers[GAUGE_TABLE] = {"Reading gpu_metrics", read_table, METRIC_BIT(UTIL), slow, period,
+                                 &gpu->table_gauges},
+        .readers[SLOW_FILES] = {"Reading hwmon", sysfs_gauges_read, METRIC_BIT(POWER_LIMIT),
+                                2 * slow, 0, &gpu->slow_gauges},
+        .readers[ENERGY_TABLE] = {"Reading gpu_metrics", read_table, METRIC_BIT(ENERGY), 2 * slow,
+                                  SECOND, &gpu->table_energy},
     };
-    struct reader useful[LENGTH(all)];
-    size_t count = 0;
-    for (size_t i = 0; i < LENGTH(all); i++) {
-        if (all[i].metrics)
-            useful[count++] = all[i];
-    }
-    registry->add_readers(registry, id, gpu, useful, count);
+    drm_sensor_start(&gpu->sensor, registry, id);
 }
 
 /* An MI250 or MI250X is two dies. The first reports the power of both; the second reports 0 or
- * nothing, and must not be counted from its gpu_metrics either. */
-static bool reports_power(const struct drm_card *card)
+ * nothing, and must not be counted from its gpu_metrics either. Suspended dies cannot be asked,
+ * and are taken in pairs. */
+static bool reports_power(const struct drm_card *card, bool follows_first_die)
 {
-    double watts = fmax(sysfs_read_number(card->hwmon, "power1_input"),
-                        sysfs_read_number(card->hwmon, "power1_average"));
-    bool two_dies = card->model == MODEL_MI250X || card->model == MODEL_MI250;
-    return !two_dies || watts > 0;
+    if (card->model != MODEL_MI250X && card->model != MODEL_MI250)
+        return true;
+    if (runtime_pm_is_suspended(&card->pm))
+        return !follows_first_die;
+    return fmax(sysfs_read_number(card->hwmon, "power1_input"),
+                sysfs_read_number(card->hwmon, "power1_average")) > 0;
 }
 
+/* The driver has these texts at hand, and does not wake the GPU for them. */
 static void identify(struct drm_card *card)
 {
     struct device *device = &card->device;
@@ -149,38 +169,56 @@ static void identify(struct drm_card *card)
     if (strtoull(text, NULL, 16) != 0)
         TEXT_FORMAT(device->uuid, "GPU-%s", text);
 
-    /* Only APUs have a format of 2 or more. */
+    /* Only APUs have a format of 2 or more, and they are not suspended. */
     uint8_t header[4];
-    int table = sysfs_open(card->pci, "gpu_metrics");
+    int table = runtime_pm_is_suspended(&card->pm) ? -1 : sysfs_open(card->pci, "gpu_metrics");
     device->integrated = table >= 0 && read(table, header, sizeof header) == sizeof header &&
                          (header[2] == 2 || header[2] == 3);
     sysfs_close(table);
+}
+
+/* A lone node counts as a partition too if ROCm may know it by another UUID than the package's:
+ * where a cgroup hides the other partitions, or where KFD gives it an id of its own. */
+static int count_partitions(const struct drm_card *card, const struct kfd_gpu *kfd)
+{
+    const char *package_id = text_after(card->device.uuid, "GPU-");
+    char mode[16] = "";
+
+    if (!runtime_pm_is_suspended(&card->pm))
+        sysfs_read_text(card->pci, mode, sizeof mode, "current_compute_partition");
+    bool split = kfd->node_ids.count > 1 || (*mode && !text_equal(mode, "SPX")) ||
+                 (package_id && kfd->unique_id && kfd->unique_id != strtoull(package_id, NULL, 16));
+    return split && kfd->node_ids.count > 0 ? (int)kfd->node_ids.count : -1;
 }
 
 void amdgpu_find(void *state)
 {
     struct registry *registry = state;
     struct drm_cards cards = drm_find(VENDOR_AMD);
-    int first_die = -1;
+    bool last_has_power = false;
+    int last_id = -1;
 
     FOR_EACH(card, cards.list) {
         struct kfd_gpu *kfd = kfd_find(card->device.pci);
-        bool has_power = reports_power(card);
+        bool follows_first_die = last_has_power && card[-1].model == card->model;
+        bool has_power = reports_power(card, follows_first_die);
 
         identify(card);
         card->device.ordinal = kfd->ordinal;
-        if (!has_power && card > cards.list.at && card[-1].model == card->model)
-            card->device.parent = first_die;
-        int id = registry->add_device(registry, &card->device);
-        first_die = has_power ? id : -1;
-        if (id < 0) {
+        card->device.partitions = count_partitions(card, kfd);
+        card->device.forbidden = kfd->hidden;
+        if (!has_power && follows_first_die)
+            card->device.parent = last_id;
+        last_id = registry->add_device(registry, &card->device);
+        last_has_power = has_power;
+        if (last_id < 0) {
+            drm_close(card);
             free(kfd->node_ids.at);
             free(kfd);
             continue;
         }
-        add_readers(registry, id, card, has_power);
-        drm_add_link(registry, id, card);
-        kfd_add_processes(registry, id, kfd);
+        start(registry, last_id, card, has_power);
+        kfd_add_processes(registry, last_id, kfd);
     }
-    drm_close(&cards);
+    free(cards.list.at);
 }

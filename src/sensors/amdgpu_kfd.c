@@ -1,9 +1,11 @@
 #include "sensors/amdgpu_kfd.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "sensors/drm.h"
 
 /* location_id is bus, slot and function. Partitions put their number in the function's bits. */
 static bool is_at(const char *properties, const char *pci)
@@ -19,6 +21,22 @@ static bool is_at(const char *properties, const char *pci)
     return text_after(pci, slot) != NULL;
 }
 
+/* It is decimal, and too long for a double. */
+static uint64_t unique_id_in(const char *properties)
+{
+    const char *line = strstr(properties, "\nunique_id ");
+    return line ? strtoull(line + strlen("\nunique_id "), NULL, 10) : 0;
+}
+
+/* KFD refuses to describe a GPU that the device cgroup denies. ROCm passes over such a node, and
+ * over one whose render node a container lacks, and numbers the rest. */
+static bool is_hidden(const char *properties)
+{
+    double minor = sysfs_property(properties, "drm_render_minor");
+    return !*properties ||
+           (minor > 0 && minor <= INT32_MAX && drm_is_render_node_denied((int)minor));
+}
+
 struct kfd_gpu *kfd_find(const char *pci)
 {
     struct kfd_gpu *gpu = memory_new(sizeof *gpu);
@@ -30,17 +48,23 @@ struct kfd_gpu *kfd_find(const char *pci)
     FOR_EACH(name, names.list) {
         char id[32], properties[4096];
         sysfs_read_text(nodes, id, sizeof id, "%s/gpu_id", name->text);
+        if (text_equal(id, "0"))
+            continue; /* a CPU */
         sysfs_read_text(nodes, properties, sizeof properties, "%s/properties", name->text);
-        long node_id = strtol(id, NULL, 10);
-        if (node_id == 0 || !*properties)
-            continue; /* a CPU, or a GPU that a cgroup keeps from us and from ROCm */
+        if (!*id || is_hidden(properties)) {
+            gpu->hidden = true;
+            continue;
+        }
         if (is_at(properties, pci)) {
-            if (gpu->ordinal < 0)
+            if (gpu->ordinal < 0) {
                 gpu->ordinal = ordinal;
-            ARRAY_PUSH(gpu->node_ids, node_id);
+                gpu->unique_id = unique_id_in(properties);
+            }
+            ARRAY_PUSH(gpu->node_ids, strtol(id, NULL, 10));
         }
         ordinal++;
     }
+    gpu->hidden &= gpu->ordinal < 0;
     free(names.list.at);
     sysfs_close(nodes);
     return gpu;

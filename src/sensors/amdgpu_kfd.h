@@ -6,13 +6,15 @@
 struct kfd_gpu {
     struct registry *registry;
     int device;
-    int ordinal;
-    /* A partitioned GPU is several nodes. */
+    int ordinal; /* of its first node; the others follow it */
+    bool hidden; /* KFD shows none of its nodes, and keeps some nodes from this process */
+    /* A partitioned GPU is several nodes. These are the ones that this process may use. */
     ARRAY(long) node_ids;
+    uint64_t unique_id; /* of its first node, or 0 */
     ARRAY(struct sighting) seen;
 };
 
-/* Never NULL: a GPU that KFD does not know has no nodes, and ordinal -1. */
+/* Never NULL: a GPU that KFD does not show has no nodes, and ordinal -1. */
 struct kfd_gpu *kfd_find(const char *pci);
 
 void kfd_add_processes(struct registry *registry, int device, struct kfd_gpu *gpu);

@@ -8,21 +8,12 @@
 #define MOST_WATTS 5000.0
 #define SHORTEST_SPAN (5 * MILLISECOND)
 
-struct counter {
-    int fd;
-    double range;
-    double carried; /* over all wraps so far */
-    double last;
-    int64_t changed; /* when it took that value; 0 before the first reading */
-};
-
-static bool read_counter(void *state, struct reading *out)
+bool counter_read(struct counter *counter, struct reading *out)
 {
-    struct counter *counter = state;
-    double count = sysfs_number(counter->fd);
+    double count = counter->fd < 0 ? NAN : sysfs_number(counter->fd);
     int64_t now = clock_now();
     if (isnan(count))
-        return true;
+        return false;
 
     double seconds = clock_seconds(now - counter->changed);
     double step = count - counter->last;
@@ -35,10 +26,17 @@ static bool read_counter(void *state, struct reading *out)
     /* A counter that stands still has not been updated. That is not 0 W. */
     if (step > 0 && counter->changed && now - counter->changed >= SHORTEST_SPAN)
         reading_put(out, METRIC_POWER, step * 1e-6 / seconds);
-    if (step != 0 || !counter->changed) {
+    bool moved = step != 0 && counter->changed;
+    if (moved || !counter->changed) {
         counter->last = count;
         counter->changed = now;
     }
+    return moved && out->known & METRIC_BIT(ENERGY);
+}
+
+static bool read_counter(void *state, struct reading *out)
+{
+    counter_read(state, out);
     return true;
 }
 

@@ -3,5 +3,16 @@
 
 #include "sensors/sensor.h"
 
-/* Takes over `fd`. The file wraps to 0 past `range` microjoules; NaN if it is not known to. */
+struct counter {
+    int fd;
+    double range;   /* the file wraps to 0 past this; NaN if it is not known to */
+    double carried; /* over all wraps so far */
+    double last;
+    int64_t changed; /* when it took that value; 0 before the first reading */
+};
+
+/* Returns whether it gave an energy that differs from the last one. */
+bool counter_read(struct counter *counter, struct reading *out);
+
+/* Adds a reader for a counter, and takes over `fd`. */
 void counter_add(struct registry *registry, int device, int fd, double range, int64_t period);

@@ -1,5 +1,6 @@
 #include "sensors/drm.h"
 
+#include <errno.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
@@ -41,22 +42,36 @@ static unsigned long identify(struct drm_card *card)
     return (unsigned long)fmax(sysfs_read_number(card->pci, "vendor"), 0);
 }
 
+/* i915 has one for the card, and one for each GT, named as in "i915_gt0". */
 static int open_hwmon(int pci)
 {
-    int parent = sysfs_open(pci, "hwmon");
+    int parent = sysfs_open(pci, "hwmon"), hwmon = -1;
     struct sysfs_names names = sysfs_list(parent, "hwmon*");
-    int hwmon = names.list.count ? sysfs_open(parent, "%s", names.list.at[0].text) : -1;
 
+    FOR_EACH(folder, names.list) {
+        char name[32];
+        sysfs_read_text(parent, name, sizeof name, "%s/name", folder->text);
+        if (hwmon < 0 && !strstr(name, "_gt"))
+            hwmon = sysfs_open(parent, "%s", folder->text);
+    }
     free(names.list.at);
     sysfs_close(parent);
     return hwmon;
 }
 
-static void close_card(const struct drm_card *card)
+void drm_close_folders(struct drm_card *card)
 {
     sysfs_close(card->card);
     sysfs_close(card->pci);
     sysfs_close(card->hwmon);
+    card->card = card->pci = card->hwmon = -1;
+}
+
+void drm_close(struct drm_card *card)
+{
+    drm_close_folders(card);
+    sysfs_close(card->pm.status);
+    sysfs_close(card->pm.usage);
 }
 
 struct drm_cards drm_find(enum vendor vendor)
@@ -70,10 +85,11 @@ struct drm_cards drm_find(enum vendor vendor)
         card.card = sysfs_open(drm, "%s", name->text);
         card.pci = sysfs_open(card.card, "device");
         if (identify(&card) != (vendor == VENDOR_AMD ? PCI_AMD : PCI_INTEL)) {
-            close_card(&card);
+            drm_close_folders(&card);
             continue;
         }
         card.hwmon = open_hwmon(card.pci);
+        runtime_pm_open(&card.pm, card.pci);
 
         size_t at = cards.list.count;
         ARRAY_PUSH(cards.list, card);
@@ -88,11 +104,19 @@ struct drm_cards drm_find(enum vendor vendor)
     return cards;
 }
 
-void drm_close(struct drm_cards *cards)
+/* Opening the node would wake the GPU. access() asks the device cgroup too, which answers EPERM.
+ * A file mode that shuts us out (EACCES) or a missing /dev/dri says nothing of one GPU: such a
+ * process only watches. */
+bool drm_is_render_node_denied(int minor)
 {
-    FOR_EACH(card, cards->list)
-        close_card(card);
-    free(cards->list.at);
+    int folder = file_open("%s/../dev/dri", sysfs_root());
+    char name[32];
+
+    TEXT_FORMAT(name, "renderD%d", minor);
+    bool denied = folder >= 0 && faccessat(folder, name, R_OK | W_OK, 0) != 0 &&
+                  (errno == EPERM || errno == ENOENT);
+    sysfs_close(folder);
+    return denied;
 }
 
 /* The speed files are in GT/s: 2.5, 5, 8, and from there doubling with each generation. */
@@ -103,9 +127,9 @@ static void to_generation(struct reading *reading, enum metric metric)
         reading_set(reading, metric, speed <= 3 ? 1 : speed <= 5 ? 2 : lround(log2((double)speed)));
 }
 
-static bool read_link(void *state, struct reading *out)
+bool drm_read_link(void *link, struct reading *out)
 {
-    bool again = sysfs_gauges_read(state, out);
+    bool again = sysfs_gauges_read(link, out);
     to_generation(out, METRIC_PCIE_GEN);
     to_generation(out, METRIC_PCIE_GEN_MAX);
     return again;
@@ -125,9 +149,8 @@ static int open_outer_port(const struct drm_card *card)
     return amd ? sysfs_open(card->pci, ".") : -1;
 }
 
-void drm_add_link(struct registry *registry, int device, const struct drm_card *card)
+void drm_open_link(const struct drm_card *card, struct sysfs_gauges *link)
 {
-    struct sysfs_gauges *link = memory_new(sizeof *link);
     int port = open_outer_port(card);
 
     sysfs_gauges_add(link, METRIC_PCIE_GEN, sysfs_open(port, "current_link_speed"), 1);
@@ -135,7 +158,4 @@ void drm_add_link(struct registry *registry, int device, const struct drm_card *
     sysfs_gauges_add(link, METRIC_PCIE_GEN_MAX, sysfs_open(port, "max_link_speed"), 1);
     sysfs_gauges_add(link, METRIC_PCIE_WIDTH_MAX, sysfs_open(port, "max_link_width"), 1);
     sysfs_close(port);
-    struct reader reader = {"Reading the PCIe link", read_link, link->metrics,
-                            .cost = 2 * MILLISECOND, .period = 10 * SECOND};
-    registry->add_readers(registry, device, link, &reader, 1);
 }

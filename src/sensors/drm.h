@@ -1,6 +1,7 @@
-/* The GPUs under /sys/class/drm. */
+/* The GPUs under /sys/class/drm. Finding them wakes none. */
 #pragma once
 
+#include "sensors/runtime_pm.h"
 #include "sensors/sysfs.h"
 
 struct drm_card {
@@ -9,17 +10,25 @@ struct drm_card {
     int card;       /* these three are folders */
     int pci;
     int hwmon;
+    struct runtime_pm pm;
 };
 
 struct drm_cards {
     ARRAY(struct drm_card) list;
 };
 
-/* One vendor's cards, numbered in PCI order, as the vendors' own tools number them. */
+/* One vendor's cards, numbered in PCI order, as the vendors' own tools number them. The caller
+ * closes each card or hands it on, and frees list.at. */
 struct drm_cards drm_find(enum vendor vendor);
 
-/* Closes the folders. Files opened in them stay open. */
-void drm_close(struct drm_cards *cards);
+/* Files that were opened in the folders stay open. */
+void drm_close_folders(struct drm_card *card);
+void drm_close(struct drm_card *card);
 
-/* Adds a reader for the generation and width of the PCIe link between the card and its slot. */
-void drm_add_link(struct registry *registry, int device, const struct drm_card *card);
+/* Whether a device cgroup or a container keeps this process from /dev/dri/renderD<minor>. */
+bool drm_is_render_node_denied(int minor);
+
+/* The generation and width of the PCIe link between the card and its slot. drm_read_link() is a
+ * reader's function, whose state is `link`. */
+void drm_open_link(const struct drm_card *card, struct sysfs_gauges *link);
+bool drm_read_link(void *link, struct reading *out);

@@ -13,6 +13,8 @@ def write(folder, files):
 
 
 def metrics_table(revision=3, hotspot=61, busy=77, watts=255, energy=10**9):
+    if revision == 9:
+        return attribute_table(hotspot, busy, watts, energy)
     table = bytearray({4: 288, 5: 360}.get(revision, 120))
     at_hotspot, at_busy, at_watts, at_energy = (6, 16, 22, 24) if revision < 4 else (
         4, 12, 10, {5: 88, 6: 16}.get(revision, 24))
@@ -21,6 +23,17 @@ def metrics_table(revision=3, hotspot=61, busy=77, watts=255, energy=10**9):
         struct.pack_into("<H", table, offset, value)
     struct.pack_into("<Q", table, at_energy, energy)
     return bytes(table)
+
+
+def attribute_table(hotspot=61, busy=77, watts=255, energy=10**9):
+    """gpu_metrics 1.9. Each attribute is (id, struct's letter for its type, values)."""
+    attributes = [(0, "H", [hotspot]), (1, "H", [0xffff]), (33, "H", [2100] * 8), (3, "H", [watts]),
+                  (900, "b", [-1] * 3), (4, "H", [busy]), (6, "Q", [5300]), (7, "Q", [energy])]
+    body = b"".join(
+        struct.pack(f"<Q{len(values)}{letter}",
+                    2 << 24 | "BbHhIiQq".index(letter) << 20 | number << 10 | len(values), *values)
+        for number, letter, values in attributes)
+    return struct.pack("<HBBi", 8 + len(body), 1, 9, len(attributes)) + body
 
 
 def amd_gpu(root, card=0, bus=0xc1, model=0x740f, node=1, **changes):
@@ -36,7 +49,7 @@ def amd_gpu(root, card=0, bus=0xc1, model=0x740f, node=1, **changes):
              "gpu_busy_percent": 83, "mem_info_vram_used": 16 << 30,
              "mem_info_vram_total": 64 << 30, "gpu_metrics": metrics_table()}
     for name, value in changes.items():
-        (hwmon if name.startswith(("power", "temp")) else files)[name] = value
+        (hwmon if name.startswith(("power1", "temp")) else files)[name] = value
     files.update({f"hwmon/hwmon{card}/{name}": value for name, value in hwmon.items()})
     write(device, {name: value for name, value in files.items() if value is not None})
 
@@ -54,6 +67,42 @@ def amd_gpu(root, card=0, bus=0xc1, model=0x740f, node=1, **changes):
                      "simd_arrays_per_engine 1\ncu_per_simd_array 14"})
     (topology / "io_links").mkdir()
     (root / "class/kfd/kfd/proc").mkdir(exist_ok=True)
+    return device
+
+
+def partitioned_amd_gpus(root, packages=2, partitions=3):
+    """MI300As on machines.py's buses. KFD has a node for each partition, after the CPUs' nodes."""
+    nodes = root / "class/kfd/kfd/topology/nodes"
+    write(nodes / "0", {"gpu_id": 0, "properties": "simd_count 0"})
+    for package in range(packages):
+        bus, first = 0x1a + package, 1 + package * partitions
+        amd_gpu(root, 8 * package, bus, 0x74a0, first, current_compute_partition="TPX")
+        for part in range(1, partitions):
+            write(nodes / str(first + part), {"gpu_id": 1000 + first + part, "properties":
+                  f"simd_count 304\nlocation_id {bus << 8 | part}\ndomain 0"})
+
+
+def deny(root, *nodes):
+    """As under a device cgroup, where KFD refuses these reads."""
+    for node in nodes:
+        write(root / f"class/kfd/kfd/topology/nodes/{node}", {"gpu_id": b"", "properties": b""})
+
+
+def intel_gpu(root, card=0, bus=0x1a, model=0x0bd5, hwmon=True, files=()):
+    """By default a Data Center GPU Max 1550, which has two tiles."""
+    device = root / f"class/drm/card{card}/device"
+    write(device, {"uevent": f"DRIVER=xe\nPCI_ID=8086:{model:04X}\n"
+                             f"PCI_SLOT_NAME=0000:{bus:02x}:00.0",
+                   f"drm/renderD{128 + card}/dev": f"226:{128 + card}", **dict(files)})
+    if hwmon:
+        write(device, {"hwmon/hwmon0/energy1_input": 1000})
+    return device
+
+
+def rewrite(path, value):
+    """As in sysfs, an open file shows the new value, and is never empty meanwhile."""
+    with open(path, "r+b", buffering=0) as file:
+        file.write(f"{value}\n".ljust(24).encode())
 
 
 def pci_chain(root, *devices):

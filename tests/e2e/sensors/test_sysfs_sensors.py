@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 from harness import BINARY, notes, peak, peaks, processes, samples_of_each
-from sysfs_trees import amd_gpu, counting, metrics_table, pci_chain, write
+from sysfs_trees import amd_gpu, counting, intel_gpu, metrics_table, pci_chain, rewrite, write
 
 NO_WRAP = 1 << 62
 
@@ -36,16 +36,18 @@ def test_plain_files_come_before_the_table(gpuwhy, root):
     assert (gpu["pci"], gpu["name"]) == ("0000:c1:00.0", "Made-up MI200")
 
 
-@pytest.mark.parametrize("revision", [1, 3, 4, 5, 6, 7, 8])
+@pytest.mark.parametrize("revision", [1, 3, 4, 5, 6, 7, 8, 9])
 def test_the_table_gives_what_they_lack(gpuwhy, root, revision):
     amd_gpu(root, gpu_metrics=metrics_table(revision) + bytes(100), power1_average=None,
             gpu_busy_percent=None, temp1_input=None, temp2_input=None)
     [gpu] = gpuwhy.monitor()["gpus"]
     assert [peak(gpu, name) for name in ("power_w", "util_pct", "temp_c", "energy_counter_j")] == [
-        255, 77, 61, 15300]
+        255, 77, 61, approx(15300 if revision < 4 else 10**9 / 2**16, abs=1e-6)]
+    assert peak(gpu, "mem_temp_c") is None
 
 
-@pytest.mark.parametrize("table", [metrics_table(9), metrics_table()[:9], b""])
+@pytest.mark.parametrize("table", [metrics_table(10), metrics_table()[:9], metrics_table(9)[:-1],
+                                   b""])
 def test_an_unknown_or_short_table_leaves_hwmon(gpuwhy, root, table):
     amd_gpu(root, gpu_metrics=table, power1_average=None, power1_input=410_000_000)
     [gpu] = gpuwhy.monitor()["gpus"]
@@ -115,11 +117,41 @@ def test_the_pcie_link_is_the_slots(gpuwhy, root, card):
 @pytest.mark.parametrize("limits, chosen", [
     ({"power1_max": 150, "power1_cap": 190, "power2_max": 95}, 150),
     ({"power1_max": 0, "power1_cap": 190}, 190), ({"power2_max": 95}, 95),
-    ({"power1_max": 0}, None)])
+    ({"power1_crit": 380, "power1_cap": 190}, 190), ({"power1_max": 0, "power1_crit": 300}, 300),
+    ({"power2_crit": 300, "power2_rated_max": 120}, 120), ({"power1_max": 0}, None)])
 def test_intels_power_limits(gpuwhy, root, limits, chosen):
     card = pci_chain(root, ("8086:56a0", 2.5, 1))
     write(card / "hwmon/hwmon0", {name: limit * 10**6 for name, limit in limits.items()})
     assert peaks(gpuwhy.monitor(), "power_limit_w") == [chosen]
+
+
+@pytest.mark.parametrize("card, expected", [(0, 30), (45, 45)])
+def test_intels_package_counter_stands_in_for_a_still_card(gpuwhy, root, card, expected):
+    hwmon = intel_gpu(root, model=0xe20c) / "hwmon/hwmon0"
+
+    def check(report):
+        [gpu] = report["gpus"]
+        assert watts(gpu) == approx(expected, rel=0.12) and "power_w" in gpu["metrics"]
+        assert ("package-power" in notes(report)) == (card == 0)
+
+    with counting({hwmon / "energy1_input": (card * 1e6, NO_WRAP),
+                   hwmon / "energy2_input": (30e6, NO_WRAP)}):
+        gpuwhy.watch(check)
+
+
+def test_intels_energy_does_not_jump_between_the_two_counters(gpuwhy, root):
+    hwmon = intel_gpu(root, model=0xe20c) / "hwmon/hwmon0"
+    rewrite(hwmon / "energy1_input", 9000 * 10**12)
+    with counting({hwmon / "energy2_input": (30e6, NO_WRAP)}):
+        report = gpuwhy.watch(lambda report: "package-power" in notes(report))
+    counter = report["gpus"][0]["metrics"]["energy_counter_j"]
+    assert counter["min"] == 9 * 10**9 < counter["max"]
+
+
+def test_i915s_hwmon_for_one_tile_is_not_the_cards(gpuwhy, root):
+    intel_gpu(root, files={"hwmon/hwmon0/name": "i915_gt0", "hwmon/hwmon1/name": "i915",
+                           "hwmon/hwmon1/energy1_input": 7 * 10**6})
+    assert peaks(gpuwhy.monitor(), "energy_counter_j") == [7]
 
 
 def rapl(root, limit):
