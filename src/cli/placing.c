@@ -7,6 +7,7 @@
 #include "model/device.h"
 #include "model/ranks.h"
 #include "place/roll_call.h"
+#include "place/tree.h"
 #include "record/inventory.h"
 #include "record/launch.h"
 
@@ -29,9 +30,8 @@ static void find_candidates(struct seating *seating)
             present |= gpu->device.vendor == vendor;
             discrete |= gpu->device.vendor == vendor && !gpu->device.integrated;
         }
-        FOR_EACH(gpu, seating->machine.gpus) {
-            if (gpu->usable && gpu->device.vendor == vendor &&
-                !(discrete && gpu->device.integrated))
+        FOR_EACH(gpu, seating->machine.logical_gpus) {
+            if (gpu->device.vendor == vendor && !(discrete && gpu->device.integrated))
                 ARRAY_PUSH(seating->gpus, gpu);
         }
         if (present)
@@ -39,18 +39,24 @@ static void find_candidates(struct seating *seating)
     }
 }
 
-static const struct machine_gpu *find_named(struct seating *seating)
+/* A GPU's name means all that this process may use of it, and INDEX.PART means one part. */
+static const struct machine_gpu *find_named(const struct seating *seating)
 {
-    FOR_EACH(gpu, seating->gpus) {
-        if (device_named(&(*gpu)->device, seating->options.gpu))
-            return *gpu;
+    const char *name = seating->options.gpu;
+
+    for (enum vendor vendor = VENDOR_NVIDIA; vendor <= VENDOR_INTEL; vendor++) {
+        FOR_EACH(gpu, seating->machine.gpus) {
+            if (gpu->usable && gpu->device.vendor == vendor && device_named(&gpu->device, name))
+                return gpu;
+        }
     }
-    FOR_EACH(gpu, seating->machine.gpus) {
-        if (gpu->usable && device_named(&gpu->device, seating->options.gpu))
+    FOR_EACH(gpu, seating->machine.logical_gpus) {
+        char part[32];
+        TEXT_FORMAT(part, "%d.%d", gpu->device.index, gpu->part);
+        if (gpu->part >= 0 && text_equal(part, name))
             return gpu;
     }
-    cli_usage_error("there is no GPU '%s' that this process may use; see gpuwhy topo",
-                    seating->options.gpu);
+    cli_usage_error("there is no GPU '%s' that this process may use; see gpuwhy topo", name);
 }
 
 static const struct machine_gpu *at_position(const struct seating *seating, size_t position)
@@ -68,6 +74,19 @@ static void add_seat(struct seating *seating, hwloc_const_bitmap_t allowed,
     ARRAY_PUSH(seating->seats, (struct seat){allowed, gpu, NULL, FAR});
 }
 
+/* Ids and indices will not do, since a cgroup may show each rank other GPUs under the same ones. */
+static uint64_t hash_candidates(const struct seating *seating)
+{
+    uint64_t hash = 0;
+
+    FOR_EACH(gpu, seating->gpus) {
+        for (const char *at = (*gpu)->device.pci; *at; at++)
+            hash = hash * 1009 + (unsigned char)*at;
+        hash = hash * 1009 + (uint64_t)((*gpu)->part + 1);
+    }
+    return hash;
+}
+
 /* Seats the ranks that have the same GPUs to choose from, each on its own cores. */
 static bool ask_the_others(struct seating *seating)
 {
@@ -77,9 +96,7 @@ static bool ask_the_others(struct seating *seating)
     char name[sizeof job.id + sizeof job.host];
 
     hwloc_bitmap_to_ulongs(seating->machine.usable_cpus, LENGTH(entries->cpus), entries[ours].cpus);
-    FOR_EACH(gpu, seating->gpus)
-        entries[ours].gpus =
-            entries[ours].gpus * 1009 + (uint64_t)(*gpu - seating->machine.gpus.at) + 1;
+    entries[ours].gpus = hash_candidates(seating);
     TEXT_FORMAT(name, "%s-%s", job.id, job.host);
     bool answered = roll_call(name, ours, ranks, entries);
     for (int rank = 0; answered && rank < ranks; rank++) {
@@ -167,10 +184,12 @@ static void print_plan(const struct seating *seating)
         if (!seating->options.ranks && i != seating->ours)
             continue;
         machine_format_list(seat->cpus, cpus, sizeof cpus);
-        buffer_printf(&out, "rank %zu: GPU %d (%s), CPUs %s%s",
+        buffer_printf(&out, "rank %zu: GPU %d (%s)",
                       seating->options.ranks ? i : (size_t)MAX(seating->rank.local, 0),
-                      seat->gpu->device.index, seat->gpu->device.pci, cpus,
-                      seat->distance == FAR ? " (none is near)" : "");
+                      seat->gpu->device.index, seat->gpu->device.pci);
+        if (seat->gpu->part >= 0 && seat->gpu->device.partitions > 1)
+            buffer_printf(&out, ", %s %d", tree_part_name(seat->gpu), seat->gpu->part);
+        buffer_printf(&out, ", CPUs %s%s", cpus, seat->distance == FAR ? " (none is near)" : "");
         variables.size = 0;
         binding_variables(&seating->machine, seat->gpu, seating->options.visibility, &variables);
         for (char *rest = buffer_text(&variables), *line; (line = strsep(&rest, "\n"));) {
@@ -227,7 +246,7 @@ static bool place(struct seating *seating, struct error *error)
 
 bool placing_run(const struct placing *placing)
 {
-    struct inventory inventory = inventory_take(false);
+    struct inventory inventory;
     struct seating seating = {.options = *placing, .rank = rank_from_environment()};
     struct error error;
 
@@ -235,6 +254,7 @@ bool placing_run(const struct placing *placing)
     if (seating.rank.rank < 0 && rank_number_in("LOCAL_RANK") >= 0)
         seating.rank = rank_from_launcher(&rank_variables[0]);
     bool placed =
+        inventory_take(&inventory, false, &error) &&
         machine_load(&seating.machine, inventory.devices.at, inventory.devices.count, &error) &&
         place(&seating, &error);
 

@@ -42,6 +42,10 @@ static void add_json(const struct machine *machine, struct buffer *out)
         put_text(entry, "name", gpu->device.name);
         put_text(entry, "uuid", gpu->device.uuid);
         put_flag(entry, "usable", gpu->usable);
+        if (gpu->device.partitions > 1) {
+            put_count(entry, "partitions", gpu->device.partitions);
+            put_set(entry, "usable_partitions", tree_usable_parts(machine, gpu));
+        }
         put_set(entry, "numa_nodes", tree_near_nodes(machine, gpu));
         put_set(entry, "cpus", tree_near_cpus(machine, gpu));
         json_object *peers = put(entry, "nvlink_peers", json_object_new_array());
@@ -79,7 +83,9 @@ int topo_main(int argc, char **argv)
         add = option == OPTION_JSON ? add_json : add_list;
     if (optind < argc)
         cli_usage_error("topo takes no argument, and '%s' is one", argv[optind]);
-    struct inventory inventory = inventory_take(true);
+    struct inventory inventory;
+    if (!inventory_take(&inventory, true, &error))
+        cli_warn("%s, so GPUs may be missing here, or marked wrongly", error.message);
     bool loaded = machine_load(&machine, inventory.devices.at, inventory.devices.count, &error);
     if (loaded)
         add(&machine, &out);

@@ -4,19 +4,26 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "place/given.h"
 
-/* Both CUDA and ROCr take a UUID, which no renumbering can spoil. */
-static bool goes_by_uuid(const struct device *gpu)
+/* Both CUDA and ROCr take a UUID, which no renumbering can spoil. A package's UUID does not name
+ * one of its partitions. */
+static bool goes_by_uuid(const struct machine_gpu *gpu)
 {
-    return gpu->vendor != VENDOR_INTEL && text_after(gpu->uuid, "GPU-");
+    return gpu->device.vendor != VENDOR_INTEL && gpu->part < 0 &&
+           text_after(gpu->device.uuid, "GPU-");
 }
 
-static void add_name(const struct device *gpu, struct buffer *out)
+static void add_name(const struct machine_gpu *gpu, struct buffer *out)
 {
+    if (out->data[out->size - 1] != '=')
+        buffer_add_char(out, ',');
     if (goes_by_uuid(gpu))
-        buffer_add_text(out, gpu->uuid);
+        buffer_add_text(out, gpu->device.uuid);
+    else if (gpu->device.vendor == VENDOR_INTEL && gpu->part >= 0 && given_mask_numbers_cards(NULL))
+        buffer_printf(out, "%d.%d", gpu->number, gpu->part);
     else
-        buffer_printf(out, "%d", gpu->ordinal >= 0 ? gpu->ordinal : gpu->index);
+        buffer_printf(out, "%d", gpu->number);
 }
 
 void binding_variables(const struct machine *machine, const struct machine_gpu *chosen,
@@ -29,23 +36,24 @@ void binding_variables(const struct machine *machine, const struct machine_gpu *
     buffer_add_text(out, vendor == VENDOR_NVIDIA ? "CUDA_VISIBLE_DEVICES="
                          : vendor == VENDOR_AMD  ? "ROCR_VISIBLE_DEVICES="
                                                  : "ZE_AFFINITY_MASK=");
-    add_name(&chosen->device, out);
-    FOR_EACH(other, machine->gpus) {
-        if (visibility == CHOSEN_FIRST && other != chosen && other->usable &&
-            other->device.vendor == vendor) {
-            buffer_add_char(out, ',');
-            add_name(&other->device, out);
-        }
+    FOR_EACH(gpu, machine->logical_gpus) {
+        if (machine_gpu_includes(chosen, gpu))
+            add_name(gpu, out);
+    }
+    FOR_EACH(gpu, machine->logical_gpus) {
+        if (visibility == CHOSEN_FIRST && gpu->device.vendor == vendor &&
+            !machine_gpu_includes(chosen, gpu))
+            add_name(gpu, out);
     }
     buffer_add_char(out, '\n');
-    if (vendor == VENDOR_NVIDIA && !goes_by_uuid(&chosen->device))
+    if (vendor == VENDOR_NVIDIA && !goes_by_uuid(chosen))
         buffer_add_text(out, "CUDA_DEVICE_ORDER=PCI_BUS_ID\n");
     /* HIP's own lists choose among what ROCr leaves it, so they would now mean other GPUs. */
     if (vendor == VENDOR_AMD)
         buffer_add_text(out, "HIP_VISIBLE_DEVICES\nCUDA_VISIBLE_DEVICES\nGPU_DEVICE_ORDINAL\n");
-    if (vendor == VENDOR_INTEL)
-        buffer_add_text(out,
-                        "ZE_ENABLE_PCI_ID_DEVICE_ORDER=1\nZE_FLAT_DEVICE_HIERARCHY=COMPOSITE\n");
+    /* With no driver to count the tiles, the numbers are those of cards. */
+    if (vendor == VENDOR_INTEL && !chosen->sensed)
+        buffer_add_text(out, "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE\n");
 }
 
 /* Only as a preference, so that a full node spills and does not kill the job. If it fails, memory

@@ -59,6 +59,7 @@ static void add_gpu(struct machine *machine, struct device device, hwloc_obj_t o
         .cpus = memory_checked(hwloc_bitmap_dup(near)),
         .socket_cpus = memory_checked(hwloc_bitmap_dup(near)),
         .object = object,
+        .part = -1,
     };
 
     for (hwloc_obj_t socket = NULL; (socket = next_socket(machine, socket));) {
@@ -123,6 +124,23 @@ static void join_sensed(struct machine *machine, const struct device *sensed, si
         qsort(machine->gpus.at, machine->gpus.count, sizeof *machine->gpus.at, compare_addresses);
 }
 
+static void add_logical_gpus(struct machine *machine, struct machine_gpu *gpu,
+                             const struct visible_gpus *visible)
+{
+    for (int part = -1; part < MAX(gpu->device.partitions, 0); part++) {
+        FOR_EACH(logical, visible->list) {
+            if (logical->device != gpu->device.id || logical->part != part)
+                continue;
+            gpu->usable = true;
+            struct machine_gpu copy = *gpu;
+            copy.part = part;
+            copy.number = logical->number;
+            copy.position = (int)(logical - visible->list.at);
+            ARRAY_PUSH(machine->logical_gpus, copy);
+        }
+    }
+}
+
 /* Where a driver answers, a GPU that it does not show is kept from us. With none, the PCI order is
  * the best guess at its numbers. */
 static void find_usable(struct machine *machine, const struct device *sensed, size_t count)
@@ -146,14 +164,19 @@ static void find_usable(struct machine *machine, const struct device *sensed, si
         gpu->device.id = (int)open.count;
         ARRAY_PUSH(open, gpu->device);
     }
-    int *positions = memory_new((open.count + 1) * sizeof *positions);
-    machine->order_in_doubt = !given_positions(open.at, open.count, positions);
-    FOR_EACH(gpu, machine->gpus) {
-        gpu->position = gpu->device.id >= 0 ? positions[gpu->device.id] : -1;
-        gpu->usable = gpu->position >= 0;
+    for (enum vendor vendor = VENDOR_NVIDIA; vendor <= VENDOR_INTEL; vendor++) {
+        struct visible_gpus visible = given_visible(open.at, open.count, vendor, NULL);
+        machine->order_in_doubt |= visible.in_doubt;
+        FOR_EACH(gpu, machine->gpus)
+            add_logical_gpus(machine, gpu, &visible);
+        free(visible.list.at);
     }
-    free(positions);
     free(open.at);
+}
+
+bool machine_gpu_includes(const struct machine_gpu *gpu, const struct machine_gpu *logical)
+{
+    return gpu->device.id == logical->device.id && (gpu->part < 0 || gpu->part == logical->part);
 }
 
 hwloc_bitmap_t machine_affinity(int pid)
@@ -234,6 +257,7 @@ void machine_free(struct machine *machine)
         hwloc_bitmap_free(gpu->socket_cpus);
     }
     free(machine->gpus.at);
+    free(machine->logical_gpus.at);
     free((void *)machine->cores.at);
     hwloc_bitmap_free(machine->usable_cpus);
     if (machine->topology)

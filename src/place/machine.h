@@ -13,15 +13,22 @@ struct machine_gpu {
     hwloc_bitmap_t socket_cpus; /* all of their sockets */
     hwloc_obj_t object;         /* NULL if it is not in the PCI tree */
     bool sensed;
-    bool usable;  /* by this process */
-    int position; /* among those, as the GPU's runtime numbers them */
+    bool usable; /* by this process, at least in part */
+    int part;    /* which partition or tile; -1 for the whole GPU */
+
+    /* Of a logical GPU only */
+    int number;   /* in a list of visible devices */
+    int position; /* among the usable ones, as the process's runtime numbers them */
 };
 
 struct machine {
     hwloc_topology_t topology;
     ARRAY(hwloc_const_bitmap_t) cores;
     ARRAY(struct machine_gpu) gpus; /* by PCI address */
-    hwloc_bitmap_t usable_cpus;     /* this process's */
+    /* What this process may use, by vendor and then address: each is a copy of one of `gpus`, and
+     * stands for all of it or for a part. */
+    ARRAY(struct machine_gpu) logical_gpus;
+    hwloc_bitmap_t usable_cpus; /* this process's */
     bool is_this_host;
     bool order_in_doubt; /* a list of visible GPUs has indices that cannot be matched */
 };
@@ -31,6 +38,9 @@ struct machine {
 bool machine_load(struct machine *machine, const struct device *sensed, size_t count,
                   struct error *error);
 void machine_free(struct machine *machine);
+
+/* Whether `logical` is `gpu`, or a part of it. */
+bool machine_gpu_includes(const struct machine_gpu *gpu, const struct machine_gpu *logical);
 
 /* Whether loading could tell anything: false for a host that plainly has one NUMA node. */
 bool machine_may_be_uneven(void);

@@ -85,6 +85,37 @@ static void add_list(struct buffer *out, const char *before, hwloc_const_bitmap_
     buffer_printf(out, "%s%s", before, text);
 }
 
+const char *tree_part_name(const struct machine_gpu *gpu)
+{
+    return gpu->device.vendor == VENDOR_INTEL ? "tile" : "partition";
+}
+
+hwloc_bitmap_t tree_usable_parts(const struct machine *machine, const struct machine_gpu *gpu)
+{
+    hwloc_bitmap_t parts = memory_checked(hwloc_bitmap_alloc());
+
+    FOR_EACH(logical, machine->logical_gpus) {
+        if (!machine_gpu_includes(gpu, logical))
+            continue;
+        if (logical->part >= 0)
+            hwloc_bitmap_set(parts, (unsigned)logical->part);
+        else if (gpu->device.partitions > 0)
+            hwloc_bitmap_set_range(parts, 0, gpu->device.partitions - 1);
+    }
+    return parts;
+}
+
+static void add_parts(const struct machine *machine, const struct machine_gpu *gpu,
+                      struct buffer *out)
+{
+    hwloc_bitmap_t usable = tree_usable_parts(machine, gpu);
+
+    buffer_printf(out, "  %d %ss", gpu->device.partitions, tree_part_name(gpu));
+    if (gpu->usable && hwloc_bitmap_weight(usable) < gpu->device.partitions)
+        add_list(out, "; this process has ", usable);
+    hwloc_bitmap_free(usable);
+}
+
 static void add_gpu(const struct machine *machine, const struct machine_gpu *gpu, int indent,
                     struct buffer *out)
 {
@@ -97,6 +128,8 @@ static void add_gpu(const struct machine *machine, const struct machine_gpu *gpu
                   gpu->device.pci);
     text_add_printable(out, *gpu->device.name ? gpu->device.name : vendor_name(gpu->device.vendor),
                        48);
+    if (gpu->device.partitions > 1)
+        add_parts(machine, gpu, out);
     FOR_EACH(other, machine->gpus) {
         if (other->device.index >= 0 && tree_are_linked(machine, gpu, other))
             hwloc_bitmap_set(peers, (unsigned)other->device.index);

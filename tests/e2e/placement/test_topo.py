@@ -2,6 +2,8 @@
 import csv
 from pathlib import Path
 
+import pytest
+
 from machines import AMD, CONSOLE, INTEL, NVIDIA, pretend
 
 
@@ -46,3 +48,16 @@ def test_a_bad_file_is_not_taken_for_this_host(gpuwhy):
     assert "absent.xml: No such file" in gpuwhy("topo", status=1).stderr
     Path("absent.xml").write_text("<topology")
     assert "absent.xml is no topology" in gpuwhy("topo", status=1).stderr
+
+
+@pytest.mark.parametrize("fault, message", [
+    pytest.param("crash", "died at", marks=pytest.mark.unsanitized),
+    pytest.param("hang", "hung for 10 s at", marks=pytest.mark.slow)])
+def test_a_driver_that_stops_the_search_is_reported(gpuwhy, fault, message):
+    pretend(gpuwhy)
+    gpuwhy.double(f"{fault}=:1")
+    bind = gpuwhy.start("bind", "sh", "-c", "echo ${CUDA_VISIBLE_DEVICES-unset}")
+    result = gpuwhy("topo")
+    assert result.stdout.count(" GPU ") >= 2 and message in result.stderr
+    out, errors = bind.communicate()
+    assert out == "unset\n" and "nothing was bound" in errors and message in errors
