@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "sensors/rate.h"
-#include "sensors/sensor.h"
+#include "sensors/sysfs.h"
 
 enum { SECTOR_SIZE = 512, FEWEST_JIFFIES = 5 };
 
@@ -113,6 +113,24 @@ static bool read_memory(void *state, struct reading *out)
     return host->meminfo >= 0;
 }
 
+/* With NVMe multipath, nvme0n1 stands for its paths, nvme0c0n1 and the like. All kernels count I/O
+ * on the paths, and newer ones count it on nvme0n1 as well. */
+static bool has_nvme_paths(const char *name)
+{
+    const char *subsystem = text_after(name, "nvme");
+    char pattern[64];
+
+    if (!subsystem)
+        return false;
+    int digits = (int)strspn(subsystem, "0123456789");
+    TEXT_FORMAT(pattern, "nvme%.*sc+([0-9])%s", digits, subsystem, subsystem + digits);
+    int disks = file_open("/sys/class/block");
+    struct sysfs_names paths = sysfs_list(disks, pattern);
+    free(paths.list.at);
+    sysfs_close(disks);
+    return paths.list.count > 0;
+}
+
 /* Partitions, RAID sets, bridges and bonds repeat their members' traffic, and have no `device`.
  * A container's eth0 has none either, but is all that the container has. */
 static bool is_physical(struct traffic *traffic, size_t line, const char *name)
@@ -124,7 +142,8 @@ static bool is_physical(struct traffic *traffic, size_t line, const char *name)
         char path[128];
         TEXT_FORMAT(path, "/sys/class/%s/%s/device", traffic->sysfs_class, name);
         TEXT_COPY(part->name, name);
-        part->physical = access(path, F_OK) == 0 || text_equal(name, "eth0");
+        part->physical =
+            (access(path, F_OK) == 0 && !has_nvme_paths(name)) || text_equal(name, "eth0");
     }
     return part->physical;
 }
