@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/map.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "record/job_memory.h"
 #include "record/opencl_loader.h"
 #include "record/proc.h"
 #include "sensors/rate.h"
@@ -34,7 +36,6 @@ static const struct launcher {
 struct known {
     int pid;
     bool ours;
-    unsigned sightings;
 };
 
 struct known_list {
@@ -51,13 +52,21 @@ struct family {
     pthread_mutex_t mutex;
     struct container_id container; /* the first that began after the job did */
 
-    /* Only read_usage() uses these. */
-    struct registry *registry;
-    bool checks_opencl;
+    pthread_mutex_t scan_mutex;
     int loadavg;
     long last_pid;
     struct known_list known;
+
+    /* Each of these is one reader's. */
+    struct registry *registry;
+    bool checks_opencl;
+    struct map sightings; /* by pid */
     struct rate cpu;
+    struct job_memory memory;
+};
+
+struct pids {
+    ARRAY(int) list;
 };
 
 static void notice_launcher(struct family *family, const char *name)
@@ -80,6 +89,7 @@ struct family *family_new(int supervisor, const char *program, bool traces_openc
         text_to_integer(slurm_job, &family->slurm_job);
     family->loadavg = file_open("/proc/loadavg");
     pthread_mutex_init(&family->mutex, NULL);
+    pthread_mutex_init(&family->scan_mutex, NULL);
     notice_launcher(family, text_basename(program));
     return family;
 }
@@ -193,13 +203,29 @@ static void rescan(struct family *family)
     family->known = now;
 }
 
+/* The caller frees list.at. */
+static struct pids list_members(struct family *family)
+{
+    struct pids pids = {0};
+
+    pthread_mutex_lock(&family->scan_mutex);
+    if (family->job && anything_started(family))
+        rescan(family);
+    FOR_EACH(known, family->known.list) {
+        if (known->ours)
+            ARRAY_PUSH(pids.list, known->pid);
+    }
+    pthread_mutex_unlock(&family->scan_mutex);
+    return pids;
+}
+
 /* Reading a process's maps holds up its own changes to them, so it is done ever more rarely. */
-static void check_opencl(struct family *family, struct known *known)
+static void check_opencl(struct family *family, int pid, int64_t sightings)
 {
     char path[PATH_MAX];
 
-    if (!family->checks_opencl || __builtin_popcount(++known->sightings) > 1 ||
-        !opencl_loader_of(known->pid, path) || !opencl_loader_lacks_layers(path))
+    if (!family->checks_opencl || __builtin_popcountll((uint64_t)sightings) > 1 ||
+        !opencl_loader_of(pid, path) || !opencl_loader_lacks_layers(path))
         return;
     sensor_note(
         family->registry, -1, "probe-opencl-loader",
@@ -208,41 +234,60 @@ static void check_opencl(struct family *family, struct known *known)
     family->checks_opencl = false;
 }
 
-static bool read_usage(void *state, struct reading *out)
+static bool read_cpu(void *state, struct reading *out)
 {
     struct family *family = state;
-    int64_t ticks = 0, pages = 0;
+    struct pids pids = list_members(family);
+    struct map sightings = {0};
+    int64_t ticks = 0;
+    bool running = false;
 
-    if (!family->job)
-        return true;
-    if (anything_started(family))
-        rescan(family);
-    FOR_EACH(known, family->known.list) {
+    FOR_EACH(pid, pids.list) {
         struct proc_status status;
-        if (!known->ours || !proc_status(known->pid, &status))
+        if (!proc_status(*pid, &status))
             continue;
         ticks += status.cpu_ticks;
-        pages += status.resident_pages;
+        running |= status.state != 'Z';
         notice_launcher(family, status.name);
-        check_opencl(family, known);
+        int64_t seen = *map_reach(&family->sightings, (uint64_t)*pid) + 1;
+        *map_reach(&sightings, (uint64_t)*pid) = seen;
+        check_opencl(family, *pid, seen);
     }
-    if (pages > 0) {
-        double seconds = (double)ticks / (double)sysconf(_SC_CLK_TCK);
-        reading_put(out, METRIC_JOB_CPU, rate_update(&family->cpu, seconds));
-        reading_set(out, METRIC_JOB_RAM, pages * sysconf(_SC_PAGESIZE));
-    }
+    if (running)
+        reading_put(out, METRIC_JOB_CPU,
+                    rate_update(&family->cpu, (double)ticks / (double)sysconf(_SC_CLK_TCK)));
+    map_free(&family->sightings);
+    family->sightings = sightings;
+    free(pids.list.at);
+    return true;
+}
+
+static bool read_memory(void *state, struct reading *out)
+{
+    struct family *family = state;
+    struct pids pids = list_members(family);
+    bool noted = family->memory.estimated;
+
+    reading_set(out, METRIC_JOB_RAM,
+                job_memory_read(&family->memory, pids.list.at, pids.list.count));
+    if (family->memory.estimated && !noted)
+        sensor_note(family->registry, -1, "job-memory-estimated",
+                    "The job's host memory is an estimate: what some of its processes share could "
+                    "not be measured without slowing them.");
+    free(pids.list.at);
     return true;
 }
 
 void family_add_readers(struct family *family, struct registry *registry)
 {
-    static const struct reader reader = {"Reading the job's processes", read_usage,
-                                         METRIC_BIT(JOB_CPU) | METRIC_BIT(JOB_RAM),
-                                         .cost = 2 * MILLISECOND};
+    static const struct reader readers[] = {
+        {"Reading the job's processes", read_cpu, METRIC_BIT(JOB_CPU), .cost = 2 * MILLISECOND},
+        {"Reading the job's memory", read_memory, METRIC_BIT(JOB_RAM), .cost = 200 * MILLISECOND},
+    };
     struct device device = device_new(DEVICE_JOB, VENDOR_NONE, -1);
     int id = registry->add_device(registry, &device);
 
     family->registry = registry;
     if (id >= 0)
-        registry->add_readers(registry, id, family, &reader, 1);
+        registry->add_readers(registry, id, family, readers, LENGTH(readers));
 }

@@ -14,18 +14,18 @@
 enum {
     STATE,
     PARENT,
+    FLAGS = 6,
     USER_TIME = 11,
     CHILDREN_SYSTEM_TIME = 14,
     THREADS = 17,
-    STARTED = 19,
-    RESIDENT = 21
+    STARTED = 19
 };
 
-enum { STAT_SIZE = 1024 };
+enum { STAT_SIZE = 1024, PF_FORKNOEXEC = 0x40, GENERATIONS_MAX = 256 };
 
 static bool parse_stat(char *text, struct proc_status *status)
 {
-    char *words[RESIDENT + 1];
+    char *words[STARTED + 1];
     char *open = strchr(text, '('), *close = strrchr(text, ')');
 
     if (!open || !close || text_split_words(close + 1, words, LENGTH(words)) < LENGTH(words))
@@ -37,7 +37,7 @@ static bool parse_stat(char *text, struct proc_status *status)
         .parent = (int)strtol(words[PARENT], NULL, 10),
         .threads = (int)strtol(words[THREADS], NULL, 10),
         .started = strtoll(words[STARTED], NULL, 10),
-        .resident_pages = strtoll(words[RESIDENT], NULL, 10),
+        .forked = strtoul(words[FLAGS], NULL, 10) & PF_FORKNOEXEC,
     };
     TEXT_COPY(status->name, open + 1);
     for (int i = USER_TIME; i <= CHILDREN_SYSTEM_TIME; i++)
@@ -59,6 +59,29 @@ bool proc_main_thread_status(int pid, struct proc_status *status)
 
     file_read(text, sizeof text, "/proc/%d/task/%d/stat", pid, pid);
     return parse_stat(text, status);
+}
+
+/* statm begins with the pages that are mapped, resident, and resident but not anonymous. */
+bool proc_memory(int pid, struct proc_memory *memory)
+{
+    char text[160], *words[3];
+    int64_t resident, shareable, page = sysconf(_SC_PAGESIZE);
+
+    file_read(text, sizeof text, "/proc/%d/statm", pid);
+    if (text_split_words(text, words, LENGTH(words)) < LENGTH(words) ||
+        !text_to_integer(words[1], &resident) || !text_to_integer(words[2], &shareable))
+        return false;
+    *memory = (struct proc_memory){resident * page, (resident - shareable) * page};
+    return resident > 0;
+}
+
+int64_t proc_proportional_size(int pid)
+{
+    char text[512];
+
+    file_read(text, sizeof text, "/proc/%d/smaps_rollup", pid);
+    const char *field = strstr(text, "\nPss:");
+    return field ? strtoll(field + strlen("\nPss:"), NULL, 10) * 1024 : -1;
 }
 
 void proc_name(int pid, char *name, size_t size)
@@ -133,29 +156,55 @@ int proc_uid(int pid)
     return stat(path, &status) == 0 && status.st_uid < INT32_MAX ? (int)status.st_uid : -1;
 }
 
+/* The positive number that follows `prefix` in `text` and ends at one of `ends`, or -1. */
+static int64_t number_after(const char *text, const char *prefix, const char *ends)
+{
+    const char *at = strstr(text, prefix);
+    char *end = NULL;
+    int64_t number = at ? strtoll(at + strlen(prefix), &end, 10) : 0;
+
+    return number > 0 && *end && strchr(ends, *end) ? number : -1;
+}
+
+/* A step's daemon is titled "slurmstepd: [JOB.STEP]", which every user can read. */
+static int64_t slurm_job_of_ancestor(int pid)
+{
+    struct proc_status status;
+    char title[128];
+
+    for (int generation = 0; generation < GENERATIONS_MAX && proc_status(pid, &status);
+         generation++, pid = status.parent) {
+        if (text_equal(status.name, "slurmstepd")) {
+            file_read(title, sizeof title, "/proc/%d/cmdline", pid);
+            return number_after(title, "slurmstepd: [", ".");
+        }
+    }
+    return -1;
+}
+
 static int64_t slurm_job_in_environment(int pid)
 {
     struct buffer environment = {0};
     int64_t job = -1;
 
     proc_read(pid, "environ", &environment);
-    const char *start = buffer_text(&environment);
-    for (const char *entry = start; entry < start + environment.size; entry += strlen(entry) + 1) {
-        const char *value = text_after(entry, "SLURM_JOB_ID=");
-        if (value)
-            text_to_integer(value, &job);
-    }
+    const char *value = text_variable(&environment, "SLURM_JOB_ID");
+    if (value)
+        text_to_integer(value, &job);
     buffer_free(&environment);
     return job;
 }
 
+/* From Slurm 26.05, a job's cgroup is by default named by its SLUID, which does not hold its id. */
 int64_t proc_slurm_job(int pid)
 {
     char cgroups[4096];
 
     file_read(cgroups, sizeof cgroups, "/proc/%d/cgroup", pid);
-    const char *job = strstr(cgroups, "/job_");
-    return job ? strtoll(job + strlen("/job_"), NULL, 10) : slurm_job_in_environment(pid);
+    int64_t job = number_after(cgroups, "/job_", "/\n");
+    if (job < 0)
+        job = slurm_job_of_ancestor(pid);
+    return job < 0 ? slurm_job_in_environment(pid) : job;
 }
 
 struct container_id proc_container(int pid)

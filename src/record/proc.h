@@ -14,13 +14,25 @@ struct proc_status {
     int threads;
     int64_t started;   /* in clock ticks since boot */
     int64_t cpu_ticks; /* its own, and those of the children that it has waited for */
-    int64_t resident_pages;
+    bool forked;       /* and has not called exec since */
+};
+
+/* In bytes. */
+struct proc_memory {
+    int64_t resident;
+    int64_t anonymous; /* the part of that which is neither a file's nor shared memory */
 };
 
 bool proc_status(int pid, struct proc_status *status);
 
 /* The same, with the CPU time of its other threads left out. */
 bool proc_main_thread_status(int pid, struct proc_status *status);
+
+/* Fails for a process that has no memory left, as one that is ending. */
+bool proc_memory(int pid, struct proc_memory *memory);
+
+/* Its PSS in bytes, or -1. The kernel walks its page tables for this. */
+int64_t proc_proportional_size(int pid);
 
 /* Its name, or an empty text. Never its arguments: they may be someone else's secrets, and
  * reading them waits on a lock that a process stuck in the driver holds. */
@@ -42,7 +54,7 @@ uint64_t proc_pid_namespace(void);
 /* -1 if it is unknown. */
 int proc_uid(int pid);
 
-/* The Slurm job that its cgroup or, failing that, its environment names; or -1. */
+/* The Slurm job that its cgroup names, or else its slurmstepd or its environment; or -1. */
 int64_t proc_slurm_job(int pid);
 
 /* The 64-digit id of the container that its cgroup names, or an empty text. */
