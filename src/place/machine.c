@@ -8,26 +8,9 @@
 #include "base/text.h"
 #include "model/device.h"
 #include "place/given.h"
+#include "place/pci.h"
 
 enum { CPUS_MAX = 1 << 14, SOCKETS_MAX = 62 };
-
-/* ATI's ES1000 and Rage XL are the consoles of many servers. Other consoles are other vendors'.
- * Intel makes accelerators that are no GPUs, and its GPUs are all display devices. */
-static enum vendor vendor_of(const struct hwloc_pcidev_attr_s *pci)
-{
-    bool display = pci->class_id >> 8 == 0x03, accelerator = pci->class_id >> 8 == 0x12;
-    bool console = pci->device_id == 0x515e || pci->device_id == 0x5969 ||
-                   pci->device_id == 0x4752 || pci->device_id == 0x5159;
-
-    if (pci->vendor_id == 0x10de && (display || accelerator))
-        return VENDOR_NVIDIA;
-    if (pci->vendor_id == 0x1002 && (display || accelerator) && !console)
-        return VENDOR_AMD;
-    return pci->vendor_id == 0x8086 && (display || accelerator) &&
-                   (display || pci->device_id >> 4 == 0x0bd)
-               ? VENDOR_INTEL
-               : VENDOR_NONE;
-}
 
 hwloc_obj_t machine_locality(const struct machine *machine, hwloc_obj_t object)
 {
@@ -51,14 +34,16 @@ int64_t machine_sockets(const struct machine *machine, hwloc_const_bitmap_t cpus
     return sockets;
 }
 
-static void add_gpu(struct machine *machine, struct device device, hwloc_obj_t object)
+static void add_gpu(struct machine *machine, struct device device, hwloc_obj_t object,
+                    hwloc_obj_t locality)
 {
-    hwloc_const_bitmap_t near = machine_locality(machine, object)->cpuset;
+    hwloc_const_bitmap_t near = locality->cpuset;
     struct machine_gpu gpu = {
         .device = device,
         .cpus = memory_checked(hwloc_bitmap_dup(near)),
         .socket_cpus = memory_checked(hwloc_bitmap_dup(near)),
         .object = object,
+        .locality = locality,
         .part = -1,
     };
 
@@ -97,12 +82,25 @@ static void find_gpus(struct machine *machine)
 {
     for (hwloc_obj_t object = NULL; (object = hwloc_get_next_pcidev(machine->topology, object));) {
         const struct hwloc_pcidev_attr_s *pci = &object->attr->pcidev;
-        struct device device = device_new(DEVICE_GPU, vendor_of(pci), -1);
+        struct device device = device_new(DEVICE_GPU, pci_gpu_vendor(pci), -1);
         TEXT_FORMAT(device.pci, "%04x:%02x:%02x.%x", pci->domain, pci->bus, pci->dev, pci->func);
         describe(&device, object);
         if (device.vendor != VENDOR_NONE)
-            add_gpu(machine, device, object);
+            add_gpu(machine, device, object, machine_locality(machine, object));
     }
+}
+
+static void add_cached_gpus(struct machine *machine, const struct pci_gpus *cached)
+{
+    hwloc_bitmap_t cpus = memory_checked(hwloc_bitmap_alloc());
+
+    FOR_EACH(gpu, cached->list) {
+        hwloc_bitmap_list_sscanf(cpus, text_trim(gpu->near_cpus));
+        hwloc_bitmap_and(cpus, cpus, hwloc_topology_get_topology_cpuset(machine->topology));
+        hwloc_obj_t locality = hwloc_get_obj_covering_cpuset(machine->topology, cpus);
+        add_gpu(machine, gpu->device, NULL, locality ? locality : machine_locality(machine, NULL));
+    }
+    hwloc_bitmap_free(cpus);
 }
 
 /* A saved machine has only its own GPUs, unless it stands for this host. */
@@ -116,7 +114,7 @@ static void join_sensed(struct machine *machine, const struct device *sensed, si
         if (device->kind != DEVICE_GPU || (at == machine->gpus.count && !machine->is_this_host))
             continue;
         if (at == machine->gpus.count)
-            add_gpu(machine, *device, NULL);
+            add_gpu(machine, *device, NULL, machine_locality(machine, NULL));
         machine->gpus.at[at].device = *device;
         machine->gpus.at[at].sensed = true;
     }
@@ -208,19 +206,17 @@ static void shun_gpu_plugins(hwloc_topology_t topology)
                                       plugins[i]);
 }
 
-bool machine_load(struct machine *machine, const struct device *sensed, size_t count,
-                  struct error *error)
+static bool load_topology(struct machine *machine, const char *saved, struct error *error)
 {
-    const char *saved = getenv("HWLOC_XMLFILE");
-
-    *machine = (struct machine){0};
     if (hwloc_topology_init(&machine->topology) != 0)
         return FAIL(error, "hwloc cannot start: %s", strerror(errno));
     /* Left to itself, hwloc would quietly take the real machine in place of a bad file. */
     if (saved && *saved && access(saved, R_OK) != 0)
         return FAIL(error, "HWLOC_XMLFILE: %s: %s", saved, strerror(errno));
     shun_gpu_plugins(machine->topology);
-    hwloc_topology_set_io_types_filter(machine->topology, HWLOC_TYPE_FILTER_KEEP_ALL);
+    hwloc_topology_set_io_types_filter(machine->topology, machine->bus_unscanned
+                                                              ? HWLOC_TYPE_FILTER_KEEP_NONE
+                                                              : HWLOC_TYPE_FILTER_KEEP_ALL);
     hwloc_topology_set_flags(machine->topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
     if ((saved && *saved && hwloc_topology_set_xml(machine->topology, saved) != 0) ||
         hwloc_topology_load(machine->topology) != 0)
@@ -238,10 +234,29 @@ bool machine_load(struct machine *machine, const struct device *sensed, size_t c
     for (hwloc_obj_t core = NULL;
          (core = hwloc_get_next_obj_by_depth(machine->topology, depth, core));)
         ARRAY_PUSH(machine->cores, core->cpuset);
-    find_gpus(machine);
-    join_sensed(machine, sensed, count);
-    find_usable(machine, sensed, count);
     return true;
+}
+
+bool machine_load(struct machine *machine, const struct device *sensed, size_t count,
+                  struct error *error)
+{
+    const char *saved = getenv("HWLOC_XMLFILE");
+    struct pci_gpus cached = saved && *saved ? (struct pci_gpus){0} : pci_cached_gpus();
+
+    *machine = (struct machine){0};
+    FOR_EACH(gpu, cached.list)
+        machine->bus_unscanned |= gpu->suspended;
+    bool loaded = load_topology(machine, saved, error);
+    if (loaded) {
+        if (machine->bus_unscanned)
+            add_cached_gpus(machine, &cached);
+        else
+            find_gpus(machine);
+        join_sensed(machine, sensed, count);
+        find_usable(machine, sensed, count);
+    }
+    free(cached.list.at);
+    return loaded;
 }
 
 void machine_format_list(hwloc_const_bitmap_t set, char *text, size_t size)

@@ -12,6 +12,7 @@ struct machine_gpu {
     hwloc_bitmap_t cpus;        /* the nearest, allowed or not */
     hwloc_bitmap_t socket_cpus; /* all of their sockets */
     hwloc_obj_t object;         /* NULL if it is not in the PCI tree */
+    hwloc_obj_t locality;       /* the part of the host that it hangs from */
     bool sensed;
     bool usable; /* by this process, at least in part */
     int part;    /* which partition or tile; -1 for the whole GPU */
@@ -30,6 +31,7 @@ struct machine {
     ARRAY(struct machine_gpu) logical_gpus;
     hwloc_bitmap_t usable_cpus; /* this process's */
     bool is_this_host;
+    bool bus_unscanned;  /* so as not to wake a GPU; there is then no PCI tree */
     bool order_in_doubt; /* a list of visible GPUs has indices that cannot be matched */
 };
 

@@ -20,8 +20,7 @@ hwloc_bitmap_t tree_near_cpus(const struct machine *machine, const struct machin
 
 hwloc_bitmap_t tree_near_nodes(const struct machine *machine, const struct machine_gpu *gpu)
 {
-    return both(machine_locality(machine, gpu->object)->nodeset,
-                hwloc_topology_get_allowed_nodeset(machine->topology));
+    return both(gpu->locality->nodeset, hwloc_topology_get_allowed_nodeset(machine->topology));
 }
 
 static int place_in(const struct hwloc_distances_s *matrix, const struct machine_gpu *gpu)
@@ -154,10 +153,9 @@ static void add_network_card(hwloc_obj_t card, int indent, struct buffer *out)
 }
 
 /* A device is shown under the smallest of node, socket and host that holds all its near cores. */
-static hwloc_obj_t branch_for(const struct machine *machine, hwloc_obj_t device)
+static hwloc_obj_t branch_for(const struct machine *machine, hwloc_const_bitmap_t near)
 {
     static const hwloc_obj_type_t types[] = {HWLOC_OBJ_NUMANODE, HWLOC_OBJ_PACKAGE};
-    hwloc_const_bitmap_t near = machine_locality(machine, device)->cpuset;
 
     for (size_t i = 0; i < LENGTH(types) && !hwloc_bitmap_iszero(near); i++) {
         for (hwloc_obj_t branch = NULL;
@@ -173,12 +171,13 @@ static void add_devices(const struct machine *machine, hwloc_obj_t branch, int i
                         struct buffer *out)
 {
     FOR_EACH(gpu, machine->gpus) {
-        if (branch_for(machine, gpu->object) == branch)
+        if (branch_for(machine, gpu->cpus) == branch)
             add_gpu(machine, gpu, indent, out);
     }
     for (hwloc_obj_t card = NULL; (card = hwloc_get_next_pcidev(machine->topology, card));) {
         unsigned class = card->attr->pcidev.class_id;
-        if ((class >> 8 == 0x02 || class == 0x0c06) && branch_for(machine, card) == branch)
+        if ((class >> 8 == 0x02 || class == 0x0c06) &&
+            branch_for(machine, machine_locality(machine, card)->cpuset) == branch)
             add_network_card(card, indent, out);
     }
 }
@@ -228,4 +227,7 @@ void tree_add(const struct machine *machine, struct buffer *out)
     add_devices(machine, hwloc_get_root_obj(machine->topology), 0, out);
     buffer_printf(out, "\n* This process may use it.%s\n",
                   machine->gpus.count ? "" : " There is no GPU.");
+    if (machine->bus_unscanned)
+        buffer_add_text(out,
+                        "Network cards are left out: finding them would wake a suspended GPU.\n");
 }

@@ -1,16 +1,19 @@
 """A GPU that runtime power management has suspended is left asleep."""
 import ctypes
+import json
 import os
+import subprocess
 from contextlib import contextmanager
 
 import pytest
 
-from harness import counts, notes, peak, peaks, samples_of_each
+from harness import BINARY, counts, notes, peak, peaks, samples_of_each
 from machines import AMD, pretend
 from sysfs_trees import amd_gpu, intel_gpu, rewrite, write
 
 IN_ACCESS = 1
-WAKING_FILES = ["hwmon/*/*_input", "hwmon/*/power*", "gpu_metrics", "*_busy_percent", "*_link_*"]
+WAKING_FILES = ["hwmon/*/*_input", "hwmon/*/power*", "gpu_metrics", "*_busy_percent", "*_link_*",
+                "config"]
 POWER_FILES = {"power/control": "auto", "power/runtime_status": "suspended"}
 
 
@@ -69,6 +72,20 @@ def test_no_command_wakes_it(gpuwhy, card):
         gpuwhy("bind", "true")
         gpuwhy("run", "-o", "r.gpuwhy", "true")
         gpuwhy("power", "-o", "p.csv", "--", "true")
+
+
+@pytest.mark.heavy
+def test_hwloc_does_not_scan_its_bus(gpuwhy, root):
+    cpu = max(os.sched_getaffinity(0))
+    card = amd_gpu(root, config=bytes(256), local_cpulist=cpu, **{"class": "0x038000"})
+    write(card, POWER_FILES)
+    with never_read(card):
+        [gpu] = json.loads(subprocess.check_output(
+            ["unshare", "-rm", "sh", "-c",
+             'mount -t tmpfs none /sys/bus && mkdir -p /sys/bus/pci/devices && '
+             'ln -s "$1" /sys/bus/pci/devices && exec "$0" topo --json', BINARY, card],
+            env=gpuwhy.env))["gpus"]
+    assert (gpu["pci"], gpu["cpus"], gpu["usable"]) == ("0000:c1:00.0", [cpu], True)
 
 
 @pytest.mark.parametrize("files", [
