@@ -12,7 +12,7 @@
 /* Walks take one part in this many of the time. They may run ahead of that at first, so that a
  * short job is measured too. */
 enum { WALK_SHARE = 200 };
-#define WALK_CREDIT SECOND
+#define WALK_CREDIT (300 * MILLISECOND)
 
 struct member {
     int pid;
@@ -45,11 +45,11 @@ static struct map find_unwalkable(const struct members *members)
     return pids;
 }
 
-/* Returns the PSS of the members that were walked and have ended since. An ending process leaves
- * its share of a page to the others, so those read after it count that share again. */
+/* Returns how much of what it counted has been given up since. A process that unmaps a page or ends
+ * leaves its share to the others, so those read after it count that share again. */
 static int64_t walk(struct job_memory *memory, struct members *members)
 {
-    int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID), ended = 0;
+    int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID), released = 0;
     struct map unwalkable = find_unwalkable(members);
 
     FOR_EACH(member, members->list) {
@@ -58,15 +58,16 @@ static int64_t walk(struct job_memory *memory, struct members *members)
     }
     map_free(&unwalkable);
     FOR_EACH(member, members->list) {
-        struct proc_memory now;
-        if (!proc_memory(member->pid, &now)) {
-            ended += MAX(member->proportional, 0);
+        struct proc_memory now = {0};
+        proc_memory(member->pid, &now);
+        if (now.resident < member->memory.resident)
+            released += MIN(member->memory.resident - now.resident, MAX(member->proportional, 0));
+        if (now.resident == 0)
             member->proportional = 0;
-        }
     }
     memory->paid_until = MAX(memory->paid_until, clock_now()) +
                          (clock_read(CLOCK_THREAD_CPUTIME_ID) - began) * WALK_SHARE;
-    return ended;
+    return released;
 }
 
 /* For the members that were not walked. Files and shared memory are taken to be the same for all,
@@ -98,11 +99,11 @@ static int64_t count_shared_once(struct job_memory *memory, struct members *memb
 
     if (memory->paid_until > clock_now() + WALK_CREDIT * WALK_SHARE)
         return UNKNOWN;
-    int64_t ended = walk(memory, members);
+    int64_t released = walk(memory, members);
     FOR_EACH(member, members->list)
         exact += MAX(member->proportional, 0);
     int64_t total = exact + estimate(members, &resident);
-    if (total == 0 || !is_negligible(ended, total))
+    if (total == 0 || !is_negligible(released, total))
         return UNKNOWN;
     memory->estimated |= !is_negligible(exact + resident - total, total);
     return total;

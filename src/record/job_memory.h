@@ -16,5 +16,5 @@ struct job_memory {
     bool estimated;     /* some result has rested on the estimate */
 };
 
-/* In bytes. UNKNOWN if the budget is spent, or if the processes ended meanwhile. */
+/* In bytes. UNKNOWN if the budget is spent, or if the processes gave up much memory meanwhile. */
 int64_t job_memory_read(struct job_memory *memory, const int *pids, size_t count);

@@ -31,6 +31,7 @@ def job_memory(report):
     return peak(report["ranks"][0], "job_ram_bytes") / MIB
 
 
+@pytest.mark.threads
 @pytest.mark.parametrize("workers, inherited, own", [(60, 200, 0), (4, 100, 100)])
 def test_shared_pages_count_once(gpuwhy, workers, inherited, own):
     least = inherited + workers * own

@@ -44,6 +44,7 @@ def never_read(card):
         assert events.read(4096) is None
 
 
+@pytest.mark.threads
 def test_it_is_read_only_while_it_is_awake(gpuwhy, card):
     def more_ticks(report):
         return gpuwhy.reaches("m.gpuwhy", samples_of_each(counts(report)[0] + 30))
