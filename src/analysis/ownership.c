@@ -89,12 +89,17 @@ static bool counted_and_shared(const struct device_summary *gpu)
 
 static bool shared_with_peers(const struct device_summary *gpu)
 {
-    return gpu->in_job && (gpu->used_by_peers || (gpu->device.given_to_peers && !gpu->used));
+    return gpu->in_job && (gpu->used_by_peers || (gpu->given_to_peers && !gpu->used));
+}
+
+static bool shared_for_its_parts(const struct device_summary *gpu)
+{
+    return gpu->in_job && gpu->given_in_part;
 }
 
 static bool claimed_and_doubtful(const struct device_summary *gpu)
 {
-    return (gpu->used || gpu->device.given) && gpu->untold && gpu->processes.count > 0;
+    return (gpu->used || gpu->given) && gpu->untold && gpu->processes.count > 0;
 }
 
 static bool left_out_but_doubtful(const struct device_summary *gpu)
@@ -114,6 +119,11 @@ static void note_doubts(struct summary *summary)
     if (list_gpus(summary, shared_with_peers, &gpus))
         sink_note(&summary->sink, "gpu-shared",
                   "Other ranks shared %s with this one. The figures include their work.",
+                  buffer_text(&gpus));
+    if (list_gpus(summary, shared_for_its_parts, &gpus))
+        sink_note(&summary->sink, "gpu-shared",
+                  "Only some partitions, tiles or MIG instances of %s were given, but the figures "
+                  "are for the whole GPU.",
                   buffer_text(&gpus));
     if (list_gpus(summary, claimed_and_doubtful, &gpus))
         sink_note(&summary->sink, "owner-unknown",
@@ -174,6 +184,18 @@ static void guess(struct summary *summary, size_t from, size_t to, bool untold, 
                   "No process of this job was seen on a GPU, so there are no GPU totals.");
 }
 
+/* Power is measured for the whole GPU. */
+static bool is_given_in_part(const struct summary *summary, const struct device_summary *gpu)
+{
+    int parts = MAX(gpu->device.partitions, 0);
+
+    if (!gpu->given_parts)
+        return false;
+    FOR_EACH(other, summary->devices)
+        parts += (*other)->device.kind == DEVICE_MIG && (*other)->device.parent == gpu->device.id;
+    return __builtin_popcountll((uint64_t)gpu->given_parts) < parts;
+}
+
 static void decide_host(struct summary *summary, size_t from, size_t to)
 {
     bool claimed = false, used = false, untold = false, busy = false;
@@ -185,10 +207,10 @@ static void decide_host(struct summary *summary, size_t from, size_t to)
         if (gpu->device.kind != DEVICE_GPU)
             continue;
         /* Ranks are often all given every GPU, and each takes one. */
-        bool given = gpu->device.given && !(used && gpu->device.given_to_peers);
-        gpu->in_job = gpu->unconditional || given || gpu->used;
-        gpu->device.given = given;
-        gpu->shared |= shared_with_peers(gpu);
+        gpu->given &= !(used && gpu->given_to_peers);
+        gpu->in_job = gpu->unconditional || gpu->given || gpu->used;
+        gpu->given_in_part = is_given_in_part(summary, gpu);
+        gpu->shared |= shared_with_peers(gpu) || gpu->given_in_part;
         claimed |= gpu->in_job;
         untold |= gpu->untold && !gpu->device.forbidden;
         busy |= is_doubtful(gpu) && !gpu->device.forbidden;

@@ -45,7 +45,7 @@ void pairing_join(struct summary *summary)
     FOR_EACH(gpu, summary->by_id) {
         if (!*gpu || !may_be(*gpu, traced))
             continue;
-        bool is_claimed = (*gpu)->used || (*gpu)->device.given;
+        bool is_claimed = (*gpu)->used || (*gpu)->given;
         any = *gpu;
         claimed = is_claimed ? *gpu : claimed;
         candidates++;

@@ -40,8 +40,7 @@ static bool may_be_the_jobs(const struct summary *summary, const struct device_s
     bool others_given = false;
 
     FOR_EACH(other, summary->devices)
-        others_given |=
-            (*other)->device.given && text_equal((*other)->device.host, gpu->device.host);
+        others_given |= (*other)->given && text_equal((*other)->device.host, gpu->device.host);
     return gpu->in_job || (!others_given && !gpu->device.forbidden);
 }
 

@@ -159,7 +159,7 @@ static void unbound(struct summary *summary, const struct tenancy *tenancy)
 static bool was_never_used(const struct summary *summary, const struct device_summary *gpu,
                            const bool *worked_on)
 {
-    return gpu->device.kind == DEVICE_GPU && gpu->device.given && !worked_on[gpu->device.id] &&
+    return gpu->device.kind == DEVICE_GPU && gpu->given && !worked_on[gpu->device.id] &&
            !activity_busy(summary->activity, gpu->device.id) &&
            summary_mean(gpu, METRIC_UTIL) < IDLE_PERCENT &&
            summary_max(gpu, METRIC_UTIL) < 10 * IDLE_PERCENT;
@@ -174,7 +174,7 @@ static void idle_gpu(struct summary *summary, const struct tenancy *tenancy)
     FOR_EACH(tenant, tenancy->tenants)
         worked_on[tenant->gpu->device.id] |= !tenant->stray;
     FOR_EACH(gpu, summary->devices) {
-        given += (*gpu)->device.given;
+        given += (*gpu)->given;
         if (!was_never_used(summary, *gpu, worked_on) ||
             (tenancy->tenants.count == 0 && summary_duration(summary) < SHORTEST_IDLE_JOB))
             continue;

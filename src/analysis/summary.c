@@ -46,7 +46,9 @@ static void settle_claim(const struct summary *summary, struct device_summary *k
 {
     const struct busy *busy = activity_busy(summary->activity, known->device.id);
 
-    known->given_earlier |= known->device.given;
+    known->given |= known->device.given;
+    known->given_parts |= known->device.given_parts;
+    known->given_to_peers |= known->device.given_to_peers;
     known->coverage.claimed |= known->device.given || (busy && busy->count > known->earlier_work);
     known->earlier_work = busy ? busy->count : 0;
 }
@@ -68,9 +70,7 @@ static void take_device(struct summary *summary, const struct device *device)
         coverage_begin_file(&known->coverage, job);
         ARRAY_PUSH(summary->metered, known);
     }
-    bool given_to_peers = known->device.given_to_peers || device->given_to_peers;
     known->device = *device;
-    known->device.given_to_peers = given_to_peers;
     known->source = job->source;
     known->interval = job->interval;
     known->course.longest_wait = cadence_new(job->interval, METRIC_UTIL).limit;
@@ -322,10 +322,8 @@ static void finish_activity(struct summary *summary)
 
     activity_end_file(activity);
     FOR_EACH(slot, summary->by_id) {
-        if (!*slot)
-            continue;
-        settle_claim(summary, *slot);
-        (*slot)->device.given = (*slot)->given_earlier;
+        if (*slot)
+            settle_claim(summary, *slot);
     }
     pairing_join(summary);
     apportion_gpus(summary);

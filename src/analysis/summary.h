@@ -29,9 +29,14 @@ struct device_summary {
     struct response response; /* its window is 0 if its energy was not divided up */
     struct course course;
 
+    /* As in struct device, which is the last file's, but over all the files. */
+    bool given, given_to_peers;
+    int64_t given_parts;
+
     bool in_job;
     bool unconditional; /* it is from a log or from monitoring, where every GPU counts */
     bool guessed;       /* it is in the job only because nobody could tell whose it is */
+    bool given_in_part; /* only some of its partitions, tiles or MIG instances were */
     bool used;          /* a process of the job's was on it */
     bool used_by_peers; /* one of a rank that --rank leaves out was */
     bool shared;        /* its figures include someone else's work, or may */
@@ -40,8 +45,7 @@ struct device_summary {
 
     ARRAY(struct process) processes; /* each once, with its peak memory */
     struct coverage coverage;
-    bool given_earlier;   /* by a file before the present one */
-    int64_t earlier_work; /* how many kernels and copies those files had on it */
+    int64_t earlier_work; /* how many kernels and copies the earlier files had on it */
     int64_t interval;
     bool timeless;
     bool absorbed; /* it turned out to be another */

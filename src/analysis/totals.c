@@ -62,7 +62,7 @@ static void add_host(struct summary *summary, size_t from, size_t to)
         double *part = summary->runs.list.count && is_shared(summary, gpu) ? &totals->gpu_shared
                                                                            : &totals->own;
         *part = energy_plus(*part, gpu->energy.joules);
-        totals->of_host |= gpu->guessed || (gpu->unconditional && !gpu->used && !gpu->device.given);
+        totals->of_host |= gpu->guessed || (gpu->unconditional && !gpu->used && !gpu->given);
         totals->gpus_with_gaps += gpu->energy.uncovered >= GAP_WORTH_TELLING;
         totals->longest_gaps = MAX(totals->longest_gaps, gpu->energy.uncovered);
         totals->above_idle += gpu->energy.above_idle_joules;

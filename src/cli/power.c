@@ -73,10 +73,13 @@ static void take_option(struct capture *capture, int option)
 static void choose_gpus(struct capture *capture, struct buffer *given)
 {
     struct sampler_options *sampling = &capture->sampling;
-    struct inventory inventory = capture->command ? inventory_take(false) : (struct inventory){0};
+    struct inventory inventory = {0};
+    struct error error;
     bool to_stream = output_is_stream(capture->output); /* which has room for one */
     int candidates = 0;
 
+    if (capture->command && !inventory_take(&inventory, false, &error))
+        cli_warn("%s", error.message);
     given_mark(inventory.devices.at, inventory.devices.count, NULL);
     FOR_EACH(gpu, inventory.devices) {
         if (gpu->kind != DEVICE_GPU || (sampling->vendor && gpu->vendor != sampling->vendor))

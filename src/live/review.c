@@ -105,7 +105,7 @@ static bool is_in_use(const struct device_summary *gpu, double busy)
         if (process->pid > 0 && !process->service)
             return true;
     }
-    return busy >= 1 || gpu->device.given;
+    return busy >= 1 || gpu->given;
 }
 
 static enum tone add_outlook(const struct summary *summary, bool well_used, struct buffer *out)

@@ -23,6 +23,7 @@ static void take_fact(struct sink *sink, const struct fact *original)
     if (fact.kind == FACT_DEVICE && filter->aside) {
         fact.device.given_to_peers = fact.device.given;
         fact.device.given = false;
+        fact.device.given_parts = 0;
     }
     if (fact.kind == FACT_PROCESS && filter->aside && fact.process.owner == OWNER_JOB)
         announce_peer(filter, fact.process.device);
@@ -40,7 +41,8 @@ static void take_samples(struct sink *sink, const struct samples *samples)
 {
     struct one_rank *filter = (struct one_rank *)sink;
 
-    if (!filter->aside || samples_column(samples, METRIC_JOB_RAM) < 0)
+    if (!filter->aside || (samples_column(samples, METRIC_JOB_RAM) < 0 &&
+                           samples_column(samples, METRIC_JOB_CPU) < 0))
         sink_samples(filter->out, samples);
 }
 

@@ -97,6 +97,7 @@ static const struct field fields[] = {
     OF_DEVICE(driver, TEXT, NULL),
     OF_DEVICE(sockets, COUNT, NULL),
     OF_DEVICE(given, FLAG, NULL),
+    OF_DEVICE(given_parts, COUNT, NULL),
     OF_DEVICE(forbidden, FLAG, NULL),
     OF_DEVICE(lost, FLAG, NULL),
     OF_DEVICE(integrated, FLAG, NULL),

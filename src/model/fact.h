@@ -10,7 +10,7 @@
 #include "base/buffer.h"
 #include "model/metric.h"
 
-enum { DEVICES_MAX = 1 << 20 };
+enum { DEVICES_MAX = 1 << 20, MIG_INDICES_PER_GPU = 100 };
 
 enum job_mode { JOB_LOG, JOB_RUN, JOB_MONITOR, JOB_POWER, JOB_PROFILE };
 
@@ -103,6 +103,7 @@ struct device {
                       */
     int64_t sockets; /* a bit for each that it is near, on a host that has several */
     bool given;      /* the job was told to use it */
+    int64_t given_parts; /* a bit for each partition, tile or MIG instance, if it was told which */
     bool given_to_peers; /* to a rank that --rank leaves out. Never recorded. */
     bool forbidden;      /* the job's cgroup does not let it open this GPU */
     bool lost;           /* it could not be opened, so only its index is known */

@@ -162,12 +162,14 @@ static bool is_in_another_step(const struct view *view)
 
 static void narrow_as_cuda(struct view view, struct visible_gpus *visible)
 {
-    const char *list = text_variable(view.environment, "CUDA_VISIBLE_DEVICES");
+    const char *list = text_variable(view.environment, "CUDA_VISIBLE_DEVICES"), *model = NULL;
 
     /* CUDA puts the fastest GPU first, which is the PCI order only if they are all alike. */
-    FOR_EACH(gpu, visible->list)
-        view.order_unknown |= !text_equal(view.devices[gpu->device].name,
-                                          view.devices[visible->list.at->device].name);
+    FOR_EACH(gpu, visible->list) {
+        const struct device *device = &view.devices[gpu->device];
+        model = model || device->lost ? model : device->name;
+        view.order_unknown |= !device->lost && !text_equal(device->name, model);
+    }
     view.order_unknown &= !is_set_to(view.environment, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
     if (list && !is_in_another_step(&view))
         narrow(&view, visible, list, REPEAT_VOIDS_LIST);
@@ -255,33 +257,40 @@ struct visible_gpus given_visible(const struct device *devices, size_t count, en
     return visible;
 }
 
-void given_mark(struct device *devices, size_t count, const struct buffer *environment)
+static void mark_part(struct device *gpu, int part)
 {
-    for (struct device *device = devices; device < devices + count; device++)
-        device->given = false;
-    for (enum vendor vendor = VENDOR_NVIDIA; vendor <= VENDOR_INTEL; vendor++) {
-        struct visible_gpus visible = given_visible(devices, count, vendor, environment);
-        FOR_EACH(gpu, visible.list)
-            devices[gpu->device].given = visible.listed;
-        free(visible.list.at);
-    }
+    enum { PARTS_MAX = 62 };
+
+    if (part >= 0)
+        gpu->given_parts |= INT64_C(1) << part % PARTS_MAX;
 }
 
-bool given_perhaps(const struct device *gpu)
+static void mark_mig_instances(struct device *devices, size_t count, const char *list)
 {
-    static const char *const variables[] = {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
-                                            "CUDA_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"};
-    bool listed = false, named = false;
+    char *copy = memory_checked(strdup(list ? list : ""));
 
-    for (size_t i = 0; i < LENGTH(variables); i++) {
-        const char *list = getenv(variables[i]);
-        char *copy = list ? memory_checked(strdup(list)) : NULL;
-        int64_t ordinal;
-        listed |= copy != NULL;
-        for (char *rest = copy, *word; (word = strsep(&rest, ","));)
-            named |= device_named(gpu, text_trim(word)) || text_after(word, "MIG-") ||
-                     (text_to_integer(word, &ordinal) && ordinal == gpu->ordinal);
-        free(copy);
+    for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+        for (const struct device *mig = devices; mig < devices + count; mig++) {
+            if (mig->kind == DEVICE_MIG && text_after(word, "MIG-") && device_named(mig, word))
+                mark_part(&devices[mig->parent], mig->index % MIG_INDICES_PER_GPU);
+        }
     }
-    return listed ? named : getenv("SLURM_STEP_GPUS") != NULL;
+    free(copy);
+}
+
+void given_mark(struct device *devices, size_t count, const struct buffer *environment)
+{
+    for (struct device *device = devices; device < devices + count; device++) {
+        device->given = false;
+        device->given_parts = 0;
+    }
+    for (enum vendor vendor = VENDOR_NVIDIA; vendor <= VENDOR_INTEL; vendor++) {
+        struct visible_gpus visible = given_visible(devices, count, vendor, environment);
+        FOR_EACH(gpu, visible.list) {
+            devices[gpu->device].given = visible.listed;
+            mark_part(&devices[gpu->device], visible.listed ? gpu->part : -1);
+        }
+        free(visible.list.at);
+    }
+    mark_mig_instances(devices, count, text_variable(environment, "CUDA_VISIBLE_DEVICES"));
 }

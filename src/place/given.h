@@ -25,11 +25,9 @@ struct visible_gpus {
 struct visible_gpus given_visible(const struct device *devices, size_t count, enum vendor vendor,
                                   const struct buffer *environment);
 
-/* Sets `given` on each GPU that a variable, the runtime's or Slurm's, gives wholly or in part. */
+/* Sets `given` on each GPU that a variable, the runtime's or Slurm's, gives wholly or in part, and
+ * `given_parts` if it names parts. */
 void given_mark(struct device *devices, size_t count, const struct buffer *environment);
 
 /* Whether ZE_AFFINITY_MASK numbers cards, with CARD.TILE for a tile. Otherwise it numbers tiles. */
 bool given_mask_numbers_cards(const struct buffer *environment);
-
-/* As given_mark(), for one GPU, before the others are known. It errs towards yes. */
-bool given_perhaps(const struct device *gpu);

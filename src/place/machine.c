@@ -111,7 +111,8 @@ static void join_sensed(struct machine *machine, const struct device *sensed, si
         while (at < machine->gpus.count &&
                !(*device->pci && text_equal(machine->gpus.at[at].device.pci, device->pci)))
             at++;
-        if (device->kind != DEVICE_GPU || (at == machine->gpus.count && !machine->is_this_host))
+        if (device->kind != DEVICE_GPU || device->lost ||
+            (at == machine->gpus.count && !machine->is_this_host))
             continue;
         if (at == machine->gpus.count)
             add_gpu(machine, *device, NULL, machine_locality(machine, NULL));

@@ -44,7 +44,8 @@ static struct device identify(struct nvml_device *handle, enum device_kind kind,
 static void add_instance(struct nvml_gpu *gpu, struct nvml_device *handle, uint32_t slot)
 {
     /* Slots start again on each GPU; this index is unique on the host. */
-    struct device device = identify(handle, DEVICE_MIG, gpu->index * 100 + (int)slot);
+    struct device device =
+        identify(handle, DEVICE_MIG, gpu->index * MIG_INDICES_PER_GPU + (int)slot);
     uint32_t instance_id;
 
     device.parent = gpu->id;

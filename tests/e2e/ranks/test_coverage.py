@@ -27,7 +27,7 @@ class Rank:
                           CUDA_VISIBLE_DEVICES=str(gpu))
         self.path = f"out/{self.name}.gpuwhy"
         self.spawned = time.time()
-        self.process = gpuwhy.start("run", "-o", self.path, "sh", "-c",
+        self.process = gpuwhy.start("run", "-o", f"out/{step}.%r.gpuwhy", "sh", "-c",
                                     f"touch {self.name}.began; until [ -e {self.name}.end ]; "
                                     "do sleep 0.05; done")
         wait_for(Path(f"{self.name}.began").exists)

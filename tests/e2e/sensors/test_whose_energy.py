@@ -1,5 +1,7 @@
 """What is shared, or the host's, says so and is not priced as the job's."""
+import itertools
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -85,22 +87,28 @@ def test_gpus_that_are_only_guessed_are_the_hosts(gpuwhy):
 
 
 def test_processes_are_listed_as_soon_as_use_jumps(gpuwhy):
-    """Regular listings come at most every 2 s, so more than that many are due to the jumps."""
+    """Past the start, there is a listing every 2 s, and two more every 30 s. The rest are jumps."""
     gpuwhy.double("gpus=1,follow,calls=calls")
     job = gpuwhy.start("run", "-o", "r.gpuwhy", "sh", "-c", HOLD)
     gpuwhy.reaches("r.gpuwhy", lambda report: report["duration_s"] > 4.1)
+    began, sizes = time.monotonic(), itertools.count(100, 40)
     Path("calls").write_text("")
 
-    def calls():
-        return [line for line in open("calls") if "ComputeRunning" in line or "MemoryInfo" in line]
+    def jump():
+        Path("jobs").write_text(f"{os.getpid()} 0 {next(sizes)} 0\n")
+        return Path("calls").read_text().count("RunningProcesses") > 10 + time.monotonic() - began
 
-    for jump in range(1, 6):
-        seen = len(calls())
-        Path("jobs").write_text(f"{os.getpid()} 0 {500 * jump} 0\n")
-        wait_for(lambda: any("Running" in line for line in calls()[seen:]))
-    ticks = sum("MemoryInfo" in line for line in calls())
+    wait_for(jump)
     release(job)
-    assert ticks < 4 * 20
+
+
+@pytest.mark.parametrize("given, shared", [("MIG-0000abcd", True), ("0", False),
+                                           ("MIG-0000abcd,MIG-0002abcd", False)])
+def test_part_of_a_gpu_is_not_charged_for_the_whole(gpuwhy, given, shared):
+    gpuwhy.double("gpus=1,mig")
+    gpuwhy.env["CUDA_VISIBLE_DEVICES"] = given
+    report = gpuwhy.run("true", until=samples_of_each(3))
+    assert ("gpu_shared_j" in report["energy"]) == shared == ("gpu-shared" in notes(report))
 
 
 def test_a_process_that_is_left_on_its_gpu(gpuwhy):
