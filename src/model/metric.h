@@ -23,9 +23,9 @@ enum metric_kind {
     X(POWER,           "power_w",                "Power",                "W",     3, 0,    3000,   GAUGE,   0,     "power_watts") \
     X(TEMP,            "temp_c",                 "Temperature",          "°C",    3, -60,  150,    GAUGE,   100,   "temperature_celsius") \
     X(MEM_UTIL,        "mem_util_pct",           "Memory bus busy",      "%",     2, 0,    100,    GAUGE,   100,   "memory_utilization_ratio") \
-    X(SM_CLOCK,        "sm_clock_mhz",           "SM clock",             "MHz",   0, 0,    1e4,    GAUGE,   0,     "sm_clock_hertz") \
+    X(SM_CLOCK,        "sm_clock_mhz",           "SM clock",             "MHz",   0, 0,    1e4,    GAUGE,   10,    "sm_clock_hertz") \
     X(SM_CLOCK_MAX,    "sm_clock_max_mhz",       "Best SM clock",        "MHz",   0, 1,    1e4,    GAUGE,   30000, "sm_max_clock_hertz") \
-    X(MEM_CLOCK,       "mem_clock_mhz",          "Memory clock",         "MHz",   0, 0,    5e4,    GAUGE,   0,     "memory_clock_hertz") \
+    X(MEM_CLOCK,       "mem_clock_mhz",          "Memory clock",         "MHz",   0, 0,    5e4,    GAUGE,   10,    "memory_clock_hertz") \
     X(PSTATE,          "pstate",                 "P-state",              "",      0, 0,    15,     GAUGE,   100,   "performance_state") \
     X(SUSPENDED,       "suspended",              "Suspended",            "",      0, 0,    1,      GAUGE,   100,   "suspended") \
     X(THROTTLE,        "throttle_reasons",       "Throttle reasons",     "",      0, 0,    0xffff, FLAGS,   100,   "throttle_reasons") \

@@ -12,6 +12,7 @@
 #define ALONE_PATIENCE (200 * MILLISECOND)
 #define SLOW_PATIENCE SECOND
 #define STOPPING_PATIENCE (100 * MILLISECOND)
+#define SHORT_SLEEP (5 * MILLISECOND)
 #define WORTH_A_NOTE (5 * SECOND)
 
 enum {
@@ -259,6 +260,21 @@ static bool run_round(struct lane *lane, struct group *group)
     return true;
 }
 
+/* A condition variable leaves its mutex marked as contended, which costs a second system call at
+ * each wake-up. A short sleep need not be cut short, so it does without. */
+static void sleep_until(struct lane *lane, int64_t time, bool is_short)
+{
+    struct timespec deadline = clock_deadline(time);
+
+    if (!is_short) {
+        pthread_cond_timedwait(&lane->wake, &lane->lanes->mutex, &deadline);
+        return;
+    }
+    pthread_mutex_unlock(&lane->lanes->mutex);
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &deadline, NULL);
+    pthread_mutex_lock(&lane->lanes->mutex);
+}
+
 static void *run_lane(void *state)
 {
     struct lane *lane = state;
@@ -277,12 +293,10 @@ static void *run_lane(void *state)
         tell_watcher(lanes);
         FOR_EACH(group, lane->groups)
             next = MIN(next, (*group)->due);
-        if (next == NEVER) {
+        if (next == NEVER)
             lane->has_thread = false;
-        } else {
-            struct timespec deadline = clock_deadline(next);
-            pthread_cond_timedwait(&lane->wake, &lanes->mutex, &deadline);
-        }
+        else
+            sleep_until(lane, next, next - now <= SHORT_SLEEP);
     }
     pthread_mutex_unlock(&lanes->mutex);
     return NULL;

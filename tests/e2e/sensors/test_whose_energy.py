@@ -102,8 +102,8 @@ def test_processes_are_listed_as_soon_as_use_jumps(gpuwhy):
     release(job)
 
 
-@pytest.mark.parametrize("given, shared", [("MIG-0000abcd", True), ("0", False),
-                                           ("MIG-0000abcd,MIG-0002abcd", False)])
+@pytest.mark.parametrize("given, shared", [("MIG-0001abcd", True), ("0", False),
+                                           ("MIG-0001abcd,MIG-0002abcd", False)])
 def test_part_of_a_gpu_is_not_charged_for_the_whole(gpuwhy, given, shared):
     gpuwhy.double("gpus=1,mig")
     gpuwhy.env["CUDA_VISIBLE_DEVICES"] = given
