@@ -17,20 +17,6 @@ enum { EXPANSION_MAX = 500, EXPANSION_JUDGED_FROM = 64 << 20 };
 
 enum { GZIP_WINDOW = 16 + MAX_WBITS };
 
-/* Windows PowerShell redirects into UTF-16. Nothing beyond ASCII matters in these formats. */
-static void narrow(struct input *input, size_t from)
-{
-    unsigned char *bytes = (unsigned char *)input->bytes.data;
-    size_t to = from;
-
-    for (size_t at = from; at + 1 < input->bytes.size; at += 2) {
-        unsigned char low = bytes[at + (size_t)input->utf16_low_byte];
-        unsigned char high = bytes[at + 1 - (size_t)input->utf16_low_byte];
-        bytes[to++] = high == 0 && low < 0x80 ? low : high == 0 && low == 0xa0 ? ' ' : '?';
-    }
-    input->bytes.size = to;
-}
-
 /* zlib's gzread() would do this, but cannot say how much of a pipe it has used. */
 struct unpacker {
     z_stream stream;
@@ -102,6 +88,29 @@ static int64_t stored_bytes_used(const struct input *input)
     return input->unpacker->fetched - input->unpacker->stream.avail_in;
 }
 
+/* Turns the bytes from `from` on into UTF-8. A character that the chunk cuts waits for the next. */
+static void decode(struct input *input, size_t from)
+{
+    struct buffer *encoded = &input->encoded;
+
+    buffer_add(encoded, input->bytes.data + from, input->bytes.size - from);
+    input->bytes.size = from;
+    size_t left = encoded->size, room = 2 * left;
+    char *in = encoded->data, *out = buffer_reserve(&input->bytes, room);
+    if (iconv(input->decoder, &in, &left, &out, &room) == (size_t)-1 && errno == EILSEQ)
+        fail(input, "its UTF-16 text is damaged");
+    input->bytes.size = (size_t)(out - input->bytes.data);
+    buffer_drop_front(encoded, encoded->size - left);
+}
+
+static void stop_decoding(struct input *input)
+{
+    if (input->decoder)
+        iconv_close(input->decoder);
+    input->decoder = NULL;
+    buffer_free(&input->encoded);
+}
+
 static bool read_more(struct input *input)
 {
     z_stream *stream = &input->unpacker->stream;
@@ -126,8 +135,8 @@ static bool read_more(struct input *input)
                     "right, gunzip it first",
                     input->path, EXPANSION_MAX);
     }
-    if (input->utf16_low_byte >= 0)
-        narrow(input, from);
+    if (input->decoder)
+        decode(input, from);
     return got > 0;
 }
 
@@ -155,7 +164,7 @@ bool input_open(struct input *input, const char *path, struct error *error)
 {
     int fd = text_equal(path, "-") ? dup(STDIN_FILENO) : file_open("%s", path);
 
-    *input = (struct input){.path = path, .utf16_low_byte = -1};
+    *input = (struct input){.path = path};
     if (fd < 0)
         return FAIL(error, "%s: %s", path, strerror(errno));
     input->unpacker = memory_new(sizeof *input->unpacker);
@@ -174,6 +183,7 @@ void input_close(struct input *input)
         close(input->fd);
     }
     free(input->unpacker);
+    stop_decoding(input);
     buffer_free(&input->bytes);
 }
 
@@ -196,8 +206,9 @@ bool input_rewind(struct input *input)
     begin_unpacking(input);
     input->bytes.size = input->used = 0;
     input->read = 0;
-    input->at_end = false;
-    input->utf16_low_byte = -1;
+    input->line = 0;
+    input->at_end = input->after_return = input->unterminated = false;
+    stop_decoding(input);
     read_more(input);
     return !input->failed;
 }
@@ -245,10 +256,14 @@ bool input_as_text(struct input *input)
     const char *start = buffer_text(&input->bytes);
     size_t controls = 0;
 
+    /* Windows PowerShell redirects into UTF-16, and Excel's "Unicode text" is that too. */
     if (text_after(start, "\xff\xfe") || text_after(start, "\xfe\xff")) {
-        input->utf16_low_byte = text_after(start, "\xff\xfe") ? 0 : 1;
-        narrow(input, 0);
-        input->used = 1;
+        iconv_t decoder = iconv_open("UTF-8", "UTF-16");
+        if ((intptr_t)decoder == -1)
+            return fail(input, "this C library cannot read UTF-16");
+        input->decoder = decoder;
+        decode(input, 0);
+        start = buffer_text(&input->bytes);
     } else if (text_after(start, "\xef\xbb\xbf")) {
         input->used = 3;
     }

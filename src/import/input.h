@@ -1,6 +1,7 @@
 /* A file to be read, gzipped or not, as bytes or as lines of UTF-8 or UTF-16 text. */
 #pragma once
 
+#include <iconv.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -26,7 +27,8 @@ struct input {
     size_t used;
     bool at_end;
     bool after_return;
-    int utf16_low_byte; /* 0 or 1; -1 if it is not UTF-16 */
+    iconv_t decoder;       /* NULL unless it is UTF-16 */
+    struct buffer encoded; /* read, and not yet decoded */
 };
 
 /* Reads the first chunk into `bytes`. "-" is standard input. Close it even if this fails. */
