@@ -4,10 +4,9 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "base/units.h"
+#include "import/number.h"
 
 #define DIGITS "0123456789"
-#define NO_BREAK_SPACE "\xc2\xa0"
 
 char cells_delimiter(const char *line)
 {
@@ -29,9 +28,6 @@ void cells_split(struct cells *cells, const char *line, char delimiter)
             *to++ = *from++;
         } else if (*from == '"') {
             quoted = !quoted;
-        } else if (*from == NO_BREAK_SPACE[0] && from[1] == NO_BREAK_SPACE[1]) {
-            *to++ = ' ';
-            from++;
         } else if (*from && (quoted || *from != delimiter)) {
             *to++ = *from;
         } else {
@@ -62,62 +58,99 @@ bool cell_is_unknown(const char *cell)
     return *cell == '[';
 }
 
-/* How many of the metric's unit one `unit` is, or 0 if it measures something else. */
-static double unit_size(enum metric metric, const char *unit)
+/* How many more of the cells show that the decimal mark is a point than that it is a comma. */
+static int vote(const struct cells *cells)
 {
-    /* nvidia-smi's MB are MiB. */
-    static const struct {
-        const char *name, *of;
-        double size;
-    } units[] = {{"MiB", "B", MIB}, {"MB", "B", MIB},     {"GiB", "B", GIB},
-                 {"C", "°C", 1},    {"MB/s", "B/s", MIB}, {"mW", "W", 1e-3}};
+    struct number number;
+    int votes = 0;
 
-    if (!*unit || text_equal(unit, metric_table[metric].unit))
-        return 1;
-    for (size_t i = 0; i < LENGTH(units); i++) {
-        if (text_equal(unit, units[i].name) && text_equal(metric_table[metric].unit, units[i].of))
-            return units[i].size;
+    FOR_EACH(cell, cells->list) {
+        if (number_scan(*cell, &number) && (!*number.end || strchr(" %", *number.end)))
+            votes += (number.decimal_mark == '.') - (number.decimal_mark == ',');
     }
-    return 0;
+    return votes;
 }
 
-/* MiB and MHz are whole numbers, so in "32,768" or "32.768" the mark only groups digits. */
-static const char *parse_grouped(const char *cell, int64_t *millionths)
+/* Looks through the current row, and the rows that the input has read ahead. */
+static void find_decimal_mark(struct notation *notation)
 {
-    const char *end = cell + strspn(cell, DIGITS);
-    int64_t total = strtoll(cell, NULL, 10);
+    struct input *input = notation->input;
+    char *ahead = memory_checked(strndup(buffer_text(&input->bytes) + input->used, INPUT_CHUNK));
+    struct cells cells = {0};
+    int votes = vote(notation->row);
 
-    if (end == cell || end - cell > 3)
-        return NULL;
-    int groups = 0;
-    for (; groups < 3 && *end && strchr(",. '", *end) && strspn(end + 1, DIGITS) == 3; groups++) {
-        total = total * 1000 + strtoll(end + 1, NULL, 10);
-        end += 4;
+    for (char *rest = ahead, *line; (line = strsep(&rest, "\r\n")) && rest;) {
+        cells_split(&cells, line, notation->delimiter);
+        votes += vote(&cells);
     }
-    *millionths = total * 1000000;
-    return groups ? end : NULL;
+    cells_free(&cells);
+    free(ahead);
+    notation->surveyed = true;
+    notation->decimal_mark = (char)(votes > 0 ? '.' : votes < 0 ? ',' : 0);
 }
 
-bool cell_read(const char *cell, enum metric metric, const char *usual_unit, struct reading *out)
+/* Whether the mark in 1,234 or 1.234 separates thousands. */
+static bool groups_thousands(const struct number *number, bool whole, struct notation *notation)
 {
-    int64_t millionths;
-    const char *unit = NULL;
+    char mark = number->doubtful_mark;
+    bool as_programs_write = mark == '.' && (!notation || notation->delimiter == ',');
 
-    if (cell_is_unknown(cell))
-        return true;
-    if (text_equal(usual_unit, "MiB") || text_equal(usual_unit, "MHz"))
-        unit = parse_grouped(cell, &millionths);
-    if (!unit)
-        unit = units_parse_fixed(cell, 6, &millionths);
-    if (!unit)
-        return false;
-    unit += strspn(unit, " ");
+    if (!notation || (whole && !as_programs_write))
+        return whole && !as_programs_write;
+    if (!notation->surveyed)
+        find_decimal_mark(notation);
+    if (notation->decimal_mark)
+        return mark != notation->decimal_mark;
 
-    double size = unit_size(metric, *unit ? unit : usual_unit);
-    if (size == 0 || (millionths < 0 && metric != METRIC_TEMP))
+    bool groups = whole || mark == notation->delimiter;
+    if (whole || as_programs_write || notation->doubted)
+        return groups;
+    notation->doubted = true;
+    TEXT_FORMAT(notation->doubt,
+                "the '%c' in %.*s is ambiguous, and was taken for a %s. Save the file with decimal "
+                "points and no thousands separators.",
+                mark, (int)(number->end - number->start), number->start,
+                groups ? "thousands separator" : "decimal mark");
+    return groups;
+}
+
+bool cell_read_integer(const char *cell, struct notation *notation, int64_t *value)
+{
+    struct number number;
+
+    if (!number_scan(cell, &number) || *number.end)
         return false;
-    reading_put(out, metric, (double)millionths / 1e6 * size);
-    return true;
+    if (number.doubtful_mark && groups_thousands(&number, true, notation))
+        number_group(&number);
+    return number_value(&number, 0, value);
+}
+
+bool cell_read(const char *cell, enum metric metric, const struct unit *unit,
+               struct notation *notation, struct reading *out)
+{
+    const struct metric_info *info = &metric_table[metric];
+    struct number number;
+    int64_t value;
+
+    if (!number_scan(cell, &number))
+        return cell_is_unknown(cell);
+    const char *stated = number.end;
+    while (*stated == ' ')
+        stated++;
+    if (*stated && !(unit && text_equal(stated, unit->name)) &&
+        !(unit = unit_named(stated, info->unit)))
+        return false;
+    if (number.doubtful_mark &&
+        groups_thousands(&number, unit ? unit->whole : info->decimals == 0, notation))
+        number_group(&number);
+
+    bool converted = unit && (unit->size != 1 || unit->zero != 0);
+    if (!number_value(&number, converted ? 6 : info->decimals, &value))
+        return false;
+    if (converted)
+        value = metric_store(metric, ((double)value / 1e6 - unit->zero) * unit->size);
+    reading_set(out, metric, value);
+    return value != UNKNOWN;
 }
 
 bool cell_looks_cut(const char *cell, const char *before)

@@ -3,6 +3,8 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
+#include "import/input.h"
+#include "import/unit.h"
 #include "model/metric.h"
 
 /* Zero it before the first use. */
@@ -21,10 +23,25 @@ void cells_free(struct cells *cells);
 /* Whether the cell says that there is no value: empty, "-", "[N/A]", "[Unknown Error]"... */
 bool cell_is_unknown(const char *cell);
 
-/* Reads a number and perhaps its unit; with none, it is in `usual_unit`, which may be empty. Sets
- * nothing for an unknown value. Fails for anything else, or a unit that does not suit the metric.
- */
-bool cell_read(const char *cell, enum metric metric, const char *usual_unit, struct reading *out);
+/* How a file writes its numbers, which decides whether 1,234 is over a thousand. Zero it, and set
+ * the first three. */
+struct notation {
+    struct input *input;
+    const struct cells *row; /* the one being read */
+    char delimiter;
+
+    bool surveyed;
+    char decimal_mark; /* 0 if the file's other numbers do not show it */
+    bool doubted;
+    char doubt[200]; /* about the first number that had to be guessed, until the caller clears it */
+};
+
+/* Reads a number and perhaps its unit. With none it is in `unit`, or if that is NULL in the
+ * metric's. Sets nothing for an unknown value. Fails for anything else, or for a unit that does not
+ * suit the metric. `notation` is NULL for a format that spreadsheets do not save. */
+bool cell_read(const char *cell, enum metric metric, const struct unit *unit,
+               struct notation *notation, struct reading *out);
+bool cell_read_integer(const char *cell, struct notation *notation, int64_t *value);
 
 /* Whether `cell`, at the very end of a file, looks like the start of something like `before`. */
 bool cell_looks_cut(const char *cell, const char *before);

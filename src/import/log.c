@@ -1,58 +1,76 @@
 #include "import/log.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "base/units.h"
-#include "import/roster.h"
+#include "import/log_stream.h"
+#include "import/lookahead.h"
+#include "import/zone.h"
 
-enum { LOOKAHEAD = 1024, ROWS_PER_FLUSH = 4096, PROBLEMS_QUOTED = 3 };
+enum { HELD_IN_LOG_MAX = 16 * LOG_STREAM_HELD_MAX };
+
+/* The time of the rows that have none of their own. */
+struct date_line {
+    size_t line; /* 0 until there has been one */
+    struct stamp stamp;
+    bool firm, impossible;
+};
+
+struct writer {
+    struct log_stream stream;
+    struct prefix prefix;
+    int place;
+    size_t samples, headers;
+    struct date_line date;
+    size_t date_used; /* the line of the date that the last sample had */
+    bool after_header;
+};
 
 struct log {
     struct input *input;
     const struct import_options *options;
-    struct sink *sink;
     struct job job;
+    struct log_notes notes;
+    struct log_output output;
+    bool started; /* the job has been said */
 
-    /* The first rows are held back, to learn from them how many GPUs there are and how often. */
-    ARRAY(struct row) held;
-    bool started;
-    bool timed;
-    struct roster roster;
-    size_t samples;
+    ARRAY(struct writer) writers;
+    struct writer *writer; /* of the line just read */
+    struct buffer header;
+    size_t samples, held;
 
-    struct stamp stamp; /* for rows that have none */
-    bool stamp_is_firm;
-    bool stamp_is_fresh;
-    bool burst_begins;
+    struct date_evidence dates;
+    enum date_order surveyed_order, first_order;
+    bool surveying;
+    size_t first_local_time; /* its line, or 0 */
+    struct log_clock first_clock;
 
-    int64_t now, now_otherwise; /* the last time, and its other reading, as they were written */
-    int64_t offset;             /* from those to the timeline */
-    int64_t wrap;
-
-    ARRAY(struct note) notes;
-    size_t passed_over, first_passed_over, steps_back;
-    int64_t lost;
-    bool cut, refused;
-    struct error refusal;
+    size_t passed_over, first_passed_over;
+    bool cut;
 };
 
-struct log *log_new(struct input *input, const struct import_options *options, struct sink *sink)
+struct log *log_new(struct input *input, const struct import_options *options,
+                    enum date_order order, struct sink *sink)
 {
     struct log *log = memory_new(sizeof *log);
 
-    *log = (struct log){
-        .input = input, .options = options, .sink = sink, .job = fact_new(FACT_JOB).job};
-    log->stamp.time = log->now = UNKNOWN;
+    log->input = input;
+    log->options = options;
+    log->job = fact_new(FACT_JOB).job;
     TEXT_COPY(log->job.id, text_basename(input->path));
+    log->notes.path = input->path;
+    log->output.sink = sink;
+    log->output.setting.notes = &log->notes;
+    log->surveyed_order = order;
+    log_open_stream(log, 0, &(struct prefix){0});
     return log;
 }
 
 bool log_wants_more(const struct log *log)
 {
-    return !log->refused && !(log->started && log->options->start_only);
+    return !log->notes.refused && !(log->started && log->options->start_only) &&
+           !(log->surveying && log->dates.shown);
 }
 
 bool log_is_empty(const struct log *log)
@@ -65,61 +83,82 @@ const struct import_options *log_options(const struct log *log)
     return log->options;
 }
 
+struct input *log_input(const struct log *log)
+{
+    return log->input;
+}
+
 struct job *log_job(struct log *log)
 {
     return &log->job;
 }
 
+void log_open_stream(struct log *log, size_t stream, const struct prefix *prefix)
+{
+    ARRAY_REACH(log->writers, stream);
+    log_select_stream(log, stream);
+    *log->writer = (struct writer){.prefix = *prefix, .stream.held_in_log = &log->held};
+}
+
+void log_select_stream(struct log *log, size_t stream)
+{
+    log->writer = &log->writers.at[stream];
+}
+
+bool log_stream_is_doubtful(const struct log *log)
+{
+    return log->writer->prefix.doubtful;
+}
+
+bool log_has_bare_samples(const struct log *log)
+{
+    return log->writers.at[0].samples > 0;
+}
+
+static void set_date(struct log *log, struct date_line date)
+{
+    date.line = log->input->line;
+    if (log->writer->date.firm && !date.firm)
+        return;
+    log->writer->date = date;
+    /* In "Date: ...", what looks like a prefix is none. */
+    if (log_stream_is_doubtful(log) && log->writer->samples == 0 && !log->writers.at[0].date.firm)
+        log->writers.at[0].date = date;
+}
+
 void log_set_time(struct log *log, struct stamp stamp, bool firm)
 {
-    if (log->stamp_is_firm && !firm)
-        return;
-    log->stamp = stamp;
-    log->stamp_is_firm = firm;
-    log->stamp_is_fresh = log->burst_begins = true;
+    set_date(log, (struct date_line){.stamp = stamp, .firm = firm});
+}
+
+void log_lose_time(struct log *log)
+{
+    set_date(log, (struct date_line){.impossible = true});
 }
 
 void log_release_time(struct log *log)
 {
-    log->stamp_is_firm = false;
+    log->writer->date.firm = false;
 }
 
-void log_begin_burst(struct log *log)
+void log_header(struct log *log, const char *line)
 {
-    log->burst_begins = true;
+    log->writer->after_header = true;
+    log->writer->headers++;
+    log->header.size = 0;
+    buffer_add_text(&log->header, line);
 }
 
-__attribute__((format(printf, 4, 0))) static void
-add_note(struct log *log, size_t line, const char *code, const char *format, va_list args)
+const char *log_last_header(struct log *log)
 {
-    struct note note = fact_new(FACT_NOTE).note;
-    char text[sizeof note.text];
-    size_t alike = 0;
-
-    FOR_EACH(earlier, log->notes)
-        alike += text_equal(earlier->code, code);
-    if (alike >= PROBLEMS_QUOTED)
-        return;
-    vsnprintf(text, sizeof text, format, args);
-    TEXT_COPY(note.code, code);
-    TEXT_FORMAT(note.text, "%s:%zu: %s", log->input->path, line, text);
-    ARRAY_PUSH(log->notes, note);
-}
-
-PRINTF_LIKE(4)
-static void note_line(struct log *log, size_t line, const char *code, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    add_note(log, line, code, format, args);
-    va_end(args);
+    return buffer_text(&log->header);
 }
 
 void log_note(struct log *log, const char *code, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    add_note(log, log->input->line, code, format, args);
+    log_notes_add_list(&log->notes, log->input->line, code, format, args);
     va_end(args);
 }
 
@@ -127,21 +166,20 @@ void log_lose_sample(struct log *log, const char *cause, ...)
 {
     va_list args;
     va_start(args, cause);
-    add_note(log, log->input->line, "bad-line", cause, args);
+    log_notes_add_list(&log->notes, log->input->line, "bad-line", cause, args);
     va_end(args);
-    log->lost++;
+    log->notes.lost++;
 }
 
 void log_refuse(struct log *log, const char *cause, ...)
 {
-    char text[sizeof log->refusal.message];
+    char text[sizeof log->notes.refusal.message];
     va_list args;
 
     va_start(args, cause);
     vsnprintf(text, sizeof text, cause, args);
     va_end(args);
-    error_set(&log->refusal, "%s:%zu: %s", log->input->path, log->input->line, text);
-    log->refused = true;
+    log_notes_refuse(&log->notes, log->input->line, "%s", text);
 }
 
 void log_pass_over(struct log *log)
@@ -164,229 +202,199 @@ void log_cut_short(struct log *log)
     log->cut = true;
 }
 
-static bool follows(int64_t earlier, int64_t later)
+static enum date_order date_order(const struct log *log)
 {
-    return later - earlier > -30 * MINUTE && later - earlier < 2 * DAY;
+    return log->surveyed_order ? log->surveyed_order : date_evidence_order(&log->dates);
 }
 
-/* Of a stamp's readings, takes the one that follows on from the stamp before. */
-static int64_t read_clock(struct log *log, struct stamp stamp)
+enum date_order log_survey_result(const struct log *log)
 {
-    int64_t time = stamp.time;
-
-    if (log->now == UNKNOWN) {
-        log->offset = 0;
-    } else if (stamp.wrap != log->wrap) {
-        log->offset += log->now - time;
-    } else if (stamp.wrap) {
-        log->offset += time < log->now - stamp.wrap / 2 ? stamp.wrap : 0;
-    } else if (!follows(log->now, time)) {
-        if (follows(log->now, stamp.alternative))
-            time = stamp.alternative;
-        else if (follows(log->now_otherwise, time))
-            log->offset += log->now - log->now_otherwise;
-    }
-    log->offset = MIN(MAX(log->offset, -TIME_MAX / 2), TIME_MAX / 2);
-    log->now = time;
-    log->now_otherwise = time == stamp.time ? stamp.alternative : stamp.time;
-    log->wrap = stamp.wrap;
-    return time + log->offset;
+    if (!log->surveying)
+        return DATE_ORDER_UNKNOWN;
+    return date_order(log) == DATE_DAY_FIRST ? DATE_DAY_FIRST : DATE_MONTH_FIRST;
 }
 
-static int64_t within_range(int64_t time)
+static void describe_job(struct log *log, const struct log_stream *stream)
 {
-    return MIN(MAX(time, 0), TIME_MAX / 2);
-}
+    struct timing timing = lookahead_timing(stream->held.at, stream->held.count);
+    const struct row *first = timing.coarse && log->options->interval ? NULL : timing.first;
+    struct job *job = &log->job;
 
-static int64_t time_of(struct log *log, const struct row *row, struct member *member)
-{
-    if (!log->timed) {
-        bool advances = member->last != UNKNOWN && row->kind != ROW_PROCESS;
-        return within_range(MAX(member->last, 0) + (advances ? log->job.interval : 0));
-    }
-    int64_t time = row->stamp.time == UNKNOWN ? log->job.start : read_clock(log, row->stamp);
-    time = within_range(within_range(time) + member->shift);
-    if (time >= member->last || row->kind == ROW_PROCESS)
-        return time;
-
-    /* A date line has whole seconds, so it may seem a little earlier than a row before it. */
-    if (member->last - time >= SECOND || row->stamp_is_own) {
-        if (log->steps_back++ == 0)
-            note_line(log, row->line, "clock-step",
-                      "the time goes back by %s; later rows were moved to follow on.",
-                      units_duration(member->last - time).text);
-        member->shift = within_range(member->shift + member->last - time);
-    }
-    return member->last;
-}
-
-static void announce(struct log *log)
-{
-    FOR_EACH(member, log->roster.members) {
-        if (!member->announced)
-            sink_device(log->sink, &member->device);
-        member->announced = true;
-    }
-}
-
-static void flush(struct log *log)
-{
-    announce(log);
-    FOR_EACH(member, log->roster.members) {
-        sink_samples(log->sink, &member->table.samples);
-        table_clear(&member->table);
-    }
-    sink_flush(log->sink);
-}
-
-static void place_row(struct log *log, const struct row *row)
-{
-    int id = roster_find(&log->roster, row);
-    struct member *member = &log->roster.members.at[id];
-    int64_t time = time_of(log, row, member);
-
-    if (id >= LOG_DEVICES_MAX) {
-        log_refuse(log, "the log names more than %d GPUs", LOG_DEVICES_MAX);
-    } else if (row->kind == ROW_PROCESS) {
-        struct fact fact = {.kind = FACT_PROCESS, .process = row->process};
-        fact.process.device = id;
-        fact.process.time = time;
-        announce(log);
-        sink_fact(log->sink, &fact);
+    if (first) {
+        job->start = first->time;
+        job->interval = timing.interval;
+        job->clock = first->stamp.wrap || first->relative ? JOB_CLOCK_RELATIVE : JOB_CLOCK_WALL;
     } else {
-        member->last = time;
-        table_add(&member->table, time, &row->reading);
-        if (member->table.samples.rows >= ROWS_PER_FLUSH)
-            flush(log);
+        job->start = 0;
+        job->interval = log->options->interval ? log->options->interval : SECOND;
+        job->clock = log->options->interval ? JOB_CLOCK_RELATIVE : JOB_CLOCK_ASSUMED;
     }
-}
-
-static int compare_times(const void *a, const void *b)
-{
-    return (*(const int64_t *)a > *(const int64_t *)b) -
-           (*(const int64_t *)a < *(const int64_t *)b);
-}
-
-/* Follows the first GPU through the held rows, to see whether it has times and how far apart. */
-static void study_times(struct log *log)
-{
-    struct roster trial = {.burst_size = log->roster.burst_size, .pause = log->roster.pause};
-    ARRAY(int64_t) waits = {0};
-    size_t rows = 0, stamped = 0, repeated = 0;
-    const struct row *first = NULL;
-    int64_t last = UNKNOWN;
-
-    FOR_EACH(row, log->held) {
-        if (!first && row->stamp.time != UNKNOWN)
-            first = row;
-        if (row->kind != ROW_SAMPLE || roster_find(&trial, row) != 0)
-            continue;
-        rows++;
-        if (row->stamp.time == UNKNOWN ||
-            (row->stamp.time == last && !row->stamp_is_own && !row->begins_burst))
-            continue;
-        stamped++;
-        repeated += row->stamp.time == last;
-        if (last != UNKNOWN && row->stamp.time > last)
-            ARRAY_PUSH(waits, row->stamp.time - last);
-        last = row->stamp.time;
-    }
-    log->timed = first && 2 * stamped > rows - (rows == 2);
-    bool coarse = log->timed && 2 * repeated + 1 >= stamped && repeated > 1;
-    if (log->timed) {
-        log->job.start = first->stamp.time;
-        log->job.clock = first->stamp.wrap || first->relative ? JOB_CLOCK_RELATIVE : JOB_CLOCK_WALL;
-    }
-    if (log->timed && waits.count) {
-        qsort(waits.at, waits.count, sizeof *waits.at, compare_times);
-        log->job.interval = waits.at[(waits.count - 1) / 2];
-    }
-    if (coarse && log->options->interval)
-        log->timed = false;
-    else if (coarse)
-        note_line(log, first->line, "coarse-times",
-                  "many samples share one time, so means and energy are rough. Give the real "
-                  "interval with -i, or, if several GPUs take turns, their number with --gpus.");
-    free(waits.at);
-    roster_free(&trial);
-}
-
-static void start(struct log *log)
-{
-    log->started = true;
-    log->roster.burst_size =
-        log->options->gpus ? log->options->gpus
-                           : row_burst_size(log->held.at, log->held.count, &log->roster.pause);
-    study_times(log);
-    if (!log->timed) {
-        log->job.start = 0;
-        log->job.interval = log->options->interval ? log->options->interval : SECOND;
-        log->job.clock = log->options->interval ? JOB_CLOCK_RELATIVE : JOB_CLOCK_ASSUMED;
-    }
-    sink_job(log->sink, &log->job);
-    if (log->job.clock == JOB_CLOCK_ASSUMED)
-        sink_note(log->sink, "interval-assumed",
+    if (first && timing.coarse)
+        log_notes_add(
+            &log->notes, first->line, "coarse-times",
+            "many samples share one time, so means and energy are rough. Give the real "
+            "interval with -i, or, if several GPUs take turns, their number with --gpus.");
+    log->output.setting.timed = first != NULL;
+    log->output.setting.interval = job->interval == UNKNOWN ? SECOND : job->interval;
+    sink_job(log->output.sink, job);
+    if (job->clock == JOB_CLOCK_ASSUMED)
+        sink_note(log->output.sink, "interval-assumed",
                   "%s has no times, so 1 s between samples was assumed and there is no energy "
                   "figure. Give the real interval with -i.",
                   log->input->path);
-    FOR_EACH(row, log->held)
-        place_row(log, row);
-    log->held.count = 0;
+}
+
+static void start_stream(struct log *log, struct log_stream *stream)
+{
+    if (stream->started || stream->held.count == 0)
+        return;
+    /* Times with no date are counted from the same midnight in all streams. */
+    stream->clock = log->first_clock;
+    if (!log->first_clock.running && stream->held.at->stamp.wrap)
+        log_clock_read(&log->first_clock, &stream->held.at->stamp, date_order(log));
+    log_stream_resolve(stream, log->options->gpus, date_order(log));
+    if (!log->started) {
+        log->started = true;
+        log->first_order = date_order(log);
+        describe_job(log, stream);
+    }
+    log_stream_start(stream, &log->output);
+}
+
+/* The stream that has shown the most goes first, since it describes the job. */
+static void start_all(struct log *log)
+{
+    struct log_stream *fullest = &log->writers.at[0].stream;
+
+    FOR_EACH(writer, log->writers)
+        fullest = writer->stream.held.count > 2 * fullest->held.count ? &writer->stream : fullest;
+    start_stream(log, fullest);
+    FOR_EACH(writer, log->writers)
+        start_stream(log, &writer->stream);
+}
+
+static void stop_holding(struct log *log)
+{
+    log->surveying = !log->started && log->dates.needed && !log->dates.shown &&
+                     !log->surveyed_order && log->input->size && !log->options->start_only;
+    if (log->surveying)
+        return;
+    if (log->held < HELD_IN_LOG_MAX) {
+        start_stream(log, &log->writer->stream);
+        return;
+    }
+    start_all(log);
+    FOR_EACH(writer, log->writers)
+        log_stream_release(&writer->stream, &log->output);
+}
+
+/* Gives the row the date line's time if it has none. Fails if that is impossible. */
+static bool stamp_row(struct log *log, struct row *row)
+{
+    struct writer *writer = log->writer;
+    /* A batch script may print the date, and then have a launcher run nvidia-smi. */
+    const struct date_line *date = writer->date.line ? &writer->date : &log->writers.at[0].date;
+    bool fresh = date->line != writer->date_used;
+
+    row->stamp_is_own = row->stamp.time != UNKNOWN;
+    if (!row->stamp_is_own && date->impossible)
+        return false;
+    if (!row->stamp_is_own && date->line)
+        row->stamp = date->stamp;
+    if (row->kind == ROW_SAMPLE) {
+        row->begins_burst = fresh || (writer->after_header && (row->stamp_is_own || !date->line));
+        writer->after_header = false;
+        writer->date_used = date->line;
+    }
+    if (row->stamp.time != UNKNOWN)
+        date_evidence_add(&log->dates, &row->stamp, row->line);
+    if (row->stamp.local && !log->first_local_time)
+        log->first_local_time = row->line;
+    return true;
 }
 
 void log_add(struct log *log, const char *format, struct row *row)
 {
+    struct writer *writer = log->writer;
+
     if (!*log->job.format)
         TEXT_COPY(log->job.format, format);
     row->line = log->input->line;
-    row->stamp_is_own = row->stamp.time != UNKNOWN;
-    if (!row->stamp_is_own)
-        row->stamp = log->stamp;
-    if (row->kind == ROW_SAMPLE) {
-        row->begins_burst = log->burst_begins && (log->stamp_is_fresh || row->stamp_is_own ||
-                                                  row->stamp.time == UNKNOWN);
-        log->burst_begins = log->stamp_is_fresh = false;
-        log->samples++;
-    }
-    if (log->started) {
-        place_row(log, row);
+    if (!stamp_row(log, row)) {
+        if (row->kind == ROW_SAMPLE)
+            log_lose_sample(log, "the date before this sample is impossible.");
         return;
     }
-    ARRAY_PUSH(log->held, *row);
-    if (log->held.count == LOOKAHEAD)
-        start(log);
+    if (writer->samples == 0)
+        writer->place = log_output_place(&log->output, writer->prefix.place);
+    writer->samples += row->kind == ROW_SAMPLE;
+    log->samples += row->kind == ROW_SAMPLE;
+    row->stream = (size_t)(writer - log->writers.at);
+    row->place = writer->place;
+    row->headers = writer->headers;
+    if (!*row->gpu.host && *writer->prefix.host)
+        TEXT_COPY(row->gpu.host, writer->prefix.host);
+
+    if (log->surveying)
+        return;
+    if (writer->stream.started)
+        log_stream_add(&writer->stream, row, date_order(log), &log->output);
+    else
+        log_stream_hold(&writer->stream, row);
+    if (writer->stream.held.count == LOG_STREAM_HELD_MAX || log->held >= HELD_IN_LOG_MAX)
+        stop_holding(log);
+}
+
+static void note_doubts_about_times(struct log *log)
+{
+    enum date_order order = date_evidence_order(&log->dates);
+
+    if (log->first_local_time && zone_unknown())
+        log_notes_add(&log->notes, log->first_local_time, "unknown-time-zone",
+                      "TZ=%.80s is not a time zone that this machine knows, so local times were "
+                      "read as UTC. Use a name such as TZ=America/New_York.",
+                      zone_unknown());
+    if (log->dates.first_doubt && !order)
+        log_notes_add(&log->notes, log->dates.first_doubt, "ambiguous-date",
+                      "this date is ambiguous: its day or its month may come first. It was read "
+                      "month first. Write the year first, as nvidia-smi does, to be sure.");
+    else if (log->dates.first_doubt &&
+             (order == DATE_DAY_FIRST) != (log->first_order == DATE_DAY_FIRST))
+        log_notes_add(
+            &log->notes, log->dates.first_doubt, "ambiguous-date",
+            "only later rows showed that this date has its %s first, so the report's "
+            "dates are wrong and its durations right. Read the log from a file, not a pipe.",
+            order == DATE_DAY_FIRST ? "day" : "month");
 }
 
 static void conclude(struct log *log)
 {
     struct fact end = fact_new(FACT_END);
 
-    if (!log->started)
-        start(log);
-    if (log->steps_back > 2 && 4 * log->steps_back > log->samples) {
-        log->refused = true;
-        error_set(&log->refusal, "%s: the rows are not in time order; sort them, earliest first",
-                  log->input->path);
-    }
-    flush(log);
+    start_all(log);
+    FOR_EACH(writer, log->writers)
+        log_stream_finish(&writer->stream, &log->output);
+    if (log->options->start_only || log->notes.refused)
+        return;
+    log_output_finish(&log->output, log->options->gpus);
+    if (log->output.setting.timed)
+        note_doubts_about_times(log);
     if (log->passed_over)
-        note_line(log, log->first_passed_over, "lines-passed-over",
-                  "this line is not part of a sample and was passed over (%zu in all).",
-                  log->passed_over);
-    FOR_EACH(note, log->notes)
-        sink_fact(log->sink, &(struct fact){.kind = FACT_NOTE, .note = *note});
-    sink_loss(log->sink, (struct loss){.samples = log->lost});
+        log_notes_add(&log->notes, log->first_passed_over, "lines-passed-over",
+                      "this line is not part of a sample and was passed over (%zu in all).",
+                      log->passed_over);
+    log_notes_deliver(&log->notes, log->output.sink);
     if (!log->cut && !log->input->truncated)
-        sink_fact(log->sink, &end);
+        sink_fact(log->output.sink, &end);
 }
 
 static void refuse_empty(struct log *log)
 {
-    log->refused = true;
-    if (log->notes.count)
-        error_set(&log->refusal, "%s No sample could be read.", log->notes.at[0].text);
+    log->notes.refused = true;
+    if (log->notes.list.count)
+        error_set(&log->notes.refusal, "%s No sample could be read.", log->notes.list.at[0].text);
     else
-        error_set(&log->refusal,
+        error_set(&log->notes.refusal,
                   "%s: no GPU samples found; %s. For nvidia-smi CSV with neither header nor "
                   "units, name its fields with --columns",
                   log->input->path, import_expected);
@@ -394,15 +402,18 @@ static void refuse_empty(struct log *log)
 
 bool log_finish(struct log *log, struct error *error)
 {
-    if (!log->refused && log_is_empty(log))
+    if (!log->notes.refused && log_is_empty(log))
         refuse_empty(log);
-    if (!log->refused)
+    if (!log->notes.refused && !log->surveying)
         conclude(log);
 
-    bool read = !log->refused || FAIL(error, "%s", log->refusal.message);
-    roster_free(&log->roster);
-    free(log->held.at);
-    free(log->notes.at);
+    bool read = !log->notes.refused || FAIL(error, "%s", log->notes.refusal.message);
+    FOR_EACH(writer, log->writers)
+        free(writer->stream.held.at);
+    free(log->writers.at);
+    log_output_free(&log->output);
+    log_notes_free(&log->notes);
+    buffer_free(&log->header);
     free(log);
     return read;
 }

@@ -3,13 +3,21 @@
 #pragma once
 
 #include "import/import.h"
+#include "import/prefix.h"
 #include "import/row.h"
 
 enum { LOG_DEVICES_MAX = 4096 };
 
 struct log;
 
-struct log *log_new(struct input *input, const struct import_options *options, struct sink *sink);
+/* `order` is what an earlier reading of the same file found, if there was one. */
+struct log *log_new(struct input *input, const struct import_options *options,
+                    enum date_order order, struct sink *sink);
+
+/* Where its first rows leave the order of day and month open, a file that can be read again is
+ * first read for that alone. Returns the order if this was such a survey, of which the sink has
+ * heard nothing; otherwise DATE_ORDER_UNKNOWN. */
+enum date_order log_survey_result(const struct log *log);
 
 /* Frees the log. Fails if it was refused or held no sample. */
 bool log_finish(struct log *log, struct error *error);
@@ -17,6 +25,19 @@ bool log_finish(struct log *log, struct error *error);
 bool log_wants_more(const struct log *log);
 bool log_is_empty(const struct log *log);
 const struct import_options *log_options(const struct log *log);
+struct input *log_input(const struct log *log);
+
+/* Each process whose lines a launcher labels has a stream, numbered from 1. Stream 0 has the other
+ * lines. Opening one forgets what was said of it, so it must have no rows yet. Both calls make it
+ * the one that the following lines belong to. */
+void log_open_stream(struct log *log, size_t stream, const struct prefix *prefix);
+void log_select_stream(struct log *log, size_t stream);
+
+/* Whether the current stream's prefix may be only a word in some other program's output. */
+bool log_stream_is_doubtful(const struct log *log);
+
+/* Whether there are samples on lines with no prefix. */
+bool log_has_bare_samples(const struct log *log);
 
 /* A format may set its `format` and `command` until the first samples are out. */
 struct job *log_job(struct log *log);
@@ -26,8 +47,14 @@ struct job *log_job(struct log *log);
 void log_set_time(struct log *log, struct stamp stamp, bool firm);
 void log_release_time(struct log *log);
 
-/* The next row is the first of a sample of all GPUs. */
-void log_begin_burst(struct log *log);
+/* The rows that follow have no time that can be believed, and are lost. */
+void log_lose_time(struct log *log);
+
+/* A line that names the columns. The next row is the first of a sample of all GPUs. */
+void log_header(struct log *log, const char *line);
+
+/* The last such line, in any stream; empty if there was none. */
+const char *log_last_header(struct log *log);
 
 void log_add(struct log *log, const char *format, struct row *row);
 

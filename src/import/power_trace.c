@@ -1,11 +1,11 @@
 /* HWEnergyTracer.jl's trace, which `gpuwhy power` writes too: five header lines, then rows. */
 #include <ctype.h>
 #include <limits.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "import/formats.h"
 #include "import/spaced.h"
 
@@ -13,15 +13,16 @@ struct state {
     enum vendor vendor; /* VENDOR_NONE until the title */
     int index;
     struct spaced table;
+    const struct unit *time_unit;
 };
 
 static const struct spaced_heading headings[] = {
-    {"Power(W)", METRIC_POWER, "W"},
-    {"Temperature(C)", METRIC_TEMP, "C"},
-    {"Util.gpu(%)", METRIC_UTIL, "%"},
-    {"Util.mem(%)", METRIC_MEM_UTIL, "%"},
-    {"Clock.sm(MHz)", METRIC_SM_CLOCK, "MHz"},
-    {"Clock.memory(MHz)", METRIC_MEM_CLOCK, "MHz"},
+    {"Power", METRIC_POWER, "W"},
+    {"Temperature", METRIC_TEMP, "C"},
+    {"Util.gpu", METRIC_UTIL, "%"},
+    {"Util.mem", METRIC_MEM_UTIL, "%"},
+    {"Clock.sm", METRIC_SM_CLOCK, "MHz"},
+    {"Clock.memory", METRIC_MEM_CLOCK, "MHz"},
     {NULL, METRIC_NONE, NULL},
 };
 
@@ -34,15 +35,29 @@ static enum vendor vendor_in_title(const char *line)
     return text_equal(line, "Intel hwmon Power Trace") ? VENDOR_INTEL : VENDOR_NONE;
 }
 
+static void read_headings(struct state *state, struct log *log, char *line)
+{
+    struct unit_text unit = unit_in_heading(line);
+
+    state->time_unit = unit_named(unit.text, "s");
+    if (state->time_unit)
+        spaced_read_headings(&state->table, log, line, headings);
+    else
+        log_refuse(log, "'%s' is no unit of time that gpuwhy knows", unit.text);
+}
+
 static void read_row(struct state *state, struct log *log, char *line)
 {
     struct row row = row_new(ROW_SAMPLE);
 
     if (!spaced_read_row(&state->table, log, line, &row.reading))
         return;
-    const char *end = units_parse_fixed(state->table.words[0], 9, &row.stamp.time);
-    if (!end || *end || row.stamp.time < 0 || row.stamp.time >= TIME_MAX) {
-        log_lose_sample(log, "'%.40s' is not a time in seconds.", state->table.words[0]);
+    char *end, *comma = strchr(state->table.words[0], ',');
+    if (comma)
+        *comma = '.';
+    double time = strtod(state->table.words[0], &end) * state->time_unit->size * SECOND;
+    if (*end || !(time >= 0 && time < (double)TIME_MAX)) {
+        log_lose_sample(log, "'%.40s' is not a time.", state->table.words[0]);
         return;
     }
     /* For AMD that column is the share of memory in use, not how busy it is. */
@@ -50,7 +65,7 @@ static void read_row(struct state *state, struct log *log, char *line)
         reading_set(&row.reading, METRIC_MEM_USED_PCT, reading_get(&row.reading, METRIC_MEM_UTIL));
         row.reading.known &= ~METRIC_BIT(MEM_UTIL);
     }
-    row.stamp.alternative = row.stamp.time;
+    row.stamp.time = row.stamp.day_first = llround(time);
     row.relative = true;
     row.gpu.vendor = state->vendor;
     row.gpu.index = state->index;
@@ -69,8 +84,8 @@ static bool take_line(void *opaque, struct log *log, char *line)
         return false;
     else if (id)
         state->index = (int)(strtol(id, NULL, 10) & INT_MAX);
-    else if (text_after(line, "Time(s)"))
-        spaced_read_headings(&state->table, line, headings);
+    else if (text_after(line, "Time("))
+        read_headings(state, log, line);
     else if (state->table.count && isdigit((unsigned char)*line))
         read_row(state, log, line);
     else

@@ -4,46 +4,50 @@
 
 #include "base/text.h"
 
-/* The best name that both have decides. */
-static bool is_about(const struct row *row, int index, const struct member *member)
+static bool differ(const char *a, const char *b)
+{
+    return *a && *b && !text_equal(a, b);
+}
+
+static bool is_on_same_host(const struct row *row, const struct member *member)
+{
+    const char *a = row->gpu.host, *b = member->device.host;
+
+    return *a && *b ? text_equal(a, b) : row->place == member->place;
+}
+
+/* The best name that both have decides. A UUID or a serial number holds across ranks, but a board
+ * with two GPUs has one serial number, and a log that was made anonymous may have one UUID. */
+static bool is_about(const struct row *row, const struct member *member)
 {
     const struct device *a = &row->gpu, *b = &member->device;
 
-    if (b->kind != DEVICE_GPU || (*a->host && *b->host && !text_equal(a->host, b->host)))
+    if (b->kind != DEVICE_GPU || differ(a->uuid, b->uuid) || differ(a->serial, b->serial))
         return false;
-    if (*a->uuid && *b->uuid && !text_equal(a->uuid, b->uuid))
+    bool same_uuid = *a->uuid && *b->uuid, same_serial = *a->serial && *b->serial;
+    if (same_uuid && row->stream != member->series.stream)
+        return true;
+    if (!same_uuid && !same_serial && !is_on_same_host(row, member))
         return false;
     if (*a->pci && *b->pci)
         return text_equal(a->pci, b->pci);
-    if (index >= 0)
-        return index == b->index;
+    if (a->index >= 0)
+        return a->index == b->index;
     if (*row->bus && *member->bus)
         return text_equal(row->bus, member->bus);
     if (*row->bus && *b->pci)
         return strtol(row->bus, NULL, 16) == strtol(strchr(b->pci, ':') + 1, NULL, 16);
-    if (*a->uuid && *b->uuid)
-        return true;
-    return *a->serial && text_equal(a->serial, b->serial);
+    return same_uuid || same_serial;
 }
 
-static int take_position(struct roster *roster, const struct row *row)
-{
-    bool paused = roster->pause && row->stamp_is_own &&
-                  stamp_since(row->stamp, roster->previous) >= roster->pause / 10 * 9;
-
-    if (row->begins_burst || paused || roster->position >= roster->burst_size)
-        roster->position = 0;
-    if (row->stamp_is_own)
-        roster->previous = row->stamp.time;
-    return (int)roster->position++;
-}
-
-static struct member *add_member(struct roster *roster, struct device device)
+static struct member *add_member(struct roster *roster, struct device device, const struct row *row)
 {
     device.id = (int)roster->members.count;
     ARRAY_PUSH(roster->members,
                (struct member){.device = device,
-                               .last = UNKNOWN,
+                               .place = row->place,
+                               .line = row->line,
+                               .series.stream = row->stream,
                                .table.samples = {.device = device.id, .ticks = true}});
     return &roster->members.at[device.id];
 }
@@ -61,44 +65,52 @@ static void learn(struct member *member, char *known, size_t size, const char *s
 
 static struct member *find_gpu(struct roster *roster, const struct row *row)
 {
-    int index = row_names_its_gpu(row) ? row->gpu.index : take_position(roster, row);
     int gpus = 0;
 
-    FOR_EACH(member, roster->members) {
-        if (is_about(row, index, member))
+    /* GPUs come in the same order each time, so the search starts where it last ended. */
+    size_t from = roster->members.count ? roster->members.at[roster->last].next : 0;
+    for (size_t i = 0; i < roster->members.count; i++) {
+        struct member *member = &roster->members.at[(from + i) % roster->members.count];
+        if (is_about(row, member))
             return member;
-        gpus += member->device.kind == DEVICE_GPU && text_equal(member->device.host, row->gpu.host);
     }
-    /* After a plain table, which has no UUIDs, CSV rows come in the table's order. */
     FOR_EACH(member, roster->members) {
         const struct device *known = &member->device;
-        if (index < 0 && known->kind == DEVICE_GPU && !*row->gpu.pci && !*known->uuid &&
-            !*known->serial && !*member->bus)
+        if (row->gpu.index >= 0 || known->kind != DEVICE_GPU || !is_on_same_host(row, member))
+            continue;
+        /* After a plain table, which has no UUIDs, CSV rows come in the table's order. */
+        if (!*row->gpu.pci && !*known->uuid && !*known->serial && !*member->bus)
             return member;
+        gpus++;
     }
     struct device device = row->gpu;
-    device.index = index >= 0 ? index : gpus;
-    return add_member(roster, device);
+    device.index = device.index >= 0 ? device.index : gpus;
+    return add_member(roster, device, row);
 }
 
-static int find_instance(struct roster *roster, const struct device *gpu, const struct row *row)
+static struct member *find_instance(struct roster *roster, const struct device *gpu,
+                                    const struct row *row)
 {
     struct device device =
         device_new(DEVICE_MIG, VENDOR_NVIDIA, gpu->index % 10000 * 100 + row->slot);
 
     device.parent = gpu->id;
     device.instance = row->instance;
+    TEXT_COPY(device.host, gpu->host);
     FOR_EACH(member, roster->members) {
         if (member->device.parent == device.parent && member->device.index == device.index)
-            return member->device.id;
+            return member;
     }
-    return add_member(roster, device)->device.id;
+    return add_member(roster, device, row);
 }
 
-int roster_find(struct roster *roster, const struct row *row)
+struct member *roster_find(struct roster *roster, const struct row *row)
 {
     struct member *member = find_gpu(roster, row);
 
+    roster->members.at[roster->last].next = (size_t)member->device.id;
+    roster->last = (size_t)member->device.id;
+    LEARN(member, row, host);
     LEARN(member, row, name);
     LEARN(member, row, uuid);
     LEARN(member, row, pci);
@@ -107,13 +119,14 @@ int roster_find(struct roster *roster, const struct row *row)
     LEARN(member, row, driver);
     if (*row->bus)
         TEXT_COPY(member->bus, row->bus);
-    return row->kind == ROW_INSTANCE ? find_instance(roster, &member->device, row)
-                                     : member->device.id;
+    return row->kind == ROW_INSTANCE ? find_instance(roster, &member->device, row) : member;
 }
 
 void roster_free(struct roster *roster)
 {
-    FOR_EACH(member, roster->members)
+    FOR_EACH(member, roster->members) {
         table_free(&member->table);
+        free(member->series.interleaving.window.at);
+    }
     free(roster->members.at);
 }

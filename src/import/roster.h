@@ -1,28 +1,26 @@
 /* The devices of a log, and which of them each row is about. */
 #pragma once
 
-#include "import/row.h"
-#include "model/sink.h"
+#include "import/series.h"
 
 struct member {
     struct device device;
+    int place; /* as a row's */
     char bus[8];
+    size_t line;    /* where it first appeared */
     bool announced; /* as it is now */
-    int64_t last;   /* the time of its last row, or UNKNOWN */
-    int64_t shift;  /* added to its times, after the clock went back */
+    size_t next;    /* the GPU that was asked for after it, last time */
+    struct series series;
     struct table table;
 };
 
-/* Zero it, and set what row_burst_size() found. */
+/* It starts zeroed. */
 struct roster {
     ARRAY(struct member) members;
-    size_t burst_size;
-    int64_t pause;
-    size_t position;  /* of the next row in its burst */
-    int64_t previous; /* the time on the last row that named no GPU */
+    size_t last; /* the GPU that was last asked for */
 };
 
-/* Returns the device's id, adding it if it is new. A process's is that of its GPU. */
-int roster_find(struct roster *roster, const struct row *row);
+/* Adds the device if it is new. A process's is its GPU. It stays valid until the next call. */
+struct member *roster_find(struct roster *roster, const struct row *row);
 
 void roster_free(struct roster *roster);

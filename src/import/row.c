@@ -199,3 +199,15 @@ size_t row_burst_size(const struct row *rows, size_t count, int64_t *pause)
     free(all.rows.at);
     return size;
 }
+
+int bursts_take_place(struct bursts *bursts, const struct row *row)
+{
+    bool paused = bursts->pause && row->stamp_is_own &&
+                  stamp_since(row->stamp, bursts->previous) >= bursts->pause / 10 * 9;
+
+    if (row->begins_burst || paused || bursts->position >= bursts->size)
+        bursts->position = 0;
+    if (row->stamp_is_own)
+        bursts->previous = row->stamp.time;
+    return (int)bursts->position++;
+}

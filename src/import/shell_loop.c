@@ -51,6 +51,8 @@ static bool take_line(void *opaque, struct log *log, char *line)
         TEXT_FORMAT(both, "%s %s", state->date, line);
         stamp_parse(both, &stamp);
     }
+    if (parts == STAMP_IMPOSSIBLE)
+        log_lose_time(log);
     if (parts == STAMP_TIME || parts == STAMP_BOTH)
         log_set_time(log, stamp, false);
     return parts != STAMP_NONE;

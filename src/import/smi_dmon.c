@@ -19,9 +19,9 @@ static const struct spaced_heading headings[] = {
     {"mem", METRIC_MEM_UTIL, "%"},
     {"mclk", METRIC_MEM_CLOCK, "MHz"},
     {"pclk", METRIC_SM_CLOCK, "MHz"},
-    {"fb", METRIC_MEM_USED, "MB"},
-    {"rxpci", METRIC_PCIE_RX, "MB/s"},
-    {"txpci", METRIC_PCIE_TX, "MB/s"},
+    {"fb", METRIC_MEM_USED, "MiB"},
+    {"rxpci", METRIC_PCIE_RX, "MiB/s"},
+    {"txpci", METRIC_PCIE_TX, "MiB/s"},
     {"sbecc", METRIC_ECC_CORRECTED, ""},
     {"dbecc", METRIC_ECC_UNCORRECTED, ""},
     {NULL, METRIC_NONE, NULL},
@@ -35,20 +35,38 @@ static char *without_commas(char *line)
     return line;
 }
 
-static bool take_comment(struct spaced *table, char *line)
+/* dmon's MB are MiB. */
+static void read_units(struct spaced *table, struct log *log, char *line)
+{
+    /* Where a unit is missing or has a space in it, the others cannot be matched to columns. */
+    if (text_split_words(line, table->words, LENGTH(table->words)) != table->count)
+        return;
+    for (size_t i = 0; i < table->count; i++) {
+        const char *unit = table->words[i];
+        spaced_set_unit(table, log, i,
+                        text_equal(unit, "MB")     ? "MiB"
+                        : text_equal(unit, "MB/s") ? "MiB/s"
+                                                   : unit);
+    }
+}
+
+static bool take_comment(struct spaced *table, struct log *log, char *line)
 {
     const char *first = line + 1 + strspn(line + 1, " \t");
     bool names = text_after(first, "gpu") || text_after(first, "Date") || text_after(first, "Time");
 
     /* pmon looks the same, but its rows are processes. */
     if (names && strstr(first, "gpu") && !strstr(first, "pid") && !strchr(first, '.')) {
-        spaced_read_headings(table, without_commas(line + 1), headings);
+        log_header(log, line);
+        spaced_read_headings(table, log, without_commas(line + 1), headings);
         return true;
     }
-    bool ours = table->count > 0;
+    bool units = table->count > 0 && strstr(first, "Idx");
     if (names && strstr(first, "pid"))
         table->count = 0;
-    return ours && strstr(first, "Idx");
+    if (units)
+        read_units(table, log, without_commas(line + 1));
+    return units;
 }
 
 static bool read_time(const struct spaced *table, struct stamp *stamp)
@@ -68,7 +86,7 @@ static bool take_line(void *state, struct log *log, char *line)
     int64_t index;
 
     if (*line == '#')
-        return take_comment(table, line);
+        return take_comment(table, log, line);
     struct stamp stamp;
     if (table->count == 0 || !isdigit((unsigned char)*line) || strchr(line, '/') ||
         (strchr(line, ':') && !spaced_word(table, "Time") &&
@@ -85,6 +103,7 @@ static bool take_line(void *state, struct log *log, char *line)
         log_lose_sample(log, "the row's date or time cannot be read.");
     } else {
         row.gpu.index = (int)index;
+        row.once_a_second = row.stamp.time != UNKNOWN;
         log_add(log, "nvidia-smi dmon log", &row);
     }
     return true;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "base/units.h"
+#include "import/number.h"
 
 enum role {
     GAUGE,
@@ -61,6 +61,8 @@ static const struct smi_field all_fields[] = {
     {"fan.speed",                NULL,         GAUGE,  METRIC_FAN,            .unit = "%"},
     {"clocks.current.graphics",  "clocks.gr",  GAUGE,  METRIC_SM_CLOCK,       .unit = "MHz"},
     {"clocks.current.sm",        "clocks.sm",  GAUGE,  METRIC_SM_CLOCK,       .unit = "MHz", .rank = 1},
+    {"clocks.max.graphics",      "clocks.max.gr", GAUGE, METRIC_SM_CLOCK_MAX, .unit = "MHz"},
+    {"clocks.max.sm",            NULL,         GAUGE,  METRIC_SM_CLOCK_MAX,   .unit = "MHz", .rank = 1},
     {"clocks.current.memory",    "clocks.mem", GAUGE,  METRIC_MEM_CLOCK,      .unit = "MHz"},
     {"pstate",                   NULL,         PSTATE, METRIC_PSTATE,         .unit = ""},
     {"pcie.link.gen.current",    "pcie.link.gen.gpucurrent", GAUGE, METRIC_PCIE_GEN, .unit = ""},
@@ -118,12 +120,29 @@ int smi_field_rank(const struct smi_field *field)
     return field->rank;
 }
 
+struct smi_column smi_column_new(const struct smi_field *field)
+{
+    return (struct smi_column){field, field && field->unit ? unit_named(field->unit, NULL) : NULL,
+                               false};
+}
+
+bool smi_column_set_unit(struct smi_column *column, const char *unit)
+{
+    const struct smi_field *field = column->field;
+
+    if (field && field->role == TIME)
+        column->utc = strcasecmp(unit, "UTC") == 0 || strcasecmp(unit, "GMT") == 0;
+    if (!field || !field->unit || !*field->unit || cell_is_unknown(unit))
+        return true;
+    column->unit = unit_named(unit, metric_table[field->metric].unit);
+    return column->unit != NULL;
+}
+
 static bool read_index(const char *cell, int *index)
 {
     int64_t number;
-    const char *end = units_parse_fixed(cell, 0, &number);
 
-    if (!end || *end || number < 0 || number > INT_MAX)
+    if (!cell_read_integer(cell, NULL, &number) || number < 0 || number > INT_MAX)
         return false;
     *index = (int)number;
     return true;
@@ -145,21 +164,27 @@ static bool read_reasons(const struct smi_field *field, const char *cell, struct
     return !*end;
 }
 
-bool smi_field_read(const struct smi_field *field, const char *cell, struct row *row)
+bool smi_column_read(const struct smi_column *column, const char *cell, struct notation *notation,
+                     struct row *row)
 {
+    const struct smi_field *field = column->field;
+
     if (cell_is_unknown(cell))
         return field->role != TIME;
 
     switch (field->role) {
     case GAUGE:
-        return cell_read(cell, field->metric, field->unit, &row->reading);
+        return cell_read(cell, field->metric, column->unit, notation, &row->reading);
     case PSTATE:
-        return cell_read(cell + (toupper(*cell) == 'P'), field->metric, "", &row->reading);
+        return cell_read(cell + (toupper(*cell) == 'P'), field->metric, NULL, NULL, &row->reading);
     case REASONS:
     case REASON:
         return read_reasons(field, cell, &row->reading);
     case TIME:
-        return stamp_parse(cell, &row->stamp) >= STAMP_TIME;
+        if (stamp_parse(cell, &row->stamp) < STAMP_TIME)
+            return false;
+        row->stamp.local &= !column->utc;
+        break;
     case INDEX:
         return read_index(cell, &row->gpu.index);
     case PCI:
@@ -190,17 +215,20 @@ bool smi_field_read(const struct smi_field *field, const char *cell, struct row 
     return true;
 }
 
-/* The unit after a cell's number, which may be empty; NULL if the cell is no number. */
+/* The metric table's unit for what the cell's number measures; empty if it states none, and NULL
+ * if the cell is no number. */
 static const char *unit_of(const char *cell)
 {
-    int64_t number;
-    const char *end = units_parse_fixed(cell, 0, &number);
-    if (!end)
+    struct number number;
+
+    if (!number_scan(cell, &number))
         return NULL;
-    end += strspn(end, " ");
-    bool known = !*end || text_equal(end, "%") || text_equal(end, "MiB") || text_equal(end, "W") ||
-                 text_equal(end, "MHz");
-    return known ? end : NULL;
+    const char *stated = number.end + strspn(number.end, " ");
+    const struct unit *unit = unit_named(stated, NULL);
+    if (!*stated)
+        return "";
+    /* Seconds, hours and the like are how other programs report progress. */
+    return unit && !text_equal(unit->base, "s") ? unit->base : NULL;
 }
 
 static const char *guess_by_shape(const char *cell)
@@ -219,7 +247,7 @@ static const char *guess_by_shape(const char *cell)
     if (*cell == 'P' && isdigit((unsigned char)cell[1]) && strlen(cell) <= 3)
         return "pstate";
     for (size_t i = 0; i < LENGTH(brands); i++) {
-        if (text_after(cell, brands[i]))
+        if (strncasecmp(cell, brands[i], strlen(brands[i])) == 0)
             return "name";
     }
     return NULL;
@@ -234,14 +262,13 @@ static const char *guess_by_unit(const struct cells *cells, const char *unit)
         alike += unit_of(*cell) && text_equal(unit_of(*cell), unit);
     if (alike > 1)
         return NULL;
-    return text_equal(unit, "W")     ? "power.draw"
-           : text_equal(unit, "%")   ? "utilization.gpu"
-           : text_equal(unit, "MiB") ? "memory.used"
-                                     : NULL;
+    return text_equal(unit, "W")   ? "power.draw"
+           : text_equal(unit, "%") ? "utilization.gpu"
+           : text_equal(unit, "B") ? "memory.used"
+                                   : NULL;
 }
 
-bool smi_fields_guess(const struct cells *cells, const struct smi_field **fields,
-                      struct buffer *doubts)
+bool smi_fields_guess(const struct cells *cells, struct smi_column *columns, struct buffer *doubts)
 {
     size_t with_unit = 0, bare = 0, shaped = 0, strange = 0;
     bool indexed = false;
@@ -262,10 +289,11 @@ bool smi_fields_guess(const struct cells *cells, const struct smi_field **fields
             name = "index";
             indexed = true;
         }
-        fields[i] = name ? smi_field_named(name) : NULL;
-        if (!name && unit)
-            buffer_printf(doubts, "%s%zu (%s)", doubts->size ? ", " : "", i + 1,
-                          *unit ? unit : "no unit");
+        columns[i] = smi_column_new(name ? smi_field_named(name) : NULL);
+        const char *stated = cell + strspn(cell, "0123456789+-., ");
+        if (!name && (unit || (isdigit((unsigned char)*cell) && strchr(cell, ' '))))
+            buffer_printf(doubts, "%s%zu (%.12s)", doubts->size ? ", " : "", i + 1,
+                          *stated ? stated : "no unit");
     }
     return (with_unit || (shaped && bare)) && 2 * strange < with_unit + bare + shaped;
 }

@@ -7,8 +7,9 @@
 #include "import/smi_fields.h"
 
 struct state {
-    ARRAY(const struct smi_field *) fields; /* of each column; NULL for one that is of no use */
-    char delimiter;
+    ARRAY(struct smi_column) columns;
+    struct notation notation;
+    bool after_header;
     bool any_row;
     bool in_other_query; /* such as --query-compute-apps, whose rows are processes */
     struct cells cells;
@@ -17,27 +18,54 @@ struct state {
 
 static void make_room(struct state *state)
 {
-    state->fields.count = state->cells.list.count;
-    ARRAY_RESERVE(state->fields, state->fields.count);
+    state->columns.count = state->cells.list.count;
+    ARRAY_RESERVE(state->columns, state->columns.count);
 }
 
 static bool has_metric(const struct state *state)
 {
-    FOR_EACH(field, state->fields) {
-        if (*field && smi_field_is_metric(*field))
+    FOR_EACH(column, state->columns) {
+        if (column->field && smi_field_is_metric(column->field))
             return true;
     }
     return false;
 }
 
-/* The cells of a header are names, and at least one is of a metric. */
-static bool take_header(struct state *state, const char *line)
+static void set_delimiter(struct state *state, struct log *log, char delimiter)
 {
+    if (delimiter != state->notation.delimiter)
+        state->notation = (struct notation){
+            .input = log_input(log), .row = &state->cells, .delimiter = delimiter};
+}
+
+static void set_unit(struct smi_column *column, struct log *log, const char *unit)
+{
+    if (smi_column_set_unit(column, unit))
+        return;
+    log_note(log, "unknown-unit",
+             "'%.30s' is no unit that gpuwhy knows for %s, so that column was left out.", unit,
+             smi_field_name(column->field));
+    column->field = NULL;
+}
+
+static void name_columns(struct state *state, struct log *log)
+{
+    make_room(state);
+    for (size_t i = 0; i < state->columns.count; i++) {
+        const char *heading = state->cells.list.at[i];
+        state->columns.at[i] = smi_column_new(smi_field_named(heading));
+        set_unit(&state->columns.at[i], log, unit_in_heading(heading).text);
+    }
+}
+
+/* The cells of a header are names, and at least one is of a metric. */
+static bool take_header(struct state *state, struct log *log, const char *line)
+{
+    if (isdigit((unsigned char)*line))
+        return false;
     char delimiter = cells_delimiter(line);
     bool any = false;
 
-    if (isdigit((unsigned char)*line))
-        return false;
     cells_split(&state->cells, line, delimiter);
     FOR_EACH(cell, state->cells.list) {
         if (isdigit((unsigned char)**cell))
@@ -49,11 +77,28 @@ static bool take_header(struct state *state, const char *line)
         return false;
     while (!*state->cells.list.at[state->cells.list.count - 1])
         state->cells.list.count--;
-    make_room(state);
-    for (size_t i = 0; i < state->fields.count; i++)
-        state->fields.at[i] = smi_field_named(state->cells.list.at[i]);
-    state->delimiter = delimiter;
+    name_columns(state, log);
+    set_delimiter(state, log, delimiter);
     return true;
+}
+
+/* Someone may have moved the units to a row of their own, below the header. */
+static bool take_units(struct state *state, struct log *log, const char *line)
+{
+    size_t units = 0;
+
+    if (strpbrk(line, "0123456789"))
+        return false;
+    cells_split(&state->cells, line, state->notation.delimiter);
+    for (size_t i = 0; i < state->cells.list.count; i++) {
+        char **cell = &state->cells.list.at[i];
+        *cell += strspn(*cell, "[(");
+        (*cell)[strcspn(*cell, "])")] = '\0';
+        units += unit_named(*cell, NULL) != NULL;
+    }
+    for (size_t i = 0; units && i < MIN(state->cells.list.count, state->columns.count); i++)
+        set_unit(&state->columns.at[i], log, state->cells.list.at[i]);
+    return units > 0;
 }
 
 static bool use_given_columns(struct state *state, struct log *log, const char *line)
@@ -68,16 +113,17 @@ static bool use_given_columns(struct state *state, struct log *log, const char *
         return false;
 
     cells_split(&state->cells, log_options(log)->columns, ',');
-    make_room(state);
-    for (size_t i = 0; i < state->fields.count; i++) {
+    if (cells != state->cells.list.count && log_stream_is_doubtful(log))
+        return false;
+    name_columns(state, log);
+    for (size_t i = 0; i < state->columns.count; i++) {
         const char *name = state->cells.list.at[i];
-        state->fields.at[i] = smi_field_named(name);
-        if (!state->fields.at[i] && *name && !text_equal(name, "-"))
+        if (!smi_field_named(name) && *name && !text_equal(name, "-"))
             log_note(log, "column-unused", "gpuwhy has no use for column %zu, '%.40s'.", i + 1,
                      name);
     }
-    if (cells != state->fields.count)
-        log_refuse(log, "--columns names %zu fields, but the row has %zu", state->fields.count,
+    if (cells != state->columns.count)
+        log_refuse(log, "--columns names %zu fields, but the row has %zu", state->columns.count,
                    cells);
     else if (!has_metric(state))
         log_refuse(log, "--columns names no reading; use nvidia-smi's names, such as power.draw");
@@ -91,9 +137,9 @@ static bool guess_columns(struct state *state, struct log *log)
     struct buffer doubts = {0};
 
     make_room(state);
-    bool is_row = smi_fields_guess(&state->cells, state->fields.at, &doubts);
+    bool is_row = smi_fields_guess(&state->cells, state->columns.at, &doubts);
     if (!is_row)
-        state->fields.count = 0;
+        state->columns.count = 0;
     else if (!has_metric(state))
         log_refuse(log, "there is no header, and columns %s are ambiguous. %s",
                    buffer_text(&doubts), advice);
@@ -108,10 +154,12 @@ static bool guess_columns(struct state *state, struct log *log)
 static bool read_cells(struct state *state, struct log *log, struct row *row)
 {
     for (int rank = 0; rank < SMI_RANKS; rank++) {
-        for (size_t i = 0; i < state->fields.count; i++) {
-            const struct smi_field *field = state->fields.at[i];
+        for (size_t i = 0; i < state->columns.count; i++) {
+            const struct smi_column *column = &state->columns.at[i];
+            const struct smi_field *field = column->field;
             const char *cell = state->cells.list.at[i];
-            if (!field || smi_field_rank(field) != rank || smi_field_read(field, cell, row))
+            if (!field || smi_field_rank(field) != rank ||
+                smi_column_read(column, cell, &state->notation, row))
                 continue;
             if (!smi_field_is_metric(field)) {
                 log_lose_sample(log, "'%.40s' is no %s.", cell, smi_field_name(field));
@@ -120,6 +168,9 @@ static bool read_cells(struct state *state, struct log *log, struct row *row)
             log_note(log, "bad-value", "'%.40s' is no value for %s.", cell, smi_field_name(field));
         }
     }
+    if (*state->notation.doubt)
+        log_note(log, "ambiguous-number", "%s", state->notation.doubt);
+    *state->notation.doubt = '\0';
     return true;
 }
 
@@ -131,9 +182,9 @@ static bool is_date_line(const struct state *state, const char *line)
     size_t count = state->cells.list.count;
     bool has_time_column = false;
 
-    FOR_EACH(field, state->fields)
-        has_time_column |= *field && smi_field_is_time(*field);
-    return (count == 1 || !has_time_column || (count < 3 && count != state->fields.count)) &&
+    FOR_EACH(column, state->columns)
+        has_time_column |= column->field && smi_field_is_time(column->field);
+    return (count == 1 || !has_time_column || (count < 3 && count != state->columns.count)) &&
            (count == 1 || strchr(line, ':')) && stamp_parse(line, &stamp) != STAMP_NONE;
 }
 
@@ -143,17 +194,18 @@ static bool looks_like_row(const struct state *state, const char *line)
     size_t values = 0, count = state->cells.list.count;
 
     FOR_EACH(cell, state->cells.list)
-        values += isdigit((unsigned char)**cell) || **cell == '[' || text_equal(*cell, "N/A");
-    return values > 0 && (count > 1 || state->fields.count == 1) &&
-           (count >= state->fields.count || 2 * values >= count) && !is_date_line(state, line);
+        values += isdigit((unsigned char)(*cell)[**cell == '-']) || **cell == '[' ||
+                  text_equal(*cell, "N/A");
+    return values > 0 && (count > 1 || state->columns.count == 1) &&
+           (count >= state->columns.count || 2 * values >= count) && !is_date_line(state, line);
 }
 
 static bool take_row(struct state *state, struct log *log, const char *line)
 {
     struct row row = row_new(ROW_SAMPLE);
-    size_t expected = state->fields.count;
+    size_t expected = state->columns.count;
 
-    cells_split(&state->cells, line, state->delimiter);
+    cells_split(&state->cells, line, state->notation.delimiter);
     char **cells = state->cells.list.at;
     size_t count = state->cells.list.count;
     while (count > expected && !*cells[count - 1])
@@ -168,7 +220,7 @@ static bool take_row(struct state *state, struct log *log, const char *line)
         return false;
     if (count != expected) {
         log_lose_sample(log, "expected %zu values, found %zu.", expected, count);
-    } else if (read_cells(state, log, &row)) {
+    } else if (has_metric(state) && read_cells(state, log, &row)) {
         TEXT_COPY(state->last_cell, cells[expected - 1]);
         state->any_row = true;
         log_add(log, "nvidia-smi CSV log", &row);
@@ -176,23 +228,34 @@ static bool take_row(struct state *state, struct log *log, const char *line)
     return true;
 }
 
+/* Whether a line with no header above it may be a row. After another format's samples, a lone
+ * "95%" is some program's progress, and so is "loss: 0.5, 95%". */
+static bool may_start_rows(const struct log *log, const char *line)
+{
+    if (log_stream_is_doubtful(log))
+        return strchr(line, ',') && !log_has_bare_samples(log);
+    return log_is_empty(log) || log_options(log)->columns || strchr(line, ',');
+}
+
 static bool take_line(void *opaque, struct log *log, char *line)
 {
     struct state *state = opaque;
+    bool after_header = state->after_header;
 
-    if (take_header(state, line)) {
+    state->after_header = take_header(state, log, line);
+    if (state->after_header) {
         state->in_other_query = false;
-        log_begin_burst(log);
+        log_header(log, line);
         return true;
     }
+    if (after_header && take_units(state, log, line))
+        return true;
     state->in_other_query |= strstr(line, "used_gpu_memory") || strstr(line, "process_name");
-    /* After another format's samples, a lone "95%" is some program's progress. */
-    if (state->in_other_query || (state->fields.count == 0 && !log_is_empty(log) &&
-                                  !log_options(log)->columns && !strchr(line, ',')))
+    if (state->in_other_query || (state->columns.count == 0 && !may_start_rows(log, line)))
         return false;
-    if (state->fields.count == 0) {
-        state->delimiter = cells_delimiter(line);
-        cells_split(&state->cells, line, state->delimiter);
+    if (state->columns.count == 0) {
+        set_delimiter(state, log, cells_delimiter(line));
+        cells_split(&state->cells, line, state->notation.delimiter);
         if (!strstr(line, ", ") && state->cells.list.count <= 2 && is_date_line(state, line))
             return false;
         if (!(log_options(log)->columns ? use_given_columns(state, log, line)
@@ -207,7 +270,7 @@ static void finish(void *opaque, struct log *log)
     struct state *state = opaque;
 
     (void)log;
-    free(state->fields.at);
+    free(state->columns.at);
     cells_free(&state->cells);
 }
 

@@ -1,4 +1,5 @@
 /* nvidia-smi's plain table. Its widths change between drivers, so it is read by bars and words. */
+#include <ctype.h>
 #include <limits.h>
 #include <string.h>
 
@@ -76,13 +77,28 @@ static void read_identity(struct state *state, char *const cells[3])
     state->half_read = true;
 }
 
-static void read_memory(char *cell, struct reading *out)
+/* Old drivers' MB are MiB. */
+static void read_value(struct log *log, const char *word, enum metric metric, struct reading *out)
+{
+    const char *megabytes = strstr(word, "MB");
+    char in_mebibytes[32];
+
+    if (megabytes)
+        TEXT_FORMAT(in_mebibytes, "%.*sMiB", (int)(megabytes - word), word);
+    const struct unit *usual =
+        text_equal(metric_table[metric].unit, "B") ? unit_named("MiB", NULL) : NULL;
+    if (!cell_read(megabytes ? in_mebibytes : word, metric, usual, NULL, out) &&
+        isdigit((unsigned char)*word))
+        log_note(log, "bad-value", "'%.40s' is no value for %s.", word, metric_table[metric].name);
+}
+
+static void read_memory(struct log *log, char *cell, struct reading *out)
 {
     struct words words = split_readings(cell);
 
     if (words.count == 2) {
-        cell_read(words.at[0], METRIC_MEM_USED, "MiB", out);
-        cell_read(words.at[1], METRIC_MEM_TOTAL, "MiB", out);
+        read_value(log, words.at[0], METRIC_MEM_USED, out);
+        read_value(log, words.at[1], METRIC_MEM_TOTAL, out);
     }
 }
 
@@ -97,14 +113,14 @@ static void read_gauges(struct state *state, struct log *log, char *const cells[
         log_lose_sample(log, "expected a GPU's fan, temperature, P-state and power.");
         return;
     }
-    cell_read(left.at[0], METRIC_FAN, "%", out);
-    cell_read(left.at[1], METRIC_TEMP, "C", out);
-    cell_read(left.at[2] + (*left.at[2] == 'P'), METRIC_PSTATE, "", out);
-    cell_read(left.at[left.count - 2], METRIC_POWER, "W", out);
-    cell_read(left.at[left.count - 1], METRIC_POWER_LIMIT, "W", out);
-    read_memory(cells[1], out);
+    read_value(log, left.at[0], METRIC_FAN, out);
+    read_value(log, left.at[1], METRIC_TEMP, out);
+    read_value(log, left.at[2] + (*left.at[2] == 'P'), METRIC_PSTATE, out);
+    read_value(log, left.at[left.count - 2], METRIC_POWER, out);
+    read_value(log, left.at[left.count - 1], METRIC_POWER_LIMIT, out);
+    read_memory(log, cells[1], out);
     if (right.count > 0)
-        cell_read(right.at[0], METRIC_UTIL, "%", out);
+        read_value(log, right.at[0], METRIC_UTIL, out);
     log_add(log, FORMAT, &state->row);
 }
 
@@ -117,7 +133,7 @@ static void read_instance(struct log *log, char *const cells[3])
     if (left.count != 4 || !to_index(left.at[0], &row.gpu.index) ||
         !to_index(left.at[1], &row.instance) || !to_index(left.at[3], &row.slot) || row.slot > 99)
         return;
-    read_memory(cells[1], &row.reading);
+    read_memory(log, cells[1], &row.reading);
     log_add(log, FORMAT, &row);
 }
 
@@ -136,7 +152,10 @@ static void read_process(struct log *log, char *cell)
     if (name >= words.count || !to_index(words.at[0], &row.gpu.index) ||
         !to_index(words.at[pid], &row.process.pid))
         return;
-    cell_read(words.at[words.count - 1], METRIC_MEM_USED, "MiB", &row.reading);
+    const char *memory = words.at[words.count - 1];
+    row.memory_is_cut = isdigit((unsigned char)*memory) && strstr(memory, "..");
+    if (!row.memory_is_cut)
+        read_value(log, memory, METRIC_MEM_USED, &row.reading);
     row.process.memory = reading_get(&row.reading, METRIC_MEM_USED);
     row.process.service = typed && text_equal(words.at[type], "G");
     join(words.at + name, words.count - name - 1, row.process.name, sizeof row.process.name);

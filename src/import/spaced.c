@@ -5,14 +5,34 @@
 #include "base/text.h"
 #include "import/cells.h"
 
-void spaced_read_headings(struct spaced *table, char *line, const struct spaced_heading *known)
+void spaced_set_unit(struct spaced *table, struct log *log, size_t column, const char *unit)
+{
+    const struct spaced_heading *heading = table->headings[column];
+
+    if (!heading || heading->metric == METRIC_NONE || !*heading->unit)
+        return;
+    table->units[column] = unit_named(unit, metric_table[heading->metric].unit);
+    if (table->units[column])
+        return;
+    log_note(log, "unknown-unit",
+             "'%.30s' is no unit that gpuwhy knows for %s, so that column was left out.", unit,
+             heading->name);
+    table->headings[column] = NULL;
+}
+
+void spaced_read_headings(struct spaced *table, struct log *log, char *line,
+                          const struct spaced_heading *known)
 {
     table->count = text_split_words(line, table->words, SPACED_COLUMNS_MAX);
     for (size_t i = 0; i < table->count; i++) {
         const struct spaced_heading *heading = known;
+        struct unit_text stated = unit_in_heading(table->words[i]);
+        table->words[i][strcspn(table->words[i], "[(")] = '\0';
         while (heading->name && strcasecmp(heading->name, table->words[i]) != 0)
             heading++;
         table->headings[i] = heading->name ? heading : NULL;
+        table->units[i] = NULL;
+        spaced_set_unit(table, log, i, *stated.text ? stated.text : heading->unit);
     }
 }
 
@@ -33,7 +53,7 @@ bool spaced_read_row(struct spaced *table, struct log *log, char *line, struct r
     for (size_t i = 0; i < count; i++) {
         const struct spaced_heading *heading = table->headings[i];
         if (heading && heading->metric != METRIC_NONE &&
-            !cell_read(table->words[i], heading->metric, heading->unit, out))
+            !cell_read(table->words[i], heading->metric, table->units[i], NULL, out))
             log_note(log, "bad-value", "'%.40s' is no value for %s.", table->words[i],
                      heading->name);
     }

@@ -7,15 +7,16 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/units.h"
+#include "import/number.h"
 #include "model/metric.h"
 
 #define DIGITS "0123456789"
 
-enum { TEXT_MAX = 96, OTHER_WORDS_MAX = 5, FIRST_YEAR = 1971, LAST_YEAR = 2110 };
+enum { TEXT_MAX = 96, OTHER_WORDS_MAX = 5, FIRST_YEAR = 1970, LAST_YEAR = 2110 };
 
 /* What a text holds, in whatever order. */
 struct pieces {
-    bool has_time, has_zone, afternoon, morning;
+    bool has_time, has_zone, afternoon, morning, precise;
     int64_t time_of_day, wrap;
     int64_t zone;       /* east of UTC */
     int month, weekday; /* from their names, counting from 1; or 0 */
@@ -90,8 +91,11 @@ static const char *take_time(const char *at, struct pieces *pieces)
 
     at = units_parse_fixed(strchr(at, ':') + 1, 9, &second);
     bool shortened = at && *at != ':' && at[-3] != ':';
-    if (at && *at == ':')
-        at = units_parse_fixed(at + 1, 9, &third);
+    if (at && *at == ':') {
+        const char *seconds = at + 1;
+        at = units_parse_fixed(seconds, 9, &third);
+        pieces->precise = at && at - seconds >= (ptrdiff_t)strlen("00.000");
+    }
     if (!at || pieces->has_time || first > (shortened ? 59 : 24) || second < 0 ||
         second >= MINUTE || third < 0 || third >= MINUTE + SECOND)
         return NULL;
@@ -119,106 +123,85 @@ struct date {
     long year, month, day;
 };
 
-static bool is_possible(struct date date, int weekday)
+/* The start of a day in UTC; UNKNOWN if there is no such day, or it is not that weekday. timegm()
+ * is slow, and a log asks about one day many times over. */
+static int64_t midnight(struct date date, int weekday)
 {
+    static _Thread_local struct day {
+        struct date date;
+        int64_t start;
+        int weekday;
+    } cache[2];
+    struct day *day = &cache[date.day > date.month];
+
     if (date.year < FIRST_YEAR || date.year > LAST_YEAR || date.month < 1 || date.month > 12 ||
         date.day < 1 || date.day > 31)
-        return false;
-    struct tm tm = {
-        .tm_year = (int)date.year - 1900, .tm_mon = (int)date.month - 1, .tm_mday = (int)date.day};
-    timegm(&tm);
-    return tm.tm_mday == date.day && (!weekday || tm.tm_wday == weekday - 1);
+        return UNKNOWN;
+    if (memcmp(&day->date, &date, sizeof date) != 0) {
+        struct tm tm = {.tm_year = (int)date.year - 1900,
+                        .tm_mon = (int)date.month - 1,
+                        .tm_mday = (int)date.day};
+        int64_t start = timegm(&tm) * SECOND;
+        *day = (struct day){date, tm.tm_mday == date.day ? start : UNKNOWN, tm.tm_wday + 1};
+    }
+    return !weekday || weekday == day->weekday ? day->start : UNKNOWN;
 }
 
-/* Returns how many dates the pieces can mean, the likelier first. */
-static size_t find_dates(const struct pieces *pieces, struct date dates[2])
+/* Sets the stamp to the start of the pieces' date, which is UNKNOWN if there is no such day. Fails
+ * if they are not shaped like a date. */
+static bool find_date(const struct pieces *pieces, struct stamp *stamp)
 {
     const long *n = pieces->numbers;
-    long last_as_year = pieces->digits[2] == 2 ? 2000 + n[2] : n[2];
-    size_t count = 0;
 
     if (pieces->month && pieces->count == 2) {
         bool year_first = pieces->digits[0] == 4;
-        long year = n[!year_first];
-        dates[0] = (struct date){year < 100 ? 2000 + year : year, pieces->month, n[year_first]};
+        long year = n[!year_first] < 100 ? 2000 + n[!year_first] : n[!year_first];
+        stamp->time = midnight((struct date){year, pieces->month, n[year_first]}, 0);
     } else if (pieces->count == 1 && pieces->digits[0] == 8) {
-        dates[0] = (struct date){n[0] / 10000, n[0] / 100 % 100, n[0] % 100};
+        stamp->time = midnight((struct date){n[0] / 10000, n[0] / 100 % 100, n[0] % 100}, 0);
     } else if (pieces->count == 3 && pieces->digits[0] == 4) {
-        dates[0] = (struct date){n[0], n[1], n[2]};
+        stamp->time = midnight((struct date){n[0], n[1], n[2]}, 0);
     } else if (pieces->count == 3) {
-        struct date month_first = {last_as_year, n[0], n[1]},
-                    day_first = {last_as_year, n[1], n[0]};
-        if (!pieces->dotted && is_possible(month_first, pieces->weekday))
-            dates[count++] = month_first;
-        if (is_possible(day_first, pieces->weekday))
-            dates[count++] = day_first;
-        return count;
+        long year = pieces->digits[2] == 2 ? 2000 + n[2] : n[2];
+        int64_t month_first =
+            pieces->dotted ? UNKNOWN : midnight((struct date){year, n[0], n[1]}, pieces->weekday);
+        int64_t day_first = midnight((struct date){year, n[1], n[0]}, pieces->weekday);
+        stamp->time = month_first == UNKNOWN ? day_first : month_first;
+        stamp->day_first = day_first == UNKNOWN ? month_first : day_first;
+        stamp->order = month_first == UNKNOWN ? DATE_DAY_FIRST
+                       : day_first == UNKNOWN ? DATE_MONTH_FIRST
+                                              : DATE_ORDER_UNKNOWN;
+        stamp->either_order = !stamp->order;
+        return true;
     } else {
-        return 0;
+        return false;
     }
-    return is_possible(dates[0], 0);
+    stamp->day_first = stamp->time;
+    return true;
 }
 
-/* The start of an hour of local time, by summer time and by winter time; the same unless it
- * happens twice. mktime() is slow, and a log asks about one hour many times over. */
-static void find_local_hour(struct date date, int hour, int64_t starts[2])
-{
-    static _Thread_local struct {
-        long key;
-        int64_t starts[2];
-    } cache;
-    long key = ((date.year * 16 + date.month) * 32 + date.day) * 32 + hour;
-
-    for (int i = 0; key != cache.key && i < 2; i++) {
-        const struct tm wanted = {.tm_year = (int)date.year - 1900,
-                                  .tm_mon = (int)date.month - 1,
-                                  .tm_mday = (int)date.day,
-                                  .tm_hour = hour,
-                                  .tm_isdst = -1};
-        struct tm tm = wanted;
-        tm.tm_isdst = !i;
-        time_t start = mktime(&tm);
-        if (tm.tm_hour != hour || tm.tm_min != 0) {
-            tm = wanted;
-            start = mktime(&tm);
-        }
-        cache.starts[i] = start * SECOND;
-    }
-    cache.key = key;
-    memcpy(starts, cache.starts, sizeof cache.starts);
-}
-
-static void place(const struct pieces *pieces, struct date date, int64_t times[2])
-{
-    struct tm midnight = {
-        .tm_year = (int)date.year - 1900, .tm_mon = (int)date.month - 1, .tm_mday = (int)date.day};
-
-    if (pieces->has_zone) {
-        times[0] = times[1] = timegm(&midnight) * SECOND + pieces->time_of_day - pieces->zone;
-        return;
-    }
-    find_local_hour(date, (int)(pieces->time_of_day / HOUR), times);
-    times[0] += pieces->time_of_day % HOUR;
-    times[1] += pieces->time_of_day % HOUR;
-}
-
+/* Unix time, whose length shows whether it counts seconds, or milli-, micro- or nanoseconds. */
 static bool parse_epoch(const char *text, struct stamp *stamp)
 {
-    size_t digits = strspn(text, DIGITS);
-    const char *end = digits == 10 || digits == 13 || digits == 19
-                          ? units_parse_fixed(text, 19 - (int)digits, &stamp->time)
-                          : NULL;
-    if (!end || *end || stamp->time >= TIME_MAX)
+    int digits = 0;
+    struct number number;
+    int64_t time;
+
+    if (!number_scan(text, &number) || *number.end)
         return false;
-    *stamp = (struct stamp){stamp->time, stamp->time, 0};
+    for (const char *at = text; at < number.fraction; at++)
+        digits += isdigit((unsigned char)*at) != 0;
+    if ((digits != 10 && digits != 13 && digits != 16 && digits != 19) ||
+        !number_value(&number, 19 - digits, &time) || time < 0 || time >= TIME_MAX)
+        return false;
+    *stamp = (struct stamp){.time = time, .day_first = time};
     return true;
 }
 
 enum stamp_parts stamp_parse(const char *text, struct stamp *stamp)
 {
     struct pieces pieces = {0};
-    struct date dates[2];
-    int64_t times[2], others[2];
+    struct stamp found = {0};
 
     if (strlen(text) > TEXT_MAX)
         return STAMP_NONE;
@@ -234,22 +217,27 @@ enum stamp_parts stamp_parse(const char *text, struct stamp *stamp)
     if (pieces.morning || pieces.afternoon)
         pieces.time_of_day = pieces.time_of_day % (12 * HOUR) + pieces.afternoon * (12 * HOUR);
 
-    size_t count = find_dates(&pieces, dates);
+    bool dated = find_date(&pieces, &found);
     if (!pieces.has_time)
-        return count && !pieces.other_words ? STAMP_DATE : STAMP_NONE;
+        return dated && found.time != UNKNOWN && !pieces.other_words ? STAMP_DATE : STAMP_NONE;
     /* Where the month has a foreign name, the time of day still orders the samples. */
     bool foreign = pieces.count == 2 && (pieces.digits[0] == 4 || pieces.digits[1] == 4) &&
                    pieces.other_words > (pieces.month != 0) && !(pieces.month && pieces.weekday);
     if (foreign || (pieces.count == 0 && !pieces.month)) {
-        *stamp = (struct stamp){pieces.time_of_day, pieces.time_of_day, pieces.wrap};
+        *stamp = (struct stamp){pieces.time_of_day, pieces.time_of_day, pieces.wrap,
+                                .precise = pieces.precise};
         return STAMP_TIME;
     }
-    if (count == 0 || pieces.wrap != DAY)
+    if (!dated || pieces.wrap != DAY)
         return STAMP_NONE;
-    place(&pieces, dates[0], times);
-    if (count == 2)
-        place(&pieces, dates[1], others);
-    *stamp = (struct stamp){times[0], count == 2 ? others[0] : times[1], 0};
+    /* With other words about, the numbers may be some program's progress. */
+    if (found.time == UNKNOWN)
+        return pieces.other_words <= (pieces.month != 0) ? STAMP_IMPOSSIBLE : STAMP_NONE;
+    found.time += pieces.time_of_day - pieces.zone;
+    found.day_first += pieces.time_of_day - pieces.zone;
+    found.local = !pieces.has_zone;
+    found.precise = pieces.precise;
+    *stamp = found;
     return STAMP_BOTH;
 }
 

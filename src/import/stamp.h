@@ -4,17 +4,22 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum date_order { DATE_ORDER_UNKNOWN, DATE_MONTH_FIRST, DATE_DAY_FIRST };
+
 struct stamp {
-    int64_t time;
-    /* The other reading of an ambiguous one, else the same: the hour that is repeated when summer
-     * time ends, or day and month the other way round. */
-    int64_t alternative;
-    int64_t wrap; /* 0 if it has a date; otherwise `time` starts again after this long */
+    int64_t time;      /* 05/03 is read month first; a local time is counted as if it were UTC */
+    int64_t day_first; /* the same, unless the date can also be read that way */
+    int64_t wrap;      /* 0 if it has a date; otherwise `time` starts again after this long */
+    enum date_order order; /* where a date such as 25/03 shows it */
+    bool either_order;     /* its date could be in either, as 05/03 and 05/05 could */
+    bool local;            /* it has a date and no zone */
+    bool precise;          /* it states milliseconds */
 };
 
-enum stamp_parts { STAMP_NONE, STAMP_DATE, STAMP_TIME, STAMP_BOTH };
+enum stamp_parts { STAMP_NONE, STAMP_IMPOSSIBLE, STAMP_DATE, STAMP_TIME, STAMP_BOTH };
 
-/* A time with no zone is in the local one. `stamp` is not set for STAMP_NONE or STAMP_DATE. */
+/* Sets `stamp` only for STAMP_TIME and STAMP_BOTH. A time on a date that does not exist, or is not
+ * on the timeline, is impossible. */
 enum stamp_parts stamp_parse(const char *text, struct stamp *stamp);
 
 /* The wait since an earlier stamp's time, across one wrap if need be; 0 if either is unknown. */

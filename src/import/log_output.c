@@ -1,0 +1,138 @@
+#include "import/log_output.h"
+
+#include "base/text.h"
+#include "import/log.h"
+
+enum { ROWS_PER_FLUSH = 4096, ROWS_HELD_MAX = 64 * ROWS_PER_FLUSH };
+
+int log_output_place(struct log_output *output, const char *name)
+{
+    if (!*name)
+        return 0;
+    size_t known = output->places.list.count;
+    int place = (int)names_add(&output->places, name);
+
+    if (known == 1 && place == 1) {
+        FOR_EACH(member, output->roster.members)
+            member->announced = false;
+    }
+    return place;
+}
+
+/* A place stands for its host only beside others, since two files' "rank0" need not be one. */
+static void announce(const struct log_output *output, struct member *member)
+{
+    if (member->announced)
+        return;
+    struct device device = member->device;
+
+    if (!*device.host && output->places.list.count > 1)
+        TEXT_COPY(device.host, output->places.list.at[member->place]);
+    sink_device(output->sink, &device);
+    member->announced = true;
+}
+
+static void announce_all(struct log_output *output)
+{
+    FOR_EACH(member, output->roster.members)
+        announce(output, member);
+}
+
+static void flush(struct log_output *output)
+{
+    announce_all(output);
+    FOR_EACH(member, output->roster.members) {
+        sink_samples(output->sink, &member->table.samples);
+        table_clear(&member->table);
+    }
+    sink_flush(output->sink);
+    output->unflushed = 0;
+}
+
+static void add_process(struct log_output *output, const struct row *row,
+                        const struct member *member)
+{
+    struct process process = row->process;
+
+    process.device = member->device.id;
+    process.time = member->series.last;
+    if (!member->announced)
+        announce_all(output);
+    process_peaks_add(&output->processes, &process, row->memory_is_cut, output->sink);
+}
+
+void log_output_add(struct log_output *output, const struct row *row)
+{
+    struct member *member = roster_find(&output->roster, row);
+
+    if (member->device.id >= LOG_DEVICES_MAX) {
+        log_notes_refuse(output->setting.notes, row->line, "the log names more than %d GPUs",
+                         LOG_DEVICES_MAX);
+        return;
+    }
+    if (row->kind == ROW_PROCESS) {
+        add_process(output, row, member);
+        return;
+    }
+    int64_t time = series_add(&member->series, row, &member->device, &output->setting);
+    if (time == UNKNOWN)
+        return;
+    table_add(&member->table, time, &row->reading);
+    if (member->table.samples.rows >= ROWS_PER_FLUSH || ++output->unflushed >= ROWS_HELD_MAX)
+        flush(output);
+}
+
+/* Two places that show the same GPU may be two hosts alike, or two ranks of one. */
+static void note_doubtful_places(struct log_output *output)
+{
+    const struct member *members = output->roster.members.at;
+
+    FOR_EACH(member, output->roster.members) {
+        const struct device *gpu = &member->device, *first = &members->device;
+        if (member->place == members->place || *gpu->host || *gpu->uuid || *gpu->serial ||
+            gpu->kind != DEVICE_GPU || gpu->index != first->index ||
+            !text_equal(gpu->pci, first->pci))
+            continue;
+        log_notes_add_once(output->setting.notes, member->line, "hosts-assumed",
+                           "%s and %s were taken for different hosts. If they ran on one and saw "
+                           "the same GPUs, those are counted twice: add uuid to the query, or log "
+                           "once on each host.",
+                           output->places.list.at[members->place],
+                           output->places.list.at[member->place]);
+    }
+}
+
+/* Several headers need no other explanation where as many hosts were told apart, as by their PCI
+ * addresses. */
+static bool has_enough_namesakes(const struct log_output *output, const struct member *gpu)
+{
+    size_t namesakes = 0;
+
+    FOR_EACH(other, output->roster.members)
+        namesakes += other->place == gpu->place && other->device.kind == DEVICE_GPU &&
+                     other->device.index == gpu->device.index;
+    return namesakes > 1 && namesakes == gpu->series.interleaving.opening_headers;
+}
+
+void log_output_finish(struct log_output *output, size_t gpus)
+{
+    size_t found = 0;
+
+    FOR_EACH(member, output->roster.members)
+        found += member->device.kind == DEVICE_GPU;
+    FOR_EACH(member, output->roster.members) {
+        bool explained = gpus == found || (member->series.interleaving.opening_headers > 1 &&
+                                           has_enough_namesakes(output, member));
+        series_finish(&member->series, &member->device, explained, output->setting.notes);
+    }
+    note_doubtful_places(output);
+    flush(output);
+    process_peaks_deliver(&output->processes, output->sink);
+}
+
+void log_output_free(struct log_output *output)
+{
+    roster_free(&output->roster);
+    process_peaks_free(&output->processes);
+    names_free(&output->places);
+}

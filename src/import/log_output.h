@@ -1,0 +1,27 @@
+/* The last stage of reading a log: rows that have their time go to their device, and to the sink.
+ */
+#pragma once
+
+#include "base/names.h"
+#include "import/process_peaks.h"
+#include "import/roster.h"
+
+/* Zero it, and set `sink` and `setting`. */
+struct log_output {
+    struct sink *sink;
+    struct series_setting setting;
+    struct roster roster;
+    struct process_peaks processes;
+    struct names places; /* that launchers' prefixes name, as rows number them */
+    size_t unflushed;
+};
+
+/* The number for the rows of a rank, a pod or a container. The first has that of rows with none. */
+int log_output_place(struct log_output *output, const char *name);
+
+void log_output_add(struct log_output *output, const struct row *row);
+
+/* Delivers what is left, and judges each GPU's series. `gpus` is their number if the user gave
+ * it, or 0. */
+void log_output_finish(struct log_output *output, size_t gpus);
+void log_output_free(struct log_output *output);
