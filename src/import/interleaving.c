@@ -168,17 +168,21 @@ static void judge(struct interleaving *interleaving, struct block block, size_t 
 static void judge_window(struct interleaving *interleaving)
 {
     struct block window = {interleaving->window.at, interleaving->window.count};
-    double resolution = interleaving->precise ? MILLISECOND : find_resolution(window);
+    double resolution = find_resolution(window);
+    /* A spreadsheet may show whole seconds with three decimals. */
+    bool precise = interleaving->precise && resolution < SECOND;
 
     for (size_t writers = 2; ROUNDS_MIN * writers <= window.count; writers++) {
         size_t size = MIN(MAX(BLOCK_MIN, 4 * writers), window.count);
         for (size_t from = 0; from + size <= window.count; from += size)
-            judge(interleaving, (struct block){window.at + from, size}, writers, resolution);
+            judge(interleaving, (struct block){window.at + from, size}, writers,
+                  precise ? MILLISECOND : resolution);
     }
     if (window.count > 1 && shares_times(window))
         conclude(interleaving,
-                 interleaving->never_repeats ? INTERLEAVING_CERTAIN : INTERLEAVING_POSSIBLE, window,
-                 0);
+                 precise || interleaving->once_a_second ? INTERLEAVING_CERTAIN
+                                                        : INTERLEAVING_POSSIBLE,
+                 window, 0);
     interleaving->window.count = 0;
 }
 
@@ -197,7 +201,7 @@ void interleaving_add(struct interleaving *interleaving, const struct row *row, 
     ARRAY_PUSH(interleaving->window, sample);
     /* Rows that name no GPU may share a time because they are different GPUs'. */
     interleaving->precise = row->stamp.precise && row->stamp_is_own && !row->anonymous;
-    interleaving->never_repeats = interleaving->precise || row->once_a_second;
+    interleaving->once_a_second = row->once_a_second;
     if (interleaving->window.count == WINDOW)
         judge_window(interleaving);
 }

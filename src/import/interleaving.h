@@ -23,9 +23,8 @@ struct interleaving {
     size_t line;    /* where the first sign was */
 
     size_t samples;
-    size_t opening_headers; /* the headers that came before any writer's second sample */
-    bool never_repeats;     /* one writer would not give two samples the same time */
-    bool precise;
+    size_t opening_headers;      /* the headers that came before any writer's second sample */
+    bool precise, once_a_second; /* either way, one writer gives no two samples the same time */
     ARRAY(struct interleaving_sample) window;
 };
 

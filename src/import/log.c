@@ -2,11 +2,9 @@
 
 #include <stdio.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "import/log_stream.h"
 #include "import/lookahead.h"
-#include "import/zone.h"
 
 enum { HELD_IN_LOG_MAX = 16 * LOG_STREAM_HELD_MAX };
 
@@ -21,7 +19,8 @@ struct writer {
     struct log_stream stream;
     struct prefix prefix;
     int place;
-    size_t samples, headers;
+    const char *format; /* of its last row; NULL until it has one */
+    size_t headers;
     struct date_line date;
     size_t date_used; /* the line of the date that the last sample had */
     bool after_header;
@@ -43,7 +42,6 @@ struct log {
     struct date_evidence dates;
     enum date_order surveyed_order, first_order;
     bool surveying;
-    size_t first_local_time; /* its line, or 0 */
     struct log_clock first_clock;
 
     size_t passed_over, first_passed_over;
@@ -110,9 +108,12 @@ bool log_stream_is_doubtful(const struct log *log)
     return log->writer->prefix.doubtful;
 }
 
-bool log_has_bare_samples(const struct log *log)
+bool log_stream_is_aside(const struct log *log, const char *format)
 {
-    return log->writers.at[0].samples > 0;
+    const struct writer *bare = log->writers.at;
+
+    return log->writer != bare && bare->format &&
+           (log_stream_is_doubtful(log) || text_equal(bare->format, format));
 }
 
 static void set_date(struct log *log, struct date_line date)
@@ -122,7 +123,7 @@ static void set_date(struct log *log, struct date_line date)
         return;
     log->writer->date = date;
     /* In "Date: ...", what looks like a prefix is none. */
-    if (log_stream_is_doubtful(log) && log->writer->samples == 0 && !log->writers.at[0].date.firm)
+    if (log_stream_is_doubtful(log) && !log->writer->format && !log->writers.at[0].date.firm)
         log->writers.at[0].date = date;
 }
 
@@ -151,7 +152,9 @@ void log_header(struct log *log, const char *line)
 
 const char *log_last_header(struct log *log)
 {
-    return buffer_text(&log->header);
+    const struct writer *bare = log->writers.at;
+
+    return bare->headers && bare->format ? "" : buffer_text(&log->header);
 }
 
 void log_note(struct log *log, const char *code, const char *format, ...)
@@ -214,36 +217,6 @@ enum date_order log_survey_result(const struct log *log)
     return date_order(log) == DATE_DAY_FIRST ? DATE_DAY_FIRST : DATE_MONTH_FIRST;
 }
 
-static void describe_job(struct log *log, const struct log_stream *stream)
-{
-    struct timing timing = lookahead_timing(stream->held.at, stream->held.count);
-    const struct row *first = timing.coarse && log->options->interval ? NULL : timing.first;
-    struct job *job = &log->job;
-
-    if (first) {
-        job->start = first->time;
-        job->interval = timing.interval;
-        job->clock = first->stamp.wrap || first->relative ? JOB_CLOCK_RELATIVE : JOB_CLOCK_WALL;
-    } else {
-        job->start = 0;
-        job->interval = log->options->interval ? log->options->interval : SECOND;
-        job->clock = log->options->interval ? JOB_CLOCK_RELATIVE : JOB_CLOCK_ASSUMED;
-    }
-    if (first && timing.coarse)
-        log_notes_add(
-            &log->notes, first->line, "coarse-times",
-            "many samples share one time, so means and energy are rough. Give the real "
-            "interval with -i, or, if several GPUs take turns, their number with --gpus.");
-    log->output.setting.timed = first != NULL;
-    log->output.setting.interval = job->interval == UNKNOWN ? SECOND : job->interval;
-    sink_job(log->output.sink, job);
-    if (job->clock == JOB_CLOCK_ASSUMED)
-        sink_note(log->output.sink, "interval-assumed",
-                  "%s has no times, so 1 s between samples was assumed and there is no energy "
-                  "figure. Give the real interval with -i.",
-                  log->input->path);
-}
-
 static void start_stream(struct log *log, struct log_stream *stream)
 {
     if (stream->started || stream->held.count == 0)
@@ -256,7 +229,9 @@ static void start_stream(struct log *log, struct log_stream *stream)
     if (!log->started) {
         log->started = true;
         log->first_order = date_order(log);
-        describe_job(log, stream);
+        log_output_start(&log->output, &log->job,
+                         lookahead_timing(stream->held.at, stream->held.count),
+                         log->options->interval);
     }
     log_stream_start(stream, &log->output);
 }
@@ -308,8 +283,6 @@ static bool stamp_row(struct log *log, struct row *row)
     }
     if (row->stamp.time != UNKNOWN)
         date_evidence_add(&log->dates, &row->stamp, row->line);
-    if (row->stamp.local && !log->first_local_time)
-        log->first_local_time = row->line;
     return true;
 }
 
@@ -325,9 +298,9 @@ void log_add(struct log *log, const char *format, struct row *row)
             log_lose_sample(log, "the date before this sample is impossible.");
         return;
     }
-    if (writer->samples == 0)
+    if (!writer->format)
         writer->place = log_output_place(&log->output, writer->prefix.place);
-    writer->samples += row->kind == ROW_SAMPLE;
+    writer->format = format;
     log->samples += row->kind == ROW_SAMPLE;
     row->stream = (size_t)(writer - log->writers.at);
     row->place = writer->place;
@@ -345,28 +318,6 @@ void log_add(struct log *log, const char *format, struct row *row)
         stop_holding(log);
 }
 
-static void note_doubts_about_times(struct log *log)
-{
-    enum date_order order = date_evidence_order(&log->dates);
-
-    if (log->first_local_time && zone_unknown())
-        log_notes_add(&log->notes, log->first_local_time, "unknown-time-zone",
-                      "TZ=%.80s is not a time zone that this machine knows, so local times were "
-                      "read as UTC. Use a name such as TZ=America/New_York.",
-                      zone_unknown());
-    if (log->dates.first_doubt && !order)
-        log_notes_add(&log->notes, log->dates.first_doubt, "ambiguous-date",
-                      "this date is ambiguous: its day or its month may come first. It was read "
-                      "month first. Write the year first, as nvidia-smi does, to be sure.");
-    else if (log->dates.first_doubt &&
-             (order == DATE_DAY_FIRST) != (log->first_order == DATE_DAY_FIRST))
-        log_notes_add(
-            &log->notes, log->dates.first_doubt, "ambiguous-date",
-            "only later rows showed that this date has its %s first, so the report's "
-            "dates are wrong and its durations right. Read the log from a file, not a pipe.",
-            order == DATE_DAY_FIRST ? "day" : "month");
-}
-
 static void conclude(struct log *log)
 {
     struct fact end = fact_new(FACT_END);
@@ -378,7 +329,7 @@ static void conclude(struct log *log)
         return;
     log_output_finish(&log->output, log->options->gpus);
     if (log->output.setting.timed)
-        note_doubts_about_times(log);
+        date_evidence_note_doubts(&log->dates, log->first_order, &log->notes);
     if (log->passed_over)
         log_notes_add(&log->notes, log->first_passed_over, "lines-passed-over",
                       "this line is not part of a sample and was passed over (%zu in all).",

@@ -36,8 +36,9 @@ void log_select_stream(struct log *log, size_t stream);
 /* Whether the current stream's prefix may be only a word in some other program's output. */
 bool log_stream_is_doubtful(const struct log *log);
 
-/* Whether there are samples on lines with no prefix. */
-bool log_has_bare_samples(const struct log *log);
+/* Whether lines with no prefix have given such samples that the current stream's lines are likelier
+ * some program's output, such as "17: 0.5, 95%", than rows of `format` that lack a header. */
+bool log_stream_is_aside(const struct log *log, const char *format);
 
 /* A format may set its `format` and `command` until the first samples are out. */
 struct job *log_job(struct log *log);
@@ -53,7 +54,7 @@ void log_lose_time(struct log *log);
 /* A line that names the columns. The next row is the first of a sample of all GPUs. */
 void log_header(struct log *log, const char *line);
 
-/* The last such line, in any stream; empty if there was none. */
+/* The last such line in any stream, unless lines with no prefix have used it; otherwise empty. */
 const char *log_last_header(struct log *log);
 
 void log_add(struct log *log, const char *format, struct row *row);

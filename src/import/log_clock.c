@@ -19,6 +19,8 @@ void date_evidence_add(struct date_evidence *evidence, const struct stamp *stamp
         evidence->shown = stamp->order;
     if (!evidence->first_doubt && stamp->time != stamp->day_first)
         evidence->first_doubt = line;
+    if (!evidence->first_local && stamp->local)
+        evidence->first_local = line;
     /* The two orders differ by at least 27 days, if at all. */
     if (MIN(by_month, by_day) < 7 * DAY)
         evidence->day_first += (by_day < by_month) - (by_month < by_day);
@@ -30,6 +32,28 @@ enum date_order date_evidence_order(const struct date_evidence *evidence)
     if (evidence->shown || evidence->day_first == 0)
         return evidence->shown;
     return evidence->day_first > 0 ? DATE_DAY_FIRST : DATE_MONTH_FIRST;
+}
+
+void date_evidence_note_doubts(const struct date_evidence *evidence, enum date_order used,
+                               struct log_notes *notes)
+{
+    enum date_order order = date_evidence_order(evidence);
+
+    if (evidence->first_local && zone_unknown())
+        log_notes_add(notes, evidence->first_local, "unknown-time-zone",
+                      "TZ=%.80s is not a time zone that this machine knows, so local times were "
+                      "read as UTC. Use a name such as TZ=America/New_York.",
+                      zone_unknown());
+    if (evidence->first_doubt && !order)
+        log_notes_add(notes, evidence->first_doubt, "ambiguous-date",
+                      "this date is ambiguous: its day or its month may come first. It was read "
+                      "month first. Write the year first, as nvidia-smi does, to be sure.");
+    else if (evidence->first_doubt && (order == DATE_DAY_FIRST) != (used == DATE_DAY_FIRST))
+        log_notes_add(notes, evidence->first_doubt, "ambiguous-date",
+                      "only later rows showed that this date has its %s first, so the report's "
+                      "dates are wrong and its durations right. Read the log from a file, not a "
+                      "pipe.",
+                      order == DATE_DAY_FIRST ? "day" : "month");
 }
 
 /* In the hour that is repeated, a time is the earlier one unless that has passed. */

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "import/log_notes.h"
 #include "import/stamp.h"
 
 /* What a log's dates show of whether 05/03 is in May or in March. It starts zeroed. */
@@ -11,11 +12,16 @@ struct date_evidence {
     int64_t day_first;     /* the midnights that only that order makes steady, less the others */
     size_t first_doubt;    /* the line of the first date that can be read both ways; or 0 */
     bool needed;           /* some date could be in either order */
+    size_t first_local;    /* likewise, of the first that has no zone */
     struct stamp previous;
 };
 
 void date_evidence_add(struct date_evidence *evidence, const struct stamp *stamp, size_t line);
 enum date_order date_evidence_order(const struct date_evidence *evidence);
+
+/* Says what may be wrong with the dates. `used` is the order in which the first ones were read. */
+void date_evidence_note_doubts(const struct date_evidence *evidence, enum date_order used,
+                               struct log_notes *notes);
 
 /* The clock of one process that writes to a log. It starts zeroed. */
 struct log_clock {

@@ -59,7 +59,7 @@ static void inherit_header(struct parser *parser, struct log *log)
     struct buffer header = {0};
 
     buffer_add_text(&header, log_last_header(log));
-    if (header.size && !(log_stream_is_doubtful(log) && log_has_bare_samples(log)))
+    if (header.size)
         offer(parser, log, buffer_text(&header));
     buffer_free(&header);
 }

@@ -1,9 +1,39 @@
 #include "import/log_output.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "import/log.h"
 
 enum { ROWS_PER_FLUSH = 4096, ROWS_HELD_MAX = 64 * ROWS_PER_FLUSH };
+
+void log_output_start(struct log_output *output, struct job *job, struct timing timing,
+                      int64_t interval)
+{
+    const struct row *first = timing.coarse && interval ? NULL : timing.first;
+
+    if (first) {
+        job->start = first->time;
+        job->interval = timing.interval;
+        job->clock = first->stamp.wrap || first->relative ? JOB_CLOCK_RELATIVE : JOB_CLOCK_WALL;
+    } else {
+        job->start = 0;
+        job->interval = interval ? interval : SECOND;
+        job->clock = interval ? JOB_CLOCK_RELATIVE : JOB_CLOCK_ASSUMED;
+    }
+    if (first && timing.coarse)
+        log_notes_add(
+            output->setting.notes, first->line, "coarse-times",
+            "many samples share one time, so means and energy are rough. Give the real "
+            "interval with -i, or, if several GPUs take turns, their number with --gpus.");
+    output->setting.timed = first != NULL;
+    output->setting.interval = job->interval == UNKNOWN ? SECOND : job->interval;
+    sink_job(output->sink, job);
+    if (job->clock == JOB_CLOCK_ASSUMED)
+        sink_note(output->sink, "interval-assumed",
+                  "%s has no times, so 1 s between samples was assumed and there is no energy "
+                  "figure. Give the real interval with -i.",
+                  output->setting.notes->path);
+}
 
 int log_output_place(struct log_output *output, const char *name)
 {

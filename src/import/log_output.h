@@ -3,10 +3,11 @@
 #pragma once
 
 #include "base/names.h"
+#include "import/lookahead.h"
 #include "import/process_peaks.h"
 #include "import/roster.h"
 
-/* Zero it, and set `sink` and `setting`. */
+/* Zero it, and set `sink` and `setting.notes`. */
 struct log_output {
     struct sink *sink;
     struct series_setting setting;
@@ -15,6 +16,10 @@ struct log_output {
     struct names places; /* that launchers' prefixes name, as rows number them */
     size_t unflushed;
 };
+
+/* Gives the job its times, and tells the sink of it. `interval` is the user's, or 0. */
+void log_output_start(struct log_output *output, struct job *job, struct timing timing,
+                      int64_t interval);
 
 /* The number for the rows of a rank, a pod or a container. The first has that of rows with none. */
 int log_output_place(struct log_output *output, const char *name);

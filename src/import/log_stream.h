@@ -23,7 +23,7 @@ void log_stream_hold(struct log_stream *stream, const struct row *row);
 /* Gives each held row its GPU and its time. `gpus` is how many take turns, or 0 to find that. */
 void log_stream_resolve(struct log_stream *stream, size_t gpus, enum date_order order);
 
-/* Passes on the resolved rows. The output must have its setting. */
+/* Passes on the resolved rows. The output must have started. */
 void log_stream_start(struct log_stream *stream, struct log_output *output);
 
 /* For a stream that has started. */

@@ -6,6 +6,8 @@
 #include "import/formats.h"
 #include "import/smi_fields.h"
 
+#define FORMAT "nvidia-smi CSV log"
+
 struct state {
     ARRAY(struct smi_column) columns;
     struct notation notation;
@@ -14,6 +16,8 @@ struct state {
     bool in_other_query; /* such as --query-compute-apps, whose rows are processes */
     struct cells cells;
     char last_cell[64];
+    char unknown_names[160]; /* the line before, if it was all names and none was known */
+    size_t unknown_count;
 };
 
 static void make_room(struct state *state)
@@ -130,25 +134,42 @@ static bool use_given_columns(struct state *state, struct log *log, const char *
     return true;
 }
 
-static bool guess_columns(struct state *state, struct log *log)
+static void remember_names(struct state *state, const char *line)
+{
+    state->unknown_count = state->cells.list.count;
+    FOR_EACH(cell, state->cells.list) {
+        if (!isalpha((unsigned char)**cell))
+            state->unknown_count = 0;
+    }
+    TEXT_COPY(state->unknown_names, line);
+}
+
+static bool guess_columns(struct state *state, struct log *log, const char *line)
 {
     static const char advice[] = "Name the fields as in the query, for example "
                                  "--columns timestamp,utilization.gpu,memory.used";
     struct buffer doubts = {0};
+    char cause[256] = "there is no header";
 
     make_room(state);
-    bool is_row = smi_fields_guess(&state->cells, state->columns.at, &doubts);
-    if (!is_row)
+    if (!smi_fields_guess(&state->cells, state->columns.at, &doubts)) {
         state->columns.count = 0;
-    else if (!has_metric(state))
-        log_refuse(log, "there is no header, and columns %s are ambiguous. %s",
-                   buffer_text(&doubts), advice);
+        remember_names(state, line);
+        buffer_free(&doubts);
+        return false;
+    }
+    if (state->unknown_count == state->columns.count)
+        TEXT_FORMAT(cause, "the header '%s' has none of nvidia-smi's names for readings",
+                    state->unknown_names);
+    if (!has_metric(state))
+        log_refuse(log, "%s, and columns %s are ambiguous. %s", cause, buffer_text(&doubts),
+                   advice);
     else if (doubts.size)
         log_note(log, "ambiguous-columns",
-                 "there is no header, so these columns are ambiguous and were left out: %s. %s",
+                 "%s, so these columns are ambiguous and were left out: %s. %s", cause,
                  buffer_text(&doubts), advice);
     buffer_free(&doubts);
-    return is_row;
+    return true;
 }
 
 static bool read_cells(struct state *state, struct log *log, struct row *row)
@@ -223,18 +244,19 @@ static bool take_row(struct state *state, struct log *log, const char *line)
     } else if (has_metric(state) && read_cells(state, log, &row)) {
         TEXT_COPY(state->last_cell, cells[expected - 1]);
         state->any_row = true;
-        log_add(log, "nvidia-smi CSV log", &row);
+        log_add(log, FORMAT, &row);
     }
     return true;
 }
 
-/* Whether a line with no header above it may be a row. After another format's samples, a lone
- * "95%" is some program's progress, and so is "loss: 0.5, 95%". */
+/* Whether a line with no header above it may be a row. After another format's samples, or in
+ * "done: 95%", a lone value is some program's progress. */
 static bool may_start_rows(const struct log *log, const char *line)
 {
-    if (log_stream_is_doubtful(log))
-        return strchr(line, ',') && !log_has_bare_samples(log);
-    return log_is_empty(log) || log_options(log)->columns || strchr(line, ',');
+    bool lone_is_row =
+        !log_stream_is_doubtful(log) && (log_is_empty(log) || log_options(log)->columns);
+
+    return !log_stream_is_aside(log, FORMAT) && (lone_is_row || strchr(line, ','));
 }
 
 static bool take_line(void *opaque, struct log *log, char *line)
@@ -259,7 +281,7 @@ static bool take_line(void *opaque, struct log *log, char *line)
         if (!strstr(line, ", ") && state->cells.list.count <= 2 && is_date_line(state, line))
             return false;
         if (!(log_options(log)->columns ? use_given_columns(state, log, line)
-                                        : guess_columns(state, log)))
+                                        : guess_columns(state, log, line)))
             return false;
     }
     return !log_wants_more(log) || take_row(state, log, line);

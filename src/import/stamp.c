@@ -230,9 +230,11 @@ enum stamp_parts stamp_parse(const char *text, struct stamp *stamp)
     }
     if (!dated || pieces.wrap != DAY)
         return STAMP_NONE;
-    /* With other words about, the numbers may be some program's progress. */
+    /* With other words about, or no year, the numbers may be some program's progress. */
+    bool has_year = pieces.digits[0] >= 4 || pieces.digits[pieces.count - 1] == 4;
     if (found.time == UNKNOWN)
-        return pieces.other_words <= (pieces.month != 0) ? STAMP_IMPOSSIBLE : STAMP_NONE;
+        return has_year && pieces.other_words <= (pieces.month != 0) ? STAMP_IMPOSSIBLE
+                                                                     : STAMP_NONE;
     found.time += pieces.time_of_day - pieces.zone;
     found.day_first += pieces.time_of_day - pieces.zone;
     found.local = !pieces.has_zone;

@@ -1,5 +1,6 @@
 #include "import/unit.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -21,13 +22,9 @@ static const struct unit units[] = {
     {"GiB", "B", .size = GIB},        {"GB", "B", .size = 1e9},
     {"TiB", "B", .size = KIB * GIB},  {"TB", "B", .size = 1e12},
 
-    {"C", "°C", .size = 1},                  {"°C", "°C", .size = 1},
-    {"degC", "°C", .size = 1},               {"Celsius", "°C", .size = 1},
-    {"℃", "°C", .size = 1},
-    {"F", "°C", 5.0 / 9, .zero = 32},        {"°F", "°C", 5.0 / 9, .zero = 32},
-    {"degF", "°C", 5.0 / 9, .zero = 32},     {"Fahrenheit", "°C", 5.0 / 9, .zero = 32},
-    {"℉", "°C", 5.0 / 9, .zero = 32},
-    {"K", "°C", 1, .zero = 273.15},          {"Kelvin", "°C", 1, .zero = 273.15},
+    {"C", "°C", .size = 1},           {"Celsius", "°C", .size = 1},
+    {"F", "°C", 5.0 / 9, .zero = 32}, {"Fahrenheit", "°C", 5.0 / 9, .zero = 32},
+    {"K", "°C", 1, .zero = 273.15},   {"Kelvin", "°C", 1, .zero = 273.15},
 
     {"MHz", "MHz", 1, .whole = true},    {"GHz", "MHz", .size = 1e3},
     {"kHz", "MHz", 1e-3, .whole = true}, {"Hz", "MHz", 1e-6, .whole = true},
@@ -47,12 +44,38 @@ static const struct unit units[] = {
 };
 /* clang-format on */
 
+/* Excel saves the degree sign in Latin-1 unless it is told otherwise. */
+static const char *skip_degree_sign(const char *name)
+{
+    static const char *const signs[] = {"°", "\xb0", "deg"};
+
+    for (size_t i = 0; i < LENGTH(signs); i++) {
+        if (*name == *signs[i] && text_after(name, signs[i]))
+            return name + strlen(signs[i]);
+    }
+    return name;
+}
+
+/* Spaces and case are forgiven, except where case turns milli into mega. */
+static bool is_spelling_of(const char *text, const struct unit *unit)
+{
+    if (*unit->name == 'm' && *text == 'M' && unit->whole)
+        return false;
+    for (const char *name = unit->name;; name++, text++) {
+        while (*text == ' ')
+            text++;
+        if (tolower((unsigned char)*text) != tolower((unsigned char)*name))
+            return false;
+        if (!*name)
+            return true;
+    }
+}
+
 const struct unit *unit_named(const char *name, const char *base)
 {
+    name = skip_degree_sign(name);
     for (const struct unit *unit = units; unit < units + LENGTH(units); unit++) {
-        /* Case is forgiven, except where it turns milli into mega. */
-        if ((*unit->name | ' ') == (*name | ' ') && strcasecmp(unit->name, name) == 0 &&
-            !(*unit->name == 'm' && *name == 'M' && unit->whole))
+        if (is_spelling_of(name, unit))
             return !base || text_equal(unit->base, base) ? unit : NULL;
     }
     return NULL;
@@ -65,7 +88,7 @@ struct unit_text unit_in_heading(const char *heading)
 
     if (start) {
         start += 1 + strspn(start + 1, " ");
-        TEXT_FORMAT(unit.text, "%.*s", (int)strcspn(start, "])"), start);
+        memcpy(unit.text, start, MIN(strcspn(start, "])"), sizeof unit.text - 1));
         text_trim(unit.text);
     }
     return unit;

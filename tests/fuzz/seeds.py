@@ -11,6 +11,7 @@ from wild_jobs import wild_job
 
 TESTS = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(TESTS / "e2e"))
+from logs import query, table  # noqa: E402
 from sysfs_trees import metrics_table  # noqa: E402
 
 SIZE_MAX = 16_000
@@ -61,7 +62,20 @@ def probe_memory(kind):
     return b"CHUNK___".join([header, chunk(first, 2, 3), chunk(second), chunk(other)])
 
 
+def launched_logs():
+    """Two processes' lines in turn, as launchers label them, and numbers with their units."""
+    texts = [query(12, 2), table(0) + table(1).replace("   72MiB", "12301..."),
+             "#Time gpu pwr\n#HH:MM:SS Idx W\n23:59:59 0 100\n00:00:00 0 100\n",
+             "timestamp;uuid;power.draw [kW]\n" + "".join(
+                 f"05/03/2025 {time};GPU-1;1.100,5\n" for time in ["01:59", "03:00", "02:00"])]
+    for prefix in ["", "{}: ", "[1,{0}][n{0}:7]<stdout>: ", "[{0}] [default{0}]:", "smi-{}  | "]:
+        for text in texts:
+            yield "".join(prefix.format(rank) + line for line in text.splitlines(True)
+                          for rank in range(2)).encode()
+
+
 def made_up():
+    yield from (("logs", log) for log in launched_logs())
     yield from (("probe", probe_memory(kind)) for kind in range(9))
     yield from (("gpu_metrics", metrics_table(revision)) for revision in range(9))
     yield from (("template", name) for name in (b"a/%h.%p.%%.csv", b"%q{HOME}%r", b"/dev/stdout"))

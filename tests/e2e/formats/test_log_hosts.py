@@ -192,3 +192,17 @@ def test_a_programs_own_words_are_no_prefix(gpuwhy):
         f"Date: {stamp(i)}\nutilization.gpu [%], power.draw [W]\n10 %, 100 W\nstep: {i}, 7\n"
         for i in range(5)))
     assert peaks(report, "util_pct") == [10] and report["energy_j"] == 400
+
+
+@pytest.mark.parametrize("header", ["utilization.gpu [%], power.draw [W]\n", ""])
+def test_a_programs_numbered_lines_are_no_ranks(gpuwhy, header):
+    report = gpuwhy.analyze_text(header + "".join(
+        f"{stamp(i)}\n10 %, 100 W\n{i}: 95%, 7\n" for i in range(5000)))
+    assert {gpu.get("host") for gpu in report["gpus"]} == {None}
+    assert report["energy_j"] == 499900
+
+
+def test_whole_seconds_shown_with_decimals_are_only_coarse(gpuwhy):
+    report = gpuwhy.analyze_text(FIELDS + "\n" + "".join(
+        f"{stamp(i // 4)}, 0, 10 %, 100 W\n" for i in range(40)))
+    assert counts(report) == [40] and "coarse-times" in notes(report)
