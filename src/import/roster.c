@@ -65,15 +65,22 @@ static void learn(struct member *member, char *known, size_t size, const char *s
 
 static struct member *find_gpu(struct roster *roster, const struct row *row)
 {
+    struct member *without_uuid = NULL;
     int gpus = 0;
 
     /* GPUs come in the same order each time, so the search starts where it last ended. */
     size_t from = roster->members.count ? roster->members.at[roster->last].next : 0;
     for (size_t i = 0; i < roster->members.count; i++) {
         struct member *member = &roster->members.at[(from + i) % roster->members.count];
-        if (is_about(row, member))
+        if (!is_about(row, member))
+            continue;
+        if (!*row->gpu.uuid || *member->device.uuid)
             return member;
+        /* Another rank may have shown this UUID already. */
+        without_uuid = without_uuid ? without_uuid : member;
     }
+    if (without_uuid)
+        return without_uuid;
     FOR_EACH(member, roster->members) {
         const struct device *known = &member->device;
         if (row->gpu.index >= 0 || known->kind != DEVICE_GPU || !is_on_same_host(row, member))

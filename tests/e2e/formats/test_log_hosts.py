@@ -169,6 +169,12 @@ def test_ranks_that_log_the_same_gpus_count_once(gpuwhy, prefix, block):
     assert len(report["gpus"]) == 4 and report["energy_j"] == approx(1000 * 699 * 5, rel=1e-4)
 
 
+def test_ranks_that_print_a_table_first_still_count_once(gpuwhy):
+    ranks = [tables_of(0, ticks=1) + query_of(0, 10.1, field="uuid") for _ in range(2)]
+    report = gpuwhy.analyze_text(mixed(ranks, "{}: "))
+    assert report["energy_j"] == approx(3800)
+
+
 def test_torchruns_local_ranks_are_on_one_host(gpuwhy):
     report = gpuwhy.analyze_text(mixed([query_of(0), query_of(0, 0.13)], "[default{}]:"))
     assert counts(report) == [20, 20] and "counted once" in notes(report)["logged-twice"]

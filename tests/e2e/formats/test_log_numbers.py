@@ -90,7 +90,7 @@ def figures(report):
 
 
 def exported(gpuwhy):
-    Path("smi.csv").write_text("timestamp, memory.used [MiB], power.draw [W], clocks.sm\n" + "".join(
+    Path("smi.csv").write_text("timestamp, memory.used, power.draw, clocks.sm\n" + "".join(
         f"{stamp(i)}, {12000 + i}, {watts}, 1410\n"
         for i, watts in enumerate(["1200", "200.125", "1100.5", "999"])))
     Path("trace.json").write_text(json.dumps([
@@ -110,7 +110,7 @@ def test_a_spreadsheet_changes_no_figure(gpuwhy, locale):
 
 
 @pytest.mark.parametrize("change", [
-    lambda text: f"```csv\n{text}```\n", lambda text: text.replace("T", " ").replace("Z,", ","),
+    lambda text: f"```csv\n{text}```\n", lambda text: re.sub(r"T(\S+?)Z,", r" \1,", text),
     lambda text: re.sub(",*\n", "\r\n", text), lambda text: text.replace(",sample,", ",Sample,"),
     lambda text: "".join(",".join(f'"{cell}"' for cell in reversed(row)) + "\n"
                          for row in csv.reader(io.StringIO(text))),
@@ -120,7 +120,6 @@ def test_our_own_csv_however_it_was_saved(gpuwhy, change):
     texts = exported(gpuwhy)[1:]
     gpuwhy.env["TZ"] = "Asia/Tokyo"
     for text in texts:
-        text = text.replace("Host-to", "host-to").replace("Chrome trace", "trace")
         assert figures(gpuwhy.analyze_text(change(text))) == figures(gpuwhy.analyze_text(text))
 
 
@@ -139,7 +138,8 @@ def test_our_own_csv_with_no_gpu_sample_left_is_refused(gpuwhy):
 
 
 def test_a_wild_time_in_our_own_csv(gpuwhy):
-    report = gpuwhy.analyze_text(exported(gpuwhy)[1].replace("2024-03-10T00:00:00", "2099-03-10T00:00:00"))
+    text = exported(gpuwhy)[1]
+    report = gpuwhy.analyze_text(text.replace("24-03-10T00:00:00", "99-03-10T00:00:00"))
     assert (report["duration_s"], report["lost"]["samples"]) == (3, 1)
 
 

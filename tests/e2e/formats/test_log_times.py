@@ -1,8 +1,8 @@
 """Dates that can be read two ways, clock changes, and times that cannot be right."""
+import json
 from datetime import datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
-import json
 import pytest
 from pytest import approx
 
