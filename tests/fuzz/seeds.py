@@ -77,7 +77,7 @@ def launched_logs():
 def made_up():
     yield from (("logs", log) for log in launched_logs())
     yield from (("probe", probe_memory(kind)) for kind in range(9))
-    yield from (("gpu_metrics", metrics_table(revision)) for revision in range(9))
+    yield from (("gpu_metrics", metrics_table(revision)) for revision in range(10))
     yield from (("template", name) for name in (b"a/%h.%p.%%.csv", b"%q{HOME}%r", b"/dev/stdout"))
     yield from (("logs", wild_job(seed)) for seed in range(100))
     yield "nsys", (TESTS / "fuzz/nsys.sql").read_bytes()
