@@ -60,6 +60,7 @@ struct energy_meter {
     struct amount compared;         /* the counter, over those of them with no gap in power */
     double integral_compared;
     int64_t resets;
+    bool counter_distrusted;
 
     int64_t idle_since;
     struct amount idle, idle_older, idle_recent; /* the last two count only if idleness lasts */
@@ -250,6 +251,11 @@ void energy_meter_next_file(struct energy_meter *meter)
     meter->counter.time = UNKNOWN;
 }
 
+void energy_meter_distrust_counter(struct energy_meter *meter)
+{
+    meter->counter_distrusted = true;
+}
+
 void energy_meter_settle(struct energy_meter *meter)
 {
     size_t waiting = 0;
@@ -295,7 +301,8 @@ static void choose_source(const struct energy_meter *meter, struct energy *energ
                                  meter->integral_counted.joules,
                              meter->counted.time + integral.time - meter->integral_counted.time};
     bool has_integral = meter->integral.time > 0;
-    bool has_counter = meter->counted.joules > 0 && meter->counted.time > 0;
+    bool has_counter =
+        meter->counted.joules > 0 && meter->counted.time > 0 && !meter->counter_distrusted;
 
     energy->integrated_joules = has_integral ? integral.joules : NAN;
     energy->counter_joules = has_counter ? counter.joules : NAN;

@@ -37,6 +37,9 @@ void energy_meter_add(struct energy_meter *meter, const struct samples *samples,
 /* Another recorder's samples follow. Its counter may count from elsewhere. */
 void energy_meter_next_file(struct energy_meter *meter);
 
+/* Its earlier readings go unused too: nothing says when it began to run wild. */
+void energy_meter_distrust_counter(struct energy_meter *meter);
+
 /* To be called on the sink's flush. */
 void energy_meter_settle(struct energy_meter *meter);
 

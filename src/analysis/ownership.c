@@ -10,7 +10,8 @@ static bool is_busy(const struct device_summary *gpu)
 static bool is_doubtful(const struct device_summary *gpu)
 {
     /* In many containers the driver lists no processes at all. */
-    return gpu->untold || (is_busy(gpu) && gpu->processes.count == 0 && !gpu->has_strangers);
+    return gpu->untold || gpu->device.lost ||
+           (is_busy(gpu) && gpu->processes.count == 0 && !gpu->has_strangers);
 }
 
 static void advise(const struct job *job, struct buffer *out)

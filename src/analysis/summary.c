@@ -108,6 +108,10 @@ static void take_process(struct device_summary *gpu, const struct process *proce
 
 static void take_note(struct summary *summary, const struct note *note)
 {
+    const struct device_summary *about = summary_device(summary, note->device);
+
+    if (about && about->coverage.meter && text_equal(note->code, "impossible-counter"))
+        energy_meter_distrust_counter(about->coverage.meter);
     FOR_EACH(known, summary->notes) {
         if (known->device == note->device && text_equal(known->text, note->text))
             return;

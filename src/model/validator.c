@@ -65,11 +65,11 @@ static void note_reading(struct validator *validator, int device, enum metric me
     checked->noted |= metric_bit(metric);
     fact.note.time = time;
     fact.note.device = device;
-    TEXT_COPY(fact.note.code, "impossible-reading");
+    TEXT_COPY(fact.note.code,
+              metric == METRIC_ENERGY ? "impossible-counter" : "impossible-reading");
     if (metric == METRIC_ENERGY)
         TEXT_FORMAT(fact.note.text,
-                    "The energy counter of %s rose faster than is possible, and is not used from "
-                    "then on.",
+                    "The energy counter of %s rose faster than is possible, and is not used.",
                     checked->label.text);
     else
         TEXT_FORMAT(fact.note.text,

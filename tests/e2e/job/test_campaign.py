@@ -112,7 +112,9 @@ def test_a_disk_that_stalls(gpuwhy):
 def test_a_driver_that_hangs(gpuwhy, fault):
     gpuwhy.double(fault)
     report = Run(gpuwhy).is_sampling().ends_unharmed().is_accounted_for()
-    assert report["complete"] and "call-hung" in notes(report)
+    # Which of the two it is depends on how long the GPUs were silent.
+    assert report["complete"] and ("call-hung" in notes(report) or any(
+        "stopped answering" in finding["message"] for finding in report["findings"]))
 
 
 @pytest.mark.parametrize("stopped", [["gpuwhy-recorder"], ["job"],

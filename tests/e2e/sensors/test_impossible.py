@@ -59,8 +59,7 @@ def test_an_energy_counter_that_runs_wild_gives_no_figure(gpuwhy):
     zone = gpuwhy.folder / "sys/class/powercap/intel-rapl:0"
     write(zone, {"name": "package-0"})
     with counting({zone / "energy_uj": (1e12, 1 << 62)}):
-        report = gpuwhy.watch(lambda report: any("energy counter of rapl-cpu0" in note["message"]
-                                                 for note in report["notes"]))
+        report = gpuwhy.watch(lambda report: "rapl-cpu0" in notes(report)["impossible-counter"])
     assert "cpu_j" not in report["energy"] and "energy_j" not in report["meters"][0]
 
 

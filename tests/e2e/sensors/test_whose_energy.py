@@ -141,9 +141,9 @@ def test_power_traces_the_commands_gpus(gpuwhy, given, used, expected):
 
 def test_a_counter_is_believed_over_readings_that_fall_in_step_with_the_load(gpuwhy):
     gpuwhy.double("gpus=1")
-    gpuwhy("monitor", "-i", 1, "--duration", 0.1, "-o", "real.csv")
+    gpuwhy("monitor", "--duration", 0.1, "-o", "real.csv")
     header, *lines = Path("real.csv").read_text().splitlines()
-    made = [line for line in lines if ",device," in line or ",job," in line]
+    made = [line for line in lines if ",device," in line]
     for second in range(12):
         row = {"time": f"2030-01-01T00:00:{second:02}Z", "record": "sample", "device": "gpu0",
                "util_pct": 5, "power_w": 60, "energy_counter_j": 1000 + 130 * second}
