@@ -8,7 +8,7 @@
 
 struct coverage {
     struct energy_meter *meter; /* of the present stretch; NULL until a file begins one */
-    int64_t until;              /* its last sample */
+    int64_t until;              /* the end of its last file so far */
     bool claimed;               /* the job was given the device, or used it, in this stretch */
     bool ever_claimed;
     struct energy energy; /* of the earlier stretches that count */

@@ -19,10 +19,10 @@ static struct run *reach_run(struct runs *runs, const struct job *job)
     return &runs->list.at[runs->list.count - 1];
 }
 
-static void add_file(struct runs *runs, const struct job *job, int64_t last_sample)
+static void add_file(struct runs *runs, const struct job *job, int64_t last)
 {
     struct run *run = reach_run(runs, job);
-    int64_t start = MAX(job->start, 0), end = MAX(MAX(last_sample, job->command_end), start);
+    int64_t start = MAX(job->start, 0), end = MAX(last, start);
 
     run->span = (struct interval){MIN(run->span.start, start), MAX(run->span.end, end)};
     run->files++;

@@ -17,6 +17,12 @@ static void apportion_gpus(struct summary *summary)
     }
 }
 
+static void reach_time(struct summary *summary, int64_t time)
+{
+    int64_t *end = &summary->file_ends.at[summary->current];
+    *end = MAX(*end, time);
+}
+
 static void take_job(struct summary *summary, const struct job *job)
 {
     summary->has_several_runs |= job->run > 0;
@@ -33,6 +39,8 @@ static void take_job(struct summary *summary, const struct job *job)
     ARRAY_REACH(summary->jobs, summary->current);
     ARRAY_REACH(summary->file_ends, summary->current);
     summary->jobs.at[summary->current] = *job;
+    if (job_has_command(job))
+        reach_time(summary, job->command_end);
     summary->activity->meetings.run = (uint32_t)job->run;
     summary->activity->keeps_all_work = summary->apportion.several_files && job->mode == JOB_LOG;
     if (!*job->command)
@@ -41,8 +49,8 @@ static void take_job(struct summary *summary, const struct job *job)
         energy_meter_set_job((*device)->coverage.meter, job);
 }
 
-/* What the file that has just ended said of the job's claim to it. */
-static void settle_claim(const struct summary *summary, struct device_summary *known)
+/* Keeps what the last file that had the device said of it. */
+static void end_file_of(const struct summary *summary, struct device_summary *known)
 {
     const struct busy *busy = activity_busy(summary->activity, known->device.id);
 
@@ -50,6 +58,7 @@ static void settle_claim(const struct summary *summary, struct device_summary *k
     known->given_parts |= known->device.given_parts;
     known->given_to_peers |= known->device.given_to_peers;
     known->coverage.claimed |= known->device.given || (busy && busy->count > known->earlier_work);
+    known->coverage.until = MAX(known->coverage.until, summary->file_ends.at[known->source]);
     known->earlier_work = busy ? busy->count : 0;
 }
 
@@ -64,7 +73,7 @@ static void take_device(struct summary *summary, const struct device *device)
         known = summary->by_id.at[device->id] = memory_new(sizeof *known);
         known->coverage = coverage_new();
     } else if (new_to_file) {
-        settle_claim(summary, known);
+        end_file_of(summary, known);
     }
     if (new_to_file && device->kind != DEVICE_CORE) {
         coverage_begin_file(&known->coverage, job);
@@ -218,8 +227,7 @@ static void take_samples(struct sink *sink, const struct samples *samples)
     if (summary->start == UNKNOWN || samples->time[0] < summary->start)
         summary->start = samples->time[0];
     summary->end = MAX(summary->end, last);
-    summary->file_ends.at[summary->current] = MAX(summary->file_ends.at[summary->current], last);
-    device->coverage.until = MAX(device->coverage.until, last);
+    reach_time(summary, last);
     if (samples->ticks)
         count_ticks(summary, device, samples);
     if (device->device.kind == DEVICE_GPU)
@@ -327,7 +335,7 @@ static void finish_activity(struct summary *summary)
     activity_end_file(activity);
     FOR_EACH(slot, summary->by_id) {
         if (*slot)
-            settle_claim(summary, *slot);
+            end_file_of(summary, *slot);
     }
     pairing_join(summary);
     apportion_gpus(summary);

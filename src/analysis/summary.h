@@ -55,7 +55,7 @@ struct device_summary {
 struct summary {
     struct sink sink;
     ARRAY(struct job) jobs;               /* one for each file */
-    ARRAY(int64_t) file_ends;             /* the last time in each, or 0 */
+    ARRAY(int64_t) file_ends;             /* each one's last sample or its command's end; or 0 */
     ARRAY(struct device_summary *) by_id; /* may have holes */
     ARRAY(struct note) notes;
     ARRAY(struct task) tasks;

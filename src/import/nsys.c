@@ -7,8 +7,10 @@
 #include "base/text.h"
 #include "import/database.h"
 #include "import/log.h"
+#include "import/trace_span.h"
 #include "model/batch.h"
 #include "model/device.h"
+#include "model/possible_events.h"
 
 enum { NVTX_MARK = 34, NVTX_THREAD_NAME = 39, NVTX_DOMAIN = 75 };
 enum { MEMORY_PAGEABLE, MEMORY_PINNED };
@@ -231,6 +233,22 @@ static void read_events(struct nsys *nsys)
     batch_deliver(&nsys->batch);
 }
 
+/* With no stated start, times may count from anywhere. */
+static void find_span(struct nsys *nsys)
+{
+    struct trace_span span = {0};
+
+    for (size_t i = 0; i < LENGTH(readers); i++) {
+        for (sqlite3_stmt *row = database_select(&nsys->database, readers[i].table, "{start}", "");
+             database_step(&nsys->database, &row);)
+            trace_span_add(&span, time_at(nsys, row, START));
+    }
+    struct time_cluster times = trace_span_finish(&span);
+    nsys->job.last_event = times.last;
+    if (times.first > nsys->epoch + TRACE_LONGEST_SILENCE)
+        nsys->job.start = times.first;
+}
+
 /* Returns false if this is some other program's database. */
 static bool read_job(struct nsys *nsys, const char *path)
 {
@@ -266,6 +284,8 @@ static bool read_job(struct nsys *nsys, const char *path)
         *map_reach(&nsys->gpu_numbers,
                    map_key((int32_t)database_number(row, 0), (int32_t)database_number(row, 1))) =
             database_number(row, 2) % LOG_DEVICES_MAX;
+    if (job->clock == JOB_CLOCK_RELATIVE)
+        find_span(nsys);
     nsys->string = database_select(database, "StringIds", "{value}", "WHERE {id} = ?");
 
     bool known = nsys->string != NULL;

@@ -166,6 +166,17 @@ def test_the_same_in_an_nsys_export(gpuwhy, start, end):
     assert after["lost"]["events"] == 1
 
 
+def test_an_export_with_no_stated_start_may_have_dates(gpuwhy):
+    make_export("r.sqlite")
+    before = gpuwhy.analyze("r.sqlite")
+    with sqlite3.connect("r.sqlite") as database:
+        for table in "CUPTI_ACTIVITY_KIND_KERNEL", "CUPTI_ACTIVITY_KIND_RUNTIME", "NVTX_EVENTS":
+            database.execute(f"UPDATE {table} SET start = start + ?1, end = end + ?1",
+                             (EPOCH * 1000,))
+    after = gpuwhy.analyze("r.sqlite")
+    assert after["kernels"] == before["kernels"] and after["lost"]["events"] == 0
+
+
 def test_the_same_in_our_own_csv(gpuwhy):
     Path("t.json").write_text(json.dumps(kernels(EPOCH, event("kernel", "shift", EPOCH + 3000, 5))))
     gpuwhy("export", "t.json", "-o", "t.csv")
