@@ -38,7 +38,8 @@ void finding_add_idleness(struct finding *finding, const struct device_summary *
 
     finding_add_gpu(finding, gpu);
     tally_grow(&finding->lost_time, (int64_t)(fmin(fmax(seconds, 0), 4e9) * 1e9));
-    finding->lost_joules += isnan(watts) || gpu->timeless ? 0 : watts * fmax(seconds, 0);
+    finding->lost_joules +=
+        isnan(watts) || gpu->timeless || gpu->shared ? 0 : watts * fmax(seconds, 0);
 }
 
 void finding_show(struct finding *finding, const char *name, double value)

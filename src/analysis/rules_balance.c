@@ -77,7 +77,7 @@ static void name_straggler(struct summary *summary, struct lateness late, const 
     struct finding *finding = finding_add(summary, "straggler", SEVERITY_WARNING);
     const struct activity *activity = summary->activity;
     const char *host = summary->jobs.at[late.rank->source].host;
-    double share = (late.usual - late.own) / (double)(activity->end - activity->start);
+    double share = (late.usual - late.own) / (double)summary_traced_time(summary);
     double each = late.excess / 1e9 / (double)ranks_with_events(&activity->ranks);
 
     FOR_EACH(gpu, summary->devices) {
@@ -106,7 +106,7 @@ static void straggler(struct summary *summary)
     const struct activity *activity = summary->activity;
     struct lateness mpi = find_latest(&activity->ranks, wait_in_mpi),
                     nccl = find_latest(&activity->ranks, time_in_nccl);
-    double least = WAITING_SHARE * ((double)activity->end - (double)activity->start);
+    double least = WAITING_SHARE * (double)summary_traced_time(summary);
 
     if (mpi.usual > 0) {
         mpi.rank = most_blamed(&activity->ranks);
@@ -130,7 +130,7 @@ static double working_percent(const struct summary *summary, const struct device
         return NAN;
     if (busy)
         return 100 * (double)(busy->total - busy->exposed[WORK_COMMUNICATION]) /
-               (double)MAX(summary->activity->end - summary->activity->start, 1);
+               (double)MAX(summary_traced_time(summary), 1);
     return gpu->course.active.start && summary_duration(summary) >= SHORTEST_SAMPLED
                ? summary_mean(gpu, METRIC_UTIL)
                : NAN;

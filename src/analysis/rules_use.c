@@ -33,7 +33,8 @@ static bool started_slowly(const struct summary *summary, const struct device_su
 {
     struct interval lead = lead_in(summary, gpu), run = whole_run(summary);
 
-    return gpu->in_job && !summary->is_a_moment && lead.end - lead.start >= SHORTEST_SLOW_START &&
+    return summary_use_is_the_jobs(gpu) && !summary->is_a_moment &&
+           lead.end - lead.start >= SHORTEST_SLOW_START &&
            gpu->course.lead_seconds >= WATCHED_SHARE * clock_seconds(lead.end - lead.start) &&
            (double)(lead.end - lead.start) >= SLOW_START_SHARE * (double)(run.end - run.start);
 }
@@ -114,7 +115,7 @@ static bool is_underused(const struct summary *summary, const struct device_summ
     bool aliased = gpu->energy.counter_disagrees && gpu->energy.source == ENERGY_COUNTER &&
                    gpu->energy.joules > gpu->energy.integrated_joules;
 
-    return gpu->device.kind == DEVICE_GPU && gpu->in_job && !aliased &&
+    return gpu->device.kind == DEVICE_GPU && summary_use_is_the_jobs(gpu) && !aliased &&
            use.busy < LOW_USE * use.seconds &&
            use.seconds >= (gpu->unconditional ? SHORTEST_LOG : SHORTEST_JOB) &&
            !finding_explains(summary, gpu);

@@ -49,6 +49,17 @@ static void take_job(struct summary *summary, const struct job *job)
         energy_meter_set_job((*device)->coverage.meter, job);
 }
 
+static void take_answer(struct answers *answers, int64_t time)
+{
+    const struct interval *longest = &answers->longest_silence;
+
+    if (answers->last && answers->failures > 1 &&
+        answers->last_failure - answers->last > longest->end - longest->start)
+        answers->longest_silence = (struct interval){answers->last, answers->last_failure};
+    answers->last = time;
+    answers->failures = 0;
+}
+
 /* Keeps what the last file that had the device said of it. */
 static void end_file_of(const struct summary *summary, struct device_summary *known)
 {
@@ -74,6 +85,9 @@ static void take_device(struct summary *summary, const struct device *device)
         known->coverage = coverage_new();
     } else if (new_to_file) {
         end_file_of(summary, known);
+        /* Nobody asked it anything between two runs. */
+        if (known->answers.last && job->start > known->coverage.until)
+            take_answer(&known->answers, job->start);
     }
     if (new_to_file && device->kind != DEVICE_CORE) {
         coverage_begin_file(&known->coverage, job);
@@ -186,17 +200,6 @@ static void take_fact(struct sink *sink, const struct fact *fact)
         add_count(&summary->recorder_cpu_time, MAX(fact->end.recorder_cpu_time, 0));
         break;
     }
-}
-
-static void take_answer(struct answers *answers, int64_t time)
-{
-    const struct interval *longest = &answers->longest_silence;
-
-    if (answers->last && answers->failures > 1 &&
-        time - answers->last > longest->end - longest->start)
-        answers->longest_silence = (struct interval){answers->last, time};
-    answers->last = time;
-    answers->failures = 0;
 }
 
 /* A tick at which nothing could be read is a lost sample. */

@@ -16,8 +16,9 @@ enum { SUMMARY_NOTES_MAX = 200, SUMMARY_PROCESSES_MAX = 1000, SUMMARY_TASKS_MAX 
 /* The ticks at which a device gave a reading, and those at which it failed to. 0 is never. */
 struct answers {
     int64_t last, last_failure;
-    int64_t failures;                /* since the last answer */
-    struct interval longest_silence; /* between two answers, with several failures in it */
+    int64_t failures; /* since the last answer */
+    struct interval
+        longest_silence; /* that ended, from an answer to the last of several failures */
 };
 
 struct device_summary {
@@ -101,6 +102,9 @@ int64_t summary_traced_time(const struct summary *summary);
 
 /* The time from which events' times, --from and --to count. */
 int64_t summary_origin(const struct summary *summary);
+
+/* Whether a GPU's use says anything about the job: not if only others were seen on it. */
+bool summary_use_is_the_jobs(const struct device_summary *gpu);
 
 /* Whether there is anything to judge: a reading of one of the job's GPUs, or an event. */
 bool summary_has_measurements(const struct summary *summary);

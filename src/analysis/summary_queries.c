@@ -100,6 +100,11 @@ void summary_play_busy(const struct summary *summary, struct sink *sink)
     }
 }
 
+bool summary_use_is_the_jobs(const struct device_summary *gpu)
+{
+    return gpu->in_job && (gpu->unconditional || gpu->used || gpu->untold || !gpu->shared);
+}
+
 bool summary_has_measurements(const struct summary *summary)
 {
     FOR_EACH(gpu, summary->devices) {

@@ -191,6 +191,8 @@ static void name_gpu(const struct chart *chart, const struct device_summary *gpu
     text_add_printable(out, summary_gpu_name(chart->summary, &gpu->device).text, 20);
     if (chart->any_in_job && !gpu->in_job) {
         buffer_add_text(out, " (not the job's)");
+    } else if (gpu->shared && !gpu->unconditional) {
+        buffer_add_text(out, " (shared)");
     } else if (!gpus_are_alike(chart)) {
         buffer_add_char(out, ' ');
         text_add_printable(out, gpu->device.name, 20);

@@ -123,6 +123,11 @@ static void add_caveats(const char *side, const struct summary *summary, struct 
     buffer_free(&line);
 }
 
+static double with_the_hosts(const struct summary *summary)
+{
+    return summary->energy.all <= summary->energy.gpu ? NAN : summary->energy.all;
+}
+
 static void add_totals(const struct summary *before, const struct summary *after,
                        struct buffer *out)
 {
@@ -132,8 +137,7 @@ static void add_totals(const struct summary *before, const struct summary *after
     add_total(out, "GPU energy", before->energy.gpu, after->energy.gpu, units_joules);
     add_caveats("before", before, out);
     add_caveats("after", after, out);
-    if (before->energy.all > before->energy.gpu || after->energy.all > after->energy.gpu)
-        add_total(out, "With the host's", before->energy.all, after->energy.all, units_joules);
+    add_total(out, "With the host's", with_the_hosts(before), with_the_hosts(after), units_joules);
     add_total(out, "GPU use", mean_use(before), mean_use(after), in_percent);
     for (size_t i = 0; i < LENGTH(subjects); i++) {
         if (subjects[i].kind != LEDGER_FOLDED) /* They nest, so their sum means nothing. */

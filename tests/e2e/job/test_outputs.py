@@ -130,7 +130,7 @@ def test_format_1_with_events_opens_whole(gpuwhy):
     report = gpuwhy.analyze(ROOT / "tests/fixtures/format-1-ranks")
     assert report["complete"] and [rank["exit_code"] for rank in report["ranks"]] == [0] * 4
     assert figures(report["kernels"]) == {"void gemm<float>(float*)": (4, 160_000, 40_000, 40_000)}
-    assert (report["energy_j"], report["energy"]["gaps_s"]) == (220.55, 0)
+    assert (report["energy_j"], report["energy"]["gaps_s"]) == (220.55, approx(0.018, abs=1e-3))
     assert tally(report, "ranges") == {"thread": 32, "pair": 96}
     assert sum(tally(report, "mpi").values()) == 548
     assert rows(report, "mpi")["MPI_Recv"]["bytes"] == 8480

@@ -44,7 +44,8 @@ def test_two_runs_on_one_host_are_two_jobs(gpuwhy, variables):
         errors = gpuwhy(command, "a.gpuwhy", "b.gpuwhy", *["-o", "x.csv"] * (command == "export"),
                         status=1).stderr
         assert all(word in errors for word in ("2 jobs", first["job"], second["job"], "--job"))
-    assert gpuwhy.analyze("a.gpuwhy", "b.gpuwhy", "--job", first["job"])["energy_j"] == joules(first)
+    chosen = gpuwhy.analyze("a.gpuwhy", "b.gpuwhy", "--job", first["job"])
+    assert chosen["energy_j"] == joules(first)
     assert gpuwhy.analyze(".")["job"] == second["job"]
     assert "no job 'x'" in gpuwhy("analyze", "a.gpuwhy", "--job", "x", status=1).stderr
 

@@ -21,7 +21,8 @@ def log(columns, rows):
     ("utilization.gpu [%]", "util_pct", 20, 3000), ("utilization.gpu [%]", "util_pct", 20, -1),
     ("utilization.memory [%]", "mem_util_pct", 20, 255), ("temperature.gpu", "temp_c", 60, 511),
     ("power.draw [W]", "power_w", 100, 65535), ("power.draw [W]", "power_w", 100, -5),
-    ("clocks.sm [MHz]", "sm_clock_mhz", 1410, 65535), ("fan.speed [%]", "fan_pct", 104, 4294967295)])
+    ("clocks.sm [MHz]", "sm_clock_mhz", 1410, 65535),
+    ("fan.speed [%]", "fan_pct", 104, 4294967295)])
 def test_a_reading_outside_its_metrics_range(gpuwhy, column, metric, usual, wild):
     report = gpuwhy.analyze_text(log(column, [usual] * 7 + [wild] + [usual] * 8))
     assert report["gpus"][0]["metrics"][metric] == {"mean": usual, "min": usual, "max": usual}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import (HOLD, counts, findings, notes, processes, release, samples_of_each, wait_for)
+from harness import (HOLD, counts, notes, processes, release, samples_of_each, wait_for)
 from sysfs_trees import counting, write
 
 PRICE = ["--price", 3.6e6]  # a joule costs 1
@@ -39,15 +39,24 @@ def test_a_socket_is_the_hosts(gpuwhy):
     assert (energy["scope"], energy["cost"]) == ("host", approx(energy["total_j"]))
 
 
+@pytest.mark.parametrize("load", [82, 30])
+def test_another_load_than_the_jobs_own_is_not_judged(gpuwhy, load):
+    gpuwhy.double("follow")
+    gpuwhy.env["CUDA_VISIBLE_DEVICES"] = "0,1"
+    Path("jobs").write_text(f"{os.getpid()} 1 500 {load}\n")
+    report = gpuwhy.run("echo $$ 0 500 90 >> jobs",
+                        until=lambda report: processes(2)(report) and report["duration_s"] > 6)
+    assert [finding for finding in report["findings"] if 1 in finding["gpus"]] == []
+
+
 def test_a_gpu_that_another_process_loads(gpuwhy):
     gpuwhy.double("follow")
     gpuwhy.env["CUDA_VISIBLE_DEVICES"] = "0,1"
     Path("jobs").write_text(f"{os.getpid()} 1 500 82\n")
     gpuwhy.run("echo $$ 0 500 90 >> jobs",
-               until=lambda report: processes(2)(report) and report["duration_s"] > 2.5)
+               until=processes(2))
     report = gpuwhy.analyze("r.gpuwhy", *PRICE)
     own, shared = (gpu["energy_j"] for gpu in report["gpus"])
-    assert "idle-gpu" not in findings(report)
     assert [report["energy"][key] for key in ("cost", "gpu_shared_j")] == approx([own, shared])
     text = prose(gpuwhy("analyze", "r.gpuwhy", "-o", "r.html"))
     for shown in text, Path("r.html").read_text():
