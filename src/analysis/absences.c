@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/job.h"
 
 bool absences_hide_work(const struct summary *summary)
 {
@@ -58,4 +59,49 @@ void absences_note_ranks(struct summary *summary)
             "%d of %d ranks %s missing (%s), so the totals and the waiting times leave them out.",
             missing, ranks->expected, missing > 1 ? "are" : "is", buffer_text(&list));
     buffer_free(&list);
+}
+
+static bool is_logged(const struct summary *summary, const struct device_summary *gpu)
+{
+    return gpu->device.kind == DEVICE_GPU && gpu->answers.last &&
+           !job_is_recording(&summary->jobs.at[gpu->source]);
+}
+
+/* Two GPUs with one index are of two hosts, whose loggers need not stop together. */
+static void find_unlogged_on_host(struct summary *summary, size_t from, size_t to)
+{
+    struct map longest = {0}, indices = {0}; /* by file */
+    bool one_host = true;
+
+    for (size_t i = from; i < to; i++) {
+        const struct device_summary *gpu = summary->devices.at[i];
+        if (!is_logged(summary, gpu))
+            continue;
+        int64_t *place = map_reach(&longest, (uint64_t)gpu->source);
+        if (!*place || gpu->answers.last > summary->devices.at[*place - 1]->answers.last)
+            *place = (int64_t)i + 1;
+        one_host &= ++*map_reach(&indices, map_key(gpu->source, gpu->device.index)) == 1;
+    }
+    for (size_t i = from; i < to; i++) {
+        struct device_summary *gpu = summary->devices.at[i];
+        if (!is_logged(summary, gpu))
+            continue;
+        const struct answers *others =
+            &summary->devices.at[*map_reach(&longest, (uint64_t)gpu->source) - 1]->answers;
+        struct interval rest = {MAX(gpu->answers.last, gpu->answers.last_failure), others->last};
+        if (others->first > rest.start || rest.end - rest.start <= gpu->course.longest_wait)
+            continue;
+        gpu->energy.uncovered = MIN(gpu->energy.uncovered + rest.end - rest.start, TIME_MAX - 1);
+        gpu->unlogged = one_host ? rest : (struct interval){0};
+    }
+    map_free(&longest);
+    map_free(&indices);
+}
+
+void absences_find_unlogged(struct summary *summary)
+{
+    for (size_t from = 0, to; from < summary->devices.count; from = to) {
+        to = summary_host_end(summary, from);
+        find_unlogged_on_host(summary, from, to);
+    }
 }

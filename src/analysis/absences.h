@@ -1,4 +1,4 @@
-/* Notes on what a trace lacks. An empty trace is never silent. */
+/* Notes on what a trace or a log lacks. An empty trace is never silent. */
 #pragma once
 
 #include "analysis/summary.h"
@@ -9,3 +9,6 @@ bool absences_hide_work(const struct summary *summary);
 
 void absences_note_events(struct summary *summary);
 void absences_note_ranks(struct summary *summary);
+
+/* Sets `unlogged` for each GPU whose rows stop before its log does, and counts that as a gap. */
+void absences_find_unlogged(struct summary *summary);

@@ -13,12 +13,7 @@ static void end_stretch(struct coverage *coverage)
         return;
     struct energy energy = energy_meter_finish(coverage->meter);
 
-    if (coverage->claimed && !coverage->ever_claimed)
-        coverage->energy = energy_unknown();
-    if (coverage->claimed || !coverage->ever_claimed)
-        energy_add(&coverage->energy, &energy);
-    coverage->ever_claimed |= coverage->claimed;
-    coverage->claimed = false;
+    energy_add(&coverage->energy, &energy);
     coverage->meter = NULL;
 }
 

@@ -1,7 +1,6 @@
 /* One device's energy over a job's files. A *stretch* is a time in which some file was always
  * sampling the device's host. Between two stretches, as between a batch job's steps or attempts,
- * the device may be anyone's, so nothing is counted. Nor is a stretch in which the job had no claim
- * to a GPU that it claimed in another. */
+ * the device may be anyone's, so nothing is counted. */
 #pragma once
 
 #include "analysis/energy.h"
@@ -9,9 +8,7 @@
 struct coverage {
     struct energy_meter *meter; /* of the present stretch; NULL until a file begins one */
     int64_t until;              /* the end of its last file so far */
-    bool claimed;               /* the job was given the device, or used it, in this stretch */
-    bool ever_claimed;
-    struct energy energy; /* of the earlier stretches that count */
+    struct energy energy;       /* of the earlier stretches */
 };
 
 struct coverage coverage_new(void);

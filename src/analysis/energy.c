@@ -5,6 +5,7 @@
 
 #include "analysis/cadence.h"
 #include "analysis/refresh.h"
+#include "analysis/stats.h"
 
 /* The three series come in separate batches. Points wait this long to be merged in time order. */
 #define ARRIVAL_SKEW (2 * SECOND)
@@ -17,6 +18,7 @@
  * only its peaks or its troughs. Those are within this factor of its mean. */
 #define DENSE_READINGS (150 * MILLISECOND)
 #define ALIASING_FACTOR 10
+#define SUSTAINABLE 1.2 /* of the power limit */
 #define MOST_WATTS 1e5
 
 enum { SETTLE_AT = 256 };
@@ -48,7 +50,7 @@ struct energy_meter {
     struct cadence cadence;
     struct point power; /* the last; its time is UNKNOWN before the first */
     int64_t readings;
-    double peak_watts;
+    double peak_watts, limit_watts;
     struct amount integral;
     double variance; /* of the integral, from what power may have done between readings */
     struct refresh refresh;
@@ -104,6 +106,11 @@ void energy_meter_set_job(struct energy_meter *meter, const struct job *job)
 void energy_meter_add(struct energy_meter *meter, const struct samples *samples, size_t column)
 {
     enum metric metric = samples->metric[column];
+
+    for (size_t row = 0; metric == METRIC_POWER_LIMIT && row < samples->rows; row++)
+        meter->limit_watts =
+            fmax(meter->limit_watts,
+                 metric_in_units(metric, (double)samples->value[row * samples->width + column]));
     if (metric != METRIC_UTIL && metric != METRIC_POWER && metric != METRIC_ENERGY)
         return;
 
@@ -289,6 +296,8 @@ static bool readings_overrule_counter(const struct energy_meter *meter)
         meter->interval > 0 ? meter->interval : meter->integral.time / meter->readings;
 
     return interval <= DENSE_READINGS ||
+           (meter->limit_watts > 0 &&
+            mean_watts(meter->compared) > SUSTAINABLE * meter->limit_watts) ||
            meter->compared.joules > ALIASING_FACTOR * meter->integral_compared ||
            meter->integral_compared > ALIASING_FACTOR * meter->compared.joules;
 }
@@ -386,11 +395,6 @@ struct energy energy_meter_finish(struct energy_meter *meter)
     return energy;
 }
 
-double energy_plus(double sum, double more)
-{
-    return isnan(sum) ? more : isnan(more) ? sum : sum + more;
-}
-
 void energy_add(struct energy *sum, const struct energy *more)
 {
     int64_t uncovered = MIN(sum->uncovered + more->uncovered, TIME_MAX - 1);
@@ -400,8 +404,8 @@ void energy_add(struct energy *sum, const struct energy *more)
     } else if (more->source != ENERGY_UNKNOWN) {
         sum->source = sum->source == more->source ? sum->source : ENERGY_INTEGRATED;
         sum->joules += more->joules;
-        sum->counter_joules = energy_plus(sum->counter_joules, more->counter_joules);
-        sum->integrated_joules = energy_plus(sum->integrated_joules, more->integrated_joules);
+        sum->counter_joules = stats_plus(sum->counter_joules, more->counter_joules);
+        sum->integrated_joules = stats_plus(sum->integrated_joules, more->integrated_joules);
         sum->counter_disagrees |= more->counter_disagrees;
         sum->counter_resets += more->counter_resets;
         sum->covered = MIN(sum->covered + more->covered, TIME_MAX - 1);

@@ -31,7 +31,7 @@ struct energy_meter *energy_meter_new(const struct job *job);
 /* Tells the meter when a command ran. Of several, it keeps the first start and the last end. */
 void energy_meter_set_job(struct energy_meter *meter, const struct job *job);
 
-/* Passes over any other metric. */
+/* Takes note of the power limit too, and passes over any other metric. */
 void energy_meter_add(struct energy_meter *meter, const struct samples *samples, size_t column);
 
 /* Another recorder's samples follow. Its counter may count from elsewhere. */
@@ -53,6 +53,3 @@ struct energy energy_unknown(void);
 
 /* Adds the energy of another span of time. */
 void energy_add(struct energy *sum, const struct energy *more);
-
-/* A sum of what is known. It is NaN only while nothing is. */
-double energy_plus(double sum, double more);

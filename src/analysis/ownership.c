@@ -1,6 +1,9 @@
 #include "analysis/ownership.h"
 
+#include <math.h>
+
 #include "base/text.h"
+#include "model/job.h"
 
 static bool is_busy(const struct device_summary *gpu)
 {
@@ -168,10 +171,10 @@ static void guess(struct summary *summary, size_t from, size_t to, bool untold, 
         gpu->shared |= gpu->has_strangers && is_busy(gpu);
     }
     if (only_first && first)
-        sink_note(
-            &summary->sink, "owner-unknown",
-            "No process of this job was seen on a GPU, so GPU %s is taken. -d chooses another.",
-            summary_gpu_name(summary, &first->device).text);
+        sink_note(&summary->sink, "owner-unknown",
+                  "No process of this job was seen on a traced GPU, so GPU %s is taken. -d chooses "
+                  "another.",
+                  summary_gpu_name(summary, &first->device).text);
     else if (delegating)
         note_unseen_work(summary, delegating, first != NULL);
     else if (untold || busy)
@@ -220,11 +223,37 @@ static void decide_host(struct summary *summary, size_t from, size_t to)
         guess(summary, from, to, untold, busy);
 }
 
+/* A log that names neither its host nor its GPUs may well be of those that were recorded meanwhile.
+ */
+static void leave_out_likely_twins(struct summary *summary)
+{
+    struct interval recorded = {TIME_MAX, 0};
+
+    FOR_EACH(gpu, summary->devices) {
+        if ((*gpu)->in_job && !isnan((*gpu)->energy.joules) &&
+            job_is_recording(&summary->jobs.at[(*gpu)->source]))
+            recorded = (struct interval){MIN(recorded.start, (*gpu)->answers.first),
+                                         MAX(recorded.end, (*gpu)->answers.last)};
+    }
+    FOR_EACH(slot, summary->devices) {
+        struct device_summary *gpu = *slot;
+        if (!gpu->in_job || *gpu->device.host || *gpu->device.uuid || !gpu->answers.first ||
+            gpu->answers.first > recorded.end || gpu->answers.last < recorded.start)
+            continue;
+        gpu->in_job = false;
+        sink_note(
+            &summary->sink, "log-unmatched",
+            "The log does not say which GPUs it is of, and they may be the recording's, so they "
+            "are not in the totals. Add uuid to nvidia-smi's query to have them matched.");
+    }
+}
+
 void ownership_decide(struct summary *summary)
 {
     for (size_t from = 0, to; from < summary->devices.count; from = to) {
         to = summary_host_end(summary, from);
         decide_host(summary, from, to);
     }
+    leave_out_likely_twins(summary);
     note_doubts(summary);
 }

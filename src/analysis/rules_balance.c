@@ -9,6 +9,7 @@
 #define WAITING_SHARE 0.1 /* of the trace */
 #define UNEVEN_POINTS 25.0
 #define BUSY_PERCENT 50.0
+#define THROUGHOUT 0.9
 #define SHORTEST_SAMPLED (5 * SECOND)
 
 typedef double waiting_time(const struct rank_summary *rank);
@@ -127,6 +128,9 @@ static double working_percent(const struct summary *summary, const struct device
 
     if (!gpu->in_job || (gpu->shared && !busy) || finding_explains(summary, gpu) ||
         finding_covers(summary, "uneven-sharing", gpu))
+        return NAN;
+    /* GPUs of different runs do not wait for each other. */
+    if ((double)summary_gpu_time(summary, gpu) < THROUGHOUT * (double)summary_duration(summary))
         return NAN;
     if (busy)
         return 100 * (double)(busy->total - busy->exposed[WORK_COMMUNICATION]) /

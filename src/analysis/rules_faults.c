@@ -148,6 +148,25 @@ static void add_silence(struct faults *faults, const struct device_summary *gpu)
                       units_duration(silence.end - silence.start).text);
 }
 
+/* nvidia-smi leaves out a GPU that has fallen off the bus. But a logger may also have been ended.
+ */
+static void add_unlogged(struct faults *faults, const struct device_summary *gpu)
+{
+    struct interval rest = gpu->unlogged;
+
+    if (rest.end - rest.start < SHORTEST_PASSING_SILENCE ||
+        finding_covers(faults->summary, "hardware-error", gpu))
+        return;
+    struct buffer *message = add_fault(faults, gpu, SEVERITY_WARNING);
+    faults->of_hardware = true;
+    faults->finding->when = rest;
+    if (message)
+        buffer_printf(message,
+                      "GPU %s stopped answering, or was no longer logged, %s before the others.",
+                      summary_gpu_name(faults->summary, &gpu->device).text,
+                      units_duration(rest.end - rest.start).text);
+}
+
 void rules_of_faults(struct summary *summary)
 {
     struct faults faults = {.summary = summary};
@@ -158,6 +177,7 @@ void rules_of_faults(struct summary *summary)
             continue;
         add_memory_errors(&faults, *gpu);
         add_silence(&faults, *gpu);
+        add_unlogged(&faults, *gpu);
     }
     if (!faults.finding)
         return;

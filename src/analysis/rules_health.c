@@ -8,6 +8,8 @@
 #define CAPPED_SHARE 0.25
 #define CAPPED_CLOCK 0.8 /* of the highest that was seen */
 #define CRAWLING_SHARE 0.25
+#define CAPPED_CRAWL 0.3 /* of the best clock. A card of low power may sustain little more. */
+#define AT_THE_LIMIT 0.85
 #define SHORTEST_CRAWL (3 * SECOND)
 #define FULL_MEMORY 0.95
 
@@ -26,17 +28,24 @@ static struct slowdown measure(const struct device_summary *gpu, const struct re
         restraint->clocks / (double)restraint->clocked / summary_max(gpu, METRIC_SM_CLOCK)};
 }
 
+static bool is_at_power_limit(const struct device_summary *gpu)
+{
+    return measure(gpu, &gpu->course.capped).share >= CAPPED_SHARE ||
+           summary_mean(gpu, METRIC_POWER) >= AT_THE_LIMIT * summary_max(gpu, METRIC_POWER_LIMIT);
+}
+
 /* The driver may give no reason, and a clock that is always low is also the highest seen. */
 static struct slowdown measure_crawl(const struct device_summary *gpu)
 {
     const struct restraint *crawling = &gpu->course.crawling;
+    double clock = crawling->clocks / (double)crawling->clocked / (double)gpu->course.best_clock;
 
     if ((double)crawling->count < CRAWLING_SHARE * (double)gpu->course.hard_at_work ||
-        crawling->when.end - crawling->when.start < SHORTEST_CRAWL)
+        crawling->when.end - crawling->when.start < SHORTEST_CRAWL ||
+        (is_at_power_limit(gpu) && clock > CAPPED_CRAWL))
         return (struct slowdown){0};
     return (struct slowdown){
-        crawling, (double)crawling->count / (double)gpu->stats[METRIC_SM_CLOCK]->count,
-        crawling->clocks / (double)crawling->clocked / (double)gpu->course.best_clock};
+        crawling, (double)crawling->count / (double)gpu->stats[METRIC_SM_CLOCK]->count, clock};
 }
 
 /* Its restraint is NULL if there was none to speak of. */
@@ -75,7 +84,7 @@ static enum brake find_brake(const struct device_summary *gpu)
     if (find_slowdown(gpu).restraint == &gpu->course.capped)
         return BRAKE_POWER_LIMIT;
     if (find_slowdown(gpu).restraint == &gpu->course.crawling)
-        return BRAKE_LOW_CLOCK;
+        return is_at_power_limit(gpu) ? BRAKE_POWER_LIMIT : BRAKE_LOW_CLOCK;
     return gpu->stats[METRIC_THROTTLE]->bits &
                    (THROTTLE_SOFTWARE_THERMAL | THROTTLE_HARDWARE_THERMAL)
                ? BRAKE_HEAT
@@ -83,9 +92,8 @@ static enum brake find_brake(const struct device_summary *gpu)
 }
 
 static void explain_throttling(struct summary *summary, struct finding *finding,
-                               const struct device_summary *worst)
+                               const struct device_summary *worst, struct slowdown slowdown)
 {
-    struct slowdown slowdown = find_slowdown(worst);
     enum brake brake = find_brake(worst);
 
     finding_name_gpus(summary, finding);
@@ -94,7 +102,8 @@ static void explain_throttling(struct summary *summary, struct finding *finding,
                   finding->gpus.count > 1 ? "up to " : "", 100 * slowdown.share);
     if (slowdown.clock < 0.99)
         buffer_printf(&finding->message, ", to %.0f%% of the %s", 100 * slowdown.clock,
-                      brake == BRAKE_LOW_CLOCK ? "maximum clock" : "highest clock seen");
+                      slowdown.restraint == &worst->course.crawling ? "maximum clock"
+                                                                    : "highest clock seen");
     if (brake == BRAKE_HEAT && worst->stats[METRIC_TEMP])
         buffer_printf(&finding->message, ", at up to %.0f C", summary_max(worst, METRIC_TEMP));
     buffer_add_char(&finding->message, '.');
@@ -108,6 +117,7 @@ static void throttled(struct summary *summary, enum brake brake)
 {
     struct finding *finding = NULL;
     const struct device_summary *worst = NULL;
+    struct slowdown most = {0};
 
     FOR_EACH(gpu, summary->devices) {
         struct slowdown slowdown = find_slowdown(*gpu);
@@ -115,12 +125,15 @@ static void throttled(struct summary *summary, enum brake brake)
             continue;
         finding = finding ? finding : finding_add(summary, "throttled", SEVERITY_WARNING);
         finding_add_idleness(finding, *gpu,
-                             clock_seconds(summary_duration(summary)) * slowdown.share *
+                             clock_seconds(summary_gpu_time(summary, *gpu)) * slowdown.share *
                                  fmax(1 - slowdown.clock, 0));
-        worst = !worst || slowdown.share > find_slowdown(worst).share ? *gpu : worst;
+        if (!worst || slowdown.share > most.share) {
+            worst = *gpu;
+            most = slowdown;
+        }
     }
-    if (finding)
-        explain_throttling(summary, finding, worst);
+    if (worst)
+        explain_throttling(summary, finding, worst, most);
 }
 
 static void memory_pressure(struct summary *summary)

@@ -180,7 +180,7 @@ static void idle_gpu(struct summary *summary, const struct tenancy *tenancy)
             continue;
         finding = finding ? finding : finding_add(summary, "idle-gpu", SEVERITY_WARNING);
         finding_add_gpu(finding, *gpu);
-        tally_grow(&finding->lost_time, summary_duration(summary));
+        tally_grow(&finding->lost_time, summary_gpu_time(summary, *gpu));
         finding->lost_joules +=
             isnan((*gpu)->energy.joules) || (*gpu)->shared ? 0 : (*gpu)->energy.joules;
     }

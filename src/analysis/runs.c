@@ -15,7 +15,9 @@ static struct run *reach_run(struct runs *runs, const struct job *job)
         if (run->job->run == job->run)
             return run;
     }
-    ARRAY_PUSH(runs->list, (struct run){job, {TIME_MAX, 0}, 0, -1, 0, {NAN, NAN}});
+    ARRAY_PUSH(
+        runs->list,
+        (struct run){.job = job, .span.start = TIME_MAX, .exit_code = -1, .usage = {NAN, NAN}});
     return &runs->list.at[runs->list.count - 1];
 }
 
@@ -30,7 +32,7 @@ static void add_file(struct runs *runs, const struct job *job, int64_t last)
     runs->command.end = MAX(runs->command.end, job->command_end > 0 ? job->command_end : end);
     bool failed_first =
         job->exit_code > 0 && (run->exit_code <= 0 || job->command_end < run->ended);
-    if (!job->aside && (failed_first || run->exit_code < 0)) {
+    if (failed_first || run->exit_code < 0) {
         run->exit_code = job->exit_code;
         run->ended = job->command_end;
     }
@@ -44,9 +46,9 @@ static void add_processes(struct summary *summary)
     FOR_EACH(slot, summary->devices) {
         const struct job *job = &summary->jobs.at[(*slot)->source];
         struct job_usage *usage =
-            job_has_command(job) ? &reach_run(runs, job)->usage : &runs->usage;
-        usage->cores = energy_plus(usage->cores, summary_mean(*slot, METRIC_JOB_CPU));
-        usage->memory = energy_plus(usage->memory, summary_max(*slot, METRIC_JOB_RAM));
+            job_has_command(job) && !job->aside ? &reach_run(runs, job)->usage : &runs->usage;
+        usage->cores = stats_plus(usage->cores, summary_mean(*slot, METRIC_JOB_CPU));
+        usage->memory = stats_plus(usage->memory, summary_max(*slot, METRIC_JOB_RAM));
     }
 }
 
@@ -77,7 +79,7 @@ static void add_up(struct runs *runs)
         reached = MAX(reached, run->span.end);
         runs->attempts += run == runs->list.at || run->job->attempt != run[-1].job->attempt;
         core_time =
-            energy_plus(core_time, run->usage.cores * (double)(run->span.end - run->span.start));
+            stats_plus(core_time, run->usage.cores * (double)(run->span.end - run->span.start));
         runs->usage.memory = fmax(runs->usage.memory, run->usage.memory);
     }
     runs->usage.cores = running ? core_time / (double)running : runs->list.at[0].usage.cores;
@@ -126,7 +128,7 @@ void runs_find(struct summary *summary)
 
     *runs = (struct runs){.command = {TIME_MAX, 0}, .usage = {NAN, NAN}};
     FOR_EACH(job, summary->jobs) {
-        if (job_has_command(job))
+        if (job_has_command(job) && !job->aside)
             add_file(runs, job, summary->file_ends.at[job - summary->jobs.at]);
     }
     add_processes(summary);

@@ -39,3 +39,8 @@ double stats_mean(const struct stats *stats)
                                  : stats->sum / (double)stats->count;
     return fmin(fmax(mean, (double)stats->min), (double)stats->max);
 }
+
+double stats_plus(double sum, double more)
+{
+    return isnan(sum) ? more : isnan(more) ? sum : sum + more;
+}

@@ -22,3 +22,6 @@ void stats_add(struct stats *stats, const struct samples *samples, size_t column
 
 /* Weighted by time, by the trapezoid rule. A plain mean if the samples span no time. */
 double stats_mean(const struct stats *stats);
+
+/* A sum of what is known. It is NaN only while nothing is. */
+double stats_plus(double sum, double more);

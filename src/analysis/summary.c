@@ -56,6 +56,7 @@ static void take_answer(struct answers *answers, int64_t time)
     if (answers->last && answers->failures > 1 &&
         answers->last_failure - answers->last > longest->end - longest->start)
         answers->longest_silence = (struct interval){answers->last, answers->last_failure};
+    answers->first = answers->first ? answers->first : time;
     answers->last = time;
     answers->failures = 0;
 }
@@ -63,14 +64,10 @@ static void take_answer(struct answers *answers, int64_t time)
 /* Keeps what the last file that had the device said of it. */
 static void end_file_of(const struct summary *summary, struct device_summary *known)
 {
-    const struct busy *busy = activity_busy(summary->activity, known->device.id);
-
     known->given |= known->device.given;
     known->given_parts |= known->device.given_parts;
     known->given_to_peers |= known->device.given_to_peers;
-    known->coverage.claimed |= known->device.given || (busy && busy->count > known->earlier_work);
     known->coverage.until = MAX(known->coverage.until, summary->file_ends.at[known->source]);
-    known->earlier_work = busy ? busy->count : 0;
 }
 
 static void take_device(struct summary *summary, const struct device *device)
@@ -98,14 +95,12 @@ static void take_device(struct summary *summary, const struct device *device)
     known->interval = job->interval;
     known->course.longest_wait = cadence_new(job->interval, METRIC_UTIL).limit;
     known->unconditional |= !job_has_command(job);
-    known->coverage.claimed |= !job_has_command(job);
     known->timeless |= job->clock == JOB_CLOCK_ASSUMED;
 }
 
 static void take_process(struct device_summary *gpu, const struct process *process)
 {
     gpu->used |= process->owner == OWNER_JOB;
-    gpu->coverage.claimed |= process->owner == OWNER_JOB;
     gpu->used_by_peers |= process->owner == OWNER_PEER;
     gpu->untold |= process->pid < 0 && process->owner == OWNER_UNKNOWN && !process->service;
     gpu->has_strangers |= process->pid < 0 && process->owner == OWNER_OTHER;
@@ -374,6 +369,7 @@ void summary_finish(struct summary *summary)
     for (size_t from = 0; from < summary->devices.count; from = summary_host_end(summary, from))
         summary->hosts++;
     summary->complete = summary->ends >= summary->jobs.count && summary->lost.blocks == 0;
+    absences_find_unlogged(summary);
     runs_find(summary);
     absences_note_ranks(summary);
     ownership_decide(summary);

@@ -15,7 +15,7 @@ enum { SUMMARY_NOTES_MAX = 200, SUMMARY_PROCESSES_MAX = 1000, SUMMARY_TASKS_MAX 
 
 /* The ticks at which a device gave a reading, and those at which it failed to. 0 is never. */
 struct answers {
-    int64_t last, last_failure;
+    int64_t first, last, last_failure;
     int64_t failures; /* since the last answer */
     struct interval
         longest_silence; /* that ended, from an answer to the last of several failures */
@@ -46,8 +46,8 @@ struct device_summary {
 
     ARRAY(struct process) processes; /* each once, with its peak memory */
     struct coverage coverage;
-    int64_t earlier_work; /* how many kernels and copies the earlier files had on it */
     int64_t interval;
+    struct interval unlogged; /* at the end of a log in which its host's other GPUs go on */
     bool timeless;
     bool absorbed; /* it turned out to be another */
     int source;
@@ -94,6 +94,9 @@ void summary_free(struct summary *summary);
 /* NULL if no device has this id. */
 struct device_summary *summary_device(const struct summary *summary, int id);
 
+/* The first file's job, of those that --rank does not set aside. */
+const struct job *summary_subject(const struct summary *summary);
+
 /* The time between runs is no part of it. */
 int64_t summary_duration(const struct summary *summary);
 
@@ -105,6 +108,9 @@ int64_t summary_origin(const struct summary *summary);
 
 /* Whether a GPU's use says anything about the job: not if only others were seen on it. */
 bool summary_use_is_the_jobs(const struct device_summary *gpu);
+
+/* How long a GPU was the job's: with several runs, those that claimed it. */
+int64_t summary_gpu_time(const struct summary *summary, const struct device_summary *gpu);
 
 /* Whether there is anything to judge: a reading of one of the job's GPUs, or an event. */
 bool summary_has_measurements(const struct summary *summary);

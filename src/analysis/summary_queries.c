@@ -9,6 +9,15 @@ struct device_summary *summary_device(const struct summary *summary, int id)
     return id >= 0 && (size_t)id < summary->by_id.count ? summary->by_id.at[id] : NULL;
 }
 
+const struct job *summary_subject(const struct summary *summary)
+{
+    FOR_EACH(job, summary->jobs) {
+        if (!job->aside)
+            return job;
+    }
+    return summary->jobs.at;
+}
+
 int64_t summary_duration(const struct summary *summary)
 {
     return summary->start == UNKNOWN ? 0 : summary->end - summary->start - summary->runs.paused;
@@ -103,6 +112,13 @@ void summary_play_busy(const struct summary *summary, struct sink *sink)
 bool summary_use_is_the_jobs(const struct device_summary *gpu)
 {
     return gpu->in_job && (gpu->unconditional || gpu->used || gpu->untold || !gpu->shared);
+}
+
+int64_t summary_gpu_time(const struct summary *summary, const struct device_summary *gpu)
+{
+    return summary->runs.list.count > 1 && gpu->stats[METRIC_UTIL]
+               ? gpu->stats[METRIC_UTIL]->covered
+               : summary_duration(summary);
 }
 
 bool summary_has_measurements(const struct summary *summary)

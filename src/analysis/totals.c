@@ -37,7 +37,7 @@ static double add_meters(struct summary *summary, size_t from, size_t to, enum d
         const struct device_summary *meter = summary->devices.at[i];
         if (meter->device.kind != kind || isnan(meter->energy.joules))
             continue;
-        sum = energy_plus(meter->device.vendor == taken ? sum : NAN, meter->energy.joules);
+        sum = stats_plus(meter->device.vendor == taken ? sum : NAN, meter->energy.joules);
         taken = meter->device.vendor;
         summary->energy.meter_gaps = MAX(summary->energy.meter_gaps, meter->energy.uncovered);
     }
@@ -51,30 +51,30 @@ static void add_host(struct summary *summary, size_t from, size_t to)
     double dram = add_meters(summary, from, to, DEVICE_DRAM);
     double module = add_meters(summary, from, to, DEVICE_MODULE);
     double node = add_meters(summary, from, to, DEVICE_NODE);
-    double parts = energy_plus(cpu, dram);
+    double parts = stats_plus(cpu, dram);
 
     for (size_t i = from; i < to; i++) {
         const struct device_summary *gpu = summary->devices.at[i];
         if (gpu->device.kind != DEVICE_GPU || isnan(gpu->energy.joules) ||
             !is_counted(summary, gpu))
             continue;
-        totals->gpu = energy_plus(totals->gpu, gpu->energy.joules);
+        totals->gpu = stats_plus(totals->gpu, gpu->energy.joules);
         double *part = summary->runs.list.count && is_shared(summary, gpu) ? &totals->gpu_shared
                                                                            : &totals->own;
-        *part = energy_plus(*part, gpu->energy.joules);
+        *part = stats_plus(*part, gpu->energy.joules);
         totals->of_host |= gpu->guessed || (gpu->unconditional && !gpu->used && !gpu->given);
         totals->gpus_with_gaps += gpu->energy.uncovered >= GAP_WORTH_TELLING;
         totals->longest_gaps = MAX(totals->longest_gaps, gpu->energy.uncovered);
         totals->above_idle += gpu->energy.above_idle_joules;
         totals->command += gpu->energy.command_joules;
         if (!gpu->device.integrated || isnan(cpu))
-            parts = energy_plus(parts, gpu->energy.joules);
+            parts = stats_plus(parts, gpu->energy.joules);
     }
-    totals->cpu = energy_plus(totals->cpu, cpu);
-    totals->dram = energy_plus(totals->dram, dram);
-    totals->module = energy_plus(totals->module, module);
-    totals->node = energy_plus(totals->node, node);
-    totals->all = energy_plus(totals->all, !isnan(node) ? node : !isnan(module) ? module : parts);
+    totals->cpu = stats_plus(totals->cpu, cpu);
+    totals->dram = stats_plus(totals->dram, dram);
+    totals->module = stats_plus(totals->module, module);
+    totals->node = stats_plus(totals->node, node);
+    totals->all = stats_plus(totals->all, !isnan(node) ? node : !isnan(module) ? module : parts);
 }
 
 static void add_gpu_notes(struct summary *summary, const struct device_summary *gpu)
@@ -113,7 +113,14 @@ void totals_add_up(struct summary *summary)
 {
     struct energy_totals *totals = &summary->energy;
 
-    *totals = (struct energy_totals){NAN, NAN, NAN, NAN, NAN, NAN, 0, 0, NAN, NAN, .shared = NAN};
+    *totals = (struct energy_totals){.gpu = NAN,
+                                     .cpu = NAN,
+                                     .dram = NAN,
+                                     .module = NAN,
+                                     .node = NAN,
+                                     .all = NAN,
+                                     .gpu_shared = NAN,
+                                     .own = NAN};
     for (size_t from = 0, to; from < summary->devices.count; from = to) {
         to = summary_host_end(summary, from);
         add_host(summary, from, to);

@@ -94,15 +94,36 @@ static void note_last_sample(struct sink *sink, const struct samples *samples)
     file->end = MAX(file->end, samples->time[samples->rows - 1]);
 }
 
+static void note_last_event(struct sink *sink, const struct events *events)
+{
+    struct job_file *file = ((struct glance *)sink)->file;
+    file->end = MAX(file->end, events->at[events->count - 1].end);
+}
+
 /* A file that was cut short does not say when it ends, so all its samples are read. */
-static void find_end(struct job_file *file, const struct import_options *options)
+void files_find_end(struct job_file *file, const struct import_options *options)
 {
     struct glance glance = {{.samples = note_last_sample}, file, true};
     struct error ignored;
 
+    if (file->end)
+        return;
     file->end = file->job.start;
-    if (job_is_recording(&file->job))
-        files_play(file->path, options, &glance.sink, &(struct progress){0}, &ignored);
+    glance.sink.events = job_is_recording(&file->job) ? NULL : note_last_event;
+    files_play(file->path, options, &glance.sink, &(struct progress){0}, &ignored);
+}
+
+/* Another tool's file is slow to read, and its end matters only if it began long before ours. */
+static bool are_one_job(struct job_files *files, bool whole_batch, int64_t earliest,
+                        const struct import_options *options, struct error *error)
+{
+    FOR_EACH(file, files->list) {
+        if (job_is_recording(&file->job) ||
+            (file->dated && file->job.start < earliest - JOB_ZONE_DOUBT))
+            files_find_end(file, options);
+        file->end = MAX(file->end, file->job.start);
+    }
+    return job_files_check(files, whole_batch, error);
 }
 
 static int is_visible(const struct dirent *entry)
@@ -154,7 +175,8 @@ bool files_choose(char *const *paths, size_t count, const char *wanted,
                   const struct import_options *options, struct job_files *files,
                   struct error *error)
 {
-    bool passed_over = false, has_recording = false;
+    bool passed_over = false;
+    int64_t earliest = TIME_MAX; /* of the recordings */
 
     *files = (struct job_files){0};
     for (size_t i = 0; i < count; i++) {
@@ -174,12 +196,9 @@ bool files_choose(char *const *paths, size_t count, const char *wanted,
         ARRAY_PUSH(files->list, file);
     }
     FOR_EACH(file, files->list)
-        has_recording |= job_is_recording(&file->job);
-    if (passed_over && !has_recording)
+        earliest = job_is_recording(&file->job) ? MIN(earliest, file->job.start) : earliest;
+    if (passed_over && earliest == TIME_MAX)
         return FAIL(error, "there is no job '%s' in these files", wanted);
-    if (job_files_arrange(files) <= 1)
-        return true;
-    FOR_EACH(file, files->list)
-        find_end(file, options);
-    return job_files_check(files, wanted != NULL, error);
+    return job_files_arrange(files) <= 1 || earliest == TIME_MAX ||
+           are_one_job(files, wanted != NULL, earliest, options, error);
 }

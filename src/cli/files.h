@@ -12,6 +12,9 @@ bool files_choose(char *const *paths, size_t count, const char *wanted,
                   const struct import_options *options, struct job_files *files,
                   struct error *error);
 
+/* Sets the end of a regular file, if that is not known yet. */
+void files_find_end(struct job_file *file, const struct import_options *options);
+
 /* Plays one file, of whatever format. */
 bool files_play(const char *path, const struct import_options *options, struct sink *sink,
                 struct progress *progress, struct error *error);

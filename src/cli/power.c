@@ -85,8 +85,12 @@ static void choose_gpus(struct capture *capture, struct buffer *given)
         if (gpu->kind != DEVICE_GPU || (sampling->vendor && gpu->vendor != sampling->vendor))
             continue;
         candidates++;
-        if (!gpu->given || (given->size && to_stream))
+        if (!gpu->given)
             continue;
+        if (given->size && to_stream) {
+            cli_warn("GPU %d is not traced: several GPUs need a file each", gpu->index);
+            continue;
+        }
         buffer_add_text(given, given->size ? "," : "");
         if (*gpu->pci)
             buffer_add_text(given, gpu->pci);
@@ -94,8 +98,10 @@ static void choose_gpus(struct capture *capture, struct buffer *given)
             buffer_printf(given, "%d", gpu->index);
     }
     free(inventory.devices.at);
-    sampling->finds_gpus = !given->size && candidates > 1 && !to_stream;
-    sampling->devices = given->size ? buffer_text(given) : sampling->finds_gpus ? "all" : "0";
+    sampling->finds_gpus = !given->size && candidates > 1;
+    sampling->devices = given->size                          ? buffer_text(given)
+                        : sampling->finds_gpus && !to_stream ? "all"
+                                                             : "0";
 }
 
 int power_main(int argc, char **argv)
@@ -119,8 +125,7 @@ int power_main(int argc, char **argv)
         cli_usage_error("--duration is for a trace with no command");
     if (!capture.sampling.devices)
         choose_gpus(&capture, &given);
-    if (!capture.sampling.finds_gpus && trace_files_are_several(capture.sampling.devices) &&
-        output_is_stream(capture.output))
+    if (trace_files_are_several(capture.sampling.devices) && output_is_stream(capture.output))
         cli_usage_error("several GPUs need a file each, so they cannot go to %s", capture.output);
     return capture_run(&capture);
 }

@@ -45,15 +45,17 @@ static bool play(struct sources *sources, const struct sources_options *options,
 {
     struct progress progress = progress_start(sources->files.list.count);
     struct excerpt excerpt;
-    struct one_rank one_rank = {0};
+    struct one_rank one_rank = {.from = sources->rank_start, .to = sources->rank_end};
     struct tee tee = sink_tee(excerpt_init(&excerpt, options->excerpt, sink), &progress.sink);
     struct merge *merge = merge_new(&tee.sink);
     bool played = true;
 
     for (; played && progress.file < progress.files; progress.file++) {
         const struct job_file *file = &sources->files.list.at[progress.file];
-        struct sink *next = merge_next(merge, job_has_command(&file->job) ? file->run : 0,
+        bool is_a_run = job_has_command(&file->job);
+        struct sink *next = merge_next(merge, is_a_run ? file->run : 0,
                                        sources->align.files.at[progress.file].shift);
+        next = is_a_run ? claims_filter(&sources->claims, file->run, next) : next;
         played = files_play(file->path, &options->import,
                             one_rank_next(&one_rank, options->rank, next), &progress, error);
     }
@@ -112,12 +114,51 @@ static bool respect_messages(struct sources *sources, struct error *error)
     return played;
 }
 
+static bool gather_claims(struct sources *sources, struct error *error)
+{
+    const struct job_file *first = NULL;
+    bool several_runs = false;
+
+    FOR_EACH(file, sources->files.list) {
+        if (!job_has_command(&file->job))
+            continue;
+        first = first ? first : file;
+        several_runs |= file->run != first->run;
+    }
+    FOR_EACH(file, sources->files.list) {
+        if (several_runs && job_has_command(&file->job) &&
+            !files_play(file->path, &sources->options.import,
+                        claims_gather(&sources->claims, file->run), &(struct progress){0}, error))
+            return false;
+    }
+    return true;
+}
+
+/* A rank with no recording of its own lasts as long as any. */
+static void find_rank_span(struct sources *sources)
+{
+    int64_t start = TIME_MAX, end = 0;
+
+    FOR_EACH(file, sources->files.list) {
+        if (sources->options.rank < 0 || file->job.rank != sources->options.rank ||
+            !job_is_recording(&file->job))
+            continue;
+        files_find_end(file, &sources->options.import);
+        start = MIN(start, file->job.start);
+        end = MAX(end, file->end);
+    }
+    sources->rank_start = end ? start : 0;
+    sources->rank_end = end ? end : TIME_MAX;
+}
+
 bool sources_open(struct sources *sources, char *const *paths, size_t count,
                   const struct sources_options *options, struct error *error)
 {
     *sources = (struct sources){.options = *options};
-    if (!files_choose(paths, count, options->job, &options->import, &sources->files, error))
+    if (!files_choose(paths, count, options->job, &options->import, &sources->files, error) ||
+        !gather_claims(sources, error))
         return false;
+    find_rank_span(sources);
     FOR_EACH(file, sources->files.list) {
         struct sink *evidence = align_next(&sources->align, file->run);
         bool may_have_met =
@@ -145,4 +186,5 @@ void sources_close(struct sources *sources)
 {
     job_files_free(&sources->files);
     align_free(&sources->align);
+    claims_free(&sources->claims);
 }

@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "cli/files.h"
 #include "merge/align.h"
+#include "merge/claims.h"
 #include "merge/excerpt.h"
 
 struct sources_options {
@@ -53,6 +54,8 @@ struct sources {
     struct job_files files;
     struct align align;
     int64_t largest_shift;
+    struct claims claims;
+    int64_t rank_start, rank_end; /* of the files of the rank that is asked for */
 };
 
 /* A path is a recording, another tool's file, or a folder of them. Close it even if this fails. */

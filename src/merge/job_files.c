@@ -7,17 +7,19 @@
 
 enum { NAMED_MAX = 6, COPY = -1 };
 
-struct run {
+/* The files of one run. */
+struct group {
     const struct job_file *newest;
     int64_t start, end;
     size_t files;
+    struct names hosts;
     bool only_backups;
     bool chosen;
     size_t job; /* the place of its job's first run */
 };
 
-struct runs {
-    ARRAY(struct run) list; /* by file->run, so the newest first */
+struct groups {
+    ARRAY(struct group) list; /* by file->run, so the newest first */
 };
 
 /* An export began when its original did, and yields to it. */
@@ -40,7 +42,7 @@ static bool is_copy(const struct job *a, const struct job *b)
 
 /* An id can come again, as in a job that is run twice. A rank that comes again begins another run.
  */
-static size_t find_run(const struct runs *runs, const struct map *ranks, const struct job *job)
+static size_t find_run(const struct groups *runs, const struct map *ranks, const struct job *job)
 {
     for (size_t run = runs->list.count; run-- > 0;) {
         if (job_same_run(&runs->list.at[run].newest->job, job))
@@ -51,11 +53,18 @@ static size_t find_run(const struct runs *runs, const struct map *ranks, const s
     return runs->list.count;
 }
 
-/* Sets each file's `run`. free(list.at) releases the result. */
-static struct runs find_runs(const struct job_files *files)
+static void free_runs(struct groups *runs)
+{
+    FOR_EACH(run, runs->list)
+        names_free(&run->hosts);
+    free(runs->list.at);
+}
+
+/* Sets each file's `run`. */
+static struct groups find_runs(const struct job_files *files)
 {
     ARRAY(struct job_file *) sorted = {0};
-    struct runs runs = {0};
+    struct groups runs = {0};
     struct map ranks = {0};
 
     ARRAY_RESERVE(sorted, files->list.count);
@@ -68,10 +77,12 @@ static struct runs find_runs(const struct job_files *files)
         if (each > sorted.at && is_copy(&file->job, &each[-1]->job))
             continue;
         size_t place = find_run(&runs, &ranks, &file->job);
-        if (place == runs.list.count)
-            ARRAY_PUSH(runs.list, (struct run){file, .only_backups = true, .job = place});
-        struct run *run = &runs.list.at[place];
+        ARRAY_REACH(runs.list, place);
+        struct group *run = &runs.list.at[place];
+        if (run->files == 0)
+            *run = (struct group){file, .only_backups = true, .job = place};
         file->run = (int)place;
+        names_add(&run->hosts, file->job.host);
         run->start = file->job.start;
         run->end = MAX(run->end, file->end);
         run->files++;
@@ -84,7 +95,7 @@ static struct runs find_runs(const struct job_files *files)
 }
 
 /* Drops the files of the runs that are not chosen, and copies. */
-static void keep_chosen(struct job_files *files, const struct runs *runs)
+static void keep_chosen(struct job_files *files, const struct groups *runs)
 {
     size_t kept = 0;
 
@@ -98,7 +109,7 @@ static void keep_chosen(struct job_files *files, const struct runs *runs)
 }
 
 /* Not every scheduler counts attempts, but a step that comes again shows one. */
-static bool was_requeued(const struct runs *runs, const struct run *anchor)
+static bool was_requeued(const struct groups *runs, const struct group *anchor)
 {
     const struct job *job = &anchor->newest->job;
 
@@ -111,7 +122,7 @@ static bool was_requeued(const struct runs *runs, const struct run *anchor)
     return false;
 }
 
-static const struct run *find_anchor(const struct runs *runs, const char *wanted)
+static const struct group *find_anchor(const struct groups *runs, const char *wanted)
 {
     FOR_EACH(run, runs->list) {
         if (wanted ? job_is_named(&run->newest->job, wanted) : !run->only_backups)
@@ -120,7 +131,7 @@ static const struct run *find_anchor(const struct runs *runs, const char *wanted
     return NULL;
 }
 
-static void list_other_ids(const struct runs *runs, struct buffer *out)
+static void list_other_ids(const struct groups *runs, struct buffer *out)
 {
     struct names ids = {0};
 
@@ -135,7 +146,7 @@ static void list_other_ids(const struct runs *runs, struct buffer *out)
     names_free(&ids);
 }
 
-static void describe_choice(const struct runs *runs, const struct job *anchor, struct buffer *out)
+static void describe_choice(const struct groups *runs, const struct job *anchor, struct buffer *out)
 {
     struct buffer others = {0};
     size_t chosen = 0, of_batch = 0;
@@ -158,8 +169,8 @@ static void describe_choice(const struct runs *runs, const struct job *anchor, s
 bool job_files_choose(struct job_files *files, const char *wanted, const char *folder,
                       struct error *error)
 {
-    struct runs runs = find_runs(files);
-    const struct run *anchor = find_anchor(&runs, wanted);
+    struct groups runs = find_runs(files);
+    const struct group *anchor = find_anchor(&runs, wanted);
     bool several = anchor && (wanted || was_requeued(&runs, anchor));
     struct buffer others = {0};
 
@@ -178,7 +189,7 @@ bool job_files_choose(struct job_files *files, const char *wanted, const char *f
         error_set(error, "%s: this folder holds only backups", folder);
     keep_chosen(files, &runs);
     buffer_free(&others);
-    free(runs.list.at);
+    free_runs(&runs);
     return anchor != NULL;
 }
 
@@ -229,31 +240,53 @@ static void put_in_order(struct job_files *files)
 
 int job_files_arrange(struct job_files *files)
 {
-    struct runs runs = find_runs(files);
-    int ours = 0;
+    struct groups runs = find_runs(files);
+    int count = (int)runs.list.count;
 
-    FOR_EACH(run, runs.list) {
+    FOR_EACH(run, runs.list)
         run->chosen = true;
-        ours += job_is_recording(&run->newest->job);
-    }
     keep_chosen(files, &runs);
     put_in_order(files);
-    free(runs.list.at);
-    return ours;
+    free_runs(&runs);
+    return count;
 }
 
-static bool overlap(const struct run *a, const struct run *b)
+static bool overlap(const struct group *a, const struct group *b, int64_t slack)
 {
-    return a->start <= b->end && b->start <= a->end;
+    return a->start - slack <= b->end && b->start - slack <= a->end;
+}
+
+static bool share_a_host(const struct group *a, const struct group *b)
+{
+    FOR_EACH(host, a->hosts.list) {
+        if (names_find(&b->hosts, *host) != NAME_ABSENT)
+            return true;
+    }
+    return false;
+}
+
+/* Another tool's file does not say whose it is, so only its date can part it from a recording. */
+static bool is_of_another_time(const struct groups *runs, const struct group *foreign)
+{
+    bool has_recording = false;
+
+    FOR_EACH(run, runs->list) {
+        if (!job_is_recording(&run->newest->job))
+            continue;
+        if (overlap(run, foreign, JOB_ZONE_DOUBT))
+            return false;
+        has_recording = true;
+    }
+    return has_recording && foreign->newest->dated;
 }
 
 enum kinship { APART, UNRELATED, TOGETHER };
 
 /* Ranks that nothing ties together are taken for one job if their hosts ran at the same time. */
-static enum kinship find_kinship(const struct run *a, const struct run *b, bool whole_batch)
+static enum kinship find_kinship(const struct group *a, const struct group *b, bool whole_batch)
 {
     const struct job *x = &a->newest->job, *y = &b->newest->job;
-    bool same_host = text_equal(x->host, y->host);
+    bool same_host = share_a_host(a, b);
 
     if (text_equal(x->id, y->id) || job_are_siblings(x, y) || (whole_batch && job_same_batch(x, y)))
         return TOGETHER;
@@ -262,14 +295,14 @@ static enum kinship find_kinship(const struct run *a, const struct run *b, bool 
     if (job_has_command(x) && job_has_command(y) && same_host)
         return APART;
     bool watch_one_host = same_host && !job_has_command(x) && !job_has_command(y);
-    return overlap(a, b) || watch_one_host ? TOGETHER : UNRELATED;
+    return overlap(a, b, 0) || watch_one_host ? TOGETHER : UNRELATED;
 }
 
-static bool joins(const struct runs *runs, const struct run *run, size_t job, bool whole_batch)
+static bool joins(const struct groups *runs, const struct group *run, size_t job, bool whole_batch)
 {
     bool together = false;
 
-    for (const struct run *member = runs->list.at + job; member < run; member++) {
+    for (const struct group *member = runs->list.at + job; member < run; member++) {
         enum kinship kinship = member->job == job && job_is_recording(&member->newest->job)
                                    ? find_kinship(member, run, whole_batch)
                                    : UNRELATED;
@@ -280,7 +313,7 @@ static bool joins(const struct runs *runs, const struct run *run, size_t job, bo
     return together;
 }
 
-static void describe_run(const struct run *run, struct buffer *out)
+static void describe_run(const struct group *run, struct buffer *out)
 {
     const struct job *job = &run->newest->job;
     time_t start = run->start / SECOND;
@@ -296,20 +329,18 @@ static void describe_run(const struct run *run, struct buffer *out)
 
 bool job_files_check(const struct job_files *files, bool whole_batch, struct error *error)
 {
-    struct runs runs = find_runs(files);
+    struct groups runs = find_runs(files);
     struct buffer list = {0};
     size_t jobs = 0;
 
-    /* Another tool's file does not say whose it is, so it goes with whatever it is given with. */
     FOR_EACH(run, runs.list) {
         size_t own = run->job;
-        if (!job_is_recording(&run->newest->job))
-            continue;
-        for (size_t job = 0; job < own && run->job == own; job++) {
+        bool ours = job_is_recording(&run->newest->job);
+        for (size_t job = 0; ours && job < own && run->job == own; job++) {
             if (runs.list.at[job].job == job && joins(&runs, run, job, whole_batch))
                 run->job = job;
         }
-        if (run->job == own && jobs++ < NAMED_MAX)
+        if ((ours ? run->job == own : is_of_another_time(&runs, run)) && jobs++ < NAMED_MAX)
             describe_run(run, &list);
     }
     if (jobs > 1)
@@ -318,7 +349,7 @@ bool job_files_check(const struct job_files *files, bool whole_batch, struct err
                   "--job ID, or compare two with gpuwhy diff",
                   jobs, buffer_text(&list), jobs > NAMED_MAX ? "; and more" : "");
     buffer_free(&list);
-    free(runs.list.at);
+    free_runs(&runs);
     return jobs <= 1;
 }
 

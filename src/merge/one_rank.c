@@ -20,6 +20,8 @@ static void take_fact(struct sink *sink, const struct fact *original)
         filter->found |= filter->usual_rank == filter->rank;
         fact.job.ranks = -1;
     }
+    if (fact.kind == FACT_JOB && filter->aside)
+        fact.job.command_start = fact.job.command_end = UNKNOWN;
     if (fact.kind == FACT_DEVICE && filter->aside) {
         fact.device.given_to_peers = fact.device.given;
         fact.device.given = false;
@@ -40,16 +42,18 @@ static void take_fact(struct sink *sink, const struct fact *original)
 static void take_samples(struct sink *sink, const struct samples *samples)
 {
     struct one_rank *filter = (struct one_rank *)sink;
+    struct samples meanwhile = samples_within(samples, filter->from, filter->to);
 
-    if (!filter->aside || (samples_column(samples, METRIC_JOB_RAM) < 0 &&
-                           samples_column(samples, METRIC_JOB_CPU) < 0))
+    if (!filter->aside)
         sink_samples(filter->out, samples);
+    else if (samples_column(samples, METRIC_JOB_RAM) < 0 &&
+             samples_column(samples, METRIC_JOB_CPU) < 0)
+        sink_samples(filter->out, &meanwhile);
 }
 
 static void take_events(struct sink *sink, const struct events *events)
 {
     struct one_rank *filter = (struct one_rank *)sink;
-
     int announced = -1;
 
     filter->events.count = 0;

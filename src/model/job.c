@@ -115,7 +115,7 @@ void job_mark_as_export(struct job *job)
 
 bool job_is_export(const struct job *job)
 {
-    return strstr(job->id, EXPORT_SUFFIX) != NULL;
+    return text_has_extension(job->id, EXPORT_SUFFIX);
 }
 
 bool job_is_named(const struct job *job, const char *name)

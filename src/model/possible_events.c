@@ -17,24 +17,31 @@ static int compare_streams(const struct event *a, const struct event *b)
     return 0;
 }
 
+struct operation {
+    struct event *event;
+    bool overruns;
+};
+
 static int compare_places(const void *a, const void *b)
 {
-    const struct event *x = *(struct event *const *)a, *y = *(struct event *const *)b;
+    const struct event *x = ((const struct operation *)a)->event,
+                       *y = ((const struct operation *)b)->event;
     int streams = compare_streams(x, y);
 
     return streams ? streams : (x->start > y->start) - (x->start < y->start);
 }
 
-/* The kernels of one graph share a launch and may share a stream, yet run side by side. */
-static bool overruns(struct event *const *work, struct event *const *end)
+/* The later ones have been judged. The kernels of one graph share a launch and may share a stream,
+ * yet run side by side. */
+static bool overruns(const struct operation *work)
 {
-    const struct event *first = *work;
+    const struct event *first = work->event;
 
-    if (end - work <= KERNELS_OVERRUN)
-        return false;
-    for (struct event *const *later = work + 1; later <= work + KERNELS_OVERRUN; later++) {
-        if (compare_streams(first, *later) != 0 || (*later)->start == first->start ||
-            (*later)->end >= first->end || (first->link && (*later)->link == first->link))
+    for (const struct operation *later = work + 1; later <= work + KERNELS_OVERRUN; later++) {
+        const struct event *event = later->event;
+        if (compare_streams(first, event) != 0 || event->start == first->start ||
+            (later->overruns ? event->start : event->end) >= first->end ||
+            (first->link && event->link == first->link))
             return false;
     }
     return true;
@@ -42,33 +49,32 @@ static bool overruns(struct event *const *work, struct event *const *end)
 
 bool events_cut_overruns(struct event *events, size_t count, size_t name_count)
 {
-    struct name_statistics {
-        int64_t count, shortest;
-    } *names = memory_new((name_count + 1) * sizeof *names);
-    ARRAY(struct event *) work = {0};
+    int64_t *longest = memory_new((name_count + 1) * sizeof *longest); /* that did not overrun */
+    ARRAY(struct operation) work = {0};
     bool cut = false;
 
     ARRAY_RESERVE(work, count);
     for (struct event *event = events; event < events + count; event++) {
-        struct name_statistics *name = &names[event->name];
-        if (!event_is_on_gpu(event) || event->track < 0 || event->kernel.graph >= 0)
-            continue;
-        ARRAY_PUSH(work, event);
-        if (name->count++ == 0 || event->end - event->start < name->shortest)
-            name->shortest = event->end - event->start;
+        if (event_is_on_gpu(event) && event->track >= 0 && event->kernel.graph < 0)
+            ARRAY_PUSH(work, (struct operation){event, false});
     }
-    qsort((void *)work.at, work.count, sizeof(struct event *), compare_places);
+    qsort(work.at, work.count, sizeof *work.at, compare_places);
+    for (size_t i = work.count; i-- > 0;) {
+        const struct event *event = work.at[i].event;
+        work.at[i].overruns = i + KERNELS_OVERRUN < work.count && overruns(&work.at[i]);
+        if (!work.at[i].overruns)
+            longest[event->name] = MAX(longest[event->name], event->end - event->start);
+    }
+    /* A trace may give two processes' streams one number, so the length must be odd as well. */
     FOR_EACH(each, work) {
-        /* A trace may give two processes' streams one number, so the length must be odd as well. */
-        const struct name_statistics *name = &names[(*each)->name];
-        bool is_odd =
-            name->count == 1 || ((*each)->end - (*each)->start) / TIMES_THE_USUAL > name->shortest;
-        if (is_odd && overruns(each, work.at + work.count)) {
-            (*each)->end = each[1]->start;
+        struct event *event = each->event;
+        if (each->overruns &&
+            (event->end - event->start) / TIMES_THE_USUAL > longest[event->name]) {
+            event->end = each[1].event->start;
             cut = true;
         }
     }
-    free((void *)work.at);
-    free(names);
+    free(work.at);
+    free(longest);
     return cut;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "model/event.h"
 #include "model/fact.h"
 
@@ -11,17 +12,21 @@
 
 #define LONGEST_JOB (365 * DAY)
 
-/* The job's start is its first time that is not 0, so an event at 0 may lie before it. */
+/* The job's start is its first time that is not 0, so an event at 0 may lie before it. Work at 0
+ * is believed only if the silence after it is in proportion to the trace. */
 static inline bool event_is_possible(const struct event *event, const struct job *job)
 {
-    bool is_brief = event->kind == EVENT_API || event_is_on_gpu(event);
-
     if (job->start == UNKNOWN)
         return true;
-    return event->start >= job->start - (is_brief ? HOUR : TRACE_LONGEST_SILENCE) &&
-           event->end - job->start <= LONGEST_JOB &&
-           (!job->last_event ||
-            (is_brief ? event->end : event->start) <= job->last_event + TRACE_LONGEST_SILENCE);
+    int64_t last = job->last_event ? job->last_event + TRACE_LONGEST_SILENCE : TIME_MAX;
+    int64_t length = job->last_event ? MIN(job->last_event - job->start, HOUR) : HOUR;
+
+    if (event->start < job->start - TRACE_LONGEST_SILENCE || event->start > last ||
+        event->end - job->start > LONGEST_JOB)
+        return false;
+    return (event->kind != EVENT_API && !event_is_on_gpu(event)) ||
+           (event->start >= job->start - HOUR && event->end <= last &&
+            event->end >= job->start - MAX(10 * length, MINUTE));
 }
 
 /* A stream runs its work in order. Work that seems to last through several later kernels of its

@@ -5,6 +5,7 @@
 /* Power passes its limit for moments, but not by this much. */
 #define OVERSHOOT_FACTOR 2
 #define OVERSHOOT_WATTS 50
+#define LOWEST_LIMIT_WATTS 15 /* Below this, it is a driver's way of giving none. */
 /* The metric table's most is for one GPU or socket. A module or a node holds many. */
 #define PARTS_OF_A_NODE 20
 /* A counter moves in steps, so a short wait may hold this much more time's energy. */
@@ -34,7 +35,9 @@ static int64_t most_power(const struct reading_bounds *bounds)
     int64_t overshoot =
         OVERSHOOT_FACTOR * bounds->power_limit + metric_store(METRIC_POWER, OVERSHOOT_WATTS);
 
-    return bounds->power_limit ? MIN(overshoot, bounds->most_power) : bounds->most_power;
+    return bounds->power_limit >= metric_store(METRIC_POWER, LOWEST_LIMIT_WATTS)
+               ? MIN(overshoot, bounds->most_power)
+               : bounds->most_power;
 }
 
 static struct range range_of(const struct reading_bounds *bounds, enum metric metric)
@@ -46,7 +49,7 @@ static struct range range_of(const struct reading_bounds *bounds, enum metric me
     else if (metric == METRIC_POWER_LIMIT)
         range.most = bounds->most_power;
     else if (metric == METRIC_MEM_USED && bounds->memory_size)
-        range.most = bounds->memory_size;
+        range.most = bounds->memory_size + bounds->memory_size / 50; /* Either may be rounded. */
     return range;
 }
 

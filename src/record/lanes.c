@@ -405,6 +405,7 @@ void lanes_set_standby(struct lanes *lanes, int device, bool standby)
         if (group->device != device || group->standby == standby)
             continue;
         group->standby = standby;
+        table_clear(&group->filling);
         group->due = standby ? group->due : MIN(group->due, clock_now());
     }
     wake_lanes(lanes);

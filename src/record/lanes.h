@@ -27,7 +27,8 @@ void lanes_add(struct lanes *lanes, int device, void *state, const struct reader
                size_t count);
 void lanes_discover(struct lanes *lanes, const char *name, void (*find)(void *state), void *state);
 
-/* A device on standby gives no rows, but its processes are still listed. */
+/* A device on standby gives no rows, not even those that are waiting, but its processes are still
+ * listed. */
 void lanes_set_standby(struct lanes *lanes, int device, bool standby);
 
 /* Deals with overdue calls, and returns when it should next be called. */

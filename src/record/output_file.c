@@ -172,10 +172,11 @@ void output_file_rename(struct output_file *file, const char *path, enum name_cl
 {
     char wanted[PATH_MAX];
 
+    if (!*file->absolute || !file->output.written)
+        return;
     path_resolve(path, wanted);
     bool taken = access(wanted, F_OK) == 0;
-    if (!file->output.written || text_equal(wanted, file->absolute) ||
-        command_files_include(file->options.job, wanted) ||
+    if (text_equal(wanted, file->absolute) || command_files_include(file->options.job, wanted) ||
         (taken && clash != CLASH_REPLACES && !path_move_aside(wanted, file->options.warnings)))
         return;
     if (rename(file->absolute, wanted) == 0)

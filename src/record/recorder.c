@@ -148,10 +148,10 @@ static bool check_gpus(struct recorder *recorder)
 static void become_ready(struct recorder *recorder)
 {
     recorder->ready = true;
-    bool found = check_gpus(recorder);
-    flush(recorder);
     if (!recorder->write_failed)
         join_election(recorder);
+    bool found = check_gpus(recorder);
+    flush(recorder);
     channel_send(recorder->channel, &(struct message){.kind = MESSAGE_READY,
                                                       .value = found && !recorder->write_failed});
 }

@@ -244,9 +244,22 @@ uint64_t sampler_hash_devices(struct sampler *sampler, uint64_t seed)
     return sum;
 }
 
+/* GPUs that are asked for by name are the job's. */
+static void mark_given(struct sampler *sampler)
+{
+    bool named = sampler->selection.words.count > 0;
+
+    if (!named)
+        given_mark(sampler->devices.at, sampler->devices.count, NULL);
+    FOR_EACH(device, sampler->devices)
+        device->given = device->kind == DEVICE_GPU && sampler->family &&
+                        (named ? !sampler->finds_gpus : device->given);
+}
+
 void sampler_set_standby(struct sampler *sampler, bool standby)
 {
     pthread_mutex_lock(&sampler->mutex);
+    mark_given(sampler);
     FOR_EACH(device, sampler->devices) {
         if (device->kind != DEVICE_JOB && device->kind != DEVICE_MIG)
             lanes_set_standby(sampler->lanes, device->id, standby && !device->given);
@@ -282,12 +295,8 @@ static void announce_devices(struct sampler *sampler, struct fact_queue *facts)
     if (sampler->announced == sampler->devices.count)
         return;
     sampler->announced = sampler->devices.count;
-    if (sampler->selection.words.count == 0)
-        given_mark(sampler->devices.at, sampler->devices.count, NULL);
+    mark_given(sampler);
     FOR_EACH(device, sampler->devices) {
-        device->given =
-            device->kind == DEVICE_GPU && sampler->family &&
-            (device->given || (sampler->selection.words.count > 0 && !sampler->finds_gpus));
         device->sockets = sockets_near(sampler->census.machine, device);
         ARRAY_PUSH(facts->list, (struct fact){.kind = FACT_DEVICE, .device = *device});
     }

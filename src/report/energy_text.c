@@ -63,8 +63,12 @@ void energy_text_add_remark(const struct summary *summary, const struct device_s
     else if (summary_max(gpu, METRIC_SUSPENDED) > 0)
         buffer_printf(&remarks, ", asleep %.0f%% of the time",
                       100 * summary_mean(gpu, METRIC_SUSPENDED));
-    if (gpu->energy.uncovered >= GAP_WORTH_TELLING && !isnan(gpu->energy.joules))
+    if (gpu->energy.uncovered >= GAP_WORTH_TELLING && gpu->stats[METRIC_POWER])
         buffer_printf(&remarks, ", leaves out %s", units_duration(gpu->energy.uncovered).text);
+    else if (gpu->stats[METRIC_POWER] &&
+             gpu->energy.covered > 2 * gpu->stats[METRIC_POWER]->covered + SECOND)
+        buffer_printf(&remarks, ", means of only %s",
+                      units_duration(gpu->stats[METRIC_POWER]->covered).text);
     if (remarks.size)
         buffer_printf(out, " (%s)", buffer_text(&remarks) + sizeof ", " - 1);
     buffer_free(&remarks);

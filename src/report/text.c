@@ -17,7 +17,7 @@ static const char *separator(const struct buffer *line, const char *between)
 
 void report_subject(const struct summary *summary, size_t width, struct buffer *out)
 {
-    const struct job *job = &summary->jobs.at[0];
+    const struct job *job = summary_subject(summary);
 
     if (*job->command)
         text_add_printable(out, job->command, width);
@@ -29,7 +29,7 @@ void report_subject(const struct summary *summary, size_t width, struct buffer *
 
 void report_heading(const struct summary *summary, struct buffer *out)
 {
-    const struct job *job = &summary->jobs.at[0];
+    const struct job *job = summary_subject(summary);
     const struct job *failed = summary_first_failure(summary);
     bool ended = false;
 

@@ -197,7 +197,8 @@ void nvml_find(void *state)
         gpu->registry = registry;
         gpu->index = (int)index;
         TEXT_COPY(gpu->driver, driver);
-        registry->discover(registry, "Opening an NVIDIA GPU", open_gpu, gpu);
+        TEXT_FORMAT(gpu->opening, "Opening NVIDIA GPU %u", index);
+        registry->discover(registry, gpu->opening, open_gpu, gpu);
         registry->discover(registry, "Checking an NVIDIA GPU", check_opened, gpu);
     }
 }

@@ -21,6 +21,7 @@ struct nvml_gpu {
     int index;
     int id;
     char driver[NVML_TEXT_SIZE];
+    char opening[32]; /* that step's name */
     atomic_bool lost, opening_over;
     ARRAY(struct nvml_device *) instances;
 

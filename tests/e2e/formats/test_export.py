@@ -92,7 +92,8 @@ def test_exports_in_the_folder_do_not_join_the_job(gpuwhy):
 
 def test_chrome_json_has_flows_and_counters(gpuwhy):
     make_ranks(2)
-    Path(".m").write_text(logs.query(gpus=2))
+    Path(".m").write_text(logs.query(gpus=2).replace("2024/03/09", "2024/10/03")
+                          .replace("2024/03/10", "2024/10/04"))
     gpuwhy("export", "rank0.gpuwhy", "rank1.gpuwhy", ".m", "-o", "t.json")
     entries = json.load(open("t.json"))["traceEvents"]
     starts, ends = ({each["id"] for each in entries if each["ph"] == phase} for phase in "sf")
@@ -103,7 +104,8 @@ def test_chrome_json_has_flows_and_counters(gpuwhy):
 def test_sqlite(gpuwhy):
     make_ranks(2)
     write_nasty_trace()
-    Path(".m").write_text(logs.query(gpus=2))
+    Path(".m").write_text(logs.query(gpus=2).replace("2024/03/09", "2024/10/03")
+                          .replace("2024/03/10", "2024/10/04"))
     gpuwhy("export", "rank0.gpuwhy", "rank1.gpuwhy", "in.json", ".m", "-o", "file:t.sqlite")
     query = sqlite3.connect("./file:t.sqlite").execute
     assert query("SELECT name, sum(calls), sum(duration_ns) FROM events WHERE kind = 'kernel' "

@@ -19,7 +19,7 @@ class Rank:
     """A rank of a Slurm step, which waits until it is ended."""
 
     def __init__(self, gpuwhy, host, step, number, ranks, gpu):
-        self.host, self.gpu = host, gpu
+        self.host, self.step, self.gpu = host, step, gpu
         self.name = f"{step}.{number}"
         gpuwhy.double(f"gpus=3,host={host}")
         gpuwhy.env.update(SLURM_JOB_ID="6", SLURM_STEP_ID=str(step), SLURM_PROCID=str(number),
@@ -31,7 +31,7 @@ class Rank:
                                     f"touch {self.name}.began; until [ -e {self.name}.end ]; "
                                     "do sleep 0.05; done")
         wait_for(Path(f"{self.name}.began").exists)
-        gpuwhy.reaches(self.path, lambda report: min(counts(report)) > 0)
+        gpuwhy.reaches(self.path, lambda report: counts(report)[gpu] > 0)
         self.began = self.last_seen = time.time()
         self.recorder = children(self.process.pid)["gpuwhy-recorder"]
 
@@ -49,24 +49,22 @@ class Rank:
 
 
 def see_sampled(gpuwhy, ranks, alive):
-    """Waits until every GPU of a living rank's host has a sample from after this moment."""
+    """Waits until each living step has sampled every GPU of its hosts after this moment."""
     now = time.time()
-    for host in {rank.host for rank in alive}:
-        paths = [rank.path for rank in ranks if rank.host == host]
+    for place in {(rank.host, rank.step) for rank in alive}:
+        paths = [rank.path for rank in ranks if (rank.host, rank.step) == place]
         origin = gpuwhy.analyze(*paths)["runs"][0]["start_unix_s"]
         wait_for(lambda: min(counts(gpuwhy.analyze(*paths, "--from", f"{now - origin:.6f}"))) > 1)
     for rank in alive:
         rank.last_seen = now
 
 
-def seconds_claimed(lives, gpu):
-    """The length of those unbroken stretches of (start, end, GPU) in which a rank had `gpu`."""
-    stretches = []
-    for start, end, its_gpu in sorted(lives):
-        if not stretches or start > stretches[-1][1]:
-            stretches.append([start, end, False])
-        stretches[-1][1:] = max(stretches[-1][1], end), stretches[-1][2] or its_gpu == gpu
-    return sum(end - start for start, end, claimed in stretches if claimed)
+def union(spans):
+    total = reached = 0
+    for start, end in sorted(spans):
+        total += max(end - max(start, reached), 0)
+        reached = max(reached, end)
+    return total
 
 
 @pytest.mark.slow
@@ -88,15 +86,17 @@ def test_ranks_that_start_end_and_are_killed_at_random(gpuwhy, seed):
         time.sleep(dice.random() * 0.3)
 
     report = gpuwhy.analyze("out", "--job", 6)
-    assert len(report["runs"]) == len({rank.name.split(".")[0] for rank in ranks})
+    assert len(report["runs"]) == len({rank.step for rank in ranks})
     total = 0
     for gpu in report["gpus"]:
         index, here = gpu["index"], [rank for rank in ranks if f"n{rank.host}" == gpu["host"]]
         assert gpu["in_job"] == any(rank.gpu == index for rank in here)
         if not gpu["in_job"]:
             continue
-        least = seconds_claimed([(rank.began, rank.last_seen, rank.gpu) for rank in here], index)
-        most = seconds_claimed([(rank.spawned, rank.gone, rank.gpu) for rank in here], index)
+        # It counts while any rank of a step that was given it lives on its host.
+        steps = {rank.step for rank in here if rank.gpu == index}
+        least = union((rank.began, rank.last_seen) for rank in here if rank.step in steps)
+        most = union((rank.spawned, rank.gone) for rank in here if rank.step in steps)
         energy = gpu.get("energy", {"covered_s": 0, "gaps_s": 0})
         assert least <= energy["covered_s"] + energy["gaps_s"] <= most
         # The error that docs/energy.md states, for each file.
@@ -141,3 +141,15 @@ def test_time_that_is_left_out_is_stated_beside_the_figure(gpuwhy):
     assert report["energy"]["gaps_s"] == report["gpus"][1]["energy"]["gaps_s"] > 0.9
     assert "(leaves out " in next(line for line in lines if line.startswith("1 "))
     assert "; leaves out " in next(line for line in lines if line.startswith("Energy"))
+
+
+def test_one_rank_is_shown_for_its_own_time(gpuwhy):
+    first = Rank(gpuwhy, 0, 0, 0, 2, 0)
+    second = Rank(gpuwhy, 0, 0, 1, 2, 1)
+    second.end("exits")
+    see_sampled(gpuwhy, [first, second], [first])
+    first.end("exits")
+    report = gpuwhy.analyze("out", "--rank", 1)
+    assert report["duration_s"] <= second.gone - second.spawned
+    assert report["gpus"][1]["energy"]["covered_s"] <= report["duration_s"]
+    assert "0.1.began" in report["runs"][0]["command"]

@@ -1,15 +1,17 @@
 """What one job is: runs, a batch job's steps and attempts, and files that are not one job."""
 import getpass
+import os
 import shutil
 import time
+from datetime import timezone
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
 from cluster import LAUNCHERS, launch
-from harness import BINARY, HOLD, ROOT, notes, release, samples_of_each, tally
-from logs import query
+from harness import BINARY, HOLD, ROOT, findings, notes, processes, release, samples_of_each, tally
+from logs import HEADER, START, query, stamp
 
 BATCH = {"SLURM_JOB_ID": "6", "SLURM_JOB_NAME": "train it", "SLURM_JOB_ACCOUNT": "physics",
          "SLURM_JOB_PARTITION": "gpu"}
@@ -76,10 +78,46 @@ def test_hosts_that_ran_at_the_same_time_are_one_job(gpuwhy):
     assert "2 jobs" in gpuwhy("analyze", "1.gpuwhy", "later.gpuwhy", status=1).stderr
 
 
-def test_another_tools_file_goes_with_what_it_is_given_with(gpuwhy):
-    Path("log.csv").write_text(query())
-    record(gpuwhy, "r.gpuwhy")
-    assert len(gpuwhy.analyze("r.gpuwhy", "log.csv")["gpus"]) == 3
+def test_a_log_goes_with_a_recording_of_its_time_but_no_gpu_counts_twice(gpuwhy):
+    alone = record(gpuwhy, "r.gpuwhy")
+    since = alone["start_unix_s"] - START.replace(tzinfo=timezone.utc).timestamp()
+    Path("now.csv").write_text(HEADER + "".join(f"{stamp(since + i)}, 50 %, 1 MiB, 200 W\n"
+                                                for i in range(-2, 3)))
+    report = gpuwhy.analyze("r.gpuwhy", "now.csv")
+    assert report["energy_j"] == joules(alone) and "log-unmatched" in notes(report)
+    Path("old.csv").write_text(query())
+    assert "2 jobs" in gpuwhy("analyze", "r.gpuwhy", "old.csv", status=1).stderr
+
+
+def test_two_jobs_on_the_same_two_hosts_at_once(gpuwhy):
+    jobs = []
+    for name, hosts in ("a", "12"), ("b", "21"):
+        for rank, host in enumerate(hosts):
+            gpuwhy.double(f"host={host}")
+            gpuwhy.env.update(PMIX_NAMESPACE=name, PMIX_RANK=str(rank), SLURM_STEP_ID="0",
+                              SLURMD_NODENAME=f"n{host}")
+            jobs.append(gpuwhy.start("run", "-o", f"{name}/%r.gpuwhy", "sh", "-c", HOLD))
+            gpuwhy.reaches(f"{name}/{rank}.gpuwhy", samples_of_each(1))
+    release(*jobs)
+    assert "2 jobs" in gpuwhy("analyze", "a", "b", status=1).stderr
+
+
+def test_a_gpu_counts_only_during_the_steps_that_had_it(gpuwhy):
+    """A long step has GPU 0. GPU 1 is a short step's, and is then loaded by somebody else."""
+    gpuwhy.double("follow")
+    Path("jobs").touch()
+    gpuwhy.env.update({name: str(value) for name, value in step(0).items()})
+    long = gpuwhy.start("run", "-o", "0.gpuwhy", "sh", "-c", f"echo $$ 0 500 90 >> jobs; {HOLD}")
+    gpuwhy.reaches("0.gpuwhy", processes(1))
+    short = record(gpuwhy, "1.gpuwhy", CUDA_VISIBLE_DEVICES=1, **step(1))
+    with open("jobs", "a") as jobs:
+        jobs.write(f"{os.getpid()} 1 500 40\n")
+    gpuwhy.reaches("0.gpuwhy", lambda report: report["duration_s"] > 6)
+    release(long)
+    report = gpuwhy.analyze(".", "--job", 6)
+    for key in "energy_j", "metrics":
+        assert report["gpus"][1][key] == short["gpus"][1][key]
+    assert not {"imbalance", "low-utilization", "slow-start"} & set(findings(report))
 
 
 def test_a_copy_counts_once(gpuwhy):

@@ -79,6 +79,22 @@ def test_a_busy_gpu_far_below_its_best_clock(gpuwhy, clock, fires):
     assert not fires or report["findings"][0]["evidence"]["clock_pct"] == 20
 
 
+@pytest.mark.parametrize("clock, causes", [(585, []), (300, ["the power limit"])])
+def test_a_card_of_low_power_at_its_limit_is_not_stuck(gpuwhy, clock, causes):
+    report = gpuwhy.analyze_text(log(
+        "utilization.gpu [%], clocks.sm, clocks.max.sm, power.draw [W], power.limit [W]",
+        [f"99, {clock}, 1590, 69.8, 70"] * 30))
+    assert [finding["message"].split(" by ")[1].split(" for ")[0]
+            for finding in report["findings"]] == causes
+
+
+def test_a_gpu_whose_rows_stop_before_the_others(gpuwhy):
+    report = gpuwhy.analyze_text("timestamp, index, power.draw [W]\n" + "".join(
+        f"{stamp(second)}, {gpu}, 100\n" for second in range(60) for gpu in (0, 1)
+        if gpu == 0 or second < 10))
+    assert findings(report)["hardware-error"]["gpus"] == [1] and report["energy"]["gaps_s"] == 50
+
+
 def test_the_same_from_the_driver(gpuwhy):
     Path("replay").write_text("0 100 60 96 300\n9 100 60 96 300\n")
     gpuwhy.double("gpus=1,replay=replay")
@@ -140,7 +156,8 @@ def kernels(start, *more):
 @pytest.mark.parametrize("start, base, ts, dur", [
     (EPOCH, 0, 0, 0), (EPOCH, 0, 0, 900), (EPOCH, 0, 0, EPOCH), (EPOCH, 0, 81_234_567_890, 900),
     (EPOCH, 0, EPOCH + 10**13, 900), (EPOCH, 0, EPOCH + 500, 10**13),
-    (5 * 10**9, EPOCH * 1000, 0, 900), (5 * 10**9, 0, EPOCH, 900), (10**7, 0, 0, 0)])
+    (5 * 10**9, EPOCH * 1000, 0, 900), (5 * 10**9, 0, EPOCH, 900), (10**7, 0, 0, 0),
+    (2 * 10**9, 0, 0, 900)])
 def test_a_kernel_with_no_time_or_another_clocks(gpuwhy, start, base, ts, dur):
     report = gpuwhy.analyze_text(json.dumps({"baseTimeNanoseconds": base, "traceEvents": kernels(
         start, event("kernel", "shift", ts, dur, device=0, stream=8))}))
@@ -149,10 +166,10 @@ def test_a_kernel_with_no_time_or_another_clocks(gpuwhy, start, base, ts, dur):
     assert report["notes"]
 
 
-def test_a_trace_may_begin_at_0_and_be_silent_for_a_while(gpuwhy):
-    report = gpuwhy.analyze_text(json.dumps(kernels(
-        600 * 10**6, event("user_annotation", "set up", 0, 5), event("kernel", "first", 0, 5))))
-    assert report["lost"]["events"] == 0 and report["duration_s"] == approx(600.0029)
+@pytest.mark.parametrize("first, start", [("user_annotation", 600), ("kernel", 30)])
+def test_a_trace_may_begin_at_0_and_be_silent_for_a_while(gpuwhy, first, start):
+    report = gpuwhy.analyze_text(json.dumps(kernels(start * 10**6, event(first, "set up", 0, 5))))
+    assert report["lost"]["events"] == 0 and report["duration_s"] == approx(start + 0.0029)
 
 
 @pytest.mark.parametrize("start, end", [(0, 0), (-10**18, 80), (60, 10**18), (10**18, 10**18 + 5)])
@@ -196,8 +213,10 @@ def stream(lengths, streams=(7,) * 6, launches=range(1, 7)):
 OVERRUN = [1000, 1000, 900_000, 1000, 1000, 1000]
 
 
-def test_a_kernel_that_runs_on_through_its_stream_is_cut(gpuwhy):
-    report = gpuwhy.analyze_text(stream(OVERRUN))
+@pytest.mark.parametrize("lengths", [OVERRUN, [1000, 900_000, 900_000, 1000, 1000, 1000],
+                                     [900_000, 1000, 900_000, 1000, 1000, 1000]])
+def test_a_kernel_that_runs_on_through_its_stream_is_cut(gpuwhy, lengths):
+    report = gpuwhy.analyze_text(stream(lengths))
     assert report["gpus"][0]["busy_ns"] == 6_000_000 and "event-overrun" in notes(report)
 
 

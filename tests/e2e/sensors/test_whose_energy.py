@@ -148,15 +148,24 @@ def test_power_traces_the_commands_gpus(gpuwhy, given, used, expected):
     assert power_files() == {name: f"device_id {gpu}" for name, gpu in expected.items()}
 
 
-def test_a_counter_is_believed_over_readings_that_fall_in_step_with_the_load(gpuwhy):
+def test_a_power_trace_on_a_pipe_says_when_its_gpu_is_a_guess(gpuwhy):
+    gpuwhy.double("gpus=3,follow")
+    result = gpuwhy("power", "-o", "/dev/stdout", "--", "sh", "-c", "echo $$ 2 500 90 > jobs")
+    assert "device_id 0" in result.stdout and "GPU 0 is taken" in " ".join(result.stderr.split())
+
+
+@pytest.mark.parametrize("watts, joules, note", [(130, 1430, "readings-sparse"),
+                                                 (500, 660, "counter-disagrees")])
+def test_sparse_readings_overrule_only_a_counter_above_the_limit(gpuwhy, watts, joules, note):
     gpuwhy.double("gpus=1")
     gpuwhy("monitor", "--duration", 0.1, "-o", "real.csv")
     header, *lines = Path("real.csv").read_text().splitlines()
     made = [line for line in lines if ",device," in line]
     for second in range(12):
         row = {"time": f"2030-01-01T00:00:{second:02}Z", "record": "sample", "device": "gpu0",
-               "util_pct": 5, "power_w": 60, "energy_counter_j": 1000 + 130 * second}
+               "util_pct": 5, "power_w": 60, "power_limit_w": 400,
+               "energy_counter_j": 1000 + watts * second}
         made.append(",".join(str(row.get(column, "")) for column in header.split(",")))
     report = gpuwhy.analyze_text("\n".join([header, *made, ""]))
-    assert report["energy_j"] == approx(1430) and "readings-sparse" in notes(report)
-    assert report["findings"] == []
+    assert report["energy_j"] == approx(joules) and note in notes(report)
+    assert (report["findings"] == []) == (note == "readings-sparse")
