@@ -186,6 +186,7 @@ int capture_run(const struct capture *capture)
         files.path.size = 0;
         buffer_printf(&files.path, "/dev/fd/%d", files.destination.held);
     }
+    recording.output = buffer_text(&files.path);
     prepare_probe(&recording);
     int status = supervisor_run(&recording);
     buffer_free(&recording.injection.folder);

@@ -1,5 +1,6 @@
 #include "record/recorder.h"
 
+#include <libgen.h>
 #include <poll.h>
 #include <pwd.h>
 #include <sched.h>
@@ -10,6 +11,7 @@
 
 #include "base/file.h"
 #include "base/names.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "model/redact.h"
 #include "model/validator.h"
@@ -99,14 +101,19 @@ static void hold_election(struct recorder *recorder)
         sampler_set_standby(recorder->sampler, !election_leads(&recorder->election));
 }
 
+/* Two jobs may be given one id, so ranks stand in for each other only if they share a folder too.
+ */
 static void join_election(struct recorder *recorder)
 {
     const struct job *job = &recorder->job;
-    uint64_t run = text_hash(text_hash((uint64_t)job->interval, job->id), job->host);
+    char folder[PATH_MAX];
 
-    if (job->rank >= 0 && job->ranks != 1 && *job->command && job->mode != JOB_POWER)
-        recorder->election =
-            election_join(sampler_hash_devices(recorder->sampler, run), job->start);
+    if (job->rank < 0 || job->ranks == 1 || !*job->command || job->mode == JOB_POWER)
+        return;
+    path_resolve(recorder->recording->output, folder);
+    uint64_t run = text_hash(text_hash((uint64_t)job->interval, job->id), job->host);
+    uint64_t group = sampler_hash_devices(recorder->sampler, text_hash(run, dirname(folder)));
+    recorder->election = election_join(group, job->start);
     hold_election(recorder);
 }
 

@@ -23,7 +23,8 @@ struct recording {
     char *const *command; /* NULL to record until signalled */
     int64_t duration;     /* with no command; 0 for no limit */
     int64_t flush_period;
-    bool to_stream; /* Unlike a full disk, a broken pipe does not mend. */
+    const char *output; /* its path, as far as it is known before it is opened */
+    bool to_stream;     /* Unlike a full disk, a broken pipe does not mend. */
     struct sampler_options sampling;
     struct injection injection;
     struct destination *destination;

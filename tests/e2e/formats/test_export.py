@@ -54,7 +54,7 @@ def test_real_traces_come_back(gpuwhy, samples, trace, name):
 
 def write_nasty_trace():
     Path("in.json").write_text(json.dumps([
-        {"ph": "X", "name": name, "ts": 1.7e15 + i, "dur": 5, "pid": 1, "tid": 1}
+        {"ph": "X", "name": name, "ts": 1.728e15 + i, "dur": 5, "pid": 1, "tid": 1}
         for i, name in enumerate(NASTY)]))
 
 

@@ -16,9 +16,9 @@ LIBRARIES = {
     "cairo*.h": ["report"], "curses.h": ["live"], "event2/*": ["live"], "hwloc.h": ["place"],
     "sqlite3.h": ["import", "export"], "otf2/*": ["export"], "CL/*": ["probe"]}
 LIBC = """arpa/inet ctype dirent dlfcn errno execinfo fcntl fnmatch ftw getopt glob gnu/libc-version
-    iconv inttypes langinfo limits link locale math netdb poll pthread pwd sched semaphore signal
-    spawn stdarg stdatomic stdbool stddef stdint stdio stdlib string sys/* time unistd wchar
-    wordexp"""
+    iconv inttypes langinfo libgen limits link locale math netdb poll pthread pwd sched semaphore
+    signal spawn stdarg stdatomic stdbool stddef stdint stdio stdlib string sys/* time unistd
+    wchar wordexp"""
 
 
 def may_include(folder, header):

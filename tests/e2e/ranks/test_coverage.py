@@ -153,3 +153,12 @@ def test_one_rank_is_shown_for_its_own_time(gpuwhy):
     assert report["duration_s"] <= second.gone - second.spawned
     assert report["gpus"][1]["energy"]["covered_s"] <= report["duration_s"]
     assert "0.1.began" in report["runs"][0]["command"]
+
+
+def test_a_rank_does_not_rely_on_another_job_that_has_the_same_id(gpuwhy):
+    first = Rank(gpuwhy, 0, 0, 0, 2, 0)
+    gpuwhy.env["SLURM_PROCID"] = "1"
+    other = gpuwhy.start("run", "-o", "elsewhere/%r.gpuwhy", "sh", "-c", HOLD)
+    gpuwhy.reaches("elsewhere/1.gpuwhy", lambda report: min(counts(report)) >= 25)
+    release(other)
+    first.end("exits")
