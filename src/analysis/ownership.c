@@ -237,8 +237,9 @@ static void leave_out_likely_twins(struct summary *summary)
     }
     FOR_EACH(slot, summary->devices) {
         struct device_summary *gpu = *slot;
-        if (!gpu->in_job || *gpu->device.host || *gpu->device.uuid || !gpu->answers.first ||
-            gpu->answers.first > recorded.end || gpu->answers.last < recorded.start)
+        if (!gpu->in_job || job_is_recording(&summary->jobs.at[gpu->source]) || *gpu->device.host ||
+            *gpu->device.uuid || !gpu->answers.first || gpu->answers.first > recorded.end ||
+            gpu->answers.last < recorded.start)
             continue;
         gpu->in_job = false;
         sink_note(

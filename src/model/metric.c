@@ -6,8 +6,17 @@
 #include "base/text.h"
 
 const struct metric_info metric_table[METRIC_COUNT] = {
+#define STORED(value, decimals) (int64_t)((value)*1e##decimals)
 #define X(id, name, label, unit, decimals, least, most, kind, period_ms, prometheus) \
-    {name, label, unit, decimals, least, most, KIND_##kind, (period_ms)*MILLISECOND, prometheus},
+    {name,                                                                           \
+     label,                                                                          \
+     unit,                                                                           \
+     decimals,                                                                       \
+     STORED(least, decimals),                                                        \
+     STORED(most, decimals),                                                         \
+     KIND_##kind,                                                                    \
+     (period_ms)*MILLISECOND,                                                        \
+     prometheus},
     METRIC_TABLE(X)
 #undef X
 };

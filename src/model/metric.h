@@ -92,7 +92,7 @@ struct metric_info {
     const char *label;
     const char *unit;
     int decimals;
-    double least, most; /* possible values, in its unit; see model/validator.h */
+    int64_t least, most; /* possible values, in their stored form; see model/validator.h */
     enum metric_kind kind;
     int64_t period;
     const char *prometheus; /* what follows "gpuwhy_gpu_", or the like; it names a base unit */

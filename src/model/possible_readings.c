@@ -15,17 +15,11 @@ struct range {
     int64_t least, most;
 };
 
-static struct range range_of_metric(enum metric metric)
-{
-    return (struct range){metric_store(metric, metric_table[metric].least),
-                          metric_store(metric, metric_table[metric].most)};
-}
-
 struct reading_bounds bounds_new(const struct device *device)
 {
     bool is_whole = device->kind == DEVICE_MODULE || device->kind == DEVICE_NODE;
 
-    return (struct reading_bounds){.most_power = range_of_metric(METRIC_POWER).most *
+    return (struct reading_bounds){.most_power = metric_table[METRIC_POWER].most *
                                                  (is_whole ? PARTS_OF_A_NODE : 1),
                                    .counter = UNKNOWN};
 }
@@ -42,7 +36,7 @@ static int64_t most_power(const struct reading_bounds *bounds)
 
 static struct range range_of(const struct reading_bounds *bounds, enum metric metric)
 {
-    struct range range = range_of_metric(metric);
+    struct range range = {metric_table[metric].least, metric_table[metric].most};
 
     if (metric == METRIC_POWER)
         range.most = most_power(bounds);
