@@ -17,8 +17,8 @@ enum { SUMMARY_NOTES_MAX = 200, SUMMARY_PROCESSES_MAX = 1000, SUMMARY_TASKS_MAX 
 struct answers {
     int64_t first, last, last_failure;
     int64_t failures; /* since the last answer */
-    struct interval
-        longest_silence; /* that ended, from an answer to the last of several failures */
+    /* From an answer to the last of several failures, after which it answered again. */
+    struct interval longest_silence;
 };
 
 struct device_summary {

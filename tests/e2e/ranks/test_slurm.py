@@ -74,14 +74,11 @@ def test_a_batch_jobs_steps_and_attempts(gpuwhy, slurm):
         scontrol requeue $SLURM_JOB_ID; sleep {PATIENCE}""")
     number = slurm.run(gpuwhy.env, "sbatch", "--parsable", "--requeue", "-N", 2, "-J", "twice",
                        "job")[0].strip()
-
-    def has_ended():
-        """Slurm would hold a requeued job for two minutes."""
-        slurm.start(gpuwhy.env, "scontrol", "update", f"JobId={number}", "StartTime=now"
-                    ).communicate()
-        return Path("done").exists()
-
-    wait_for(has_ended)
+    wait_for(lambda: {"JobState=PENDING", "Restarts=1"} <= set(
+        slurm.run(gpuwhy.env, "scontrol", "show", "job", number)[0].split()))
+    # Slurm would hold it for two minutes. It refuses a start in the second of the requeue.
+    slurm.run(gpuwhy.env, "scontrol", "update", f"JobId={number}", "StartTime=now+3")
+    wait_for(Path("done").exists)
     for words in [], ["--job", number]:
         report = gpuwhy.analyze("out", *words)
         assert [run["attempt"] for run in report["runs"]] == [1, 1, 2, 2]
