@@ -21,6 +21,7 @@ interface Detail {
 
 interface Report extends Detail {
   served: boolean;
+  can_give_all_clear: boolean;
   heading: string;
   /** Lines, each behind a label of eight characters. */
   totals: string;
@@ -182,6 +183,8 @@ function verdict(): HTMLElement {
 
   if (report.notes.some((note) => note.code === "trace-partial"))
     return make("h1", "Too little was traced to judge.");
+  if (use && !report.can_give_all_clear)
+    return make("h1", "Not every GPU could be judged; see the notes.");
   if (use)
     return make("h1.good", "Nothing looks wrong.");
   return make("h1", use === 0 || (own.length === 0 && report.gpus.length > 0)

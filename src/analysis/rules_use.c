@@ -33,7 +33,7 @@ static bool started_slowly(const struct summary *summary, const struct device_su
 {
     struct interval lead = lead_in(summary, gpu), run = whole_run(summary);
 
-    return summary_use_is_the_jobs(gpu) && !summary->is_a_moment &&
+    return summary_can_judge_use(gpu) && !summary->is_a_moment &&
            lead.end - lead.start >= SHORTEST_SLOW_START &&
            gpu->course.lead_seconds >= WATCHED_SHARE * clock_seconds(lead.end - lead.start) &&
            (double)(lead.end - lead.start) >= SLOW_START_SHARE * (double)(run.end - run.start);
@@ -111,11 +111,8 @@ static struct use find_use(const struct summary *summary, const struct device_su
 static bool is_underused(const struct summary *summary, const struct device_summary *gpu)
 {
     struct use use = find_use(summary, gpu);
-    /* The energy counter shows work that fell between the samples. */
-    bool aliased = gpu->energy.counter_disagrees && gpu->energy.source == ENERGY_COUNTER &&
-                   gpu->energy.joules > gpu->energy.integrated_joules;
 
-    return gpu->device.kind == DEVICE_GPU && summary_use_is_the_jobs(gpu) && !aliased &&
+    return gpu->device.kind == DEVICE_GPU && summary_can_judge_use(gpu) &&
            use.busy < LOW_USE * use.seconds &&
            use.seconds >= (gpu->unconditional ? SHORTEST_LOG : SHORTEST_JOB) &&
            !finding_explains(summary, gpu);

@@ -106,14 +106,18 @@ int64_t summary_traced_time(const struct summary *summary);
 /* The time from which events' times, --from and --to count. */
 int64_t summary_origin(const struct summary *summary);
 
-/* Whether a GPU's use says anything about the job: not if only others were seen on it. */
-bool summary_use_is_the_jobs(const struct device_summary *gpu);
+/* Whether a GPU's sampled use says anything about the job. It does not if only others were seen on
+ * the GPU, or if its energy counter shows work that fell between the samples. */
+bool summary_can_judge_use(const struct device_summary *gpu);
 
 /* How long a GPU was the job's: with several runs, those that claimed it. */
 int64_t summary_gpu_time(const struct summary *summary, const struct device_summary *gpu);
 
 /* Whether there is anything to judge: a reading of one of the job's GPUs, or an event. */
 bool summary_has_measurements(const struct summary *summary);
+
+/* Whether having no findings means that all is well: each of the job's GPUs was read and judged. */
+bool summary_can_give_all_clear(const struct summary *summary);
 
 bool summary_has_note(const struct summary *summary, const char *code);
 

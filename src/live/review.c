@@ -115,7 +115,7 @@ static enum tone add_outlook(const struct summary *summary, bool well_used, stru
     FOR_EACH(finding, summary->findings)
         faults += finding->severity > SEVERITY_INFO;
     if (faults == 0) {
-        well_used &= !absences_hide_work(summary);
+        well_used &= !absences_hide_work(summary) && summary_can_give_all_clear(summary);
         buffer_add_text(out, well_used ? " Nothing looks wrong." : "");
         return well_used ? TONE_GOOD : TONE_QUIET;
     }

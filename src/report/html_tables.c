@@ -53,8 +53,8 @@ static double if_any(int64_t value)
 static void name_gpu(struct sheet *sheet, const struct summary *summary,
                      const struct device_summary *gpu)
 {
-    buffer_printf(&sheet->name, "%s  %s%s", summary_gpu_name(summary, &gpu->device).text,
-                  gpu->device.name, gpu->in_job ? "" : " (not the job's)");
+    buffer_printf(&sheet->name, "%s  %s", summary_gpu_name(summary, &gpu->device).text,
+                  gpu->device.name);
 }
 
 static void add_gpus(struct sheet *sheet, const struct summary *summary)

@@ -171,9 +171,7 @@ void report_check(const struct summary *summary, struct buffer *out)
     process_table_add(summary, false, out);
     prose_add_findings(summary, PROSE_WIDTH, out);
     if (summary->findings.count == 0)
-        buffer_add_text(out, summary_has_measurements(summary) &&
-                                     !summary_has_note(summary, "sensor-failed") &&
-                                     !summary_has_note(summary, "call-hung")
+        buffer_add_text(out, summary_can_give_all_clear(summary)
                                  ? "Nothing looks wrong.\n"
                                  : "Not everything could be read, so nothing is ruled out.\n");
     prose_add_notes(summary, NULL, PROSE_WIDTH, out);

@@ -123,3 +123,12 @@ scene("ten million events open merged, and serve shows each", async (here) => {
   await shows(page, /µs in view$/);
   await until(async () => /\nrange · [\d.]+ [nµm]s/.test(await hover(page, 600, 50)));
 });
+
+scene("a GPU that went unread for long gets no all-clear", async (here) => {
+  const seconds = [0, 1, 2, 3, 4, 5, 6, 7, 8, 50, 51, 52];
+  writeFileSync(join(here.folder, "log.csv"), "timestamp, utilization.gpu [%], power.draw [W]\n" +
+    seconds.map((second) => `2025/01/06 10:00:${String(second).padStart(2, "0")}.000, 95 %, 200 W\n`)
+      .join(""));
+  const page = await report(here, "log.csv");
+  await shows(page.locator("body"), "Not every GPU could be judged", "(leaves out 42.0 s)");
+});

@@ -59,6 +59,7 @@ def test_a_gpu_that_another_process_loads(gpuwhy):
     own, shared = (gpu["energy_j"] for gpu in report["gpus"])
     assert [report["energy"][key] for key in ("cost", "gpu_shared_j")] == approx([own, shared])
     text = prose(gpuwhy("analyze", "r.gpuwhy", "-o", "r.html"))
+    assert '"can_give_all_clear":false' in Path("r.html").read_text()
     for shown in text, Path("r.html").read_text():
         assert "(shared)" in shown and "of it shared with other work" in shown
 
