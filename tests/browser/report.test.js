@@ -125,10 +125,9 @@ scene("ten million events open merged, and serve shows each", async (here) => {
 });
 
 scene("a GPU that went unread for long gets no all-clear", async (here) => {
-  const seconds = [0, 1, 2, 3, 4, 5, 6, 7, 8, 50, 51, 52];
+  const seconds = [10, 11, 12, 13, 14, 15, 16, 17, 18, 57, 58, 59];
   writeFileSync(join(here.folder, "log.csv"), "timestamp, utilization.gpu [%], power.draw [W]\n" +
-    seconds.map((second) => `2025/01/06 10:00:${String(second).padStart(2, "0")}.000, 95 %, 200 W\n`)
-      .join(""));
+    seconds.map((second) => `2025/01/06 10:00:${second}.000, 95 %, 200 W\n`).join(""));
   const page = await report(here, "log.csv");
-  await shows(page.locator("body"), "Not every GPU could be judged", "(leaves out 42.0 s)");
+  await shows(page.locator("body"), "Not every GPU could be judged", "(leaves out 39.0 s)");
 });
