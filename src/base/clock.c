@@ -11,9 +11,21 @@ int64_t clock_read(clockid_t clock)
     return now.tv_sec * SECOND + now.tv_nsec;
 }
 
+/* The process may lose its CPU between two reads, so the tightest of a few tries is taken. */
 void clock_anchor(void)
 {
-    anchor = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_MONOTONIC);
+    enum { TRIES = 4 };
+    int64_t tightest = INT64_MAX;
+
+    for (int i = 0; i < TRIES; i++) {
+        int64_t before = clock_read(CLOCK_MONOTONIC);
+        int64_t wall = clock_read(CLOCK_REALTIME);
+        int64_t window = clock_read(CLOCK_MONOTONIC) - before;
+        if (window < tightest) {
+            tightest = window;
+            anchor = wall - (before + window / 2);
+        }
+    }
 }
 
 int64_t clock_now(void)

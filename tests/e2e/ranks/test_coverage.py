@@ -146,6 +146,7 @@ def test_time_that_is_left_out_is_stated_beside_the_figure(gpuwhy):
 def test_one_rank_is_shown_for_its_own_time(gpuwhy):
     first = Rank(gpuwhy, 0, 0, 0, 2, 0)
     second = Rank(gpuwhy, 0, 0, 1, 2, 1)
+    see_sampled(gpuwhy, [first, second], [first, second])
     second.end("exits")
     see_sampled(gpuwhy, [first, second], [first])
     first.end("exits")
