@@ -54,3 +54,9 @@ int clock_poll_timeout(int64_t time)
     int64_t left = time - clock_now();
     return left <= 0 ? 0 : (int)(MIN(left, DAY) / MILLISECOND + 1);
 }
+
+int clock_compare(const void *a, const void *b)
+{
+    int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
+    return (x > y) - (x < y);
+}

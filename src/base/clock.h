@@ -32,6 +32,9 @@ struct timespec clock_deadline(int64_t time);
 /* The timeout that makes poll() return no sooner than `time`. */
 int clock_poll_timeout(int64_t time);
 
+/* For qsort(), of times or durations. */
+int clock_compare(const void *a, const void *b);
+
 static inline double clock_seconds(int64_t duration)
 {
     return (double)duration / (double)SECOND;

@@ -28,12 +28,6 @@ const struct row *lookahead_first(const struct row *rows, size_t count)
     return first;
 }
 
-static int compare_times(const void *a, const void *b)
-{
-    return (*(const int64_t *)a > *(const int64_t *)b) -
-           (*(const int64_t *)a < *(const int64_t *)b);
-}
-
 /* Follows the first GPU through the rows. */
 struct timing lookahead_timing(const struct row *rows, size_t count)
 {
@@ -62,7 +56,7 @@ struct timing lookahead_timing(const struct row *rows, size_t count)
     if (2 * stamped <= samples - (samples == 2)) {
         timing.first = NULL;
     } else if (waits.count) {
-        qsort(waits.at, waits.count, sizeof *waits.at, compare_times);
+        qsort(waits.at, waits.count, sizeof *waits.at, clock_compare);
         timing.interval = waits.at[(waits.count - 1) / 2];
         /* Where several ranks log one GPU, the short waits between them are not the interval. */
         if (writers.verdict == INTERLEAVING_CERTAIN)

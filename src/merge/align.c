@@ -69,8 +69,7 @@ static bool allow_no_shift(const struct clues *clues)
 
 static int compare_likely(const void *a, const void *b)
 {
-    int64_t x = ((const struct clue *)a)->likely, y = ((const struct clue *)b)->likely;
-    return (x > y) - (x < y);
+    return clock_compare(&((const struct clue *)a)->likely, &((const struct clue *)b)->likely);
 }
 
 /* Reorders the clues. */
@@ -80,18 +79,21 @@ static struct clue median_of(struct clue *clues, size_t count)
     return clues[count / 2];
 }
 
-/* Moves the shift into what all the clues allow. False if they allow nothing. */
+/* Moves the shift into what all the clues allow, which lies between the middle two of their
+ * bounds. If they allow nothing, that is where it misses them by least, and false is returned. */
 static bool confine(struct clock_shift *shift, const struct clues *clues)
 {
-    int64_t least = INT64_MIN, most = INT64_MAX;
+    int64_t bounds[2 * MEETINGS_MAX], least = INT64_MIN, most = INT64_MAX;
 
-    for (const struct clue *clue = clues->at; clue < clues->at + clues->count; clue++) {
-        int64_t drifted = clock_shift_at(shift, clue->time) - shift->offset;
-        least = MAX(least, clue->least - drifted);
-        most = MIN(most, clue->most - drifted);
+    for (size_t i = 0; i < clues->count; i++) {
+        int64_t drifted = clock_shift_at(shift, clues->at[i].time) - shift->offset;
+        bounds[2 * i] = clues->at[i].least - drifted;
+        bounds[2 * i + 1] = clues->at[i].most - drifted;
+        least = MAX(least, bounds[2 * i]);
+        most = MIN(most, bounds[2 * i + 1]);
     }
-    if (least <= most)
-        shift->offset = MIN(MAX(shift->offset, least), most);
+    qsort(bounds, 2 * clues->count, sizeof *bounds, clock_compare);
+    shift->offset = MIN(MAX(shift->offset, bounds[clues->count - 1]), bounds[clues->count]);
     return least <= most;
 }
 
@@ -114,25 +116,39 @@ static struct clock_shift estimate(struct clues *clues)
     return shift;
 }
 
-static bool are_neighbours(const struct clock_evidence *a, const struct clock_evidence *b)
+/* Ranks of one host share a clock, unless their meetings prove otherwise. Returns the first file
+ * that has this file's clock, which may be the file itself. */
+static struct clock_evidence *find_clock(struct align *align, struct clock_evidence *file,
+                                         struct clues *clues)
 {
-    return a->run == b->run && text_equal(a->host, b->host);
+    for (struct clock_evidence *other = align->files.at; other < file; other++) {
+        if (other->clock != other || other->run != file->run ||
+            !text_equal(other->host, file->host))
+            continue;
+        gather(file, other, clues);
+        if (allow_no_shift(clues))
+            return other;
+    }
+    return file;
 }
 
-/* Ranks of one host share a clock, unless their meetings prove otherwise. */
-static bool follow_neighbour(struct align *align, struct clock_evidence *file,
-                             const struct clock_evidence *reference, struct clues *clues)
+/* Narrows each of the clock's meetings to the time in which the file's rank was in it too, and adds
+ * the file's later ones. */
+static void pool_meetings(struct clock_evidence *clock, const struct clock_evidence *file)
 {
-    const struct clock_evidence *neighbour =
-        are_neighbours(reference, file) ? reference : align->files.at;
+    size_t at = 0;
 
-    while (neighbour != file && !are_neighbours(neighbour, file))
-        neighbour++;
-    if (neighbour == file)
-        return false;
-    gather(file, neighbour, clues);
-    file->shift = neighbour->shift;
-    return allow_no_shift(clues);
+    FOR_EACH(meeting, file->meetings) {
+        while (at < clock->meetings.count && clock->meetings.at[at].number < meeting->number)
+            at++;
+        if (at == clock->meetings.count && at < MEETINGS_MAX)
+            ARRAY_PUSH(clock->meetings, *meeting);
+        if (at == clock->meetings.count || clock->meetings.at[at].number != meeting->number)
+            continue;
+        struct meeting_time *pooled = &clock->meetings.at[at];
+        pooled->start = MAX(pooled->start, meeting->start);
+        pooled->end = MIN(pooled->end, meeting->end);
+    }
 }
 
 /* The first of the file's run that has meetings, or else the file itself. */
@@ -152,12 +168,20 @@ int64_t align_solve(struct align *align)
     int64_t largest = 0;
 
     FOR_EACH(file, align->files) {
+        struct clock_evidence *clock = find_clock(align, file, clues);
+        file->clock = clock;
+        if (clock != file)
+            pool_meetings(clock, file);
+    }
+    FOR_EACH(file, align->files) {
         const struct clock_evidence *reference = find_reference(align, file);
-        if (file == reference || follow_neighbour(align, file, reference, clues))
-            continue;
-        gather(file, reference, clues);
-        if (clues->count > 0)
-            file->shift = estimate(clues);
+        if (file->clock != file) {
+            file->shift = file->clock->shift;
+        } else if (file != reference) {
+            gather(file, reference, clues);
+            if (clues->count > 0)
+                file->shift = estimate(clues);
+        }
         largest = MAX(largest, llabs(file->shift.offset));
     }
     free(clues);

@@ -16,6 +16,7 @@ struct clock_evidence {
     char host[72];
     int run; /* collectives are numbered within it */
     ARRAY(struct meeting_time) meetings;
+    const struct clock_evidence *clock; /* the first file with this one's clock, once solved */
     struct clock_shift shift;
 };
 
