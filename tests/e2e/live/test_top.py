@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BINARY, wait_for
+from harness import BINARY, eventually, wait_for
 from live import start_rank
 
 
@@ -25,8 +25,11 @@ class Terminal:
                   "sh", BINARY, "top", *words)
 
     def shows(self, pattern):
-        wait_for(lambda: re.search(pattern, self.tmux("capture-pane", "-p"), re.M))
-        return self.tmux("capture-pane", "-p")
+        def look():
+            screen = self.tmux("capture-pane", "-p")
+            assert re.search(pattern, screen, re.M), screen
+            return screen
+        return eventually(look, pause=0.05)
 
 
 @pytest.fixture
@@ -48,10 +51,10 @@ def test_it_shows_updates_resizes_and_restores(gpuwhy, terminal, key):
                            start_new_session=True)
     gpuwhy.started.append(job)
     terminal.start()
-    assert "No GPU is in use" in terminal.shows("▁▁$")
+    terminal.shows(r"No GPU is in use(.*\n)+1 .*▁▁$")
     Path("jobs").write_text(f"{job.pid} 0 72 0\n{job.pid} 1 8192 96\n")
     terminal.shows(r"^1 +Simulated +9\d% +8\.0/80 +GiB +3\d\d W +\d+ C .*▁.*█$")
-    assert "true' '?[31m?red'" in terminal.shows("stray-context")
+    terminal.shows(r"stray-context(.*\n)+.*true' '\?\[31m\?red'")
 
     terminal.tmux("resize-window", "-x", 60, "-y", 12)
     terminal.shows(r"^1 +9\d% +8\.0/80")
