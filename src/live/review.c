@@ -141,6 +141,7 @@ enum tone review_verdict(const struct window *window, struct buffer *out)
         buffer_add_text(out, window->jobs.count == 0 ? "Waiting for a recording to appear."
                              : gpus == 0             ? "No GPU is being read."
                              : known == 0            ? "How busy the GPUs are is not known."
+                             : known < gpus          ? "No GPU is known to be in use."
                                                      : "No GPU is in use.");
     else if (gpus == 1)
         buffer_add_text(out, "The GPU is");

@@ -85,5 +85,11 @@ def test_with_no_unicode_and_unknown_readings(gpuwhy, terminal):
     assert terminal.shows(r"^0 +Simulated +50% .* \? C +=+$").isascii()
 
 
+def test_a_gpu_whose_use_is_unknown_is_not_called_unused(gpuwhy, terminal):
+    gpuwhy.double("idle,unsupported=Utilization:1")
+    terminal.start()
+    terminal.shows(r"No GPU is known to be in use(.*\n)+0 +Simulated +0% .*\n1 +Simulated +\?%")
+
+
 def test_it_needs_a_terminal(gpuwhy):
     assert "needs a terminal" in gpuwhy("top", status=1).stderr
