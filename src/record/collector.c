@@ -116,15 +116,35 @@ static void end_client(struct collector *collector, struct client *client)
     unwatch(collector, &client->pidfd);
 }
 
-static void add_client(struct collector *collector, pid_t pid, const struct probe_hello *hello,
-                       int memfd)
+struct caller {
+    pid_t pid;   /* in our own namespace, or 0 if that is not known */
+    pid_t shown; /* the pid that its events carry */
+};
+
+/* Of a process in a nested namespace, only the socket can tell us our own number for it. If /proc
+ * no longer has that number, it still tells the process from others, which may all be pid 1 to
+ * themselves. It does not show that the process has ended, as gVisor may have given a thread's. */
+static struct caller identify(const struct probe_hello *hello, const struct ucred *peer)
 {
+    pid_t claimed = MAX(hello->pid, 0);
+
+    if (hello->pid_namespace && hello->pid_namespace == proc_pid_namespace())
+        return (struct caller){claimed, claimed};
+    pid_t pid = proc_thread_group(peer->pid);
+    if (peer->pid <= 0 || pid == getpid())
+        return (struct caller){0, claimed};
+    return (struct caller){pid, pid ? pid : peer->pid};
+}
+
+static void add_client(struct collector *collector, struct caller caller,
+                       const struct probe_hello *hello, int memfd)
+{
+    pid_t pid = caller.pid;
     struct client client = {.pid = pid, .image = hello->image};
 
-    client.region = memfd < 0
-                        ? NULL
-                        : region_new(&collector->office, memfd, pid ? pid : MAX(hello->pid, 0),
-                                     hello->text, collector->rank);
+    client.region = memfd < 0 ? NULL
+                              : region_new(&collector->office, memfd, caller.shown, hello->text,
+                                           collector->rank);
     if (!client.region) {
         sink_note(collector->office.batch.sink, "probe-no-memory",
                   "%.60s is not traced: there is no memory or descriptor for the probe's buffers. "
@@ -160,15 +180,6 @@ static ssize_t receive_hello(int connection, struct probe_hello *hello, int *mem
         control.header.cmsg_len == CMSG_LEN(sizeof *memfd))
         memcpy(memfd, CMSG_DATA(&control.header), sizeof *memfd);
     return size;
-}
-
-/* Of a process in a nested namespace, only the socket can tell us our own number for it. */
-static pid_t identify(const struct probe_hello *hello, const struct ucred *peer)
-{
-    if (hello->pid_namespace && hello->pid_namespace == proc_pid_namespace())
-        return MAX(hello->pid, 0);
-    pid_t pid = peer->pid > 0 ? proc_thread_group(peer->pid) : 0;
-    return pid == getpid() ? 0 : pid;
 }
 
 static void answer(struct collector *collector, int connection)

@@ -237,9 +237,21 @@ def test_a_kernel_that_gives_the_wrong_peer(gpuwhy, peer):
 
 
 @pytest.mark.heavy
-def test_processes_in_namespaces_of_their_own_are_told_apart(gpuwhy):
+@pytest.mark.parametrize("late", [False, True])
+def test_processes_in_namespaces_of_their_own_are_told_apart(gpuwhy, late):
+    """Each is pid 1 to itself. A late recorder hears of them when they have ended."""
     inside = f"unshare -rpf --mount-proc '{CLIENT}' threads 1000"
-    gpuwhy.profile("sh", "-c", f"{inside} & {inside}; wait")
+    process = gpuwhy.start("profile", "-o", "p.gpuwhy", "sh", "-c",
+                           f"echo; read go; {inside} & {inside}; wait; echo; read go",
+                           stdin=subprocess.PIPE)
+    process.stdout.readline()
+    recorder = children(process.pid)["gpuwhy-recorder"]
+    if late:
+        os.kill(recorder, signal.SIGSTOP)
+    print(file=process.stdin, flush=True)
+    process.stdout.readline()
+    os.kill(recorder, signal.SIGCONT)
+    process.communicate("\n")
     report = gpuwhy.analyze("p.gpuwhy", "--events")
     assert tally(report, "ranges") == {"pair": 16_000, "thread": 16}
     assert len({event["pid"] for event in report["events"]} - {1}) == 2
