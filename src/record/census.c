@@ -26,6 +26,8 @@ static struct resident *find_or_add(struct census *census, int device, int pid)
     if (!resident.process.foreign) {
         resident.process.uid = proc_uid(pid);
         proc_name(pid, resident.process.name, sizeof resident.process.name);
+        if (census->family)
+            family_look_for_launcher(census->family);
     }
     ARRAY_PUSH(census->residents, resident);
     return &census->residents.at[census->residents.count - 1];

@@ -45,8 +45,10 @@ struct known_list {
 struct family {
     int supervisor;
     int64_t slurm_job;
-    atomic_int job;
-    _Atomic int64_t started; /* the job, in clock ticks since boot */
+    atomic_bool begun;
+    /* The job's first process. Until that is known, this is the recorder, which is older. */
+    atomic_int first;
+    _Atomic int64_t started; /* in clock ticks since boot */
     atomic_size_t launcher;
 
     pthread_mutex_t mutex;
@@ -77,6 +79,15 @@ static void notice_launcher(struct family *family, const char *name)
     }
 }
 
+static void set_first(struct family *family, int pid)
+{
+    struct proc_status status;
+
+    if (proc_status(pid, &status))
+        family->started = status.started;
+    family->first = pid;
+}
+
 struct family *family_new(int supervisor, const char *program, bool traces_opencl)
 {
     struct family *family = memory_new(sizeof *family);
@@ -90,17 +101,15 @@ struct family *family_new(int supervisor, const char *program, bool traces_openc
     family->loadavg = file_open("/proc/loadavg");
     pthread_mutex_init(&family->mutex, NULL);
     pthread_mutex_init(&family->scan_mutex, NULL);
+    set_first(family, getpid());
     notice_launcher(family, text_basename(program));
     return family;
 }
 
 void family_begin(struct family *family, int job)
 {
-    struct proc_status status;
-
-    if (proc_status(job, &status) || proc_status(getpid(), &status))
-        family->started = status.started;
-    family->job = job;
+    set_first(family, job);
+    family->begun = true;
 }
 
 const char *family_launcher(struct family *family)
@@ -112,14 +121,14 @@ const char *family_launcher(struct family *family)
 static bool is_younger(const struct family *family, int pid, const struct proc_status *status)
 {
     return status->started > family->started ||
-           (status->started == family->started && pid >= family->job);
+           (status->started == family->started && pid >= family->first);
 }
 
 static bool is_descendant(const struct family *family, int pid, struct proc_status status)
 {
     for (int generation = 0; generation < GENERATIONS_MAX; generation++) {
         if (status.parent == family->supervisor)
-            return pid == family->job || is_younger(family, pid, &status);
+            return pid == family->first || is_younger(family, pid, &status);
         pid = status.parent;
         if (status.started < family->started || pid <= 1 || !proc_status(pid, &status))
             break;
@@ -148,10 +157,12 @@ enum owner family_owner(struct family *family, int pid)
 
     if (!proc_status(pid, &status))
         return OWNER_UNKNOWN; /* in another pid namespace, hidden from us, or gone */
-    if (family->job && is_descendant(family, pid, status))
+    if (is_descendant(family, pid, status))
         return OWNER_JOB;
-    if (!family->job || !family->launcher || !is_younger(family, pid, &status))
+    if (!family->launcher || !is_younger(family, pid, &status))
         return OWNER_OTHER;
+    if (!family->begun)
+        return OWNER_UNKNOWN; /* The job may have started a moment ago. */
 
     enum reach reach = launchers[family->launcher].reach;
     if (reach == BY_CONTAINER)
@@ -209,7 +220,7 @@ static struct pids list_members(struct family *family)
     struct pids pids = {0};
 
     pthread_mutex_lock(&family->scan_mutex);
-    if (family->job && anything_started(family))
+    if (family->begun && anything_started(family))
         rescan(family);
     FOR_EACH(known, family->known.list) {
         if (known->ours)
@@ -217,6 +228,18 @@ static struct pids list_members(struct family *family)
     }
     pthread_mutex_unlock(&family->scan_mutex);
     return pids;
+}
+
+void family_look_for_launcher(struct family *family)
+{
+    struct pids pids = list_members(family);
+
+    FOR_EACH(pid, pids.list) {
+        struct proc_status status;
+        if (proc_status(*pid, &status))
+            notice_launcher(family, status.name);
+    }
+    free(pids.list.at);
 }
 
 /* Reading a process's maps holds up its own changes to them, so it is done ever more rarely. */

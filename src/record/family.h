@@ -10,10 +10,14 @@ struct family;
 /* With `traces_opencl`, a note names any OpenCL loader of the job's that cannot be traced. */
 struct family *family_new(int supervisor, const char *program, bool traces_opencl);
 
-/* Until this, no process is the job's. */
+/* Says which process the job began as. The job may be on a GPU before this is called. */
 void family_begin(struct family *family, int job);
 
 enum owner family_owner(struct family *family, int pid);
+
+/* Launchers are noticed whenever the job's CPU use is read. This looks at once, so that the worker
+ * of one that has just started is not taken for a stranger. */
+void family_look_for_launcher(struct family *family);
 
 /* The name of a program of the job's that starts work outside it, or an empty text. */
 const char *family_launcher(struct family *family);

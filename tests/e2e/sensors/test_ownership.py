@@ -107,6 +107,23 @@ def test_unmatched_workers_give_the_whole_host_and_advice(gpuwhy, launcher, advi
     assert in_job(report) == [0, 1, 2, 3] and advice in notes(report)["work-unseen"]
 
 
+def test_the_worker_of_a_launcher_that_has_just_started_is_no_stranger(gpuwhy):
+    Path("ssh").write_text("#!/bin/sh\necho; read line")
+    Path("ssh").chmod(0o755)
+    process = gpuwhy.start("run", "-o", "r.gpuwhy", "sh", "-c", "read line; ./ssh; true",
+                           stdin=subprocess.PIPE)
+    # By now the job's processes are read only once a second.
+    gpuwhy.reaches("r.gpuwhy", lambda report: report["duration_s"] > 2.5)
+    print(file=process.stdin, flush=True)
+    process.stdout.readline()
+    gpuwhy.started.append(worker := subprocess.Popen(["sleep", "600"], start_new_session=True))
+    Path("jobs").write_text(f"{worker.pid} 3 500 90\n")
+    gpuwhy.reaches("r.gpuwhy", processes(1))
+    process.communicate("\n")
+    found = notes(gpuwhy.analyze("r.gpuwhy"))
+    assert "work-unseen" in found and "gpu-shared" not in found
+
+
 def test_the_jobs_own_cpu_and_memory(gpuwhy):
     report = gpuwhy.run("x=$(head -c 50000000 /dev/zero | tr '\\0' x); SECONDS=0;"
                         "while ((SECONDS < 3)); do :; done")
