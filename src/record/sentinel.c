@@ -21,7 +21,7 @@
 
 enum { ANSWER_TIMEOUT_MS = 10000, STOP_CHECK_MS = 100 };
 
-/* Each gets a bool for an answer. */
+/* Each but REQUEST_GUARD gets a bool for an answer. */
 struct request {
     enum { REQUEST_TRACE, REQUEST_GUARD, REQUEST_STOPPED, REQUEST_RUNNING } kind;
     int number; /* of the signal to trace */
@@ -111,7 +111,10 @@ static _Noreturn void serve(const struct post *post)
         }
         if (recv(post->channel, &request, sizeof request, 0) <= 0)
             break;
-        job = request.kind == REQUEST_GUARD ? request.pid : job;
+        if (request.kind == REQUEST_GUARD) {
+            job = request.pid;
+            continue;
+        }
         bool answer = request.kind != REQUEST_TRACE || got_the_same(&request);
         send(post->channel, &answer, sizeof answer, MSG_NOSIGNAL);
     }
@@ -188,10 +191,10 @@ static bool take_answer(struct sentinel *sentinel)
     return answer;
 }
 
-void sentinels_guard(struct sentinels *sentinels, pid_t job)
+void sentinels_guard(const struct sentinels *sentinels)
 {
-    ask(&sentinels->outer, (struct request){REQUEST_GUARD, .pid = job});
-    take_answer(&sentinels->outer);
+    struct request request = {REQUEST_GUARD, .pid = getpid()};
+    send(sentinels->outer.channel, &request, sizeof request, MSG_NOSIGNAL);
 }
 
 enum signal_reach sentinels_trace(struct sentinels *sentinels, const siginfo_t *signal)

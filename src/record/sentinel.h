@@ -28,7 +28,9 @@ enum signal_reach { REACHED_SUPERVISOR, REACHED_GROUP, REACHED_EVERYONE };
  * could not be started; stop them all the same. */
 bool sentinels_start(struct sentinels *sentinels, char *const *command);
 
-void sentinels_guard(struct sentinels *sentinels, pid_t job);
+/* For the job to call before its exec, so that it never runs unguarded. */
+void sentinels_guard(const struct sentinels *sentinels);
+
 enum signal_reach sentinels_trace(struct sentinels *sentinels, const siginfo_t *signal);
 
 /* While `stopped`, the caller gets SIGCONT whenever the job is seen not to be stopped. Returns

@@ -294,6 +294,7 @@ static pid_t start_job(const struct supervisor *self, int64_t began)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != supervisor)
         raise(SIGKILL);
+    sentinels_guard(&self->relay.sentinels);
     injection_apply(&self->recording->injection, began);
     command_exec(self->recording->command, &self->inheritance);
 }
@@ -321,7 +322,6 @@ static void run_job(struct supervisor *self)
         give_up(self, "there is no process to spare");
     self->relay.job = job;
     tell_recorder(self, (struct message){.kind = MESSAGE_STARTED, .value = job, .time = began});
-    sentinels_guard(&self->relay.sentinels, job);
     let_go_of_pipes(self);
     for (int number = 1; number < SIGRTMIN; number++) {
         if (sigismember(&self->held, number) == 1)
