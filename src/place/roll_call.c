@@ -10,7 +10,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-#define PATIENCE (2 * SECOND)
+/* Each rank first starts the GPUs' driver, which takes seconds if no daemon keeps it loaded. */
+#define PATIENCE (10 * SECOND)
 
 struct answer {
     int rank;

@@ -2,6 +2,7 @@
 import os
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -119,6 +120,7 @@ def test_a_rank_whose_peer_never_comes_goes_by_its_number(gpuwhy):
     assert gpuwhy("bind", *WHERE, **on_cpus(1)).stdout == f"1 {uuids(gpuwhy)[1]}\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cpus", [[0], [1], [0, 1]])
 @pytest.mark.parametrize("variables", [
     "PMI_RANK={0} PMI_SIZE=2 PALS_RANKID={0} PALS_LOCAL_RANKID={0} PMI_LOCAL_SIZE=2",
@@ -130,6 +132,18 @@ def test_ranks_that_cannot_confer_get_a_gpu_each(gpuwhy, variables, cpus):
         return gpuwhy("bind", *WHERE, **on_cpus(*cpus)).stdout.split()[1]
 
     assert [gpu_of(0), gpu_of(1)] == uuids(gpuwhy)
+
+
+def test_a_rank_that_is_slow_to_start_is_waited_for(gpuwhy):
+    """Rank 0 is on socket 1, so going by their numbers would give each the far GPU."""
+    ranks = []
+    gpuwhy.env["GPUWHY_JOB"] = f"slow-{os.getpid()}"
+    for local in 0, 1:
+        time.sleep(3 * local)
+        rank(gpuwhy, local, of=2)
+        ranks.append(gpuwhy.start("bind", *WHERE, **on_cpus(1 - local)))
+    first, second = uuids(gpuwhy)
+    assert [each.communicate() for each in ranks] == [(f"1 {second}\n", ""), (f"0 {first}\n", "")]
 
 
 @pytest.mark.parametrize("command", ["run", pytest.param("profile", marks=pytest.mark.unsanitized)])
