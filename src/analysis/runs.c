@@ -9,6 +9,11 @@
 
 enum { NAMED_MAX = 8 };
 
+static bool is_counted(const struct job *job)
+{
+    return job_has_command(job) && !job->aside;
+}
+
 static struct run *reach_run(struct runs *runs, const struct job *job)
 {
     FOR_EACH(run, runs->list) {
@@ -38,18 +43,35 @@ static void add_file(struct runs *runs, const struct job *job, int64_t last)
     }
 }
 
+/* A command that ended before its processes were read twice has only the kernel's total. */
+static double unsampled_cores(const struct job *job)
+{
+    if (job->cpu_time < 0 || job->command_start < 0 || job->command_end <= job->command_start)
+        return NAN;
+    return (double)job->cpu_time / (double)(job->command_end - job->command_start);
+}
+
 /* A file that names no command may still have a job's processes. */
 static void add_processes(struct summary *summary)
 {
     struct runs *runs = &summary->runs;
+    bool *sampled = memory_new(summary->jobs.count + 1);
 
     FOR_EACH(slot, summary->devices) {
         const struct job *job = &summary->jobs.at[(*slot)->source];
-        struct job_usage *usage =
-            job_has_command(job) && !job->aside ? &reach_run(runs, job)->usage : &runs->usage;
-        usage->cores = stats_plus(usage->cores, summary_mean(*slot, METRIC_JOB_CPU));
+        struct job_usage *usage = is_counted(job) ? &reach_run(runs, job)->usage : &runs->usage;
+        double cores = summary_mean(*slot, METRIC_JOB_CPU);
+        sampled[(*slot)->source] |= !isnan(cores);
+        usage->cores = stats_plus(usage->cores, cores);
         usage->memory = stats_plus(usage->memory, summary_max(*slot, METRIC_JOB_RAM));
     }
+    FOR_EACH(job, summary->jobs) {
+        if (is_counted(job) && !sampled[job - summary->jobs.at]) {
+            struct job_usage *usage = &reach_run(runs, job)->usage;
+            usage->cores = stats_plus(usage->cores, unsampled_cores(job));
+        }
+    }
+    free(sampled);
 }
 
 static int compare_starts(const void *a, const void *b)
@@ -128,7 +150,7 @@ void runs_find(struct summary *summary)
 
     *runs = (struct runs){.command = {TIME_MAX, 0}, .usage = {NAN, NAN}};
     FOR_EACH(job, summary->jobs) {
-        if (job_has_command(job) && !job->aside)
+        if (is_counted(job))
             add_file(runs, job, summary->file_ends.at[job - summary->jobs.at]);
     }
     add_processes(summary);

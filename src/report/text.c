@@ -99,11 +99,7 @@ static void describe_host(const struct summary *summary, struct buffer *line)
 static void describe_job(const struct summary *summary, struct buffer *line)
 {
     double cores = summary->runs.usage.cores, memory = summary->runs.usage.memory;
-    const struct job *job = &summary->jobs.at[0];
 
-    if (isnan(cores) && job->cpu_time >= 0 && job->command_start >= 0 &&
-        job->command_end > job->command_start)
-        cores = (double)job->cpu_time / (double)(job->command_end - job->command_start);
     if (!isnan(cores))
         buffer_printf(line, "%.2f cores busy on average", cores);
     if (!isnan(memory))

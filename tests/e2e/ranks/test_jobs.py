@@ -189,8 +189,11 @@ def test_both_attempts_of_a_requeued_job_count_each_with_its_own_gpu(gpuwhy, var
 
 def test_the_steps_cores_are_not_added_up(gpuwhy):
     busy = "end=$(($(date +%s) + 2)); while [ $(date +%s) -lt $end ]; do :; done"
-    for number in range(3):
+    for number in range(2):
         record(gpuwhy, f"{number}.gpuwhy", busy, **step(number))
+    # The last is recorded for seconds, but its command is too short to be sampled.
+    gpuwhy.env.update({name: str(value) for name, value in step(2).items()})
+    gpuwhy("run", "--baseline", 2, "-o", "2.gpuwhy", "true")
 
     def cores(*words):
         return float(gpuwhy("analyze", *words).stdout.split("\nJob")[1].split()[0])
