@@ -472,6 +472,17 @@ bool lanes_settled(struct lanes *lanes)
     return settled;
 }
 
+bool lanes_all_read(struct lanes *lanes)
+{
+    bool read = lanes_settled(lanes);
+
+    pthread_mutex_lock(&lanes->mutex);
+    FOR_EACH(group, lanes->shared[LANE_BLOCKING].groups)
+        read = read && (*group)->last_round;
+    pthread_mutex_unlock(&lanes->mutex);
+    return read;
+}
+
 void lanes_stop(struct lanes *lanes)
 {
     pthread_mutex_lock(&lanes->mutex);

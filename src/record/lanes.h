@@ -38,6 +38,9 @@ int64_t lanes_watch(struct lanes *lanes);
  * last. Groups that block are not waited for, nor, when stopping, are hung calls. */
 bool lanes_settled(struct lanes *lanes);
 
+/* Whether every group has had its first round, those that block too. */
+bool lanes_all_read(struct lanes *lanes);
+
 /* Has every group read once more, and then no more. */
 void lanes_stop(struct lanes *lanes);
 

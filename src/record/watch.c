@@ -179,12 +179,12 @@ void watch_drain(struct watch *watch)
         announce_claims(watch);
 }
 
-static void settle(struct watch *watch, int64_t least, int64_t most)
+static void settle(struct watch *watch, bool (*settled)(struct lanes *), int64_t least,
+                   int64_t most)
 {
     struct lanes *lanes = sampler_lanes(watch->sampler);
 
-    for (int64_t began = clock_now();
-         clock_now() < began + (lanes_settled(lanes) ? least : most);) {
+    for (int64_t began = clock_now(); clock_now() < began + (settled(lanes) ? least : most);) {
         poll(&(struct pollfd){watch->wake, POLLIN, 0}, 1,
              clock_poll_timeout(MIN(lanes_watch(lanes), clock_now() + 20 * MILLISECOND)));
         eventfd_read(watch->wake, &(eventfd_t){0});
@@ -208,7 +208,8 @@ struct watch *watch_start(int64_t interval, int64_t at_least, struct sink *sink)
     sink_job(sink, &watch->job);
     watch->sampler = sampler_start(&(struct sampler_options){.interval = interval, .brisk = true},
                                    watch->job.host, NULL, watch->wake);
-    settle(watch, at_least, at_least + SETTLING_PATIENCE);
+    settle(watch, at_least ? lanes_all_read : lanes_settled, at_least,
+           at_least + SETTLING_PATIENCE);
     if (!sampler_check(watch->sampler, &explained, &error) && !explained)
         sink_note(sink, "sensor-failed", "%s", error.message);
     return watch;
@@ -219,6 +220,6 @@ void watch_stop(struct watch *watch)
     struct fact end = fact_new(FACT_END);
 
     lanes_stop(sampler_lanes(watch->sampler));
-    settle(watch, 0, SECOND);
+    settle(watch, lanes_settled, 0, SECOND);
     sink_fact(watch->out, &end);
 }

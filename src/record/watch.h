@@ -7,7 +7,8 @@
 
 struct watch;
 
-/* Waits, for up to 3 s, until each sensor has been read and `at_least` has passed. */
+/* Waits for `at_least`, and then for up to 3 s until each sensor has been read. If `at_least` is 0,
+ * sensors whose calls block are not waited for. */
 struct watch *watch_start(int64_t interval, int64_t at_least, struct sink *sink);
 
 /* Gives the sink everything since the last time. To be called at least once a second. */

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from cuda import use_cuda
-from harness import BINARY
+from harness import BINARY, wait_for
 from sysfs_trees import write
 
 
@@ -19,6 +19,12 @@ def launcher(gpuwhy, script):
     Path("mpiexec").write_text(f"#!/bin/sh\n{script}\n")
     Path("mpiexec").chmod(0o755)
     gpuwhy.env["PATH"] = str(gpuwhy.folder)
+
+
+def test_a_sensor_that_is_read_late_is_not_called_missing(gpuwhy):
+    """PCIe traffic takes 40 ms to read, so the last GPU's turn comes after 1.2 s."""
+    gpuwhy.double("gpus=32,costs")
+    wait_for(lambda: verdicts(gpuwhy)["GPU 31"][1] == "Simulated, driver 590.00.00.")
 
 
 def test_a_host_where_all_is_well(gpuwhy):
