@@ -5,6 +5,7 @@ option(GPUWHY_TESTS "Build the unit tests, the doubles and the benchmarks" ON)
 option(GPUWHY_PROBE_ONLY "Build only what is loaded into the job, which needs no library" OFF)
 option(GPUWHY_WERROR "Treat warnings as errors" OFF)
 option(GPUWHY_FUZZ "Build the fuzzers, which need clang, in place of the tests" OFF)
+option(GPUWHY_LATE_WAKEUPS "Make threads slow to wake, to find tests that depend on timing" OFF)
 set(GPUWHY_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)

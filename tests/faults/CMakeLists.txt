@@ -7,3 +7,12 @@ if(EXISTS ${nvtx_headers}/nvtx3 AND NOT GPUWHY_SANITIZE)
   target_include_directories(fault-job-static SYSTEM PRIVATE ${nvtx_headers})
   target_link_libraries(fault-job-static Threads::Threads ${CMAKE_DL_LIBS} -static)
 endif()
+
+# Always compiled, so that the linters see it.
+add_library(late_wakeups OBJECT late_wakeups.c)
+if(GPUWHY_LATE_WAKEUPS)
+  target_sources(gpuwhy PRIVATE $<TARGET_OBJECTS:late_wakeups>)
+  foreach(call fork poll recv clock_nanosleep pthread_cond_timedwait pthread_create)
+    target_link_options(gpuwhy PRIVATE -Wl,--wrap=${call})
+  endforeach()
+endif()

@@ -11,7 +11,7 @@ import pytest
 from pytest import approx
 
 from cuda import use_cuda
-from harness import BUILD, notes, rows
+from harness import BUILD, eventually, notes, rows
 from logs import START, event, stamp
 
 EPOCH_US = int(START.replace(tzinfo=timezone.utc).timestamp()) * 10**6
@@ -152,8 +152,15 @@ def test_files_that_do_not_match_say_why(gpuwhy, zone, gpus, code):
 def test_profile_needs_nothing_more(gpuwhy):
     use_cuda(gpuwhy, "12.9")
     client = BUILD / "libexec/nvtx-client"
-    errors = gpuwhy("profile", "-o", "p.gpuwhy", client, "cuda", 10_000).stderr
-    report = gpuwhy.analyze("p.gpuwhy")
-    step = rows(report, "ranges")["step"]
+
+    def profile_on_time():
+        """A run in which the sampler was kept from its core is made again."""
+        errors = gpuwhy("profile", "--force-overwrite", "-o", "p.gpuwhy", client, "cuda",
+                        10_000).stderr
+        report = gpuwhy.analyze("p.gpuwhy")
+        assert report["gpus"][0]["energy"]["reading_interval_s"] < 0.01
+        return errors, rows(report, "ranges")["step"]
+
+    errors, step = eventually(profile_on_time)
     assert step["energy_j"] == approx(200.5 * step["gpu_ns"] / 1e9, rel=0.05)
-    assert "GPU energy: " in errors and report["gpus"][0]["energy"]["reading_interval_s"] < 0.01
+    assert "GPU energy: " in errors

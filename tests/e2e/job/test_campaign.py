@@ -75,7 +75,9 @@ def test_kill_9(gpuwhy, moment):
     victims = [["job"], ["gpuwhy-recorder"], ["job", "gpuwhy-recorder"]][moment % 3]
     run = Run(gpuwhy)
     steps = random.Random(moment).randrange(STEPS)
-    while steps_finished() < steps:
+    output = Path("p.gpuwhy")
+    # The job does not wait for long on a recorder that has yet to begin its file.
+    while steps_finished() < steps or not (output.exists() and output.stat().st_size):
         time.sleep(0.001)
     run.signal(signal.SIGKILL, *victims)
     if "job" in victims:

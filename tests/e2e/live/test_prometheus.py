@@ -29,7 +29,8 @@ def server(gpuwhy):
     amd_gpu(gpuwhy.folder / "sys")
     gpuwhy.double("gpm,mig")
     server = Server(gpuwhy)
-    wait_for(lambda: server.metric("gpu_finding") and server.metric("host_cpu_utilization_ratio"))
+    wait_for(lambda: server.metric("gpu_finding") and server.metric("host_cpu_utilization_ratio")
+             and len(server.values("gpu_sm_clock_hertz")) >= 2)
     return server
 
 
