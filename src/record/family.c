@@ -277,8 +277,9 @@ static bool read_cpu(void *state, struct reading *out)
         check_opencl(family, *pid, seen);
     }
     if (running)
-        reading_put(out, METRIC_JOB_CPU,
-                    rate_update(&family->cpu, (double)ticks / (double)sysconf(_SC_CLK_TCK)));
+        reading_put(
+            out, METRIC_JOB_CPU,
+            rate_update(&family->cpu, (double)ticks / (double)sysconf(_SC_CLK_TCK), clock_now()));
     map_free(&family->sightings);
     family->sightings = sightings;
     free(pids.list.at);

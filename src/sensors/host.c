@@ -171,8 +171,9 @@ static bool read_traffic(void *state, struct reading *out)
         any = true;
     }
     if (any) {
-        reading_put(out, traffic->in_metric, rate_update(&traffic->in, in_total));
-        reading_put(out, traffic->out_metric, rate_update(&traffic->out, out_total));
+        int64_t now = clock_now();
+        reading_put(out, traffic->in_metric, rate_update(&traffic->in, in_total, now));
+        reading_put(out, traffic->out_metric, rate_update(&traffic->out, out_total, now));
     }
     return any;
 }

@@ -137,8 +137,9 @@ static bool read_nvlink_traffic(void *state, struct reading *out)
     if (nvml_status_is_final(status))
         status = count_each_link(links, &sent, &received);
     if (status == NVML_OK) {
-        reading_put(out, METRIC_NVLINK_TX, rate_update(&links->tx, sent));
-        reading_put(out, METRIC_NVLINK_RX, rate_update(&links->rx, received));
+        int64_t now = clock_now();
+        reading_put(out, METRIC_NVLINK_TX, rate_update(&links->tx, sent, now));
+        reading_put(out, METRIC_NVLINK_RX, rate_update(&links->rx, received, now));
     } else if (!links->counters_tried && !nvml_status_is_final(status) && status != NVML_GPU_LOST) {
         sensor_note(links->gpu->registry, links->gpu->id, "reading-failed",
                     "GPU %d's NVLink traffic could not be read (%s), and no older call gives it.",

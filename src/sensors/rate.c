@@ -6,10 +6,9 @@
 
 #define SHORTEST_SPAN (40 * MILLISECOND)
 
-double rate_update(struct rate *rate, double count)
+double rate_update(struct rate *rate, double count, int64_t now)
 {
     struct rate before = *rate;
-    int64_t now = clock_now();
 
     if (isnan(count) || (before.time && now - before.time < SHORTEST_SPAN))
         return NAN;
