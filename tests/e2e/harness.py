@@ -189,6 +189,12 @@ def notes(report):
     return {note["code"]: note["message"] for note in report["notes"]}
 
 
+def notes_but_of_stalls(report):
+    """The notes' codes, less those that are right to give if this machine held up the sampler."""
+    stalled = any(gpu.get("energy", {}).get("gaps_s") for gpu in report["gpus"])
+    return set(notes(report)) - ({"energy-gap", "counter-disagrees"} if stalled else set())
+
+
 def findings(report):
     return {finding["id"]: finding for finding in report["findings"]}
 

@@ -159,6 +159,7 @@ def test_profile_needs_nothing_more(gpuwhy):
                         10_000).stderr
         report = gpuwhy.analyze("p.gpuwhy")
         assert report["gpus"][0]["energy"]["reading_interval_s"] < 0.01
+        assert "energy-partial" not in notes(report)
         return errors, rows(report, "ranges")["step"]
 
     errors, step = eventually(profile_on_time)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import HOLD, ROOT, notes, processes, release, samples_of_each, tally, wait_for
+from harness import (HOLD, ROOT, notes_but_of_stalls, processes, release, samples_of_each, tally,
+                     wait_for)
 from live import Server
 from logs import event
 
@@ -103,4 +104,4 @@ def test_a_stranger_is_recorded_only_once_its_gpu_is_the_jobs(gpuwhy):
     report, content = gpuwhy.analyze("r.gpuwhy"), unpacked("r.gpuwhy")
     assert f" pid={elsewhere} " not in content and f" pid={sharing} " in content
     assert [gpu["in_job"] for gpu in report["gpus"]] == [False, False, True]
-    assert list(notes(report)) == ["gpu-shared"]
+    assert notes_but_of_stalls(report) == {"gpu-shared"}

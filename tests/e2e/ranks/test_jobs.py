@@ -193,7 +193,7 @@ def test_the_steps_cores_are_not_added_up(gpuwhy):
         record(gpuwhy, f"{number}.gpuwhy", busy, **step(number))
     # The last is recorded for seconds, but its command is too short to be sampled.
     gpuwhy.env.update({name: str(value) for name, value in step(2).items()})
-    gpuwhy("run", "--baseline", 2, "-o", "2.gpuwhy", "true")
+    gpuwhy("run", "--idle", 2, "-o", "2.gpuwhy", "true")
 
     def cores(*words):
         return float(gpuwhy("analyze", *words).stdout.split("\nJob")[1].split()[0])

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import HOLD, MIB, notes, peak, peaks, release, samples_of_each, wait_for
+from harness import (HOLD, MIB, notes, notes_but_of_stalls, peak, peaks, release, samples_of_each,
+                     wait_for)
 
 STEADY = {
     "util_pct": 51, "mem_util_pct": 17, "mem_used_bytes": 1100 * MIB,
@@ -149,7 +150,7 @@ def test_mig(gpuwhy):
 def test_a_denied_gpu_is_skipped_quietly(gpuwhy):
     gpuwhy.double("gpus=3,denied=1")
     report = gpuwhy.monitor()
-    assert [gpu["index"] for gpu in report["gpus"]] == [0, 2] and report["notes"] == []
+    assert [gpu["index"] for gpu in report["gpus"]] == [0, 2] and not notes_but_of_stalls(report)
 
 
 def test_xid(gpuwhy):

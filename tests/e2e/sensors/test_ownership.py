@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import BINARY, HOLD, notes, peak, processes, samples_of_each, wait_for
+from harness import (BINARY, HOLD, notes, notes_but_of_stalls, peak, processes, samples_of_each,
+                     wait_for)
 
 
 def in_job(report):
@@ -27,8 +28,8 @@ def four_idle_gpus(gpuwhy):
 def test_the_gpu_that_it_used(gpuwhy, script):
     report = gpuwhy.run(script, until=processes(1))
     # The orphan ends at about the same moment as the command.
-    assert in_job(report) == [2] and set(notes(report)) <= ({"process-left"} if "&" in script
-                                                            else set())
+    assert notes_but_of_stalls(report) <= ({"process-left"} if "&" in script else set())
+    assert in_job(report) == [2]
     assert report["energy_j"] == report["gpus"][2]["energy_j"]
 
 
@@ -113,7 +114,8 @@ def test_the_worker_of_a_launcher_that_has_just_started_is_no_stranger(gpuwhy):
     process = gpuwhy.start("run", "-o", "r.gpuwhy", "sh", "-c", "read line; ./ssh; true",
                            stdin=subprocess.PIPE)
     # By now the job's processes are read only once a second.
-    gpuwhy.reaches("r.gpuwhy", lambda report: report["duration_s"] > 2.5)
+    gpuwhy.reaches("r.gpuwhy", lambda report: "pid" in report["ranks"][0]
+                   and report["duration_s"] > 2.5)
     print(file=process.stdin, flush=True)
     process.stdout.readline()
     gpuwhy.started.append(worker := subprocess.Popen(["sleep", "600"], start_new_session=True))

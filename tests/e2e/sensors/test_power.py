@@ -46,8 +46,10 @@ def test_its_own_recipe(gpuwhy, vendor, title, columns, row, watts):
     assert header[4] == COLUMNS + columns
     assert rows[0][0] == "0.000000" and {values for _, values in rows} == {row}
     key, joules = header[3].split(" ")
-    assert key == "total_energy" and float(joules) == approx(watts * float(rows[-1][0]), rel=0.12)
-    assert counts(gpuwhy.analyze("power.csv")) == [len(rows)]
+    report = gpuwhy.analyze("power.csv")
+    seconds = float(rows[-1][0]) - report["gpus"][0]["energy"]["gaps_s"]
+    assert key == "total_energy" and float(joules) == approx(watts * seconds, rel=0.12)
+    assert counts(report) == [len(rows)]
 
 
 def test_long_options(gpuwhy):

@@ -58,12 +58,12 @@ def test_an_unknown_or_short_table_leaves_hwmon(gpuwhy, root, table):
 def test_an_mi250x_is_counted_once(gpuwhy, root, second_die):
     amd_gpu(root, 0, 0xc1, 0x7408, node=1)
     amd_gpu(root, 1, 0xc6, 0x7408, node=2, power1_average=second_die)
-    report = gpuwhy.monitor()
+    report = gpuwhy.watch(lambda report: "energy_j" in report)
     assert peaks(report, "power_w") == [250, None] and "shared-package" in notes(report)
     assert report["energy_j"] == report["gpus"][0]["energy_j"]
 
     gpuwhy.env["ROCR_VISIBLE_DEVICES"] = "1"
-    report = gpuwhy.run("true", until=samples_of_each(2))
+    report = gpuwhy.run("true", until=lambda report: "energy_j" in report)
     assert [gpu["in_job"] for gpu in report["gpus"]] == [False, True]
     assert report["energy_j"] == report["gpus"][0]["energy_j"]
 
