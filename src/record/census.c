@@ -88,6 +88,8 @@ void census_update(struct census *census, int device, enum process_list list,
             resident->lists &= ~(1U << list);
     }
     for (size_t i = 0; i < count; i++) {
+        if (census->family && !family_can_tell(census->family, seen[i].pid))
+            continue;
         struct resident *resident = find_or_add(census, device, seen[i].pid);
         resident->lists |= 1U << list;
         sight(census, resident, seen[i].memory, now, out);

@@ -151,6 +151,14 @@ static enum owner container_owner(struct family *family, int pid)
     return same ? OWNER_JOB : OWNER_UNKNOWN;
 }
 
+bool family_can_tell(struct family *family, int pid)
+{
+    struct proc_status status;
+
+    return family->begun || !proc_status(pid, &status) || !is_younger(family, pid, &status) ||
+           is_descendant(family, pid, status);
+}
+
 enum owner family_owner(struct family *family, int pid)
 {
     struct proc_status status;
@@ -161,8 +169,6 @@ enum owner family_owner(struct family *family, int pid)
         return OWNER_JOB;
     if (!family->launcher || !is_younger(family, pid, &status))
         return OWNER_OTHER;
-    if (!family->begun)
-        return OWNER_UNKNOWN; /* The job may have started a moment ago. */
 
     enum reach reach = launchers[family->launcher].reach;
     if (reach == BY_CONTAINER)

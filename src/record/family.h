@@ -13,6 +13,9 @@ struct family *family_new(int supervisor, const char *program, bool traces_openc
 /* Says which process the job began as. The job may be on a GPU before this is called. */
 void family_begin(struct family *family, int job);
 
+/* False, until family_begin(), for a new process that may be a stranger or a launcher's worker. */
+bool family_can_tell(struct family *family, int pid);
+
 enum owner family_owner(struct family *family, int pid);
 
 /* Launchers are noticed whenever the job's CPU use is read. This looks at once, so that the worker

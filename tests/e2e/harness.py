@@ -173,6 +173,11 @@ def children(pid):
     return {line.split()[1]: int(line.split()[0]) for line in listing.splitlines()}
 
 
+def recorder_of(process):
+    """The job may begin before a late recorder has taken its name."""
+    return eventually(lambda: children(process.pid)["gpuwhy-recorder"], 0.01)
+
+
 def peak(device, metric):
     return device["metrics"].get(metric, {}).get("max")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BINARY, BUILD, children, notes, tally, wait_for
+from harness import BINARY, BUILD, children, notes, recorder_of, tally, wait_for
 
 pytestmark = pytest.mark.heavy
 JOB = BUILD / "libexec/fault-job"
@@ -30,6 +30,10 @@ def result_of(mode, count):
 
 def steps_finished():
     return int.from_bytes(Path("progress").read_bytes()[:8], "little")
+
+
+def has_content(path):
+    return os.path.exists(path) and os.path.getsize(path) > 0
 
 
 class Run:
@@ -75,9 +79,8 @@ def test_kill_9(gpuwhy, moment):
     victims = [["job"], ["gpuwhy-recorder"], ["job", "gpuwhy-recorder"]][moment % 3]
     run = Run(gpuwhy)
     steps = random.Random(moment).randrange(STEPS)
-    output = Path("p.gpuwhy")
     # The job does not wait for long on a recorder that has yet to begin its file.
-    while steps_finished() < steps or not (output.exists() and output.stat().st_size):
+    while steps_finished() < steps or not has_content("p.gpuwhy"):
         time.sleep(0.001)
     run.signal(signal.SIGKILL, *victims)
     if "job" in victims:
@@ -133,7 +136,7 @@ def test_sigstop(gpuwhy, stopped):
 
 def test_a_recorder_that_stays_stopped_is_left_behind(gpuwhy):
     run = Run(gpuwhy)
-    recorder = children(run.process.pid)["gpuwhy-recorder"]
+    recorder = recorder_of(run.process)
     os.kill(recorder, signal.SIGSTOP)
     try:
         assert "left behind" in run.ends_unharmed().errors
@@ -199,7 +202,7 @@ def test_a_setuid_program(gpuwhy):
     *((resource.RLIMIT_AS, megabytes << 20) for megabytes in (40, 64, 128, 256, 512))])
 def test_low_limits(gpuwhy, limit, value):
     run = Run(gpuwhy, preexec_fn=lambda: resource.setrlimit(limit, (value, value))).ends_unharmed()
-    if Path("p.gpuwhy").exists():
+    if has_content("p.gpuwhy"):
         report = gpuwhy.analyze("p.gpuwhy")
         whole = tally(report, "ranges").get("step", 0) + report["lost"]["events"] > STEPS
         assert whole or not report["complete"] or {"probe-no-memory", "nothing-traced"} & set(

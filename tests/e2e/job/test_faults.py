@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (HOLD, children, counts, notes, peak, peaks, release, samples_of_each,
-                     wait_for)
+from harness import (HOLD, children, counts, notes, peak, peaks, recorder_of, release,
+                     samples_of_each, wait_for)
 
 
 def start_job(gpuwhy, output="r.gpuwhy", **options):
@@ -151,7 +151,7 @@ def test_a_gpu_that_hangs_while_it_is_opened(gpuwhy):
 def test_kill_9_of_everything(gpuwhy, output):
     process = gpuwhy.start("run", "-o", output, "sleep", "600")
     wait_for(lambda: gpuwhy.recorded_so_far(output) >= 10)
-    os.kill(children(process.pid)["gpuwhy-recorder"], signal.SIGKILL)
+    os.kill(recorder_of(process), signal.SIGKILL)
     os.killpg(process.pid, signal.SIGKILL)
     process.wait()
     report = gpuwhy.analyze(output)
@@ -161,8 +161,8 @@ def test_kill_9_of_everything(gpuwhy, output):
 
 def test_kill_9_of_the_recorder_alone(gpuwhy):
     job = start_job(gpuwhy)
-    wait_for(lambda: {"sh", "gpuwhy-recorder"} <= set(children(job.pid)))
-    os.kill(children(job.pid)["gpuwhy-recorder"], signal.SIGKILL)
+    wait_for(lambda: "sh" in children(job.pid))
+    os.kill(recorder_of(job), signal.SIGKILL)
     assert "recorder stopped" in only_warning(job)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BINARY, PATIENCE, children, wait_for
+from harness import BINARY, PATIENCE, children, recorder_of, wait_for
 
 
 @pytest.mark.parametrize("script, status", [("exit 0", 0), ("exit 37", 37), ("kill -9 $$", 137)])
@@ -50,7 +50,7 @@ def test_what_the_job_inherits(gpuwhy, probe):
 def test_the_recorder_keeps_none_of_the_launchers_descriptors(gpuwhy):
     process = gpuwhy.start("run", "-o", "r.gpuwhy", "cat", stdin=subprocess.PIPE)
     wait_for(lambda: "cat" in children(process.pid) and gpuwhy.recorded_so_far("r.gpuwhy"))
-    held = Path(f"/proc/{children(process.pid)['gpuwhy-recorder']}/fd")
+    held = Path(f"/proc/{recorder_of(process)}/fd")
     assert not [fd for fd in held.iterdir() if "pipe:" in os.path.realpath(fd)]
     process.communicate("")
 

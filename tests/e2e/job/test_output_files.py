@@ -143,7 +143,8 @@ def on_a_small_disk(gpuwhy, script, *words):
 def test_the_job_gets_the_last_of_the_disk(gpuwhy):
     result = on_a_small_disk(
         gpuwhy, '"$0" profile -o small/p.csv sh -c "$1" 2> errors; status=$?; cp small/p.csv .; '
-        "exit $status", f"'{BUILD}/libexec/nvtx-client' threads 10000; "
+        "exit $status", "until [ -s small/* ]; do sleep 0.05; done; "
+        f"'{BUILD}/libexec/nvtx-client' threads 10000; "
         "until grep -q 'nearly full' errors; do sleep 0.05; done; head -c 900k /dev/zero > small/x")
     assert result.returncode == 0, Path("errors").read_text()
     assert not gpuwhy.analyze("p.csv")["complete"]

@@ -13,7 +13,7 @@ from pytest import approx
 
 from cuda import use_cuda
 from harness import (BINARY, BUILD, NVTX_HEADERS, ROOT, VENDOR, children, main_thread_ticks, notes,
-                     rows, state, tally, wait_for)
+                     recorder_of, rows, state, tally, wait_for)
 
 pytestmark = [pytest.mark.vendor, pytest.mark.threads]
 CLIENT = BUILD / "libexec/nvtx-client"
@@ -130,7 +130,7 @@ def start_obedient(gpuwhy, pairs, **options):
     process = gpuwhy.start("profile", "-o", "p.gpuwhy", CLIENT, "obedient", pairs,
                            stdin=subprocess.PIPE, **options)
     assert process.stdout.readline() == "ready\n"
-    return process, children(process.pid)["gpuwhy-recorder"]
+    return process, recorder_of(process)
 
 
 def make_pairs(process):
@@ -155,7 +155,7 @@ def test_a_slow_recorder_is_waited_for(gpuwhy):
     process = gpuwhy.start("profile", "-o", "p.gpuwhy", "sh", "-c",
                            f"echo; read go; '{CLIENT}' crowd 1000; echo", stdin=subprocess.PIPE)
     process.stdout.readline()
-    recorder = children(process.pid)["gpuwhy-recorder"]
+    recorder = recorder_of(process)
     os.kill(recorder, signal.SIGSTOP)
     print(file=process.stdin, flush=True)
     process.stdout.readline()
@@ -245,7 +245,7 @@ def test_processes_in_namespaces_of_their_own_are_told_apart(gpuwhy, late):
                            f"echo; read go; {inside} & {inside}; wait; echo; read go",
                            stdin=subprocess.PIPE)
     process.stdout.readline()
-    recorder = children(process.pid)["gpuwhy-recorder"]
+    recorder = recorder_of(process)
     if late:
         os.kill(recorder, signal.SIGSTOP)
     print(file=process.stdin, flush=True)

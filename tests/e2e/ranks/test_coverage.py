@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 from cluster import launch
-from harness import BINARY, HOLD, children, counts, release, state, wait_for
+from harness import BINARY, HOLD, counts, recorder_of, release, state, wait_for
 
 WATTS = [200.5, 210.5, 220.5]  # of the double's three steady GPUs
 COUNTER_STEP = 0.1
@@ -33,7 +33,7 @@ class Rank:
         wait_for(Path(f"{self.name}.began").exists)
         gpuwhy.reaches(self.path, lambda report: counts(report)[gpu] > 0)
         self.began = self.last_seen = time.time()
-        self.recorder = children(self.process.pid)["gpuwhy-recorder"]
+        self.recorder = recorder_of(self.process)
 
     def end(self, how):
         if how == "exits":

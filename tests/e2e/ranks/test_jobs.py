@@ -191,9 +191,9 @@ def test_the_steps_cores_are_not_added_up(gpuwhy):
     busy = "end=$(($(date +%s) + 2)); while [ $(date +%s) -lt $end ]; do :; done"
     for number in range(2):
         record(gpuwhy, f"{number}.gpuwhy", busy, **step(number))
-    # The last is recorded for seconds, but its command is too short to be sampled.
+    # The last is over before its processes are read a second time.
     gpuwhy.env.update({name: str(value) for name, value in step(2).items()})
-    gpuwhy("run", "--idle", 2, "-o", "2.gpuwhy", "true")
+    gpuwhy("run", "-i", "60s", "-o", "2.gpuwhy", "sh", "-c", busy)
 
     def cores(*words):
         return float(gpuwhy("analyze", *words).stdout.split("\nJob")[1].split()[0])

@@ -90,7 +90,6 @@ def test_a_worker_whose_cgroup_names_no_job_is_matched_by_its_slurmstepd(gpuwhy)
                                f"sh -c 'echo $$ {gpu} 500 50 >> jobs; {HOLD}'; true"],
                               executable="./slurmstepd", env={"PATH": os.environ["PATH"]})
              for gpu, number in enumerate([8, 7])]
-    report = gpuwhy.reaches("r.gpuwhy", lambda report: report["gpus"][1]["in_job"]
-                            and report["gpus"][1]["processes"] != [])
+    gpuwhy.reaches("r.gpuwhy", lambda report: report["gpus"][1]["processes"] != [])
     release(job, *steps)
-    assert [gpu["in_job"] for gpu in report["gpus"]] == [False, True]
+    assert [gpu["in_job"] for gpu in gpuwhy.analyze("r.gpuwhy")["gpus"]] == [False, True]

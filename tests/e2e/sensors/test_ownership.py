@@ -114,8 +114,7 @@ def test_the_worker_of_a_launcher_that_has_just_started_is_no_stranger(gpuwhy):
     process = gpuwhy.start("run", "-o", "r.gpuwhy", "sh", "-c", "read line; ./ssh; true",
                            stdin=subprocess.PIPE)
     # By now the job's processes are read only once a second.
-    gpuwhy.reaches("r.gpuwhy", lambda report: "pid" in report["ranks"][0]
-                   and report["duration_s"] > 2.5)
+    gpuwhy.reaches("r.gpuwhy", lambda report: report["duration_s"] > 2.5)
     print(file=process.stdin, flush=True)
     process.stdout.readline()
     gpuwhy.started.append(worker := subprocess.Popen(["sleep", "600"], start_new_session=True))
@@ -127,11 +126,13 @@ def test_the_worker_of_a_launcher_that_has_just_started_is_no_stranger(gpuwhy):
 
 
 def test_the_jobs_own_cpu_and_memory(gpuwhy):
-    report = gpuwhy.run("x=$(head -c 50000000 /dev/zero | tr '\\0' x); SECONDS=0;"
-                        "while ((SECONDS < 3)); do :; done")
+    report = gpuwhy.run("began=$EPOCHREALTIME; x=$(head -c 50000000 /dev/zero | tr '\\0' x);"
+                        "SECONDS=0; while ((SECONDS < 3)); do :; done;"
+                        "echo $began $EPOCHREALTIME > times")
+    began, ended = map(float, Path("times").read_text().split())
     [rank], [host] = report["ranks"], report["hosts"]
     assert rank["metrics"]["job_cpu_cores"]["mean"] == approx(
-        rank["cpu_s"] / report["duration_s"], abs=0.25)
+        rank["cpu_s"] / (ended - began), abs=0.25)
     assert peak(rank, "job_ram_bytes") > 50e6
     assert len(host["cores"]) == os.sysconf("SC_NPROCESSORS_CONF")
     assert peak(host, "cpu_pct") > 50 / len(host["cores"])

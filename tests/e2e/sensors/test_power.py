@@ -65,8 +65,9 @@ def test_each_tick_is_read_or_counted_as_lost(gpuwhy):
     process.terminate()
     process.wait()
     report = gpuwhy.analyze("p.gpuwhy")
-    assert counts(report)[0] + report["lost"]["samples"] == approx(1000 * report["duration_s"],
-                                                                   rel=0.03)
+    energy = report["gpus"][0]["energy"]
+    assert counts(report)[0] + report["lost"]["samples"] == approx(
+        1000 * (energy["covered_s"] + energy["gaps_s"]), rel=0.03)
 
 
 def test_it_is_flushed_within_a_second_unless_asked_otherwise(gpuwhy):
