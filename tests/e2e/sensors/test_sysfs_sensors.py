@@ -215,7 +215,8 @@ def test_a_grace_module_already_holds_its_gpu(gpuwhy, root):
     for number, (name, power) in enumerate({"Module": 340, "Grace": 90, "CPU": 70}.items()):
         write(root / f"class/hwmon/hwmon{number}/device",
               {"power1_oem_info": f"{name} Power Socket 0", "power1_average": power * 10**6})
-    report = gpuwhy.watch(lambda report: "counter-disagrees" in notes(report))
+    report = gpuwhy.watch(lambda report: "counter-disagrees" in notes(report)
+                          and len(meters(report)) == 2)
     assert meters(report) == approx({"module": 340, "cpu": 90})
     assert report["energy"]["total_j"] == report["energy"]["module_j"]
     assert watts(report["gpus"][0]) == approx(200.5)
