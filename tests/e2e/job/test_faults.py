@@ -177,5 +177,5 @@ def test_energy_that_a_slow_driver_missed_is_named(gpuwhy):
     ends_unharmed(job)
     report = gpuwhy.analyze("r.gpuwhy")
     energy = report["gpus"][0]["energy"]
-    assert 0.5 < energy["gaps_s"] <= report["duration_s"] - energy["covered_s"] + 0.01
+    assert 0.5 < energy["gaps_s"] <= report["runs"][0]["duration_s"] - energy["covered_s"] + 0.01
     assert "energy-gap" in notes(report)

@@ -1,6 +1,8 @@
 """`gpuwhy power`, used as HWEnergyTracer is and beyond."""
+import csv
 import re
 import subprocess
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -65,9 +67,12 @@ def test_each_tick_is_read_or_counted_as_lost(gpuwhy):
     process.terminate()
     process.wait()
     report = gpuwhy.analyze("p.gpuwhy")
-    energy = report["gpus"][0]["energy"]
+    gpuwhy("export", "p.gpuwhy", "-o", "p.csv")
+    with open("p.csv") as file:
+        ticks = [datetime.fromisoformat(row["time"]).timestamp() for row in csv.DictReader(file)
+                 if row["power_w"]]
     assert counts(report)[0] + report["lost"]["samples"] == approx(
-        1000 * (energy["covered_s"] + energy["gaps_s"]), rel=0.03)
+        1000 * (max(ticks) - min(ticks)), rel=0.03)
 
 
 def test_it_is_flushed_within_a_second_unless_asked_otherwise(gpuwhy):
