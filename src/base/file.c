@@ -62,6 +62,24 @@ ssize_t file_read(char *text, size_t size, const char *format, ...)
     return got;
 }
 
+const char *file_scratch_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}
+
+/* O_TMPFILE would be simpler, but NFS does not have it. */
+int file_open_scratch(void)
+{
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "%s/gpuwhy-XXXXXX", file_scratch_folder());
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd >= 0)
+        unlink(path);
+    return fd;
+}
+
 bool file_write(int fd, const void *bytes, size_t size)
 {
     for (const char *at = bytes; size > 0;) {

@@ -23,6 +23,12 @@ PRINTF_LIKE(3) ssize_t file_read(char *text, size_t size, const char *format, ..
 /* Finds a file of the installed tree, such as "lib/gpuwhy", wherever that has been moved. */
 bool file_installed(const char *name, char path[PATH_MAX], struct error *error);
 
+/* TMPDIR, or /tmp. */
+const char *file_scratch_folder(void);
+
+/* Creates a private file with no name in that folder. Returns -1, with errno set, on failure. */
+int file_open_scratch(void);
+
 /* Writes all of it, waiting if the descriptor is non-blocking. Sets errno on failure. */
 bool file_write(int fd, const void *bytes, size_t size);
 
