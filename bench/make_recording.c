@@ -40,13 +40,14 @@ static void read_gpu(struct reading *out, int gpu, int64_t time)
     reading_put(out, METRIC_THROTTLE, busy ? 4 * noise(2) : 1);
 }
 
-static void send_one_row(struct sink *sink, int device, int64_t time, uint64_t metrics, double size)
+static void send_one_row(struct sink *sink, int device, int64_t time, struct metric_set metrics,
+                         double size)
 {
     struct table table = {.samples.device = device};
     struct reading reading = {0};
 
-    for (; metrics; metrics &= metrics - 1)
-        reading_set(&reading, (enum metric)__builtin_ctzll(metrics), (int64_t)noise(size));
+    FOR_EACH_METRIC(metric, metrics)
+        reading_set(&reading, metric, (int64_t)noise(size));
     table_add(&table, time + (int64_t)noise(300) * MICROSECOND, &reading);
     sink_samples(sink, &table.samples);
     table_free(&table);
@@ -66,17 +67,16 @@ static void send_second(struct sink *sink, int gpus, int64_t second)
         sink_samples(sink, &ticks.samples);
         table_clear(&ticks);
         if (second % (2 * SECOND) == 0) {
-            send_one_row(sink, gpu, second, METRIC_BIT(PCIE_RX) | METRIC_BIT(PCIE_TX), 2e9);
-            send_one_row(sink, gpu, second, METRIC_BIT(NVLINK_RX) | METRIC_BIT(NVLINK_TX), 2e9);
+            send_one_row(sink, gpu, second, METRIC_SET(METRIC_PCIE_RX, METRIC_PCIE_TX), 2e9);
+            send_one_row(sink, gpu, second, METRIC_SET(METRIC_NVLINK_RX, METRIC_NVLINK_TX), 2e9);
         }
     }
     send_one_row(sink, gpus, second,
-                 METRIC_BIT(CPU) | METRIC_BIT(RAM_USED) | METRIC_BIT(RAM_TOTAL) |
-                     METRIC_BIT(DISK_READ) | METRIC_BIT(DISK_WRITE) | METRIC_BIT(NET_RX) |
-                     METRIC_BIT(NET_TX),
+                 METRIC_SET(METRIC_CPU, METRIC_RAM_USED, METRIC_RAM_TOTAL, METRIC_DISK_READ,
+                            METRIC_DISK_WRITE, METRIC_NET_RX, METRIC_NET_TX),
                  3000);
     for (int core = 0; core < CORES; core++)
-        send_one_row(sink, gpus + 1 + core, second, METRIC_BIT(CPU), 10000);
+        send_one_row(sink, gpus + 1 + core, second, METRIC_SET(METRIC_CPU), 10000);
     sink_flush(sink);
 }
 

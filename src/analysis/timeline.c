@@ -6,7 +6,7 @@ struct lane {
 
 struct timeline {
     struct sink sink;
-    uint64_t metrics;
+    struct metric_set metrics;
     int64_t interval;
     ARRAY(struct lane *) lanes; /* by device id */
 };
@@ -84,7 +84,7 @@ static void take_samples(struct sink *sink, const struct samples *samples)
     struct lane *lane = find_lane(timeline, samples->device);
 
     for (size_t column = 0; lane && column < samples->width; column++) {
-        if (!(timeline->metrics & metric_bit(samples->metric[column])))
+        if (!metric_set_has(timeline->metrics, samples->metric[column]))
             continue;
         for (size_t row = 0; row < samples->rows; row++) {
             int64_t value = samples->value[row * samples->width + column];
@@ -94,7 +94,7 @@ static void take_samples(struct sink *sink, const struct samples *samples)
     }
 }
 
-struct timeline *timeline_new(uint64_t metrics)
+struct timeline *timeline_new(struct metric_set metrics)
 {
     struct timeline *timeline = memory_new(sizeof *timeline);
     timeline->sink = (struct sink){.fact = take_fact, .samples = take_samples};

@@ -24,7 +24,7 @@ struct series {
 struct timeline;
 
 /* Keeps the given metrics, of GPUs and hosts. */
-struct timeline *timeline_new(uint64_t metrics);
+struct timeline *timeline_new(struct metric_set metrics);
 struct sink *timeline_sink(struct timeline *timeline);
 
 /* NULL if there is no such series. */

@@ -2,10 +2,10 @@
 
 void backlog_add(struct backlog *backlog, const struct samples *samples)
 {
-    uint64_t read = 0;
+    struct metric_set read = {0};
 
     for (size_t column = 0; column < samples->width; column++)
-        read |= metric_bit(samples->metric[column]);
+        metric_set_add(&read, samples->metric[column]);
     for (size_t row = 0; row < samples->rows; row++) {
         struct reading reading;
         struct backlog_row kept = {
@@ -13,8 +13,8 @@ void backlog_add(struct backlog *backlog, const struct samples *samples)
             backlog->values.count};
         ARRAY_PUSH(backlog->rows, kept);
         samples_row(samples, row, &reading);
-        for (uint64_t left = read; left; left &= left - 1)
-            ARRAY_PUSH(backlog->values, reading_get(&reading, (enum metric)__builtin_ctzll(left)));
+        FOR_EACH_METRIC(metric, read)
+            ARRAY_PUSH(backlog->values, reading_get(&reading, metric));
     }
 }
 
@@ -37,9 +37,9 @@ void backlog_apply(const struct backlog *backlog, const struct backlog_row *row,
 {
     size_t at = row->values;
 
-    reading->known &= ~row->read;
-    for (uint64_t left = row->read; left; left &= left - 1)
-        reading_set(reading, (enum metric)__builtin_ctzll(left), backlog->values.at[at++]);
+    reading->known = metric_set_difference(reading->known, row->read);
+    FOR_EACH_METRIC(metric, row->read)
+        reading_set(reading, metric, backlog->values.at[at++]);
 }
 
 void backlog_clear(struct backlog *backlog)

@@ -8,8 +8,8 @@ struct backlog_row {
     size_t order; /* of arrival */
     int device;
     bool tick;
-    uint64_t read; /* the metrics that were tried, known or not */
-    size_t values; /* where they start, in the order of their bits */
+    struct metric_set read; /* the metrics that were tried, known or not */
+    size_t values;          /* where they start, in the order of the metric table */
 };
 
 /* A zeroed backlog is empty. */

@@ -15,9 +15,9 @@
 /* A viewer's process is one of ours, or a device. Ranks on different hosts may share a pid. */
 enum { FIRST_DEVICE_PID = 1000000, WRITE_AT = 1 << 20 };
 
-#define COUNTERS                                                                      \
-    (METRIC_BIT(UTIL) | METRIC_BIT(MEM_USED) | METRIC_BIT(POWER) | METRIC_BIT(TEMP) | \
-     METRIC_BIT(SM_CLOCK) | METRIC_BIT(PCIE_RX) | METRIC_BIT(PCIE_TX) | METRIC_BIT(CPU))
+#define COUNTERS                                                                         \
+    METRIC_SET(METRIC_UTIL, METRIC_MEM_USED, METRIC_POWER, METRIC_TEMP, METRIC_SM_CLOCK, \
+               METRIC_PCIE_RX, METRIC_PCIE_TX, METRIC_CPU)
 
 struct batch_name {
     char *quoted;
@@ -147,8 +147,8 @@ static void take_samples(struct sink *sink, const struct samples *samples)
          column++) {
         const struct metric_info *metric = &metric_table[samples->metric[column]];
         int64_t last = UNKNOWN;
-        for (size_t row = 0; row < samples->rows && COUNTERS & metric_bit(samples->metric[column]);
-             row++) {
+        for (size_t row = 0;
+             row < samples->rows && metric_set_has(COUNTERS, samples->metric[column]); row++) {
             int64_t value = samples->value[row * samples->width + column];
             if (value == UNKNOWN || value == last)
                 continue;

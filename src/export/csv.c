@@ -21,7 +21,7 @@ struct line {
     int64_t time;
     int device;
     bool tick;
-    uint64_t read;
+    struct metric_set read;
     struct reading reading;
 };
 
@@ -118,13 +118,13 @@ static void place_row(struct writer *writer, const struct backlog_row *row)
     struct known_device *device = &writer->devices.at[row->device];
     struct line *line = device->line ? &writer->lines.at[device->line - 1] : NULL;
 
-    if (!line || row->time - line->time > SAME_ROW || line->read & row->read) {
+    if (!line || row->time - line->time > SAME_ROW || metric_set_overlaps(line->read, row->read)) {
         ARRAY_PUSH(writer->lines, (struct line){.time = row->time, .device = row->device});
         device->line = writer->lines.count;
         line = &writer->lines.at[device->line - 1];
     }
     line->tick |= row->tick;
-    line->read |= row->read;
+    line->read = metric_set_union(line->read, row->read);
     backlog_apply(&writer->backlog, row, &line->reading);
 }
 
@@ -132,12 +132,12 @@ static void add_line(struct writer *writer, const struct line *line)
 {
     struct buffer *out = &writer->text;
 
-    if (!line->tick && !line->reading.known)
+    if (!line->tick && metric_set_is_empty(line->reading.known))
         return;
     add_time(out, line->time, 6);
     buffer_printf(out, ",%s,%s,", line->tick ? "sample" : "extra", label_of(writer, line->device));
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        if (line->reading.known & metric_bit(metric))
+        if (metric_set_has(line->reading.known, metric))
             units_add_fixed(out, line->reading.value[metric], metric_table[metric].decimals);
         buffer_add_char(out, ',');
     }

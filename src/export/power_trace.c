@@ -32,8 +32,8 @@ struct trace {
     off_t energy_at; /* -1 if the output cannot be written over */
 
     struct backlog backlog;
-    uint64_t awaited; /* what the first row must have */
-    int64_t origin;   /* its time, or UNKNOWN before it */
+    struct metric_set awaited; /* what the first row must have */
+    int64_t origin;            /* its time, or UNKNOWN before it */
     struct reading latest;
     int64_t read_at[METRIC_COUNT];
     struct buffer text;
@@ -69,15 +69,16 @@ static void add_row(struct trace *trace, int64_t time)
 
 static void await_what_is_ever_known(struct trace *trace)
 {
-    uint64_t wanted = 0;
+    struct metric_set wanted = {0};
 
     for (size_t i = 0; i < trace->column_count; i++)
-        wanted |= metric_bit(trace->columns[i]);
+        metric_set_add(&wanted, trace->columns[i]);
     FOR_EACH(row, trace->backlog.rows) {
         struct reading reading = {0};
         backlog_apply(&trace->backlog, row, &reading);
         if (row->time - trace->backlog.rows.at[0].time <= FIRST_ROW_PATIENCE + trace->interval)
-            trace->awaited |= reading.known & wanted;
+            trace->awaited =
+                metric_set_union(trace->awaited, metric_set_intersection(reading.known, wanted));
     }
 }
 
@@ -95,11 +96,11 @@ static void write_rows(struct trace *trace, bool closing)
     int64_t unwritten_tick = UNKNOWN;
     FOR_EACH(row, backlog->rows) {
         backlog_apply(backlog, row, &trace->latest);
-        trace->awaited &= ~trace->latest.known;
-        for (uint64_t left = row->read; left; left &= left - 1)
-            trace->read_at[__builtin_ctzll(left)] = row->time;
+        trace->awaited = metric_set_difference(trace->awaited, trace->latest.known);
+        FOR_EACH_METRIC(metric, row->read)
+            trace->read_at[metric] = row->time;
         unwritten_tick = row->tick ? row->time : unwritten_tick;
-        if (unwritten_tick == UNKNOWN || trace->awaited)
+        if (unwritten_tick == UNKNOWN || !metric_set_is_empty(trace->awaited))
             continue;
         if (trace->origin == UNKNOWN)
             trace->origin = unwritten_tick;

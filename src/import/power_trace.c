@@ -63,7 +63,7 @@ static void read_row(struct state *state, struct log *log, char *line)
     /* For AMD that column is the share of memory in use, not how busy it is. */
     if (state->vendor != VENDOR_NVIDIA) {
         reading_set(&row.reading, METRIC_MEM_USED_PCT, reading_get(&row.reading, METRIC_MEM_UTIL));
-        row.reading.known &= ~METRIC_BIT(MEM_UTIL);
+        metric_set_remove(&row.reading.known, METRIC_MEM_UTIL);
     }
     row.stamp.time = row.stamp.day_first = llround(time);
     row.relative = true;

@@ -10,7 +10,7 @@ enum { VALUES_MAX = 300000 }; /* in a page's history; past it, slots are taken t
 /* Slots of the page, each `stride` of the history's. */
 struct slice {
     enum window_span span;
-    uint64_t metrics;
+    struct metric_set metrics;
     int64_t stride, from, last;
 };
 
@@ -28,7 +28,7 @@ static int64_t choose_stride(const struct window *window, const struct subscript
     FOR_EACH(pane, window->panes) {
         for (enum metric metric = 0; is_wanted(subscription, *pane) && metric < METRIC_COUNT;
              metric++)
-            strips += subscription->histories & metric_bit(metric) &&
+            strips += metric_set_has(subscription->histories, metric) &&
                       window_strip(window, span, (*pane)->device.id, metric);
     }
     while (strips * (HISTORY_SLOTS / stride) > VALUES_MAX && stride < HISTORY_SLOTS / 2)
@@ -55,7 +55,7 @@ static void add_number(double value, struct buffer *out)
 static void add_metric(const struct window *window, int device, enum metric metric,
                        const struct slice *slice, struct buffer *out)
 {
-    const struct strip *strip = slice->metrics & metric_bit(metric)
+    const struct strip *strip = metric_set_has(slice->metrics, metric)
                                     ? window_strip(window, slice->span, device, metric)
                                     : NULL;
     double value = window_value(window, device, metric);
@@ -80,7 +80,7 @@ static void add_devices(const struct window *window, const struct subscription *
         separate(out);
         buffer_printf(out, "\"%d\":{", (*pane)->device.id);
         for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-            if (subscription->metrics & metric_bit(metric))
+            if (metric_set_has(subscription->metrics, metric))
                 add_metric(window, (*pane)->device.id, metric, slice, out);
         }
         buffer_add_char(out, '}');

@@ -4,7 +4,7 @@
 #include "live/window.h"
 
 struct subscription {
-    uint64_t metrics, histories; /* those with a present value, and with their past too */
+    struct metric_set metrics, histories; /* those with a present value, and with their past too */
     char host[sizeof((struct device *)0)->host]; /* empty for all */
     bool cores;
     enum window_span span;

@@ -24,7 +24,7 @@ static void play_pane(const struct window *window, const struct pane *pane, stru
     table->samples.device = pane->device.id;
     for (int64_t slot = first; slot <= recent->last; slot++) {
         struct reading reading;
-        reading.known = 0;
+        reading.known = METRIC_SET_EMPTY;
         for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
             const struct gauge *gauge = pane->gauges[metric];
             if (gauge && gauge->strips[SPAN_RECENT])
@@ -32,7 +32,7 @@ static void play_pane(const struct window *window, const struct pane *pane, stru
             else if (gauge && slot == recent->last && metric != METRIC_ENERGY)
                 reading_set(&reading, metric, gauge->value);
         }
-        if (reading.known)
+        if (!metric_set_is_empty(reading.known))
             table_add(table, slot * recent->step, &reading);
     }
     sink_samples(sink, &table->samples);

@@ -103,14 +103,17 @@ static int64_t number_in(const struct evkeyvalq *query, const char *key)
     return text && text_to_integer(text, &number) && number > 0 ? number : 0;
 }
 
-static uint64_t metrics_in(const struct evkeyvalq *query, const char *key)
+static struct metric_set metrics_in(const struct evkeyvalq *query, const char *key)
 {
     const char *text = evhttp_find_header(query, key);
     char *names = memory_checked(strdup(text ? text : ""));
-    uint64_t metrics = 0;
+    struct metric_set metrics = {0};
 
-    for (char *rest = names, *name; (name = strsep(&rest, ","));)
-        metrics |= metric_named(name) == METRIC_NONE ? 0 : metric_bit(metric_named(name));
+    for (char *rest = names, *name; (name = strsep(&rest, ","));) {
+        enum metric metric = metric_named(name);
+        if (metric != METRIC_NONE)
+            metric_set_add(&metrics, metric);
+    }
     free(names);
     return metrics;
 }
@@ -119,7 +122,7 @@ static struct subscription subscribe(const struct evkeyvalq *query)
 {
     const char *host = evhttp_find_header(query, "host");
     struct subscription subscription = {
-        .metrics = metrics_in(query, "latest") | metrics_in(query, "history"),
+        .metrics = metric_set_union(metrics_in(query, "latest"), metrics_in(query, "history")),
         .histories = metrics_in(query, "history"),
         .cores = number_in(query, "cores"),
         .span = number_in(query, "whole") ? SPAN_WHOLE : SPAN_RECENT,

@@ -84,11 +84,11 @@ static void take_fact(struct sink *sink, const struct fact *fact)
 
 static bool is_worth_a_history(const struct device *device, enum metric metric)
 {
-    uint64_t steady = METRIC_BIT(MEM_TOTAL) | METRIC_BIT(RAM_TOTAL) | METRIC_BIT(PSTATE);
+    struct metric_set steady = METRIC_SET(METRIC_MEM_TOTAL, METRIC_RAM_TOTAL, METRIC_PSTATE);
 
     return (device->kind == DEVICE_GPU || device->kind == DEVICE_HOST ||
             device->kind == DEVICE_JOB) &&
-           metric_table[metric].period <= SECOND && !(steady & metric_bit(metric));
+           metric_table[metric].period <= SECOND && !metric_set_has(steady, metric);
 }
 
 static struct gauge *add_gauge(struct window *window, struct pane *pane, enum metric metric)

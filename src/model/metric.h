@@ -70,10 +70,94 @@ enum metric {
 };
 /* clang-format on */
 
-/* A set of metrics is a uint64_t of these: METRIC_BIT(UTIL) | METRIC_BIT(POWER) */
-#define METRIC_BIT(id) metric_bit(METRIC_##id)
-#define metric_bit(metric) (UINT64_C(1) << (metric))
-_Static_assert(METRIC_COUNT <= 64, "a set of metrics must fit in 64 bits");
+/* A set of metrics, as a bitmap. A zeroed set is empty. */
+enum { METRIC_SET_WORDS = (METRIC_COUNT + 63) / 64 };
+struct metric_set {
+    uint64_t words[METRIC_SET_WORDS];
+};
+
+/* The set of the metrics listed: METRIC_SET(METRIC_UTIL, METRIC_POWER). It is no constant
+ * expression, so it cannot initialise a static variable. */
+#define METRIC_SET(...) metric_set_from((const enum metric[]){__VA_ARGS__, METRIC_NONE})
+#define METRIC_SET_EMPTY ((struct metric_set){{0}})
+
+/* Visits a set's members in the order of the table. `set` is evaluated at every step. */
+#define FOR_EACH_METRIC(member, set)                                          \
+    for (enum metric member = metric_set_next(set, 0); member != METRIC_NONE; \
+         member = metric_set_next(set, member + 1))
+
+/* The test lets the compiler keep a set of one word in a register. */
+static inline unsigned metric_set_word(enum metric metric)
+{
+    return METRIC_SET_WORDS > 1 ? metric / 64 : 0;
+}
+
+static inline bool metric_set_has(struct metric_set set, enum metric metric)
+{
+    return set.words[metric_set_word(metric)] >> metric % 64 & 1;
+}
+
+static inline void metric_set_add(struct metric_set *set, enum metric metric)
+{
+    set->words[metric_set_word(metric)] |= UINT64_C(1) << metric % 64;
+}
+
+static inline void metric_set_remove(struct metric_set *set, enum metric metric)
+{
+    set->words[metric_set_word(metric)] &= ~(UINT64_C(1) << metric % 64);
+}
+
+/* `list` ends with METRIC_NONE. */
+static inline struct metric_set metric_set_from(const enum metric *list)
+{
+    struct metric_set set = {0};
+    for (; *list != METRIC_NONE; list++)
+        metric_set_add(&set, *list);
+    return set;
+}
+
+/* The first member that is `from` or later, or METRIC_NONE. */
+static inline enum metric metric_set_next(struct metric_set set, unsigned from)
+{
+    for (unsigned i = from / 64; i < METRIC_SET_WORDS; from = 64 * ++i) {
+        uint64_t rest = set.words[i] >> from % 64;
+        if (rest)
+            return (enum metric)(from + (unsigned)__builtin_ctzll(rest));
+    }
+    return METRIC_NONE;
+}
+
+static inline bool metric_set_is_empty(struct metric_set set)
+{
+    return metric_set_next(set, 0) == METRIC_NONE;
+}
+
+static inline struct metric_set metric_set_union(struct metric_set a, struct metric_set b)
+{
+    for (int i = 0; i < METRIC_SET_WORDS; i++)
+        a.words[i] |= b.words[i];
+    return a;
+}
+
+static inline struct metric_set metric_set_intersection(struct metric_set a, struct metric_set b)
+{
+    for (int i = 0; i < METRIC_SET_WORDS; i++)
+        a.words[i] &= b.words[i];
+    return a;
+}
+
+/* The members of `a` that are not in `b`. */
+static inline struct metric_set metric_set_difference(struct metric_set a, struct metric_set b)
+{
+    for (int i = 0; i < METRIC_SET_WORDS; i++)
+        a.words[i] &= ~b.words[i];
+    return a;
+}
+
+static inline bool metric_set_overlaps(struct metric_set a, struct metric_set b)
+{
+    return !metric_set_is_empty(metric_set_intersection(a, b));
+}
 
 /* The bits of throttle_reasons, which are NVML's. */
 enum throttle_reason {
@@ -109,7 +193,7 @@ double metric_in_units(enum metric metric, double stored);
 
 /* What was read from one device at one time. */
 struct reading {
-    uint64_t known; /* which of `value` hold something */
+    struct metric_set known; /* which of `value` hold something */
     int64_t value[METRIC_COUNT];
 };
 
@@ -118,7 +202,7 @@ static inline void reading_set(struct reading *reading, enum metric metric, int6
 {
     if (stored == UNKNOWN)
         return;
-    reading->known |= metric_bit(metric);
+    metric_set_add(&reading->known, metric);
     reading->value[metric] = stored;
 }
 
@@ -130,5 +214,5 @@ static inline void reading_put(struct reading *reading, enum metric metric, doub
 
 static inline int64_t reading_get(const struct reading *reading, enum metric metric)
 {
-    return reading->known & metric_bit(metric) ? reading->value[metric] : UNKNOWN;
+    return metric_set_has(reading->known, metric) ? reading->value[metric] : UNKNOWN;
 }

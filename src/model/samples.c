@@ -24,20 +24,20 @@ struct samples samples_within(const struct samples *samples, int64_t from, int64
 
 void samples_row(const struct samples *samples, size_t row, struct reading *reading)
 {
-    reading->known = 0;
+    reading->known = METRIC_SET_EMPTY;
     for (size_t column = 0; column < samples->width; column++)
         reading_set(reading, samples->metric[column],
                     samples->value[row * samples->width + column]);
 }
 
-static void add_columns(struct table *table, uint64_t metrics)
+static void add_columns(struct table *table, struct metric_set metrics)
 {
     struct samples *samples = &table->samples;
     size_t narrow = samples->width;
 
-    table->metrics |= metrics;
-    for (; metrics; metrics &= metrics - 1)
-        samples->metric[samples->width++] = (uint8_t)__builtin_ctzll(metrics);
+    table->metrics = metric_set_union(table->metrics, metrics);
+    FOR_EACH_METRIC(metric, metrics)
+        samples->metric[samples->width++] = (uint16_t)metric;
 
     /* Spread the rows out from the last cell back, so that none is overwritten before it moves. */
     table->value.count = samples->rows * samples->width;
@@ -52,9 +52,10 @@ static void add_columns(struct table *table, uint64_t metrics)
 void table_add(struct table *table, int64_t time, const struct reading *reading)
 {
     struct samples *samples = &table->samples;
+    struct metric_set added = metric_set_difference(reading->known, table->metrics);
 
-    if (reading->known & ~table->metrics)
-        add_columns(table, reading->known & ~table->metrics);
+    if (!metric_set_is_empty(added))
+        add_columns(table, added);
     ARRAY_PUSH(table->time, time);
     ARRAY_RESERVE(table->value, table->value.count + samples->width);
     for (size_t column = 0; column < samples->width; column++)

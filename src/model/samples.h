@@ -12,7 +12,7 @@ struct samples {
     int device;
     bool ticks; /* each row is one of the device's ticks, not a slower reading between them */
     size_t width;
-    uint8_t metric[METRIC_COUNT]; /* of each column */
+    uint16_t metric[METRIC_COUNT]; /* of each column */
     size_t rows;
     const int64_t *time;
     const int64_t *value; /* row by row; UNKNOWN where nothing was read */
@@ -29,7 +29,7 @@ void samples_row(const struct samples *samples, size_t row, struct reading *read
 /* A batch under construction. Zero it and set `samples.device` and `samples.ticks`. */
 struct table {
     struct samples samples;
-    uint64_t metrics;
+    struct metric_set metrics;
     ARRAY(int64_t) time;
     ARRAY(int64_t) value;
 };

@@ -11,7 +11,7 @@
 struct checked_device {
     struct device_label label;
     struct reading_bounds bounds;
-    uint64_t noted; /* the metrics that have had a note */
+    struct metric_set noted; /* the metrics that have had a note */
     bool defined;
 };
 
@@ -59,10 +59,10 @@ static void note_reading(struct validator *validator, int device, enum metric me
     struct fact fact = fact_new(FACT_NOTE);
     double amount = metric_in_units(metric, (double)value);
 
-    if (checked->noted & metric_bit(metric) ||
+    if (metric_set_has(checked->noted, metric) ||
         (metric == METRIC_ENERGY && !bounds_counter_is_broken(&checked->bounds)))
         return;
-    checked->noted |= metric_bit(metric);
+    metric_set_add(&checked->noted, metric);
     fact.note.time = time;
     fact.note.device = device;
     TEXT_COPY(fact.note.code,

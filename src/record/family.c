@@ -310,9 +310,11 @@ static bool read_memory(void *state, struct reading *out)
 
 void family_add_readers(struct family *family, struct registry *registry)
 {
-    static const struct reader readers[] = {
-        {"Reading the job's processes", read_cpu, METRIC_BIT(JOB_CPU), .cost = 2 * MILLISECOND},
-        {"Reading the job's memory", read_memory, METRIC_BIT(JOB_RAM), .cost = 200 * MILLISECOND},
+    const struct reader readers[] = {
+        {"Reading the job's processes", read_cpu, METRIC_SET(METRIC_JOB_CPU),
+         .cost = 2 * MILLISECOND},
+        {"Reading the job's memory", read_memory, METRIC_SET(METRIC_JOB_RAM),
+         .cost = 200 * MILLISECOND},
     };
     struct device device = device_new(DEVICE_JOB, VENDOR_NONE, -1);
     int id = registry->add_device(registry, &device);

@@ -161,7 +161,8 @@ static bool make_call(struct lane *lane, struct call *call, struct reading *read
 /* On standby, memory is still read, since a jump in it has the processes listed. */
 static bool is_wanted(const struct group *group, const struct call *call)
 {
-    return !group->standby || !call->reader.metrics || call->reader.metrics & METRIC_BIT(MEM_USED);
+    return !group->standby || metric_set_is_empty(call->reader.metrics) ||
+           metric_set_has(call->reader.metrics, METRIC_MEM_USED);
 }
 
 static bool is_retired(const struct group *group)
@@ -176,7 +177,8 @@ static bool is_retired(const struct group *group)
 static void keep_row(struct lanes *lanes, struct group *group, int64_t time,
                      const struct reading *reading)
 {
-    bool ever_known = reading->known || group->filling.metrics || group->collected.metrics;
+    bool ever_known = !metric_set_is_empty(reading->known) || group->filling.samples.width ||
+                      group->collected.samples.width;
     bool has_room = group->filling.samples.rows < ROWS_MAX;
 
     if (group->standby)
@@ -226,8 +228,8 @@ static void list_processes_now(struct lanes *lanes, int device, int64_t now)
     FOR_EACH(group, lanes->groups) {
         FOR_EACH(call, (*group)->calls) {
             const struct reader *reader = &(*call)->reader;
-            if ((*group)->device == device && (*group)->due != NEVER && !reader->metrics &&
-                reader->period <= USE_JUMP_PERIOD)
+            if ((*group)->device == device && (*group)->due != NEVER &&
+                metric_set_is_empty(reader->metrics) && reader->period <= USE_JUMP_PERIOD)
                 (*group)->due = MIN((*group)->due, now);
         }
     }
@@ -239,7 +241,7 @@ static bool run_round(struct lane *lane, struct group *group)
     struct reading reading;
     int64_t began = clock_now();
 
-    reading.known = 0;
+    reading.known = METRIC_SET_EMPTY;
     lane->group = group;
     lane->since = began;
     for (size_t i = 0; i < group->calls.count; i++) {
@@ -252,8 +254,8 @@ static bool run_round(struct lane *lane, struct group *group)
     }
     keep_row(lane->lanes, group, began, &reading);
     plan_round(lane->lanes, group, began);
-    if (reading.known & USE_JUMP_METRICS && use_jumps(&group->jump, began, &reading) &&
-        !lane->lanes->stopped)
+    if (metric_set_overlaps(reading.known, USE_JUMP_METRICS) &&
+        use_jumps(&group->jump, began, &reading) && !lane->lanes->stopped)
         list_processes_now(lane->lanes, group->device, began);
     if (lane == group->own_lane && ++group->good_rounds >= ROUNDS_TO_RETURN)
         move_group(group, lane, &lane->lanes->shared[group->home]);
@@ -348,7 +350,8 @@ static void choose_ticks(struct lanes *lanes, int device)
             continue;
         if (group->filling.samples.ticks)
             return;
-        if (group->calls.at[0]->reader.metrics && (!quickest || group->period < quickest->period))
+        if (!metric_set_is_empty(group->calls.at[0]->reader.metrics) &&
+            (!quickest || group->period < quickest->period))
             quickest = group;
     }
     if (quickest)
@@ -549,7 +552,7 @@ void lanes_deliver(struct lanes *lanes, struct sink *sink)
 {
     /* Power is checked against its limit, so that goes first. */
     FOR_EACH(group, lanes->collected) {
-        if ((*group)->collected.metrics & METRIC_BIT(POWER_LIMIT))
+        if (metric_set_has((*group)->collected.metrics, METRIC_POWER_LIMIT))
             deliver_rows(*group, sink);
     }
     FOR_EACH(group, lanes->collected)

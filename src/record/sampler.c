@@ -85,15 +85,15 @@ static int add_device(struct registry *registry, const struct device *found)
 static struct reader paced(const struct sampler *sampler, struct reader reader)
 {
     if (sampler->frugal && !reader.period &&
-        reader.metrics & (METRIC_BIT(SM_CLOCK) | METRIC_BIT(MEM_CLOCK)) &&
-        !(reader.metrics & METRIC_BIT(POWER)))
+        metric_set_overlaps(reader.metrics, METRIC_SET(METRIC_SM_CLOCK, METRIC_MEM_CLOCK)) &&
+        !metric_set_has(reader.metrics, METRIC_POWER))
         reader.period = 100 * MILLISECOND;
     if (!sampler->brisk)
         return reader;
-    if (reader.metrics &
-        (METRIC_BIT(CPU) | METRIC_BIT(RAM_USED) | METRIC_BIT(DISK_READ) | METRIC_BIT(NET_RX)))
+    if (metric_set_overlaps(reader.metrics, METRIC_SET(METRIC_CPU, METRIC_RAM_USED,
+                                                       METRIC_DISK_READ, METRIC_NET_RX)))
         reader.period = 200 * MILLISECOND;
-    if (reader.metrics & (METRIC_BIT(PCIE_RX) | METRIC_BIT(NVLINK_RX)))
+    if (metric_set_overlaps(reader.metrics, METRIC_SET(METRIC_PCIE_RX, METRIC_NVLINK_RX)))
         reader.period = SECOND;
     return reader;
 }

@@ -23,12 +23,12 @@ static int64_t whole_ticks(const struct schedule *schedule, int64_t duration)
 
 int64_t schedule_period(const struct schedule *schedule, const struct reader *reader)
 {
-    int64_t period = reader->period ? reader->period : DAY;
+    int64_t period = DAY;
 
-    for (enum metric metric = 0; !reader->period && metric < METRIC_COUNT; metric++) {
-        if (reader->metrics & metric_bit(metric))
-            period = MIN(period, metric_table[metric].period);
-    }
+    if (reader->period)
+        return whole_ticks(schedule, reader->period);
+    FOR_EACH_METRIC(metric, reader->metrics)
+        period = MIN(period, metric_table[metric].period);
     return whole_ticks(schedule, period);
 }
 

@@ -5,10 +5,10 @@
 #include "base/text.h"
 
 /* What a power trace has a use for. Anything more would only disturb what it measures. */
-#define TRACED                                                                               \
-    (METRIC_BIT(POWER) | METRIC_BIT(ENERGY) | METRIC_BIT(POWER_LIMIT) | METRIC_BIT(TEMP) |   \
-     METRIC_BIT(UTIL) | METRIC_BIT(MEM_UTIL) | METRIC_BIT(MEM_USED) | METRIC_BIT(SM_CLOCK) | \
-     METRIC_BIT(MEM_CLOCK) | METRIC_BIT(THROTTLE))
+#define TRACED                                                                            \
+    METRIC_SET(METRIC_POWER, METRIC_ENERGY, METRIC_POWER_LIMIT, METRIC_TEMP, METRIC_UTIL, \
+               METRIC_MEM_UTIL, METRIC_MEM_USED, METRIC_SM_CLOCK, METRIC_MEM_CLOCK,       \
+               METRIC_THROTTLE)
 
 void selection_init(struct selection *selection, const char *list, enum vendor vendor)
 {
@@ -51,7 +51,8 @@ bool selection_admits(struct selection *selection, const struct device *device)
 
 bool selection_wants(const struct selection *selection, const struct reader *reader)
 {
-    return selection->words.count == 0 || !reader->metrics || reader->metrics & TRACED;
+    return selection->words.count == 0 || metric_set_is_empty(reader->metrics) ||
+           metric_set_overlaps(reader->metrics, TRACED);
 }
 
 bool selection_check(struct selection *selection, struct error *error)

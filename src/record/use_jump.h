@@ -8,7 +8,7 @@
 
 /* How often processes are listed anyway. */
 #define USE_JUMP_PERIOD (2 * SECOND)
-#define USE_JUMP_METRICS (METRIC_BIT(UTIL) | METRIC_BIT(MEM_USED))
+#define USE_JUMP_METRICS METRIC_SET(METRIC_UTIL, METRIC_MEM_USED)
 
 /* Zero it. */
 struct use_jump {

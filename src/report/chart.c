@@ -69,12 +69,14 @@ struct series_list {
     double low, high; /* stored values */
 };
 
-uint64_t chart_metrics(void)
+struct metric_set chart_metrics(void)
 {
-    uint64_t metrics = 0;
-    for (const struct panel *panel = panels; panel < panels + LENGTH(panels); panel++)
-        metrics |= metric_bit(panel->metric) |
-                   (panel->second == METRIC_NONE ? 0 : metric_bit(panel->second));
+    struct metric_set metrics = {0};
+    for (const struct panel *panel = panels; panel < panels + LENGTH(panels); panel++) {
+        metric_set_add(&metrics, panel->metric);
+        if (panel->second != METRIC_NONE)
+            metric_set_add(&metrics, panel->second);
+    }
     return metrics;
 }
 

@@ -6,7 +6,7 @@
 #include "report/canvas.h"
 
 /* What the timeline must keep. */
-uint64_t chart_metrics(void);
+struct metric_set chart_metrics(void);
 
 bool chart_draw(const struct summary *summary, const struct timeline *timeline,
                 enum picture_format format, struct buffer *out, struct error *error);

@@ -6,9 +6,8 @@
 #include "analysis/tracks.h"
 #include "report/json_put.h"
 
-#define HTML_METRICS                                                                  \
-    (METRIC_BIT(POWER) | METRIC_BIT(UTIL) | METRIC_BIT(MEM_USED) | METRIC_BIT(TEMP) | \
-     METRIC_BIT(SM_CLOCK) | METRIC_BIT(CPU))
+#define HTML_METRICS \
+    METRIC_SET(METRIC_POWER, METRIC_UTIL, METRIC_MEM_USED, METRIC_TEMP, METRIC_SM_CLOCK, METRIC_CPU)
 
 void html_put_readings(json_object *root, const struct summary *summary,
                        const struct timeline *timeline, struct interval span);

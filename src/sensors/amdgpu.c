@@ -12,12 +12,12 @@ enum { TABLE_MAX_SIZE = 4096, MODEL_MI250X = 0x7408, MODEL_MI250 = 0x740c };
 
 enum { POWER_FILES, POWER_TABLE, GAUGE_FILES, GAUGE_TABLE, SLOW_FILES, ENERGY_TABLE };
 
-#define POWER_AND_ENERGY (METRIC_BIT(POWER) | METRIC_BIT(ENERGY))
+#define POWER_AND_ENERGY METRIC_SET(METRIC_POWER, METRIC_ENERGY)
 
 /* Some of the metrics in gpu_metrics. */
 struct table_part {
     int fd;
-    uint64_t metrics;
+    struct metric_set metrics;
 };
 
 struct amdgpu {
@@ -32,7 +32,7 @@ static void read_whole_table(int fd, struct reading *out)
     uint8_t bytes[TABLE_MAX_SIZE];
     ssize_t size = fd < 0 ? -1 : pread(fd, bytes, sizeof bytes, 0);
 
-    out->known = 0;
+    out->known = METRIC_SET_EMPTY;
     amdgpu_table_parse(bytes, (size_t)MAX(size, 0), out);
 }
 
@@ -42,10 +42,8 @@ static bool read_table(void *state, struct reading *out)
     struct reading table;
 
     read_whole_table(part->fd, &table);
-    for (uint64_t left = part->metrics; left; left &= left - 1) {
-        enum metric metric = (enum metric)__builtin_ctzll(left);
+    FOR_EACH_METRIC(metric, part->metrics)
         reading_set(out, metric, reading_get(&table, metric));
-    }
     return true;
 }
 
@@ -88,6 +86,13 @@ static void open_gauges(const struct drm_card *card, struct amdgpu *gpu)
         sysfs_gauges_add(gauges, METRIC_POWER_LIMIT, sysfs_open(hwmon, "power1_cap"), 1e-6);
 }
 
+/* Stops reading the files that hold no number, where gpu_metrics has the same metric. */
+static void drop_dormant(struct sysfs_gauges *gauges, struct metric_set in_table)
+{
+    gauges->metrics =
+        metric_set_difference(gauges->metrics, metric_set_intersection(gauges->dormant, in_table));
+}
+
 static void open_files(struct drm_sensor *sensor)
 {
     struct amdgpu *gpu = (struct amdgpu *)sensor;
@@ -99,14 +104,21 @@ static void open_files(struct drm_sensor *sensor)
         open_power(card, &gpu->power);
     open_gauges(card, gpu);
     read_whole_table(table, &offered);
-    gpu->power.metrics &= ~(gpu->power.dormant & offered.known);
-    gpu->gauges.metrics &= ~(gpu->gauges.dormant & offered.known);
-    uint64_t lacking =
-        offered.known & ~(gpu->power.metrics | gpu->gauges.metrics | gpu->slow_gauges.metrics |
-                          (gpu->has_power ? 0 : POWER_AND_ENERGY));
-    gpu->table_power = (struct table_part){table, lacking & METRIC_BIT(POWER)};
-    gpu->table_energy = (struct table_part){table, lacking & METRIC_BIT(ENERGY)};
-    gpu->table_gauges = (struct table_part){table, lacking & ~POWER_AND_ENERGY};
+
+    struct metric_set lacking = offered.known;
+    if (!gpu->has_power)
+        lacking = metric_set_difference(lacking, POWER_AND_ENERGY);
+    drop_dormant(&gpu->power, offered.known);
+    drop_dormant(&gpu->gauges, offered.known);
+    lacking = metric_set_difference(lacking, gpu->power.metrics);
+    lacking = metric_set_difference(lacking, gpu->gauges.metrics);
+    lacking = metric_set_difference(lacking, gpu->slow_gauges.metrics);
+    gpu->table_power =
+        (struct table_part){table, metric_set_intersection(lacking, METRIC_SET(METRIC_POWER))};
+    gpu->table_energy =
+        (struct table_part){table, metric_set_intersection(lacking, METRIC_SET(METRIC_ENERGY))};
+    gpu->table_gauges =
+        (struct table_part){table, metric_set_difference(lacking, POWER_AND_ENERGY)};
 
     sensor->readers[POWER_FILES].metrics = gpu->power.metrics;
     sensor->readers[POWER_TABLE].metrics = gpu->table_power.metrics;
@@ -119,7 +131,7 @@ static void open_files(struct drm_sensor *sensor)
 static void start(struct registry *registry, int id, const struct drm_card *card, bool has_power)
 {
     const int64_t fast = 10 * MICROSECOND, slow = MILLISECOND, period = 100 * MILLISECOND;
-    const uint64_t power = has_power ? METRIC_BIT(POWER) : 0;
+    const struct metric_set power = has_power ? METRIC_SET(METRIC_POWER) : METRIC_SET_EMPTY;
     struct amdgpu *gpu = memory_new(sizeof *gpu);
 
     gpu->has_power = has_power;
@@ -129,14 +141,14 @@ static void start(struct registry *registry, int id, const struct drm_card *card
         .readers[POWER_FILES] = {"Reading hwmon's power", read_power, power, fast, 0, &gpu->power},
         .readers[POWER_TABLE] = {"Reading gpu_metrics", read_table, power, fast, 0,
                                  &gpu->table_power},
-        .readers[GAUGE_FILES] = {"Reading sysfs", sysfs_gauges_read, METRIC_BIT(UTIL), slow, period,
-                                 &gpu->gauges},
-        .readers[GAUGE_TABLE] = {"Reading gpu_metrics", read_table, METRIC_BIT(UTIL), slow, period,
-                                 &gpu->table_gauges},
-        .readers[SLOW_FILES] = {"Reading hwmon", sysfs_gauges_read, METRIC_BIT(POWER_LIMIT),
+        .readers[GAUGE_FILES] = {"Reading sysfs", sysfs_gauges_read, METRIC_SET(METRIC_UTIL), slow,
+                                 period, &gpu->gauges},
+        .readers[GAUGE_TABLE] = {"Reading gpu_metrics", read_table, METRIC_SET(METRIC_UTIL), slow,
+                                 period, &gpu->table_gauges},
+        .readers[SLOW_FILES] = {"Reading hwmon", sysfs_gauges_read, METRIC_SET(METRIC_POWER_LIMIT),
                                 2 * slow, 0, &gpu->slow_gauges},
-        .readers[ENERGY_TABLE] = {"Reading gpu_metrics", read_table, METRIC_BIT(ENERGY), 2 * slow,
-                                  SECOND, &gpu->table_energy},
+        .readers[ENERGY_TABLE] = {"Reading gpu_metrics", read_table, METRIC_SET(METRIC_ENERGY),
+                                  2 * slow, SECOND, &gpu->table_energy},
     };
     drm_sensor_start(&gpu->sensor, registry, id);
 }

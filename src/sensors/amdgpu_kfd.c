@@ -100,7 +100,7 @@ static bool read_processes(void *state, struct reading *out)
 
 void kfd_add_processes(struct registry *registry, int device, struct kfd_gpu *gpu)
 {
-    static const struct reader reader = {"Listing KFD's processes", read_processes, 0,
+    static const struct reader reader = {"Listing KFD's processes", read_processes,
                                          .cost = 2 * MILLISECOND, .period = 2 * SECOND};
     gpu->registry = registry;
     gpu->device = device;

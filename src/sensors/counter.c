@@ -31,7 +31,7 @@ bool counter_read(struct counter *counter, struct reading *out)
         counter->last = count;
         counter->changed = now;
     }
-    return moved && out->known & METRIC_BIT(ENERGY);
+    return moved && metric_set_has(out->known, METRIC_ENERGY);
 }
 
 static bool read_counter(void *state, struct reading *out)
@@ -44,7 +44,7 @@ void counter_add(struct registry *registry, int device, int fd, double range, in
 {
     struct counter *counter = memory_new(sizeof *counter);
     struct reader reader = {"Reading an energy counter", read_counter,
-                            METRIC_BIT(ENERGY) | METRIC_BIT(POWER), .cost = 100 * MICROSECOND,
+                            METRIC_SET(METRIC_ENERGY, METRIC_POWER), .cost = 100 * MICROSECOND,
                             .period = period};
 
     *counter = (struct counter){.fd = fd, .range = range};

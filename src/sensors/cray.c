@@ -15,7 +15,7 @@ static bool add_meter(struct registry *registry, int folder, const char *prefix,
     sysfs_gauges_add(gauges, METRIC_POWER, sysfs_open(folder, "%spower", prefix), 1);
     sysfs_gauges_add(gauges, METRIC_ENERGY, sysfs_open(folder, "%senergy", prefix), 1);
     TEXT_FORMAT(device.name, "%senergy", prefix);
-    bool present = gauges->metrics != 0;
+    bool present = !metric_set_is_empty(gauges->metrics);
     int id = present ? registry->add_device(registry, &device) : -1;
     if (id < 0) {
         free(gauges);

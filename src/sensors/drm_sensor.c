@@ -40,7 +40,8 @@ static bool read_awake(const struct gate *gate, struct reading *out)
 {
     if (gate->gates->sensor->card.pm.dozing || !open_once(gate->gates))
         return true;
-    return gate->reader->metrics && gate->reader->read(gate->reader->state, out);
+    return !metric_set_is_empty(gate->reader->metrics) &&
+           gate->reader->read(gate->reader->state, out);
 }
 
 static bool read_gated(void *state, struct reading *out)
@@ -81,7 +82,7 @@ void drm_sensor_start(struct drm_sensor *sensor, struct registry *registry, int 
     gates->registry = registry;
     gates->device = device;
     gates->link_reader =
-        (struct reader){"Reading the PCIe link", drm_read_link,         METRIC_BIT(PCIE_GEN),
+        (struct reader){"Reading the PCIe link", drm_read_link,         METRIC_SET(METRIC_PCIE_GEN),
                         .cost = 2 * MILLISECOND, .period = 10 * SECOND, .state = &gates->link};
     pthread_mutex_init(&gates->opening, NULL);
     if (!runtime_pm_is_suspended(&sensor->card.pm))
@@ -90,7 +91,7 @@ void drm_sensor_start(struct drm_sensor *sensor, struct registry *registry, int 
     for (size_t i = 0; i < LENGTH(readers); i++) {
         const struct reader *reader =
             i < DRM_READERS_MAX ? &sensor->readers[i] : &gates->link_reader;
-        if (!reader->metrics)
+        if (metric_set_is_empty(reader->metrics))
             continue;
         gates->gate[count] = (struct gate){gates, reader};
         readers[count] = *reader;

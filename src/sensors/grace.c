@@ -25,8 +25,9 @@ static bool add_meter(struct registry *registry, int folder)
 
     struct sysfs_gauges *gauges = memory_new(sizeof *gauges);
     sysfs_gauges_add(gauges, METRIC_POWER, sysfs_open(folder, "power1_average"), 1e-6);
-    struct reader reader = {"Reading a Grace power meter", sysfs_gauges_read, METRIC_BIT(POWER),
-                            .cost = 2 * MILLISECOND, .period = 100 * MILLISECOND};
+    struct reader reader = {"Reading a Grace power meter", sysfs_gauges_read,
+                            METRIC_SET(METRIC_POWER), .cost = 2 * MILLISECOND,
+                            .period = 100 * MILLISECOND};
     registry->add_readers(registry, id, gauges, &reader, 1);
     return true;
 }

@@ -189,8 +189,8 @@ static bool read_wall_clock(void *state, struct reading *out)
 
 static void add_cores(struct registry *registry, struct host *host)
 {
-    static const struct reader reader = {"Reading a core", read_core, METRIC_BIT(CPU),
-                                         .cost = 2 * MILLISECOND};
+    const struct reader reader = {"Reading a core", read_core, METRIC_SET(METRIC_CPU),
+                                  .cost = 2 * MILLISECOND};
 
     for (size_t core = 0; core < host->core_count; core++) {
         struct device device = device_new(DEVICE_CORE, VENDOR_NONE, (int)core);
@@ -226,14 +226,14 @@ void host_find(void *state)
     /* With hundreds of cores or disks, each of these files takes milliseconds. */
     const int64_t cost = 2 * MILLISECOND;
     const struct reader readers[] = {
-        {"Reading /proc/stat", read_cpus, METRIC_BIT(CPU), .cost = cost},
-        {"Reading /proc/meminfo", read_memory, METRIC_BIT(RAM_USED) | METRIC_BIT(RAM_TOTAL),
+        {"Reading /proc/stat", read_cpus, METRIC_SET(METRIC_CPU), .cost = cost},
+        {"Reading /proc/meminfo", read_memory, METRIC_SET(METRIC_RAM_USED, METRIC_RAM_TOTAL),
          .cost = cost},
-        {"Reading /proc/diskstats", read_traffic, METRIC_BIT(DISK_READ) | METRIC_BIT(DISK_WRITE),
+        {"Reading /proc/diskstats", read_traffic, METRIC_SET(METRIC_DISK_READ, METRIC_DISK_WRITE),
          .cost = cost, .state = &host->disks},
-        {"Reading /proc/net/dev", read_traffic, METRIC_BIT(NET_RX) | METRIC_BIT(NET_TX),
+        {"Reading /proc/net/dev", read_traffic, METRIC_SET(METRIC_NET_RX, METRIC_NET_TX),
          .cost = cost, .state = &host->network},
-        {"Reading the wall clock", read_wall_clock, METRIC_BIT(CLOCK_OFFSET), .cost = cost},
+        {"Reading the wall clock", read_wall_clock, METRIC_SET(METRIC_CLOCK_OFFSET), .cost = cost},
     };
     registry->add_readers(registry, id, host, readers, LENGTH(readers));
     add_cores(registry, host);

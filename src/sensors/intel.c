@@ -61,7 +61,7 @@ static bool read_energy(void *state, struct reading *out)
         gpu->offset = gpu->energy - gpu->last_package;
     }
     const struct reading *chosen = gpu->follows_package ? &package : &card;
-    if (chosen->known & METRIC_BIT(ENERGY)) {
+    if (metric_set_has(chosen->known, METRIC_ENERGY)) {
         gpu->energy = chosen->value[METRIC_ENERGY] + gpu->offset;
         reading_set(out, METRIC_ENERGY, gpu->energy);
         reading_set(out, METRIC_POWER, reading_get(chosen, METRIC_POWER));
@@ -70,7 +70,7 @@ static bool read_energy(void *state, struct reading *out)
         gpu->follows_package = false;
         gpu->offset = gpu->energy - card.value[METRIC_ENERGY];
     }
-    if (package.known & METRIC_BIT(ENERGY))
+    if (metric_set_has(package.known, METRIC_ENERGY))
         gpu->last_package = package.value[METRIC_ENERGY];
     note_stalled_card(gpu);
     return true;
@@ -87,7 +87,7 @@ static void open_files(struct drm_sensor *sensor)
     gpu->card = (struct counter){.fd = first < 0 ? second : first, .range = NAN};
     gpu->package = (struct counter){.fd = first < 0 ? -1 : second, .range = NAN};
     if (gpu->card.fd < 0)
-        sensor->readers[ENERGY_READER].metrics = 0;
+        sensor->readers[ENERGY_READER].metrics = METRIC_SET_EMPTY;
 
     sysfs_gauges_add(gauges, METRIC_TEMP, sysfs_open_channel(hwmon, "temp", "pkg"), 1e-3);
     sysfs_gauges_add(gauges, METRIC_TEMP, sysfs_open(hwmon, "temp1_input"), 1e-3);
@@ -110,10 +110,10 @@ static void start(struct registry *registry, const struct drm_card *card)
         .card = *card,
         .open = open_files,
         .readers[ENERGY_READER] = {"Reading an energy counter", read_energy,
-                                   METRIC_BIT(ENERGY) | METRIC_BIT(POWER), 100 * MICROSECOND,
+                                   METRIC_SET(METRIC_ENERGY, METRIC_POWER), 100 * MICROSECOND,
                                    20 * MILLISECOND, gpu},
-        .readers[GAUGE_READER] = {"Reading hwmon", sysfs_gauges_read, METRIC_BIT(TEMP), MILLISECOND,
-                                  100 * MILLISECOND, &gpu->gauges},
+        .readers[GAUGE_READER] = {"Reading hwmon", sysfs_gauges_read, METRIC_SET(METRIC_TEMP),
+                                  MILLISECOND, 100 * MILLISECOND, &gpu->gauges},
     };
     drm_sensor_start(&gpu->sensor, registry, card->device.id);
     registry->processes(registry, card->device.id, PROCESSES_COMPUTE, NULL, 0);

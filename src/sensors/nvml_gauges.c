@@ -186,33 +186,47 @@ static bool read_ecc(void *state, struct reading *out)
     return read_errors(state, NVML_ECC_UNCORRECTED, METRIC_ECC_UNCORRECTED, out) || corrected;
 }
 
-/* The costs were measured on an RTX 5090; scripts/gpu-check measures them on any card. */
-/* clang-format off */
-static const struct reader readers[] = {
-    {"nvmlDeviceGetMemoryInfo",         read_memory,      METRIC_BIT(MEM_USED) | METRIC_BIT(MEM_TOTAL), .cost = 50 * MICROSECOND},
-    {"Reading power",                   read_power,       METRIC_BIT(POWER),                            .cost = 3 * MICROSECOND},
-    {"nvmlDeviceGetClockInfo",          read_clocks,      METRIC_BIT(SM_CLOCK) | METRIC_BIT(MEM_CLOCK), .cost = 2 * MICROSECOND},
-    {"nvmlDeviceGetTemperature",        read_temperature, METRIC_BIT(TEMP),                             .cost = 50 * MICROSECOND},
-    {"nvmlDeviceGetPerformanceState",   read_pstate,      METRIC_BIT(PSTATE),                           .cost = 50 * MICROSECOND},
-    {"Reading the throttle reasons",    read_throttle,    METRIC_BIT(THROTTLE),                         .cost = 50 * MICROSECOND},
-    {"nvmlDeviceGetUtilizationRates",   read_utilisation, METRIC_BIT(UTIL) | METRIC_BIT(MEM_UTIL),      .cost = 650 * MICROSECOND},
-    {"Reading the energy counter",      read_energy,      METRIC_BIT(ENERGY),                           .cost = 2600 * MICROSECOND},
-    {"nvmlDeviceGetTotalEccErrors",     read_ecc,         METRIC_BIT(ECC_CORRECTED) | METRIC_BIT(ECC_UNCORRECTED), .cost = 2 * MILLISECOND},
-    {"nvmlDeviceGetEnforcedPowerLimit", read_power_limit, METRIC_BIT(POWER_LIMIT),                      .cost = 2 * MILLISECOND},
-    {"nvmlDeviceGetMaxClockInfo",       read_best_clock,  METRIC_BIT(SM_CLOCK_MAX),                     .cost = 2 * MILLISECOND},
-    {"Reading the memory temperature",  read_memory_temperature, METRIC_BIT(MEM_TEMP),                  .cost = 2 * MILLISECOND},
-    {"nvmlDeviceGetFanSpeed",           read_fan,         METRIC_BIT(FAN),                              .cost = 2 * MILLISECOND},
-};
-/* clang-format on */
+static struct reader memory_reader(void)
+{
+    return (struct reader){"nvmlDeviceGetMemoryInfo", read_memory,
+                           METRIC_SET(METRIC_MEM_USED, METRIC_MEM_TOTAL), .cost = 50 * MICROSECOND};
+}
 
+/* The costs were measured on an RTX 5090; scripts/gpu-check measures them on any card. */
 void nvml_add_gauges(struct nvml_gpu *gpu)
 {
+    const struct reader readers[] = {
+        memory_reader(),
+        {"Reading power", read_power, METRIC_SET(METRIC_POWER), .cost = 3 * MICROSECOND},
+        {"nvmlDeviceGetClockInfo", read_clocks, METRIC_SET(METRIC_SM_CLOCK, METRIC_MEM_CLOCK),
+         .cost = 2 * MICROSECOND},
+        {"nvmlDeviceGetTemperature", read_temperature, METRIC_SET(METRIC_TEMP),
+         .cost = 50 * MICROSECOND},
+        {"nvmlDeviceGetPerformanceState", read_pstate, METRIC_SET(METRIC_PSTATE),
+         .cost = 50 * MICROSECOND},
+        {"Reading the throttle reasons", read_throttle, METRIC_SET(METRIC_THROTTLE),
+         .cost = 50 * MICROSECOND},
+        {"nvmlDeviceGetUtilizationRates", read_utilisation,
+         METRIC_SET(METRIC_UTIL, METRIC_MEM_UTIL), .cost = 650 * MICROSECOND},
+        {"Reading the energy counter", read_energy, METRIC_SET(METRIC_ENERGY),
+         .cost = 2600 * MICROSECOND},
+        {"nvmlDeviceGetTotalEccErrors", read_ecc,
+         METRIC_SET(METRIC_ECC_CORRECTED, METRIC_ECC_UNCORRECTED), .cost = 2 * MILLISECOND},
+        {"nvmlDeviceGetEnforcedPowerLimit", read_power_limit, METRIC_SET(METRIC_POWER_LIMIT),
+         .cost = 2 * MILLISECOND},
+        {"nvmlDeviceGetMaxClockInfo", read_best_clock, METRIC_SET(METRIC_SM_CLOCK_MAX),
+         .cost = 2 * MILLISECOND},
+        {"Reading the memory temperature", read_memory_temperature, METRIC_SET(METRIC_MEM_TEMP),
+         .cost = 2 * MILLISECOND},
+        {"nvmlDeviceGetFanSpeed", read_fan, METRIC_SET(METRIC_FAN), .cost = 2 * MILLISECOND},
+    };
+
     gpu->registry->add_readers(gpu->registry, gpu->id, gpu, readers, LENGTH(readers));
 }
 
 void nvml_add_instance_gauges(struct nvml_gpu *instance)
 {
-    struct reader memory = readers[0];
+    struct reader memory = memory_reader();
     memory.period = SECOND;
     instance->registry->add_readers(instance->registry, instance->id, instance, &memory, 1);
 }

@@ -149,12 +149,12 @@ static bool read_nvlink_traffic(void *state, struct reading *out)
     return nvml_outcome(links->gpu, status);
 }
 
-#define PCIE_TRAFFIC (METRIC_BIT(PCIE_TX) | METRIC_BIT(PCIE_RX))
-#define NVLINK_TRAFFIC (METRIC_BIT(NVLINK_TX) | METRIC_BIT(NVLINK_RX))
+#define PCIE_TRAFFIC METRIC_SET(METRIC_PCIE_TX, METRIC_PCIE_RX)
+#define NVLINK_TRAFFIC METRIC_SET(METRIC_NVLINK_TX, METRIC_NVLINK_RX)
 
 static void add_traffic_readers(struct links *links)
 {
-    static const struct reader readers[] = {
+    const struct reader readers[] = {
         {"nvmlDeviceGetPcieThroughput", read_pcie_traffic, PCIE_TRAFFIC, .cost = 40 * MILLISECOND,
          .period = 2 * SECOND},
         {"Reading NVLink traffic", read_nvlink_traffic, NVLINK_TRAFFIC, .cost = 2 * MILLISECOND,
@@ -233,19 +233,18 @@ static bool open_gpm(struct links *links)
 
 void nvml_find_links(void *state)
 {
-    static const struct reader link_state[] = {
+    const struct reader link_state[] = {
         {"Reading the PCIe link", read_pcie_state,
-         METRIC_BIT(PCIE_GEN) | METRIC_BIT(PCIE_WIDTH) | METRIC_BIT(PCIE_GEN_MAX) |
-             METRIC_BIT(PCIE_WIDTH_MAX),
+         METRIC_SET(METRIC_PCIE_GEN, METRIC_PCIE_WIDTH, METRIC_PCIE_GEN_MAX, METRIC_PCIE_WIDTH_MAX),
          .cost = 2 * MILLISECOND},
-        {"nvmlDeviceGetNvLinkState", read_nvlink_state, METRIC_BIT(NVLINK_LINKS),
+        {"nvmlDeviceGetNvLinkState", read_nvlink_state, METRIC_SET(METRIC_NVLINK_LINKS),
          .cost = 2 * MILLISECOND},
     };
-    static const struct reader gpm = {"nvmlGpmSampleGet", read_gpm,
-                                      METRIC_BIT(SM_ACTIVE) | METRIC_BIT(SM_OCCUPANCY) |
-                                          METRIC_BIT(TENSOR_ACTIVE) | METRIC_BIT(DRAM_ACTIVE) |
-                                          PCIE_TRAFFIC | NVLINK_TRAFFIC,
-                                      .cost = 2 * MILLISECOND};
+    const struct reader gpm = {"nvmlGpmSampleGet", read_gpm,
+                               METRIC_SET(METRIC_SM_ACTIVE, METRIC_SM_OCCUPANCY,
+                                          METRIC_TENSOR_ACTIVE, METRIC_DRAM_ACTIVE, METRIC_PCIE_TX,
+                                          METRIC_PCIE_RX, METRIC_NVLINK_TX, METRIC_NVLINK_RX),
+                               .cost = 2 * MILLISECOND};
     struct nvml_gpu *gpu = state;
     struct links *links = memory_new(sizeof *links);
 

@@ -92,7 +92,7 @@ static void add_lister(struct nvml_gpu *gpu, enum process_list list, struct list
                        int64_t period)
 {
     struct lister *lister = memory_new(sizeof *lister);
-    struct reader reader = {"Listing processes", read_processes, 0, .cost = 2 * MILLISECOND,
+    struct reader reader = {"Listing processes", read_processes, .cost = 2 * MILLISECOND,
                             .period = period};
 
     *lister = (struct lister){.gpu = gpu, .list = list, .calls = calls};

@@ -30,7 +30,7 @@ static bool read_xids(void *state, struct reading *out)
 
 void nvml_find_xids(void *state)
 {
-    static const struct reader reader = {"nvmlEventSetWait", read_xids, 0, .cost = 2 * MILLISECOND,
+    static const struct reader reader = {"nvmlEventSetWait", read_xids, .cost = 2 * MILLISECOND,
                                          .period = 2 * SECOND};
     struct nvml_gpu *gpu = state;
     struct nvml_event_set *set;

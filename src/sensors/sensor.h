@@ -12,10 +12,10 @@ struct reader {
     const char *name; /* for the message if it hangs */
     /* Adds what it could read. Returns false if it is never worth calling again. */
     bool (*read)(void *state, struct reading *out);
-    uint64_t metrics; /* what it can read; none if it only tells the registry things */
-    int64_t cost;     /* how long a call can take on real hardware */
-    int64_t period;   /* the shortest useful one; 0 takes it from the metric table */
-    void *state;      /* NULL takes the state that add_readers() was given */
+    struct metric_set metrics; /* what it can read; none if it only tells the registry things */
+    int64_t cost;              /* how long a call can take on real hardware */
+    int64_t period;            /* the shortest useful one; 0 takes it from the metric table */
+    void *state;               /* NULL takes the state that add_readers() was given */
 };
 
 enum process_list { PROCESSES_COMPUTE, PROCESSES_GRAPHICS, PROCESSES_MPS };

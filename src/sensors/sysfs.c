@@ -128,17 +128,20 @@ int sysfs_open_channel(int hwmon, const char *kind, const char *label)
 
 void sysfs_gauges_add(struct sysfs_gauges *gauges, enum metric metric, int fd, double scale)
 {
-    uint64_t bit = metric_bit(metric);
+    bool present = metric_set_has(gauges->metrics, metric);
     bool awake = !isnan(sysfs_number(fd));
 
-    if (fd < 0 || (gauges->metrics & bit && !(gauges->dormant & bit && awake))) {
+    if (fd < 0 || (present && !(metric_set_has(gauges->dormant, metric) && awake))) {
         sysfs_close(fd);
         return;
     }
-    if (gauges->metrics & bit)
+    if (present)
         close(gauges->file[metric].fd);
-    gauges->metrics |= bit;
-    gauges->dormant = awake ? gauges->dormant & ~bit : gauges->dormant | bit;
+    metric_set_add(&gauges->metrics, metric);
+    if (awake)
+        metric_set_remove(&gauges->dormant, metric);
+    else
+        metric_set_add(&gauges->dormant, metric);
     gauges->file[metric].fd = fd;
     gauges->file[metric].scale = scale;
 }
@@ -147,10 +150,9 @@ bool sysfs_gauges_read(void *state, struct reading *out)
 {
     struct sysfs_gauges *gauges = state;
 
-    for (uint64_t left = gauges->metrics; left; left &= left - 1) {
-        enum metric metric = (enum metric)__builtin_ctzll(left);
+    FOR_EACH_METRIC(metric, gauges->metrics) {
         reading_put(out, metric,
                     sysfs_number(gauges->file[metric].fd) * gauges->file[metric].scale);
     }
-    return gauges->metrics != 0;
+    return !metric_set_is_empty(gauges->metrics);
 }

@@ -37,8 +37,8 @@ int sysfs_open_channel(int hwmon, const char *kind, const char *label);
 
 /* Files that hold one metric each. */
 struct sysfs_gauges {
-    uint64_t metrics;
-    uint64_t dormant; /* those whose file held no number when it was added */
+    struct metric_set metrics;
+    struct metric_set dormant; /* those whose file held no number when it was added */
     struct {
         int fd;
         double scale; /* from the file's unit to the metric's */

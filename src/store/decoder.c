@@ -33,7 +33,7 @@ static void define_metric(struct decoder *decoder, char *text)
         return;
     enum metric ours = metric_named(words[1]);
     decoder->metric[number].known = ours != METRIC_NONE && metric_table[ours].decimals == decimals;
-    decoder->metric[number].ours = (uint8_t)ours;
+    decoder->metric[number].ours = (uint16_t)ours;
 }
 
 static void deliver_fact(struct decoder *decoder, struct fact *fact)
@@ -96,6 +96,7 @@ static bool decode_table(struct decoder *decoder, struct cursor *in, uint64_t ba
 {
     struct samples samples;
     bool wanted[DECODER_MAX_METRICS];
+    struct metric_set seen = {0};
     uint64_t device = number_get(in);
     uint64_t flags = number_get(in);
     uint64_t rows = number_get(in);
@@ -105,12 +106,12 @@ static bool decode_table(struct decoder *decoder, struct cursor *in, uint64_t ba
         (decoder->rows += rows) > BLOCK_MAX_ROWS)
         return false;
     samples.width = 0;
-    for (uint64_t column = 0, seen = 0; column < width; column++) {
+    for (uint64_t column = 0; column < width; column++) {
         uint64_t theirs = number_get(in);
         wanted[column] = theirs < DECODER_MAX_METRICS && decoder->metric[theirs].known &&
-                         !(seen & metric_bit(decoder->metric[theirs].ours));
+                         !metric_set_has(seen, decoder->metric[theirs].ours);
         if (wanted[column]) {
-            seen |= metric_bit(decoder->metric[theirs].ours);
+            metric_set_add(&seen, decoder->metric[theirs].ours);
             samples.metric[samples.width++] = decoder->metric[theirs].ours;
         }
     }

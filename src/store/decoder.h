@@ -6,6 +6,7 @@
 #include "store/frame.h"
 
 enum { DECODER_MAX_METRICS = 1024 };
+_Static_assert((int)METRIC_COUNT <= DECODER_MAX_METRICS, "readers refuse a wider table");
 
 /* Zero it and set `sink`. */
 struct decoder {
@@ -18,7 +19,7 @@ struct decoder {
     size_t rows;               /* in this block */
     struct {
         bool known;
-        uint8_t ours;
+        uint16_t ours;
     } metric[DECODER_MAX_METRICS];
     ARRAY(int64_t) time;
     ARRAY(int64_t) value;

@@ -7,7 +7,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
     amdgpu_table_parse(bytes, size, &reading);
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-        fuzz_require(!(reading.known & metric_bit(metric)) || reading.value[metric] >= 0,
+        fuzz_require(!metric_set_has(reading.known, metric) || reading.value[metric] >= 0,
                      "no field is negative");
     return 0;
 }

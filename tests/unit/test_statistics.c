@@ -44,7 +44,7 @@ TEST(the_mean_is_the_trapezoid_mean_however_it_is_batched)
 TEST(thinning_keeps_every_extreme_and_a_long_gap)
 {
     for (int round = 0; round < 10; round++) {
-        struct timeline *timeline = timeline_new(METRIC_BIT(UTIL));
+        struct timeline *timeline = timeline_new(METRIC_SET(METRIC_UTIL));
         struct job job = {.interval = SECOND};
         struct device gpu = device_new(DEVICE_GPU, VENDOR_NVIDIA, 0);
         int64_t spike = random_below(COUNT), dip = (spike + 1 + random_below(COUNT - 1)) % COUNT;
