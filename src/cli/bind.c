@@ -51,6 +51,6 @@ int bind_main(int argc, char **argv)
     bool placed = placing_run(&placing);
     if (placing.dry_run)
         return !placed;
-    struct inheritance inheritance = command_block_signals();
-    command_exec(argv + optind, &inheritance);
+    struct signal_state inherited = command_block_signals();
+    command_exec(argv + optind, &inherited);
 }

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "record/watch.h"
+#include "record/live_sampler.h"
 #include "report/json.h"
 #include "report/text.h"
 
@@ -27,7 +27,7 @@ int check_main(int argc, char **argv)
     if (optind < argc)
         cli_usage_error("check takes no argument; for a recording, use analyze");
     summary->is_a_moment = true;
-    watch_stop(watch_start(SECOND / 10, SECOND / 2, &summary->sink));
+    live_sampler_stop(live_sampler_start(SECOND / 10, SECOND / 2, &summary->sink));
     summary_finish(summary);
     if (json)
         report_json(summary, &(struct json_options){.tariff = line.common.tariff}, &out);

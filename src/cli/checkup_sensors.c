@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/checkup.h"
 #include "model/device.h"
-#include "record/watch.h"
+#include "record/live_sampler.h"
 
 static void say_of_readings(const struct device_summary *gpu, const char *subject,
                             struct buffer *out)
@@ -67,7 +67,7 @@ void checkup_sensors(struct buffer *out)
     struct summary *summary = summary_new();
 
     summary->is_a_moment = true;
-    watch_stop(watch_start(SECOND / 10, SECOND, &summary->sink));
+    live_sampler_stop(live_sampler_start(SECOND / 10, SECOND, &summary->sink));
     summary_finish(summary);
     say_of_gpus(summary, out);
     FOR_EACH(note, summary->notes) {

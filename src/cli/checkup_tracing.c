@@ -146,7 +146,7 @@ static void check_mpi(struct buffer *said, struct buffer *out)
 
 bool checkup_tracing(struct buffer *out)
 {
-    struct injection opencl = {.parts = PROBE_OPENCL, .insisted = PROBE_OPENCL};
+    struct injection opencl = {.parts = PROBE_OPENCL, .requested = PROBE_OPENCL};
     struct buffer said = {0};
     char program[PATH_MAX], library[PATH_MAX];
     struct error error;

@@ -102,13 +102,13 @@ static void take_option(struct capture *capture, struct command_line *line, int 
 {
     struct injection *injection = &capture->injection;
 
-    capture->sampling.frugal &= option != 'i';
+    capture->sampling.low_overhead &= option != 'i';
     if (option == 'o')
         capture->output = optarg;
     else if (option == 'i')
         capture->sampling.interval = cli_interval("-i", optarg, SECOND);
     else if (option == 't')
-        injection->parts = (injection->insisted = parse_parts(optarg)) |
+        injection->parts = (injection->requested = parse_parts(optarg)) |
                            (injection->parts & (PROBE_NOTIFY | PROBE_ALL_CALLS));
     else if (option == OPTION_BIND)
         capture->bind = true;
@@ -154,7 +154,7 @@ int profile_main(int argc, char **argv)
 
     /* The energy fit needs to know when each reading was taken. */
     capture.sampling.interval = 5 * MILLISECOND;
-    capture.sampling.frugal = true;
+    capture.sampling.low_overhead = true;
     capture.injection.parts = PROBE_CUDA | PROBE_NVTX | PROBE_MPI | PROBE_OPENACC | PROBE_OPENCL;
     for (int option; (option = cli_next_option(&line)) != -1;)
         take_option(&capture, &line, option);
@@ -163,7 +163,7 @@ int profile_main(int argc, char **argv)
     check_trigger(&capture.injection);
     capture.command = argv + optind;
     /* A preloaded library enters every process, so it goes only where MPI is to be expected. */
-    if (!(capture.injection.insisted & PROBE_MPI) && !launch_has_ranks(capture.command))
+    if (!(capture.injection.requested & PROBE_MPI) && !launch_has_ranks(capture.command))
         capture.injection.parts &= ~(unsigned)PROBE_MPI;
     capture.common = line.common;
     return capture_run(&capture);

@@ -14,7 +14,7 @@ bool viewing_open(struct viewing *viewing, char *const *paths, size_t count,
 
     *viewing = (struct viewing){.window = window_new(MAX(interval, SHORTEST_INTERVAL))};
     if (count == 0)
-        viewing->watch = watch_start(viewing->window->interval, 0, &viewing->window->sink);
+        viewing->watch = live_sampler_start(viewing->window->interval, 0, &viewing->window->sink);
     else if (!(viewing->following = following_start(paths, count, options, viewing->window, error)))
         return false;
     viewing_update(viewing);
@@ -27,7 +27,7 @@ void viewing_update(void *state)
 
     viewing->window->now = clock_now();
     if (viewing->watch)
-        watch_drain(viewing->watch);
+        live_sampler_drain(viewing->watch);
     else
         following_update(viewing->following);
     review_window(viewing->window);

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "cli/following.h"
-#include "record/watch.h"
+#include "record/live_sampler.h"
 
 struct viewing {
     struct window *window;
-    struct watch *watch;
+    struct live_sampler *watch;
     struct following *following;
 };
 

@@ -38,7 +38,7 @@ struct client {
 };
 
 struct collector {
-    struct transcript_office office;
+    struct decoder_context context;
     const struct injection *injection;
     struct sampler *sampler;
     int rank;
@@ -48,12 +48,12 @@ struct collector {
     bool overrun;
 };
 
-static int find_gpu(struct transcript_office *office, const struct device *gpu)
+static int find_gpu(struct decoder_context *context, const struct device *gpu)
 {
-    struct collector *collector = (struct collector *)office;
+    struct collector *collector = (struct collector *)context;
     int id = sampler_find_gpu(collector->sampler, gpu);
 
-    sampler_drain(collector->sampler, office->batch.sink);
+    sampler_drain(collector->sampler, context->batch.sink);
     return id;
 }
 
@@ -63,9 +63,9 @@ struct collector *collector_new(const struct injection *injection, int rank,
     struct collector *collector = memory_new(sizeof *collector);
     struct rlimit files;
 
-    *collector = (struct collector){.office = {.batch.sink = sink,
-                                               .ticks = ticks_start(injection->cycles),
-                                               .find_gpu = find_gpu},
+    *collector = (struct collector){.context = {.batch.sink = sink,
+                                                .ticks = ticks_start(injection->cycles),
+                                                .find_gpu = find_gpu},
                                     .injection = injection,
                                     .sampler = sampler,
                                     .rank = rank,
@@ -86,9 +86,9 @@ void collector_begin(struct collector *collector, int64_t began)
 {
     int listener = collector->injection->listener;
 
-    collector->office.began = began;
-    collector->office.from = injection_from(collector->injection, began);
-    collector->office.until = injection_until(collector->injection, began);
+    collector->context.began = began;
+    collector->context.from = injection_from(collector->injection, began);
+    collector->context.until = injection_until(collector->injection, began);
     if (listener < 0)
         return;
     collector->epoll = epoll_create1(EPOLL_CLOEXEC);
@@ -143,10 +143,10 @@ static void add_client(struct collector *collector, struct caller caller,
     struct client client = {.pid = pid, .image = hello->image};
 
     client.region = memfd < 0 ? NULL
-                              : region_new(&collector->office, memfd, caller.shown, hello->text,
+                              : region_new(&collector->context, memfd, caller.shown, hello->text,
                                            collector->rank);
     if (!client.region) {
-        sink_note(collector->office.batch.sink, "probe-no-memory",
+        sink_note(collector->context.batch.sink, "probe-no-memory",
                   "%.60s is not traced: there is no memory or descriptor for the probe's buffers. "
                   "See ulimit -v, -f and -n.",
                   hello->text);
@@ -210,7 +210,7 @@ static void answer(struct collector *collector, int connection)
 }
 
 /* A probe that finds the socket's queue full does not wait, and has no way to tell us. */
-static void answer_callers(struct collector *collector)
+static void accept_probes(struct collector *collector)
 {
     for (int answered = 0; answered <= collector->injection->backlog; answered++) {
         int connection = accept4(collector->injection->listener, NULL, NULL, SOCK_CLOEXEC);
@@ -219,17 +219,17 @@ static void answer_callers(struct collector *collector)
         answer(collector, connection);
     }
     if (!collector->overrun)
-        sink_note(collector->office.batch.sink, "processes-missed",
+        sink_note(collector->context.batch.sink, "processes-missed",
                   "Over %d processes were waiting for the recorder at once. Any that began then "
                   "are not traced, and their events are not counted as lost.",
                   collector->injection->backlog);
     collector->overrun = true;
 }
 
-static void take_item(struct collector *collector, int64_t tag)
+static void handle_one(struct collector *collector, int64_t tag)
 {
     if (tag == -collector->injection->listener) {
-        answer_callers(collector);
+        accept_probes(collector);
     } else if (tag < 0) {
         answer(collector, (int)-tag);
     } else {
@@ -241,21 +241,21 @@ static void take_item(struct collector *collector, int64_t tag)
 }
 
 /* Returns whether there may be more. */
-static bool take_news(struct collector *collector)
+static bool handle_ready(struct collector *collector)
 {
-    struct epoll_event news[64];
-    int count = collector->epoll < 0 ? 0 : epoll_wait(collector->epoll, news, LENGTH(news), 0);
+    struct epoll_event ready[64];
+    int count = collector->epoll < 0 ? 0 : epoll_wait(collector->epoll, ready, LENGTH(ready), 0);
 
     for (int i = 0; i < count; i++)
-        take_item(collector, (int64_t)news[i].data.u64);
-    return count == LENGTH(news);
+        handle_one(collector, (int64_t)ready[i].data.u64);
+    return count == LENGTH(ready);
 }
 
 static void announce(struct collector *collector)
 {
     FOR_EACH(client, collector->clients)
         region_announce(client->region);
-    collector->announced_at = collector->office.written;
+    collector->announced_at = collector->context.written;
 }
 
 static enum region_pace drain(struct collector *collector)
@@ -264,11 +264,11 @@ static enum region_pace drain(struct collector *collector)
     size_t kept = 0;
 
     if (collector->clients.count > 0)
-        ticks_calibrate(&collector->office.ticks);
+        ticks_calibrate(&collector->context.ticks);
     FOR_EACH(client, collector->clients) {
         if (client->pidfd < 0 && client->pid && kill(client->pid, 0) != 0 && errno == ESRCH)
             end_client(collector, client);
-        collector->office.now = clock_now();
+        collector->context.now = clock_now();
         enum region_pace pace = region_drain(client->region);
         fastest = MAX(fastest, pace);
         if (client->ended && (pace != REGION_BEHIND || ++client->last_turns > LAST_TURNS_MAX))
@@ -277,14 +277,14 @@ static enum region_pace drain(struct collector *collector)
             collector->clients.at[kept++] = *client;
     }
     collector->clients.count = kept;
-    if (collector->office.written - collector->announced_at > ANNOUNCE_EVERY)
+    if (collector->context.written - collector->announced_at > ANNOUNCE_EVERY)
         announce(collector);
     return fastest;
 }
 
 int64_t collector_work(struct collector *collector)
 {
-    take_news(collector);
+    handle_ready(collector);
     enum region_pace pace = drain(collector);
     if (collector->clients.count == 0)
         return TIME_MAX;
@@ -294,9 +294,9 @@ int64_t collector_work(struct collector *collector)
 void collector_flush(struct collector *collector)
 {
     announce(collector);
-    batch_deliver(&collector->office.batch);
-    sink_loss(collector->office.batch.sink, (struct loss){.events = collector->office.lost});
-    collector->office.lost = 0;
+    batch_deliver(&collector->context.batch);
+    sink_loss(collector->context.batch.sink, (struct loss){.events = collector->context.lost});
+    collector->context.lost = 0;
 }
 
 /* A short job may end before its own loader has been seen. */
@@ -314,13 +314,13 @@ static void check_opencl_loader(struct sink *sink)
 void collector_finish(struct collector *collector)
 {
     /* Processes that outlive the job may go on calling, but only those that have called count. */
-    while (take_news(collector))
+    while (handle_ready(collector))
         continue;
     FOR_EACH(client, collector->clients)
         end_client(collector, client);
     while (collector->clients.count > 0)
         drain(collector);
-    if (collector->office.written == 0 && collector->injection->parts & PROBE_OPENCL)
-        check_opencl_loader(collector->office.batch.sink);
+    if (collector->context.written == 0 && collector->injection->parts & PROBE_OPENCL)
+        check_opencl_loader(collector->context.batch.sink);
     collector_flush(collector);
 }

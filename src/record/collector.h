@@ -1,5 +1,6 @@
-/* The live producer of events: it answers the probes in the job's processes, and drains their
- * memory for as long as each process lives. It all happens on the recorder's main thread. */
+/* Collects the job's events. It accepts a connection from the probe in each of the job's processes,
+ * and drains that probe's shared memory for as long as the process lives. All of it runs on the
+ * recorder's main thread. */
 #pragma once
 
 #include "record/injection.h"
@@ -10,17 +11,17 @@ struct collector;
 struct collector *collector_new(const struct injection *injection, int rank,
                                 struct sampler *sampler, struct sink *sink);
 
-/* The job has begun, and the sink knows of it. Probes wait until then. */
+/* Starts accepting probes, which queue until then. The sink must already have the job's start. */
 void collector_begin(struct collector *collector, int64_t began);
 
-/* Readable when there is something to do sooner than collector_work() said; or -1. */
+/* A descriptor that becomes readable when a probe connects or its process ends; or -1. */
 int collector_descriptor(const struct collector *collector);
 
-/* Returns when it should next be called. */
+/* Accepts new probes and drains each one a little. Returns the time at which to call it again. */
 int64_t collector_work(struct collector *collector);
 
 /* Gives the sink all the events so far. */
 void collector_flush(struct collector *collector);
 
-/* The job has ended. Gives the sink all that is left. */
+/* Drains every probe to its end, and flushes. Call it when the job has ended. */
 void collector_finish(struct collector *collector);

@@ -14,16 +14,16 @@
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
 
-struct inheritance command_block_signals(void)
+struct signal_state command_block_signals(void)
 {
-    struct inheritance inheritance;
+    struct signal_state inherited;
     sigset_t all;
 
     sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &inheritance.mask);
+    sigprocmask(SIG_SETMASK, &all, &inherited.mask);
     /* With SIGCHLD ignored, the job's exit status would be thrown away. */
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance.child_action);
-    return inheritance;
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited.child_action);
+    return inherited;
 }
 
 static void exec_through(const char *shell, const char *script, char *const *arguments)
@@ -54,12 +54,12 @@ static void exec_script(char *const *command)
     buffer_free(&path);
 }
 
-void command_exec(char *const *command, const struct inheritance *inheritance)
+void command_exec(char *const *command, const struct signal_state *inherited)
 {
     struct buffer name = {0};
 
-    sigaction(SIGCHLD, &inheritance->child_action, NULL);
-    sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
+    sigaction(SIGCHLD, &inherited->child_action, NULL);
+    sigprocmask(SIG_SETMASK, &inherited->mask, NULL);
     if (text_has_extension(command[0], ".sh") && access(command[0], R_OK) == 0)
         exec_script(command);
     else

@@ -7,19 +7,19 @@
 #include <sys/stat.h>
 
 /* The part of the signal state that the supervisor changes for itself. */
-struct inheritance {
+struct signal_state {
     sigset_t mask;
     struct sigaction child_action;
 };
 
-/* Blocks every signal, and returns how things were. */
-struct inheritance command_block_signals(void);
+/* Blocks every signal, and returns the earlier state for command_exec() to restore. */
+struct signal_state command_block_signals(void);
 
-/* Becomes the command. One that cannot be run says why and exits with 126 or 127. A `.sh` file goes
- * through bash if it cannot be run by itself. */
-_Noreturn void command_exec(char *const *command, const struct inheritance *inheritance);
+/* Replaces this process with the command. If that fails, it prints why and exits with 126 or 127. A
+ * `.sh` file goes through bash if it cannot be run by itself. */
+_Noreturn void command_exec(char *const *command, const struct signal_state *inherited);
 
-/* Tells which files are a command's. It is made before the recorder lets go of the streams. */
+/* What is needed to recognise a command's files. Make it while its standard streams are open. */
 struct command_files {
     char *const *words; /* NULL without a command */
     struct stat streams[3];
@@ -34,5 +34,5 @@ bool command_files_include(const struct command_files *files, const char *path);
 /* The exit status that a shell gives for what wait() reported. */
 int command_exit_status(int wait_status);
 
-/* Whether a job that ended so, after so long, was a command that could not be run. */
+/* Whether this exit status, after this duration, means that the command could not be started. */
 bool command_never_ran(int exit_status, int64_t duration);

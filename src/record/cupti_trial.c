@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 
-enum { ANSWER_FD = 3, PATIENCE_SECONDS = 30 };
+enum { ANSWER_FD = 3, TIMEOUT_SECONDS = 30 };
 
 void cupti_trial_start(int connection, const char *path)
 {
@@ -34,7 +34,7 @@ int cupti_trial_main(const char *path)
     prctl(PR_SET_DUMPABLE, 0);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    alarm(PATIENCE_SECONDS);
+    alarm(TIMEOUT_SECONDS);
     void *library = dlopen(path, RTLD_LAZY);
     if (library && (*(void **)&get_version = dlsym(library, "cuptiGetVersion")))
         get_version(&version);

@@ -1,10 +1,12 @@
-/* Loads a CUPTI library in a process that can afford to crash, before the job does. */
+/* Tries a CUPTI library in a throwaway process before the job loads it, in case loading it crashes.
+ */
 #pragma once
 
 /* The first argument with which gpuwhy runs itself for this. */
 #define CUPTI_TRIAL_ARGUMENT "--try-cupti"
 
-/* The trial answers the probe on `connection` by itself. Nobody waits for it. */
+/* Starts that process and returns. It writes the library's version, or 0, to the probe on
+ * `connection`. */
 void cupti_trial_start(int connection, const char *path);
 
 int cupti_trial_main(const char *path);

@@ -41,7 +41,7 @@ static void close_socket(int *fd)
 
 struct election election_join(uint64_t group, int64_t start)
 {
-    struct election election = {.start = start, .listener = new_socket(), .senior = -1};
+    struct election election = {.start = start, .listener = new_socket(), .predecessor = -1};
 
     /* /proc shows an abstract name after an '@'. */
     TEXT_FORMAT(election.prefix, "@gpuwhy-%u-%016" PRIx64 "-", geteuid(), group);
@@ -89,18 +89,19 @@ bool election_leads(struct election *election)
     enum { TRIES_MAX = 64 };
     int64_t start = election->start;
 
-    if (election->senior >= 0 && poll(&(struct pollfd){election->senior, POLLIN, 0}, 1, 0) == 0)
+    if (election->predecessor >= 0 &&
+        poll(&(struct pollfd){election->predecessor, POLLIN, 0}, 1, 0) == 0)
         return false;
-    close_socket(&election->senior);
-    for (int tries = 0; tries < TRIES_MAX && election->senior < 0 &&
+    close_socket(&election->predecessor);
+    for (int tries = 0; tries < TRIES_MAX && election->predecessor < 0 &&
                         (start = find_start_before(election, start)) > 0;
          tries++)
-        election->senior = connect_to(election, start);
-    return election->senior < 0;
+        election->predecessor = connect_to(election, start);
+    return election->predecessor < 0;
 }
 
 void election_leave(struct election *election)
 {
     close_socket(&election->listener);
-    close_socket(&election->senior);
+    close_socket(&election->predecessor);
 }

@@ -119,7 +119,7 @@ bool injection_open(struct injection *injection, struct error *error)
 bool injection_yield(struct injection *injection, struct error *error)
 {
 #ifndef GPUWHY_OPENCL
-    bool asked = injection->parts & injection->insisted & PROBE_OPENCL;
+    bool asked = injection->parts & injection->requested & PROBE_OPENCL;
     injection->parts &= ~(unsigned)PROBE_OPENCL;
     if (asked)
         return FAIL(error, "opencl is not traced: this gpuwhy was built without OpenCL's headers");

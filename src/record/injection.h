@@ -1,22 +1,23 @@
-/* Getting the probe into the job: the socket that it calls, and the variables that load it. */
+/* Injects the probe into the job: the environment variables that load it, and the socket on which
+ * it connects to the recorder. */
 #pragma once
 
 #include "base/buffer.h"
 #include "probe/layout.h"
 
 struct injection {
-    unsigned parts;    /* of enum probe_part; 0 for no probe */
-    unsigned insisted; /* those that the user named */
-    int64_t delay;     /* from the job's start */
-    int64_t duration;  /* after that; 0 for no limit */
+    unsigned parts;     /* of enum probe_part; 0 for no probe */
+    unsigned requested; /* the parts that the user named in --trace */
+    int64_t delay;      /* from the job's start until tracing begins */
+    int64_t duration;   /* of tracing; 0 for no limit */
     enum probe_trigger trigger;
-    const char *range;
+    const char *range; /* the NVTX range that triggers tracing, or NULL */
 
     /* injection_open() sets these. */
     int listener;
-    int backlog; /* the listener queues one caller more than this */
+    int backlog; /* the listener queues one connection more than this */
     char socket[48];
-    bool cycles;
+    bool cycles;          /* the probe's times come from the CPU's cycle counter */
     struct buffer folder; /* of the probe's libraries */
 };
 
@@ -24,10 +25,12 @@ struct injection {
 unsigned injection_part_named(const char *name);
 void injection_list_parts(unsigned parts, struct buffer *out);
 
-/* On failure there are no parts left, and the job can run without them. */
+/* Finds the libraries and opens the socket. On failure it clears `parts`, so the job runs untraced.
+ */
 bool injection_open(struct injection *injection, struct error *error);
 
-/* Gives up any part whose variable is another tool's. Fails, naming one, if it did. */
+/* Drops a part whose environment variable another tool has set, and fails with a message that names
+ * it. Call it until it succeeds. */
 bool injection_yield(struct injection *injection, struct error *error);
 
 /* Sets this process's environment for a job that begins at this time. */

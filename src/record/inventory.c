@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "sensors/sensor.h"
 
-#define PATIENCE (10 * SECOND)
+#define TIMEOUT (10 * SECOND)
 
 /* From the child to the parent. */
 struct message {
@@ -25,26 +25,26 @@ struct message {
 
 _Static_assert(sizeof(struct message) <= PIPE_BUF, "a pipe must take it in one piece");
 
-struct clerk {
+struct child {
     struct registry registry;
     int pipe;
     int count;
 };
 
-static void send_message(const struct clerk *clerk, const struct message *message)
+static void send_message(const struct child *child, const struct message *message)
 {
-    file_write(clerk->pipe, message, sizeof *message);
+    file_write(child->pipe, message, sizeof *message);
 }
 
 static int add_device(struct registry *registry, const struct device *found)
 {
-    struct clerk *clerk = (struct clerk *)registry;
+    struct child *child = (struct child *)registry;
     struct message message = {MESSAGE_DEVICE, .device = *found};
 
     if (found->kind != DEVICE_GPU && found->kind != DEVICE_MIG)
         return -1;
-    message.device.id = clerk->count++;
-    send_message(clerk, &message);
+    message.device.id = child->count++;
+    send_message(child, &message);
     return message.device.id;
 }
 
@@ -60,7 +60,7 @@ static void discover_now(struct registry *registry, const char *name, void (*fin
     struct message message = {.kind = MESSAGE_STEP};
 
     TEXT_COPY(message.step, name);
-    send_message((struct clerk *)registry, &message);
+    send_message((struct child *)registry, &message);
     find(state);
 }
 
@@ -77,7 +77,7 @@ static void skip_note(struct registry *registry, int device, const char *code, c
 
 static _Noreturn void run_child(int pipe, bool with_links)
 {
-    struct clerk clerk = {
+    struct child child = {
         .registry = {.add_device = add_device,
                      .add_readers = skip_readers,
                      .discover = discover_now,
@@ -88,8 +88,8 @@ static _Noreturn void run_child(int pipe, bool with_links)
     };
 
     file_close_inherited(&pipe, 1);
-    sensors_start(&clerk.registry);
-    send_message(&clerk, &(struct message){.kind = MESSAGE_DONE});
+    sensors_start(&child.registry);
+    send_message(&child, &(struct message){.kind = MESSAGE_DONE});
     _exit(0);
 }
 
@@ -104,9 +104,9 @@ static bool is_readable_by(int fd, int64_t deadline)
 }
 
 /* A child that is stuck in a driver may outlive SIGKILL, so it is not waited for. */
-static bool hear_child(pid_t child, int pipe, struct inventory *inventory, struct error *error)
+static bool read_from_child(pid_t child, int pipe, struct inventory *inventory, struct error *error)
 {
-    int64_t deadline = clock_now() + PATIENCE;
+    int64_t deadline = clock_now() + TIMEOUT;
     struct message message, last = {.step = "Starting"};
     int status = 0;
 
@@ -115,7 +115,7 @@ static bool hear_child(pid_t child, int pipe, struct inventory *inventory, struc
             kill(child, SIGKILL);
             waitpid(child, NULL, WNOHANG);
             return FAIL(error, "the search for GPUs hung for %.0f s at \"%s\"",
-                        clock_seconds(PATIENCE), last.step);
+                        clock_seconds(TIMEOUT), last.step);
         }
         if (read(pipe, &message, sizeof message) != sizeof message) {
             waitpid(child, &status, 0);
@@ -144,7 +144,7 @@ bool inventory_take(struct inventory *inventory, bool with_links, struct error *
     if (child < 0)
         error_set(error, "the search for GPUs cannot start: %s", strerror(errno));
     close(ends[1]);
-    bool complete = child > 0 && hear_child(child, ends[0], inventory, error);
+    bool complete = child > 0 && read_from_child(child, ends[0], inventory, error);
     close(ends[0]);
     return complete;
 }

@@ -10,10 +10,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A zeroed one is ready. */
+/* The state between readings. Zero it before the first. */
 struct job_memory {
-    int64_t paid_until; /* when the budget will have covered the walks so far */
-    bool estimated;     /* some result has rested on the estimate */
+    int64_t paid_until; /* when the CPU budget allows PSS to be read again */
+    bool estimated;     /* some result so far was an estimate */
 };
 
 /* In bytes. UNKNOWN if the budget is spent, or if the processes gave up much memory meanwhile. */

@@ -191,7 +191,7 @@ static void keep_row(struct lanes *lanes, struct group *group, int64_t time,
 
 static void plan_round(struct lanes *lanes, struct group *group, int64_t began)
 {
-    if (lanes->schedule.frugal)
+    if (lanes->schedule.low_overhead)
         group->cost = MIN(clock_now() - began, 2 * group->cost + MICROSECOND);
     int64_t period = schedule_afford(&lanes->schedule, group->period, group->cost);
     if (group->filling.samples.ticks && !group->standby && group->last_round && began > group->due)
@@ -304,12 +304,12 @@ static void *run_lane(void *state)
     return NULL;
 }
 
-struct lanes *lanes_new(int64_t interval, bool frugal, int64_t patience, int wake)
+struct lanes *lanes_new(int64_t interval, bool low_overhead, int64_t patience, int wake)
 {
     struct lanes *lanes = memory_new(sizeof *lanes);
 
     pthread_mutex_init(&lanes->mutex, NULL);
-    lanes->schedule = (struct schedule){clock_now(), interval, frugal};
+    lanes->schedule = (struct schedule){clock_now(), interval, low_overhead};
     lanes->wake = wake;
     lanes->awaited = true;
     init_lane(lanes, &lanes->shared[LANE_TICK], TICK_PATIENCE);

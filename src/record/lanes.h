@@ -21,7 +21,7 @@ struct lanes;
 
 /* Ticks fall on multiples of `interval` from now. Discovery is overdue after `patience`. `wake` is
  * an eventfd that is written when lanes_settled() may have become true. */
-struct lanes *lanes_new(int64_t interval, bool frugal, int64_t patience, int wake);
+struct lanes *lanes_new(int64_t interval, bool low_overhead, int64_t patience, int wake);
 
 void lanes_add(struct lanes *lanes, int device, void *state, const struct reader *readers,
                size_t count);

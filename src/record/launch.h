@@ -1,4 +1,5 @@
-/* What the environment says about the job that we are part of, and the file names that follow. */
+/* Describes the job from its launcher's and scheduler's environment variables, and names its
+ * output. */
 #pragma once
 
 #include "base/buffer.h"
@@ -10,7 +11,7 @@ struct job launch_describe(enum job_mode mode, char *const *command);
 /* Whether we are a rank, or the command is a launcher that starts some. */
 bool launch_has_ranks(char *const *command);
 
-/* Whether the command's own program is one that starts ranks. */
+/* The kind of launcher that the command's program is, such as mpirun or torchrun. */
 enum launcher { LAUNCHER_NONE, LAUNCHER_MPI, LAUNCHER_TORCH };
 enum launcher launch_kind(char *const *command);
 

@@ -12,7 +12,7 @@
 #include "base/text.h"
 
 /* For reading too, so that a deleted file can be copied. */
-enum { NEW_FILE = O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, RIVALS_MAX = 1000 };
+enum { NEW_FILE = O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, ATTEMPTS_MAX = 1000 };
 
 /* Changes `path` to the name that it took. */
 static int create_under_free_name(char path[PATH_MAX], mode_t mode)
@@ -38,7 +38,7 @@ static int create_in_place_of(const char *path, const struct output_file_options
     int fd = -1;
 
     errno = EEXIST;
-    for (int rival = 0; fd < 0 && errno == EEXIST && rival < RIVALS_MAX; rival++) {
+    for (int attempt = 0; fd < 0 && errno == EEXIST && attempt < ATTEMPTS_MAX; attempt++) {
         bool exists = stat(path, &earlier) == 0;
         mode &= exists ? path_mode_limit(path, &earlier) : mode;
         if (exists && (S_ISDIR(earlier.st_mode) ||

@@ -6,6 +6,7 @@
 #include "base/output.h"
 #include "record/command.h"
 
+/* What to do if a file has the wanted name already. */
 enum name_clash {
     CLASH_MOVES_ASIDE, /* the earlier file becomes NAME.~N~ */
     CLASH_REPLACES,
@@ -14,18 +15,18 @@ enum name_clash {
 
 struct output_file_options {
     enum name_clash clash;
-    const struct command_files *job; /* none of them may be touched */
-    int ranks;                       /* how many recorders write beside each other */
+    const struct command_files *job; /* the job's own files, which are never replaced or moved */
+    int ranks;                       /* how many recorders share the disk's free space */
     struct buffer *warnings;         /* gets a line for each thing that the user should know */
 };
 
 struct output_file {
-    struct output output; /* its `path` is the file's present name */
+    struct output output; /* its `path` is the file's current name */
     struct output_file_options options;
     char absolute[PATH_MAX]; /* empty for a stream */
 };
 
-/* Makes the folder too. A failure is kept in `output`. */
+/* Creates the file and its folder, or opens a stream. A failure is kept in `output`. */
 void output_file_open(struct output_file *file, const char *path,
                       const struct output_file_options *options);
 
@@ -33,6 +34,6 @@ void output_file_open(struct output_file *file, const char *path,
  * only once `job_ended`, since the job may be about to make it. */
 void output_file_keep(struct output_file *file, bool job_ended);
 
-/* For a closed file. It keeps its name if the new one cannot be had. */
+/* These are for a closed file. If the new name cannot be taken, the file keeps its old one. */
 void output_file_rename(struct output_file *file, const char *path, enum name_clash clash);
 void output_file_remove(const struct output_file *file);

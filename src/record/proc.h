@@ -25,7 +25,7 @@ struct proc_memory {
 
 bool proc_status(int pid, struct proc_status *status);
 
-/* The same, with the CPU time of its other threads left out. */
+/* Like proc_status(), with only the main thread's CPU time. */
 bool proc_main_thread_status(int pid, struct proc_status *status);
 
 /* Fails for a process that has no memory left, as one that is ending. */
@@ -38,11 +38,11 @@ int64_t proc_proportional_size(int pid);
  * reading them waits on a lock that a process stuck in the driver holds. */
 void proc_name(int pid, char *name, size_t size);
 
-/* Replaces `out` with one of its files, and a NUL. It is empty if that cannot be read. */
+/* Replaces `out` with the content of /proc/PID/FILE and a NUL. It is empty on failure. */
 void proc_read(int pid, const char *file, struct buffer *out);
 
-/* Whether a pid that a driver gave is not that process here. A driver gives the host's pids, which
- * in a container may be nobody's, or by chance another's. */
+/* Whether a pid from a driver belongs to another pid namespace. Drivers give the host's pids, which
+ * inside a container name no process, or by chance the wrong one. */
 bool proc_is_foreign(int pid);
 
 /* The process that a thread belongs to, or 0. */
@@ -51,7 +51,7 @@ int proc_thread_group(int thread);
 /* The inode that names this process's pid namespace, or 0. */
 uint64_t proc_pid_namespace(void);
 
-/* -1 if it is unknown. */
+/* The id of its user, or -1. */
 int proc_uid(int pid);
 
 /* The Slurm job that its cgroup names, or else its slurmstepd or its environment; or -1. */

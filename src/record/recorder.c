@@ -18,7 +18,7 @@
 #include "record/channel.h"
 #include "record/collector.h"
 #include "record/election.h"
-#include "record/strangers.h"
+#include "record/process_filter.h"
 
 #define LAST_ROUND_LIMIT SECOND
 /* A rank that started earlier may take this much longer to be ready. */
@@ -30,13 +30,13 @@ struct recorder {
     struct sink filter; /* passes everything on, and warns of what cannot wait for the report */
     struct redactor redactor;
     struct sink *sink; /* the validator, which feeds the redactor */
-    struct strangers strangers;
+    struct process_filter other_processes;
     const struct recording *recording;
     struct job job;
     bool job_changed;
     int channel;
     int wake;
-    struct family *family;
+    struct process_tree *tree;
     struct sampler *sampler;
     struct lanes *lanes;
     struct collector *collector;
@@ -64,7 +64,7 @@ static void filter_fact(struct sink *sink, const struct fact *fact)
         warn(recorder, fact->note.text);
         names_add(&recorder->warned, code);
     }
-    strangers_filter(&recorder->strangers, fact, recorder->sink);
+    process_filter_apply(&recorder->other_processes, fact, recorder->sink);
 }
 
 static void filter_samples(struct sink *sink, const struct samples *samples)
@@ -119,7 +119,7 @@ static void join_election(struct recorder *recorder)
 
 static void drain(struct recorder *recorder)
 {
-    const char *launcher = recorder->family ? family_launcher(recorder->family) : "";
+    const char *launcher = recorder->tree ? process_tree_launcher(recorder->tree) : "";
 
     if (recorder->job_changed || !text_equal(launcher, recorder->job.launcher)) {
         TEXT_COPY(recorder->job.launcher, launcher);
@@ -170,7 +170,7 @@ static void take_message(struct recorder *recorder, const struct message *messag
     if (message->kind == MESSAGE_STARTED) {
         job->pid = message->value;
         job->command_start = message->time;
-        family_begin(recorder->family, job->pid);
+        process_tree_begin(recorder->tree, job->pid);
         recorder->job_changed = true;
         drain(recorder);
         collector_begin(recorder->collector, message->time);
@@ -190,7 +190,7 @@ static bool await(struct recorder *recorder, int channel, int64_t deadline)
     struct pollfd watched[] = {{channel, POLLIN, 0},
                                {recorder->wake, POLLIN, 0},
                                {probes, POLLIN, 0},
-                               {recorder->election.senior, POLLIN, 0}};
+                               {recorder->election.predecessor, POLLIN, 0}};
     eventfd_t count;
 
     poll(watched, LENGTH(watched), clock_poll_timeout(deadline));
@@ -334,7 +334,7 @@ void recorder_main(const struct recording *recording, int supervisor, int channe
         .job = recording->job,
         .job_changed = true,
         .channel = channel,
-        .election = {.listener = -1, .senior = -1},
+        .election = {.listener = -1, .predecessor = -1},
     };
     recorder.redactor = redactor_new(recording->destination->open(recording->destination));
     recorder.sink = validator_new(&recorder.redactor.sink);
@@ -342,10 +342,10 @@ void recorder_main(const struct recording *recording, int supervisor, int channe
 
     recorder.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (recording->command)
-        recorder.family = family_new(supervisor, recording->command[0],
-                                     recording->injection.parts & PROBE_OPENCL);
+        recorder.tree = process_tree_new(supervisor, recording->command[0],
+                                         recording->injection.parts & PROBE_OPENCL);
     recorder.sampler =
-        sampler_start(&recording->sampling, recording->job.host, recorder.family, recorder.wake);
+        sampler_start(&recording->sampling, recording->job.host, recorder.tree, recorder.wake);
     if (!*recorder.job.user)
         name_the_user(&recorder.job);
     recorder.lanes = sampler_lanes(recorder.sampler);

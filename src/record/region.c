@@ -10,22 +10,22 @@
 enum { CHUNKS_PER_TURN = 4 };
 
 struct chain {
-    struct transcript_thread *thread;
+    struct decoder_thread *thread;
     uint32_t chunk;
     uint32_t read; /* words */
 };
 
 struct region {
-    struct transcript_office *office;
+    struct decoder_context *context;
     struct probe_header *header;
     uint32_t chunks;
     int rank;
-    struct transcript *transcript;
+    struct probe_decoder *decoder;
     ARRAY(struct chain) chains;
     uint64_t dropped, crowded_out, spoilt; /* as last reported */
 };
 
-struct region *region_new(struct transcript_office *office, int memfd, int pid, const char *name,
+struct region *region_new(struct decoder_context *context, int memfd, int pid, const char *name,
                           int rank)
 {
     struct stat status;
@@ -41,8 +41,8 @@ struct region *region_new(struct transcript_office *office, int memfd, int pid, 
         return NULL;
 
     struct region *region = memory_new(sizeof *region);
-    *region = (struct region){office, header, chunks, rank,
-                              .transcript = transcript_new(office, header, pid, name)};
+    *region = (struct region){context, header, chunks, rank,
+                              .decoder = probe_decoder_new(context, header, pid, name)};
     return region;
 }
 
@@ -66,7 +66,7 @@ static void recycle(struct region *region, uint32_t number)
     while (!atomic_compare_exchange_weak(&header->free, &top, ((top >> 32) + 1) << 32 | number));
 }
 
-static void greet_newcomers(struct region *region)
+static void add_new_threads(struct region *region)
 {
     uint32_t number =
         region->header->newcomers ? atomic_exchange(&region->header->newcomers, 0) : 0;
@@ -74,8 +74,8 @@ static void greet_newcomers(struct region *region)
     /* Each thread holds a chunk, so a longer list goes in a circle. */
     while (is_chunk(region, number) && region->chains.count < region->chunks) {
         const struct probe_chunk *chunk = probe_chunk(region->header, number);
-        struct transcript_thread *thread =
-            transcript_add_thread(region->transcript, chunk->thread & INT32_MAX);
+        struct decoder_thread *thread =
+            probe_decoder_add_thread(region->decoder, chunk->thread & INT32_MAX);
         ARRAY_PUSH(region->chains, (struct chain){thread, number, 0});
         number = chunk->link;
     }
@@ -90,7 +90,7 @@ static int follow(struct region *region, struct chain *chain)
         uint32_t next = chunk->next, claimed = chunk->used;
         uint32_t used = MIN(MAX(claimed, chain->read), (uint32_t)LENGTH(chunk->words));
 
-        if (!transcript_read(chain->thread, chunk->words + chain->read, used - chain->read)) {
+        if (!probe_decoder_read(chain->thread, chunk->words + chain->read, used - chain->read)) {
             chain->thread = NULL;
             if ((chunk->words[used - 1] & 63) == OP_EXIT)
                 recycle(region, chain->chunk);
@@ -112,7 +112,7 @@ static bool count_more(struct region *region, uint64_t total, uint64_t *reported
 
     if (total <= *reported || total >= TIME_MAX >> 16)
         return false;
-    region->office->lost += (int64_t)(total - *reported);
+    region->context->lost += (int64_t)(total - *reported);
     *reported = total;
     return first;
 }
@@ -120,7 +120,7 @@ static bool count_more(struct region *region, uint64_t total, uint64_t *reported
 static void count_losses(struct region *region)
 {
     const struct probe_header *header = region->header;
-    struct sink *sink = region->office->batch.sink;
+    struct sink *sink = region->context->batch.sink;
     const char *cause = region->chunks < PROBE_CHUNKS_MAX ? " under ulimit -f or -v" : "";
 
     if (count_more(region, header->dropped, &region->dropped))
@@ -134,7 +134,7 @@ static void count_losses(struct region *region)
                   "%u%s. The events that found none are counted as lost.",
                   region->chunks - 1, cause);
     if (count_more(region, header->spoilt, &region->spoilt))
-        transcript_note_spoilt(region->office);
+        probe_decoder_note_dropped(region->context);
 }
 
 enum region_pace region_drain(struct region *region)
@@ -143,8 +143,8 @@ enum region_pace region_drain(struct region *region)
     int rank = header->rank, ranks = header->ranks, most = 0;
     size_t kept = 0;
 
-    transcript_set_rank(region->transcript, rank >= 0 ? rank : region->rank, MAX(ranks, -1));
-    greet_newcomers(region);
+    probe_decoder_set_rank(region->decoder, rank >= 0 ? rank : region->rank, MAX(ranks, -1));
+    add_new_threads(region);
     FOR_EACH(chain, region->chains) {
         int finished = follow(region, chain);
         most = MAX(most, finished);
@@ -158,25 +158,25 @@ enum region_pace region_drain(struct region *region)
 
 void region_announce(struct region *region)
 {
-    transcript_announce(region->transcript);
+    probe_decoder_announce(region->decoder);
 }
 
-static void note_unflushed(struct transcript_office *office)
+static void note_unflushed(struct decoder_context *context)
 {
-    if (!office->unflushed)
+    if (!context->noted_unflushed)
         sink_note(
-            office->batch.sink, "cuda-unflushed",
+            context->batch.sink, "cuda-unflushed",
             "The last of a process's CUDA work, up to 0.2 s, may be missing, and is not counted as "
             "lost. It was killed or ended by _exit or exec with work since it last synchronized, "
             "was stuck in the driver, or outlived the job.");
-    office->unflushed = true;
+    context->noted_unflushed = true;
 }
 
 void region_close(struct region *region, int64_t time)
 {
     if (region->header->cuda_live && region->header->cuda_buffers > 0)
-        note_unflushed(region->office);
-    transcript_close(region->transcript, time);
+        note_unflushed(region->context);
+    probe_decoder_close(region->decoder, time);
     munmap(region->header, (size_t)region->chunks * PROBE_CHUNK_SIZE);
     free(region->chains.at);
     free(region);

@@ -24,19 +24,19 @@ static bool pass_terminal(pid_t from, pid_t to)
 }
 
 /* timeout(1) signals its child and then its group. In the job the two would have merged. */
-static void drop_twin(struct relay *relay, const siginfo_t *signal)
+static void drop_duplicate(struct relay *relay, const siginfo_t *signal)
 {
     sigset_t same;
-    siginfo_t twin;
+    siginfo_t duplicate;
 
     sigemptyset(&same);
     sigaddset(&same, signal->si_signo);
-    if (signal->si_signo >= SIGRTMIN || sigtimedwait(&same, &twin, &(struct timespec){0}) <= 0)
+    if (signal->si_signo >= SIGRTMIN || sigtimedwait(&same, &duplicate, &(struct timespec){0}) <= 0)
         return;
-    if (twin.si_pid == signal->si_pid)
-        sentinels_trace(&relay->sentinels, &twin);
+    if (duplicate.si_pid == signal->si_pid)
+        sentinels_find_scope(&relay->sentinels, &duplicate);
     else
-        relay_signal(relay, &twin);
+        relay_signal(relay, &duplicate);
 }
 
 void relay_signal(struct relay *relay, const siginfo_t *signal)
@@ -44,11 +44,11 @@ void relay_signal(struct relay *relay, const siginfo_t *signal)
     if (signal->si_pid == relay->sentinels.outer.pid && signal->si_signo == SIGCONT)
         return; /* It only woke us. */
 
-    enum signal_reach reach = sentinels_trace(&relay->sentinels, signal);
-    if (reach == REACHED_GROUP && has_split_our_group(relay))
+    enum signal_scope scope = sentinels_find_scope(&relay->sentinels, signal);
+    if (scope == REACHED_GROUP && has_split_our_group(relay))
         killpg(relay->job, signal->si_signo);
-    if (reach != REACHED_SUPERVISOR)
-        drop_twin(relay, signal);
+    if (scope != REACHED_SUPERVISOR)
+        drop_duplicate(relay, signal);
     else if (signal->si_pid == relay->job && signal->si_code != SI_KERNEL)
         return; /* It was meant for the job's parent. */
     else if (signal->si_code == SI_QUEUE)

@@ -1,5 +1,5 @@
-/* Makes the supervisor stand for the job. Signals that were meant for the job reach it once, and a
- * shell that watches the supervisor sees the job stop and continue. */
+/* Relays signals and job control between the supervisor and the job. Signals that were meant for
+ * the job reach it once, and a shell that watches the supervisor sees the job stop and continue. */
 #pragma once
 
 #include "record/sentinel.h"
@@ -15,7 +15,7 @@ void relay_signal(struct relay *relay, const siginfo_t *signal);
 /* The job was stopped by this signal. Stops the caller too, and returns once it is continued. */
 void relay_stop(struct relay *relay, int number);
 
-/* The job has been waited for. */
+/* Takes back the terminal and stops the sentinels. Call it once the job has been reaped. */
 void relay_end(struct relay *relay);
 
 /* Has a signal take its default action on the caller, whose signals are blocked. It leaves no core

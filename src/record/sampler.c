@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "place/given.h"
-#include "record/census.h"
 #include "record/proc.h"
+#include "record/process_tracker.h"
 #include "record/selection.h"
 
 enum { FACTS_MAX = 4096 }; /* kept while the disk stalls */
@@ -13,16 +13,16 @@ enum { FACTS_MAX = 4096 }; /* kept while the disk stalls */
 struct sampler {
     struct registry registry;
     struct lanes *lanes;
-    struct family *family;
+    struct process_tree *tree;
     const char *host;
-    bool finds_gpus, brisk, frugal;
+    bool finds_gpus, live_view, low_overhead;
     struct machine machine;
 
     pthread_mutex_t mutex; /* guards the rest */
     struct selection selection;
     ARRAY(struct device) devices;
     size_t announced;
-    struct census census;
+    struct process_tracker tracker;
     struct fact_queue facts;
     bool sensor_failed;
 };
@@ -42,14 +42,14 @@ static struct device *find_gpu(struct sampler *sampler, const struct device *gpu
     return NULL;
 }
 
-/* A probe may have met a GPU before its sensor had started. A GPU that is slow to open is added
- * twice, in either order: once as lost, and once as itself. */
-static struct device *find_forerunner(struct sampler *sampler, const struct device *gpu)
+/* A probe may have described a GPU before its sensor had started. A GPU that is slow to open is
+ * added twice, in either order: once as lost, and once as itself. */
+static struct device *find_earlier_entry(struct sampler *sampler, const struct device *gpu)
 {
-    struct device *met = *gpu->uuid ? find_gpu(sampler, gpu) : NULL;
+    struct device *earlier = *gpu->uuid ? find_gpu(sampler, gpu) : NULL;
 
-    if (met && !*met->pci)
-        return met;
+    if (earlier && !*earlier->pci)
+        return earlier;
     FOR_EACH(known, sampler->devices) {
         if ((known->lost || (gpu->lost && *known->driver)) && known->kind == gpu->kind &&
             known->vendor == gpu->vendor && known->index == gpu->index)
@@ -65,13 +65,13 @@ static int add_device(struct registry *registry, const struct device *found)
 
     TEXT_COPY(device.host, sampler->host);
     pthread_mutex_lock(&sampler->mutex);
-    struct device *met = find_forerunner(sampler, &device);
-    if (met && device.lost) {
+    struct device *earlier = find_earlier_entry(sampler, &device);
+    if (earlier && device.lost) {
         pthread_mutex_unlock(&sampler->mutex);
         return -1;
     }
     device.id = !selection_admits(&sampler->selection, &device) ? -1
-                : met                                           ? met->id
+                : earlier                                       ? earlier->id
                                                                 : (int)sampler->devices.count;
     if (device.id >= 0) {
         ARRAY_REACH(sampler->devices, device.id);
@@ -82,13 +82,13 @@ static int add_device(struct registry *registry, const struct device *found)
     return device.id;
 }
 
-static struct reader paced(const struct sampler *sampler, struct reader reader)
+static struct reader adjust_period(const struct sampler *sampler, struct reader reader)
 {
-    if (sampler->frugal && !reader.period &&
+    if (sampler->low_overhead && !reader.period &&
         metric_set_overlaps(reader.metrics, METRIC_SET(METRIC_SM_CLOCK, METRIC_MEM_CLOCK)) &&
         !metric_set_has(reader.metrics, METRIC_POWER))
         reader.period = 100 * MILLISECOND;
-    if (!sampler->brisk)
+    if (!sampler->live_view)
         return reader;
     if (metric_set_overlaps(reader.metrics, METRIC_SET(METRIC_CPU, METRIC_RAM_USED,
                                                        METRIC_DISK_READ, METRIC_NET_RX)))
@@ -107,7 +107,7 @@ static void add_readers(struct registry *registry, int device, void *state,
 
     for (size_t i = 0; i < count && kept < LENGTH(wanted); i++) {
         if (selection_wants(&sampler->selection, &readers[i]))
-            wanted[kept++] = paced(sampler, readers[i]);
+            wanted[kept++] = adjust_period(sampler, readers[i]);
     }
     lanes_add(sampler->lanes, device, state, wanted, kept);
 }
@@ -125,7 +125,7 @@ static void take_processes(struct registry *registry, int device, enum process_l
 
     pthread_mutex_lock(&sampler->mutex);
     if (sampler->facts.list.count < FACTS_MAX)
-        census_update(&sampler->census, device, list, seen, count, &sampler->facts);
+        process_tracker_update(&sampler->tracker, device, list, seen, count, &sampler->facts);
     pthread_mutex_unlock(&sampler->mutex);
 }
 
@@ -152,7 +152,7 @@ static void load_machine(void *state)
     if (!machine_load(&sampler->machine, NULL, 0, &ignored))
         return;
     pthread_mutex_lock(&sampler->mutex);
-    sampler->census.machine = &sampler->machine;
+    sampler->tracker.machine = &sampler->machine;
     sampler->announced = 0;
     pthread_mutex_unlock(&sampler->mutex);
 }
@@ -167,25 +167,25 @@ static int64_t sockets_near(const struct machine *machine, const struct device *
 }
 
 struct sampler *sampler_start(const struct sampler_options *options, const char *host,
-                              struct family *family, int wake)
+                              struct process_tree *tree, int wake)
 {
     struct sampler *sampler = memory_new(sizeof *sampler);
 
     sampler->registry =
         (struct registry){add_device, add_readers, discover, take_processes, take_note, false};
-    sampler->family = sampler->census.family = family;
+    sampler->tree = sampler->tracker.tree = tree;
     sampler->host = host;
     sampler->finds_gpus = options->finds_gpus;
-    sampler->brisk = options->brisk;
-    sampler->frugal = options->frugal;
+    sampler->live_view = options->live_view;
+    sampler->low_overhead = options->low_overhead;
     selection_init(&sampler->selection, options->devices, options->vendor);
     pthread_mutex_init(&sampler->mutex, NULL);
 
     /* Choosing "the first vendor" means waiting for each in turn, however slowly it starts. */
-    int64_t patience = options->devices ? 10 * SECOND : 200 * MILLISECOND;
-    sampler->lanes = lanes_new(options->interval, options->frugal, patience, wake);
-    if (family)
-        family_add_readers(family, &sampler->registry);
+    int64_t timeout = options->devices ? 10 * SECOND : 200 * MILLISECOND;
+    sampler->lanes = lanes_new(options->interval, options->low_overhead, timeout, wake);
+    if (tree)
+        process_tree_add_readers(tree, &sampler->registry);
     sensors_start(&sampler->registry);
     if (!options->devices && machine_may_be_uneven())
         lanes_discover(sampler->lanes, "Reading the topology", load_machine, sampler);
@@ -252,7 +252,7 @@ static void mark_given(struct sampler *sampler)
     if (!named)
         given_mark(sampler->devices.at, sampler->devices.count, NULL);
     FOR_EACH(device, sampler->devices)
-        device->given = device->kind == DEVICE_GPU && sampler->family &&
+        device->given = device->kind == DEVICE_GPU && sampler->tree &&
                         (named ? !sampler->finds_gpus : device->given);
 }
 
@@ -270,8 +270,8 @@ void sampler_set_standby(struct sampler *sampler, bool standby)
 void sampler_note_survivors(struct sampler *sampler)
 {
     pthread_mutex_lock(&sampler->mutex);
-    FOR_EACH(resident, sampler->census.residents) {
-        const struct process *process = &resident->process;
+    FOR_EACH(tracked, sampler->tracker.processes) {
+        const struct process *process = &tracked->process;
         struct proc_status status;
         if (process->owner != OWNER_JOB || !proc_status(process->pid, &status) ||
             status.state == 'Z')
@@ -289,7 +289,8 @@ void sampler_note_survivors(struct sampler *sampler)
     pthread_mutex_unlock(&sampler->mutex);
 }
 
-/* A new device can change what an index in CUDA_VISIBLE_DEVICES means, so all are said again. */
+/* A new device can change what an index in CUDA_VISIBLE_DEVICES means, so all are announced again.
+ */
 static void announce_devices(struct sampler *sampler, struct fact_queue *facts)
 {
     if (sampler->announced == sampler->devices.count)
@@ -297,7 +298,7 @@ static void announce_devices(struct sampler *sampler, struct fact_queue *facts)
     sampler->announced = sampler->devices.count;
     mark_given(sampler);
     FOR_EACH(device, sampler->devices) {
-        device->sockets = sockets_near(sampler->census.machine, device);
+        device->sockets = sockets_near(sampler->tracker.machine, device);
         ARRAY_PUSH(facts->list, (struct fact){.kind = FACT_DEVICE, .device = *device});
     }
 }

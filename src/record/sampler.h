@@ -1,10 +1,11 @@
-/* The live producer: it is the sensors' registry, and hands what they read to a sink. Like the
- * lanes under it, it lives until the process ends. */
+/* Samples the host. It starts the sensors, keeps the devices and readers that they register, has
+ * threads call those readers, and hands the results to a sink. It is never freed, since a thread
+ * that hung in a driver may return at any time. */
 #pragma once
 
 #include "model/sink.h"
-#include "record/family.h"
 #include "record/lanes.h"
+#include "record/process_tree.h"
 
 struct sampler_options {
     int64_t interval;
@@ -12,15 +13,15 @@ struct sampler_options {
     const char *devices; /* "all", or a list of indices, UUIDs and PCI addresses */
     enum vendor vendor;  /* of those GPUs; VENDOR_NONE takes the first that has any */
     bool finds_gpus;     /* `devices` are only the candidates for being the job's */
-    bool frugal;         /* only power is read at each tick, and less often where that is dear */
-    bool brisk;          /* someone is watching, so the host and the links are read more often */
+    bool low_overhead;   /* only power is read each tick, and less often where that is slow */
+    bool live_view;      /* the host and the links are read more often */
 };
 
 struct sampler;
 
-/* Starts discovery and returns at once. `family` is NULL when there is no job to follow. */
+/* Starts discovery and returns at once. `tree` is NULL when there is no job to follow. */
 struct sampler *sampler_start(const struct sampler_options *options, const char *host,
-                              struct family *family, int wake);
+                              struct process_tree *tree, int wake);
 
 struct lanes *sampler_lanes(struct sampler *sampler);
 
@@ -32,14 +33,15 @@ bool sampler_check(struct sampler *sampler, bool *explained, struct error *error
  * is added, with no samples. */
 int sampler_find_gpu(struct sampler *sampler, const struct device *gpu);
 
-/* The same for ranks that see the same GPUs and meters. */
+/* A hash that is equal for ranks that see the same GPUs and meters. */
 uint64_t sampler_hash_devices(struct sampler *sampler, uint64_t seed);
 
-/* While another rank samples the host, only this rank's processes and its given GPUs are. */
+/* On standby, while another rank samples the host, only this rank's processes and the GPUs that it
+ * was given are sampled. */
 void sampler_set_standby(struct sampler *sampler, bool standby);
 
-/* Notes each process of the job's that is alive and on a GPU. */
+/* Adds a note for each of the job's processes that is still on a GPU. */
 void sampler_note_survivors(struct sampler *sampler);
 
-/* Gives the sink everything since the last time. Only one thread may call it. */
+/* Gives the sink what was read since the last call. Only one thread may call it. */
 void sampler_drain(struct sampler *sampler, struct sink *sink);

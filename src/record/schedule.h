@@ -15,7 +15,7 @@ enum lane_kind {
 struct schedule {
     int64_t origin;
     int64_t interval;
-    bool frugal;
+    bool low_overhead;
 };
 
 enum lane_kind schedule_lane(const struct schedule *schedule, const struct reader *reader);
@@ -23,8 +23,8 @@ enum lane_kind schedule_lane(const struct schedule *schedule, const struct reade
 /* A multiple of the interval. */
 int64_t schedule_period(const struct schedule *schedule, const struct reader *reader);
 
-/* If it is frugal, a short period is stretched until calls of this cost take a small part of it.
- * Some drivers make the job's launches wait while they answer. */
+/* If it is low_overhead, a short period is stretched until calls of this cost take a small part of
+ * it. Some drivers make the job's launches wait while they answer. */
 int64_t schedule_afford(const struct schedule *schedule, int64_t period, int64_t cost);
 
 /* The first deadline after `now`. Slow readers are called more often early on, so that a short job

@@ -1,4 +1,5 @@
-/* Which devices and readings a power trace is about. With no list, everything is. */
+/* Selects the devices and readers for a power trace, from the list given to -d. With no list,
+ * everything is selected. */
 #pragma once
 
 #include "base/memory.h"
@@ -13,8 +14,8 @@ struct selection {
     ARRAY(struct selection_word) words;
     enum vendor vendor;
     bool vendor_given;
-    int admitted; /* GPUs */
-    struct buffer passed_over;
+    int admitted;              /* how many GPUs were selected */
+    struct buffer passed_over; /* the other GPUs' names, for an error message */
 };
 
 /* `list` is NULL, "all", or indices, UUIDs and PCI addresses with commas between. */

@@ -23,12 +23,12 @@ enum { ANSWER_TIMEOUT_MS = 10000, STOP_CHECK_MS = 100 };
 
 /* Each but REQUEST_GUARD gets a bool for an answer. */
 struct request {
-    enum { REQUEST_TRACE, REQUEST_GUARD, REQUEST_STOPPED, REQUEST_RUNNING } kind;
-    int number; /* of the signal to trace */
+    enum { REQUEST_SCOPE, REQUEST_GUARD, REQUEST_STOPPED, REQUEST_RUNNING } kind;
+    int number; /* of the signal whose scope is wanted */
     pid_t pid;  /* its sender, or the job to guard */
 };
 
-struct post {
+struct sentinel_state {
     char *const *command;
     pid_t supervisor;
     bool leads_group; /* the supervisor does */
@@ -41,7 +41,7 @@ struct post {
 
 /* `pkill gpuwhy` must miss a sentinel, as it misses the job; `pkill -f train.py` must hit it, as it
  * hits the job. So our own words are wiped from its command line, and the job's are left. */
-static void take_disguise(char *const *command)
+static void set_process_title(char *const *command)
 {
     static const char name[] = "sentinel";
     char *ours = program_invocation_name;
@@ -60,7 +60,7 @@ static bool is_in_state(pid_t pid, const char *states)
     return proc_status(pid, &status) && strchr(states, status.state);
 }
 
-static bool got_the_same(const struct request *request)
+static bool received_same_signal(const struct request *request)
 {
     int64_t deadline = clock_now() + BUSY_SENDER_DELAY;
     struct timespec delay = {.tv_nsec = SENDER_DELAY};
@@ -83,60 +83,60 @@ static bool got_the_same(const struct request *request)
 }
 
 /* The job's own death signal is quicker, but a job loses that when it changes its user. */
-static void kill_the_job(const struct post *post, pid_t job)
+static void kill_the_job(const struct sentinel_state *self, pid_t job)
 {
     char survived;
 
     kill(job, SIGKILL);
     /* Bare, a group that the job made would have been the supervisor's own. */
-    if (post->leads_group &&
-        poll(&(struct pollfd){post->survival, POLLIN, 0}, 1, ANSWER_TIMEOUT_MS) > 0 &&
-        read(post->survival, &survived, 1) == 0)
+    if (self->leads_group &&
+        poll(&(struct pollfd){self->survival, POLLIN, 0}, 1, ANSWER_TIMEOUT_MS) > 0 &&
+        read(self->survival, &survived, 1) == 0)
         killpg(job, SIGKILL);
 }
 
-static _Noreturn void serve(const struct post *post)
+static _Noreturn void serve(const struct sentinel_state *self)
 {
     struct request request = {.kind = REQUEST_RUNNING};
     pid_t job = 0;
 
-    take_disguise(post->command);
-    file_close_inherited((int[]){post->channel, post->survival}, 2);
+    set_process_title(self->command);
+    file_close_inherited((int[]){self->channel, self->survival}, 2);
     for (;;) {
-        if (poll(&(struct pollfd){post->channel, POLLIN, 0}, 1,
+        if (poll(&(struct pollfd){self->channel, POLLIN, 0}, 1,
                  request.kind == REQUEST_STOPPED ? STOP_CHECK_MS : -1) <= 0) {
             if (request.kind == REQUEST_STOPPED && !is_in_state(job, "Tt"))
-                kill(post->supervisor, SIGCONT);
+                kill(self->supervisor, SIGCONT);
             continue;
         }
-        if (recv(post->channel, &request, sizeof request, 0) <= 0)
+        if (recv(self->channel, &request, sizeof request, 0) <= 0)
             break;
         if (request.kind == REQUEST_GUARD) {
             job = request.pid;
             continue;
         }
-        bool answer = request.kind != REQUEST_TRACE || got_the_same(&request);
-        send(post->channel, &answer, sizeof answer, MSG_NOSIGNAL);
+        bool answer = request.kind != REQUEST_SCOPE || received_same_signal(&request);
+        send(self->channel, &answer, sizeof answer, MSG_NOSIGNAL);
     }
-    if (!post->outer)
-        file_write(post->survival, "", 1);
+    if (!self->outer)
+        file_write(self->survival, "", 1);
     else if (job > 0)
-        kill_the_job(post, job);
+        kill_the_job(self, job);
     _exit(0);
 }
 
 static struct sentinel start(char *const *command, bool outer, int survival)
 {
-    struct post post = {command, getpid(), getpgrp() == getpid(), outer, -1, survival};
+    struct sentinel_state self = {command, getpid(), getpgrp() == getpid(), outer, -1, survival};
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return (struct sentinel){-1, -1};
-    post.channel = ends[1];
+    self.channel = ends[1];
     pid_t pid = fork();
     if (pid == 0) {
         close(ends[0]);
-        serve(&post);
+        serve(&self);
     }
     if (pid > 0 && outer)
         setpgid(pid, pid);
@@ -197,9 +197,9 @@ void sentinels_guard(const struct sentinels *sentinels)
     send(sentinels->outer.channel, &request, sizeof request, MSG_NOSIGNAL);
 }
 
-enum signal_reach sentinels_trace(struct sentinels *sentinels, const siginfo_t *signal)
+enum signal_scope sentinels_find_scope(struct sentinels *sentinels, const siginfo_t *signal)
 {
-    struct request request = {REQUEST_TRACE, signal->si_signo, signal->si_pid};
+    struct request request = {REQUEST_SCOPE, signal->si_signo, signal->si_pid};
 
     ask(&sentinels->inner, request);
     ask(&sentinels->outer, request);

@@ -1,12 +1,12 @@
-/* Two small processes that stand beside the job, with every signal blocked, and do for it what the
- * supervisor cannot.
+/* Signal sentinels: two small processes that sleep beside the job with every signal blocked.
  *
- * They tell how far a signal went. One that was sent to the supervisor alone must be passed on; one
- * that was sent to its process group, or by Slurm to each process of a step, may have reached the
- * job already. They look the same on arrival. So one sentinel stays inside that group, the other
- * leaves it, and both are asked whether they got the signal too.
+ * They tell which processes a signal was sent to, which nothing in the signal itself does. A signal
+ * sent to the supervisor alone must be passed on to the job. One sent to its process group, or by
+ * Slurm to each process of a step, may have reached the job already. So the inner sentinel stays in
+ * that group, the outer one leaves it, and the supervisor asks both whether they got the signal
+ * too.
  *
- * The outer one also acts while the supervisor cannot: it wakes a supervisor that stopped with the
+ * The outer one also acts when the supervisor cannot. It wakes a supervisor that stopped with the
  * job once the job runs again, and it kills the job if the supervisor was killed. */
 #pragma once
 
@@ -22,16 +22,17 @@ struct sentinels {
     struct sentinel inner, outer;
 };
 
-enum signal_reach { REACHED_SUPERVISOR, REACHED_GROUP, REACHED_EVERYONE };
+enum signal_scope { REACHED_SUPERVISOR, REACHED_GROUP, REACHED_EVERYONE };
 
 /* The caller must have every signal blocked. `command` points into main()'s argv. Fails if either
  * could not be started; stop them all the same. */
 bool sentinels_start(struct sentinels *sentinels, char *const *command);
 
-/* For the job to call before its exec, so that it never runs unguarded. */
+/* Tells the outer sentinel which process to kill. The job calls it before its exec. */
 void sentinels_guard(const struct sentinels *sentinels);
 
-enum signal_reach sentinels_trace(struct sentinels *sentinels, const siginfo_t *signal);
+/* Which processes got a signal that the caller has just received. It takes up to half a second. */
+enum signal_scope sentinels_find_scope(struct sentinels *sentinels, const siginfo_t *signal);
 
 /* While `stopped`, the caller gets SIGCONT whenever the job is seen not to be stopped. Returns
  * whether a sentinel is there to do that. */

@@ -17,20 +17,20 @@
 #include "base/text.h"
 #include "record/channel.h"
 #include "record/command.h"
-#include "record/headroom.h"
 #include "record/proc.h"
 #include "record/relay.h"
+#include "record/task_limit.h"
 
 #define NEVER INT64_MAX
-#define START_PATIENCE (500 * MILLISECOND)
-#define TRACE_START_PATIENCE (5 * SECOND)
-#define FINISH_PATIENCE (3 * SECOND)
+#define START_TIMEOUT (500 * MILLISECOND)
+#define TRACE_START_TIMEOUT (5 * SECOND)
+#define FINISH_TIMEOUT (3 * SECOND)
 #define FINISH_LIMIT (5 * MINUTE)
-#define EXIT_PATIENCE (100 * MILLISECOND)
+#define EXIT_TIMEOUT (100 * MILLISECOND)
 
 struct supervisor {
     const struct recording *recording;
-    struct inheritance inheritance;
+    struct signal_state inherited;
     int signals;
 
     pid_t recorder; /* 0 once it has ended */
@@ -162,21 +162,21 @@ static void take_signals(struct supervisor *self)
     }
 }
 
-/* Handles whatever happens until `over` holds, or `patience` has passed and no message is
+/* Handles whatever happens until `over` holds, or `timeout` has passed and no message is
  * waiting: we may ourselves have been stopped for that long. */
 static void wait_until(struct supervisor *self, bool (*over)(const struct supervisor *),
-                       int64_t patience)
+                       int64_t timeout)
 {
-    int64_t deadline = patience == NEVER ? NEVER : clock_now() + patience;
+    int64_t deadline = timeout == NEVER ? NEVER : clock_now() + timeout;
 
     while (!over(self)) {
         struct pollfd watched[] = {{self->signals, POLLIN, 0}, {self->channel, POLLIN, 0}};
-        int timeout = clock_poll_timeout(deadline);
-        poll(watched, LENGTH(watched), self->signals < 0 ? MIN(timeout, 20) : timeout);
+        int left_ms = clock_poll_timeout(deadline);
+        poll(watched, LENGTH(watched), self->signals < 0 ? MIN(left_ms, 20) : left_ms);
         if (watched[1].revents)
             take_message(self);
         take_signals(self);
-        if (timeout == 0 && !watched[1].revents)
+        if (left_ms == 0 && !watched[1].revents)
             return;
     }
 }
@@ -207,7 +207,7 @@ static bool job_ended(const struct supervisor *self)
 }
 
 /* Becomes the job, having freed all that the job could need. */
-static _Noreturn void give_up(struct supervisor *self, const char *reason)
+static _Noreturn void run_unrecorded(struct supervisor *self, const char *reason)
 {
     char text[sizeof(struct error) + 64];
 
@@ -218,11 +218,11 @@ static _Noreturn void give_up(struct supervisor *self, const char *reason)
         kill(self->recorder, SIGKILL);
     self->done = true;
     self->signals = -1;
-    wait_until(self, recorder_gone, FINISH_PATIENCE);
+    wait_until(self, recorder_gone, FINISH_TIMEOUT);
     /* The job must not inherit a SIGCHLD, or the orphans of its children. */
     take_signals(self);
     prctl(PR_SET_CHILD_SUBREAPER, 0);
-    command_exec(self->recording->command, &self->inheritance);
+    command_exec(self->recording->command, &self->inherited);
 }
 
 static void start_recorder(struct supervisor *self)
@@ -246,7 +246,7 @@ static void start_recorder(struct supervisor *self)
     TEXT_FORMAT(text, "cannot start the recorder: %s", strerror(errno));
     self->recorder = 0;
     if (self->recording->command)
-        give_up(self, text);
+        run_unrecorded(self, text);
     warn(text);
     self->failed = true;
 }
@@ -265,7 +265,7 @@ static bool is_inherited_pipe(int fd)
 
 /* If the job closes a pipe, the other end must notice. A launcher takes the closing of its own
  * socket for the rank's end, though, and would kill us before we could give it the job's status. */
-static void let_go_of_pipes(const struct supervisor *self)
+static void close_jobs_pipes(const struct supervisor *self)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     DIR *files = is_under_launcher(self) ? NULL : opendir("/proc/self/fd");
@@ -296,7 +296,7 @@ static pid_t start_job(const struct supervisor *self, int64_t began)
         raise(SIGKILL);
     sentinels_guard(&self->relay.sentinels);
     injection_apply(&self->recording->injection, began);
-    command_exec(self->recording->command, &self->inheritance);
+    command_exec(self->recording->command, &self->inherited);
 }
 
 static void run_job(struct supervisor *self)
@@ -304,7 +304,7 @@ static void run_job(struct supervisor *self)
     int64_t baseline = self->recording->job.baseline;
     bool tracing = self->recording->job.mode == JOB_POWER;
 
-    wait_until(self, recorder_ready, tracing ? TRACE_START_PATIENCE : START_PATIENCE);
+    wait_until(self, recorder_ready, tracing ? TRACE_START_TIMEOUT : START_TIMEOUT);
     wait_until(self, interrupted, self->failed ? 0 : baseline);
     take_signals(self);
     if (self->stop_signal) {
@@ -315,14 +315,14 @@ static void run_job(struct supervisor *self)
 
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (!sentinels_start(&self->relay.sentinels, self->recording->command))
-        give_up(self, "there is no process or descriptor to spare");
+        run_unrecorded(self, "there is no process or descriptor to spare");
     int64_t began = clock_now();
     pid_t job = start_job(self, began);
     if (job < 0)
-        give_up(self, "there is no process to spare");
+        run_unrecorded(self, "there is no process to spare");
     self->relay.job = job;
     tell_recorder(self, (struct message){.kind = MESSAGE_STARTED, .value = job, .time = began});
-    let_go_of_pipes(self);
+    close_jobs_pipes(self);
     for (int number = 1; number < SIGRTMIN; number++) {
         if (sigismember(&self->held, number) == 1)
             kill(job, number);
@@ -333,11 +333,11 @@ static void run_job(struct supervisor *self)
     wait_until(self, interrupted, self->failed || self->quiet ? 0 : baseline);
 }
 
-static void watch_without_job(struct supervisor *self)
+static void record_without_job(struct supervisor *self)
 {
     int64_t duration = self->recording->duration ? self->recording->duration : NEVER;
 
-    wait_until(self, recorder_ready, duration == NEVER ? NEVER : MAX(duration, FINISH_PATIENCE));
+    wait_until(self, recorder_ready, duration == NEVER ? NEVER : MAX(duration, FINISH_TIMEOUT));
     self->quiet = self->failed;
     if (!self->failed)
         wait_until(self, interrupted, duration);
@@ -350,7 +350,7 @@ static bool wait_for_progress(struct supervisor *self)
     struct proc_status before, after;
     bool known = proc_main_thread_status(self->recorder, &before);
 
-    wait_until(self, recorder_done, FINISH_PATIENCE);
+    wait_until(self, recorder_done, FINISH_TIMEOUT);
     return known && proc_main_thread_status(self->recorder, &after) &&
            (after.cpu_ticks > before.cpu_ticks || after.state == 'R');
 }
@@ -363,7 +363,7 @@ static void stop_recorder(struct supervisor *self)
     while (!recorder_done(self) && clock_now() < limit && wait_for_progress(self))
         continue;
     if (recorder_done(self)) {
-        wait_until(self, recorder_gone, EXIT_PATIENCE);
+        wait_until(self, recorder_gone, EXIT_TIMEOUT);
         return;
     }
     /* It holds nothing of the user's, and may yet finish writing. */
@@ -379,9 +379,9 @@ int supervisor_run(const struct recording *recording)
     sigset_t all;
 
     sigemptyset(&self.held);
-    self.inheritance = command_block_signals();
-    if (recording->command && !headroom_check(&error))
-        give_up(&self, error.message);
+    self.inherited = command_block_signals();
+    if (recording->command && !task_limit_check(&error))
+        run_unrecorded(&self, error.message);
     start_recorder(&self);
     if (recording->injection.listener >= 0)
         close(recording->injection.listener);
@@ -391,7 +391,7 @@ int supervisor_run(const struct recording *recording)
     if (recording->command)
         run_job(&self);
     else
-        watch_without_job(&self);
+        record_without_job(&self);
     stop_recorder(&self);
     /* A launcher reports how each rank died, and a shell's loop goes on unless Ctrl-C killed us. */
     if (self.fatal_signal &&

@@ -1,5 +1,6 @@
-/* Converts the probe's ticks to the timeline. The rate is measured again and again, and changes so
- * that the conversion catches up with the clock without a jump. */
+/* Converts the probe's timestamps, in ticks of the cycle counter or the monotonic clock, to
+ * nanoseconds on the timeline. The rate is measured repeatedly, and an error is slewed away rather
+ * than stepped. */
 #pragma once
 
 #include "probe/layout.h"
@@ -14,7 +15,7 @@ struct ticks {
 
 struct ticks ticks_start(bool cycles);
 
-/* To be called before converting, as often as you like. */
+/* Measures the rate again if that is due. Call it before each round of conversions. */
 void ticks_calibrate(struct ticks *ticks);
 
 /* Only the low PROBE_VALUE_BITS count, which is enough for hours either way. */

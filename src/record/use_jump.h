@@ -1,5 +1,5 @@
-/* Tells when a GPU's use or memory jumps, as it does when a process arrives. A load that swings up
- * and down makes one jump in each period, not one in each swing. */
+/* Detects a jump in a GPU's utilization or memory, as when a process arrives, so that processes can
+ * be listed at once. A load that swings up and down counts as one jump in each period. */
 #pragma once
 
 #include "base/clock.h"
@@ -10,7 +10,7 @@
 #define USE_JUMP_PERIOD (2 * SECOND)
 #define USE_JUMP_METRICS METRIC_SET(METRIC_UTIL, METRIC_MEM_USED)
 
-/* Zero it. */
+/* One GPU's state. Zero it before the first reading. */
 struct use_jump {
     struct level {
         int64_t last, peak;

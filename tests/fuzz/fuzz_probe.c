@@ -31,24 +31,24 @@ static int make_memory(const uint8_t *at, const uint8_t *end)
     return memfd;
 }
 
-static int find_gpu(struct transcript_office *office, const struct device *described)
+static int find_gpu(struct decoder_context *context, const struct device *described)
 {
     struct device gpu = *described;
 
     gpu.id = gpu.index;
-    sink_device(office->batch.sink, &gpu);
+    sink_device(context->batch.sink, &gpu);
     return gpu.id;
 }
 
 static void record(int memfd, struct sink *sink)
 {
-    struct transcript_office office = {.batch.sink = sink,
-                                       .ticks = {.base_time = DAY, .rate = 0.4},
-                                       .until = TIME_MAX,
-                                       .now = DAY,
-                                       .find_gpu = find_gpu};
+    struct decoder_context context = {.batch.sink = sink,
+                                      .ticks = {.base_time = DAY, .rate = 0.4},
+                                      .until = TIME_MAX,
+                                      .now = DAY,
+                                      .find_gpu = find_gpu};
     struct job job = fact_new(FACT_JOB).job;
-    struct region *region = region_new(&office, memfd, 42, "job", -1);
+    struct region *region = region_new(&context, memfd, 42, "job", -1);
 
     sink_job(sink, &job);
     for (int turn = 0; turn < TURNS; turn++) {
@@ -56,9 +56,9 @@ static void record(int memfd, struct sink *sink)
         region_announce(region);
     }
     region_close(region, DAY + SECOND);
-    batch_deliver(&office.batch);
-    sink_loss(sink, (struct loss){.events = office.lost});
-    batch_free(&office.batch);
+    batch_deliver(&context.batch);
+    sink_loss(sink, (struct loss){.events = context.lost});
+    batch_free(&context.batch);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -91,7 +91,7 @@ def test_live_views_give_only_the_name_of_another_users_process(gpuwhy):
     assert "sleep" not in gpuwhy("check").stdout
 
 
-def test_a_stranger_is_recorded_only_once_its_gpu_is_the_jobs(gpuwhy):
+def test_another_users_process_is_recorded_only_once_its_gpu_is_the_jobs(gpuwhy):
     gpuwhy.double("gpus=3,follow")
     elsewhere, sharing = start_on_gpu(gpuwhy, 0), start_on_gpu(gpuwhy, 2)
     job = gpuwhy.start("run", "-o", "r.gpuwhy", "sh", "-c",

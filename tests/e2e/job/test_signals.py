@@ -52,7 +52,7 @@ def test_sent_by_a_process(gpuwhy, send, number, group):
     assert_got_once(gpuwhy, process, number)
 
 
-def start_family(gpuwhy, *words):
+def start_process_tree(gpuwhy, *words):
     """Returns the supervisor, the job and the job's child."""
     process = gpuwhy.start("run", *words, "sh", "-c", "sleep 600 & echo $$ $!; wait")
     return process, *map(int, process.stdout.readline().split())
@@ -60,7 +60,7 @@ def start_family(gpuwhy, *words):
 
 @pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGKILL])
 def test_a_group_that_the_job_made_stands_for_ours(gpuwhy, number):
-    process, job, child = start_family(gpuwhy, PYTHON, "-c", "import os, sys; os.setpgid(0, 0); "
+    process, job, child = start_process_tree(gpuwhy, PYTHON, "-c", "import os, sys; os.setpgid(0, 0); "
                                        "os.execvp(sys.argv[1], sys.argv[1:])")
     os.killpg(process.pid, number)
     wait_for(lambda: state(job) == state(child) == "Z")
@@ -68,7 +68,7 @@ def test_a_group_that_the_job_made_stands_for_ours(gpuwhy, number):
 
 @pytest.mark.parametrize("words", [[], ["setpriv", "--pdeathsig", "clear"]])
 def test_kill_9_of_gpuwhy_kills_the_job_and_no_more(gpuwhy, words):
-    process, job, child = start_family(gpuwhy, *words)
+    process, job, child = start_process_tree(gpuwhy, *words)
     helpers = subprocess.check_output(["pgrep", "-P", str(process.pid)]).split()
     process.kill()
     wait_for(lambda: {state(int(pid)) for pid in helpers} == {"Z"})
@@ -77,7 +77,7 @@ def test_kill_9_of_gpuwhy_kills_the_job_and_no_more(gpuwhy, words):
 
 
 def test_a_job_that_is_stopped_and_continued_by_its_own_pid(gpuwhy):
-    process, job, child = start_family(gpuwhy)
+    process, job, child = start_process_tree(gpuwhy)
     os.kill(job, signal.SIGSTOP)
     wait_for(lambda: state(process.pid) == "T")
     os.kill(job, signal.SIGCONT)

@@ -1,4 +1,4 @@
-#include "record/headroom.h"
+#include "record/task_limit.h"
 
 #include <dirent.h>
 #include <string.h>
@@ -77,7 +77,7 @@ static bool cgroup_is_tight(void)
     return false;
 }
 
-bool headroom_check(struct error *error)
+bool task_limit_check(struct error *error)
 {
     const char *limit = ulimit_is_tight()   ? "ulimit -u"
                         : cgroup_is_tight() ? "the cgroup's pids.max"

@@ -1,0 +1,42 @@
+/* Decodes the records that one process's probe wrote (probe/layout.h) into events. It matches the
+ * start and the end of each range, and remembers the names that each thread has sent. */
+#pragma once
+
+#include "model/batch.h"
+#include "record/ticks.h"
+
+/* The state that all of a recording's decoders share. */
+struct decoder_context {
+    struct batch batch; /* the decoded events, on their way to batch.sink */
+    struct ticks ticks;
+    int64_t from, until; /* events that start outside this span are left out */
+    int64_t began, now;  /* the job's start and the present, which bound possible times */
+    int64_t lost;        /* events, since the owner last reported them */
+    size_t written;      /* events, in all */
+    bool noted_unflushed, noted_dropped; /* each of these notes is given once */
+    /* Returns the device id of a GPU that a probe describes, after announcing it to the sink. */
+    int (*find_gpu)(struct decoder_context *context, const struct device *gpu);
+};
+
+/* Tells the user, once, that the tracing library dropped records or gave them impossible times. */
+void probe_decoder_note_dropped(struct decoder_context *context);
+
+struct probe_decoder;
+struct decoder_thread;
+
+struct probe_decoder *probe_decoder_new(struct decoder_context *context,
+                                        const struct probe_header *header, int pid,
+                                        const char *name);
+void probe_decoder_set_rank(struct probe_decoder *decoder, int rank, int ranks);
+
+struct decoder_thread *probe_decoder_add_thread(struct probe_decoder *decoder, int id);
+
+/* Decodes whole records. If the thread exited or a record is malformed, it frees the thread and
+ * returns false. */
+bool probe_decoder_read(struct decoder_thread *thread, const uint64_t *words, size_t count);
+
+/* Emits an EVENT_OPENS event for each open range that has not had one. */
+void probe_decoder_announce(struct probe_decoder *decoder);
+
+/* Ends the open ranges at `time`, when the process ended, and frees the decoder. */
+void probe_decoder_close(struct probe_decoder *decoder, int64_t time);
