@@ -172,21 +172,21 @@ static void announce_given_gpus(struct live_sampler *live)
 
 void live_sampler_drain(struct live_sampler *live)
 {
-    lanes_watch(sampler_lanes(live->sampler));
-    lanes_settled(sampler_lanes(live->sampler));
+    sampler_pool_watchdog(sampler_pool_of(live->sampler));
+    sampler_pool_settled(sampler_pool_of(live->sampler));
     sampler_drain(live->sampler, &live->sink);
     if (live->given_changed)
         announce_given_gpus(live);
 }
 
-static void settle(struct live_sampler *live, bool (*settled)(struct lanes *), int64_t least,
+static void settle(struct live_sampler *live, bool (*settled)(struct sampler_pool *), int64_t least,
                    int64_t most)
 {
-    struct lanes *lanes = sampler_lanes(live->sampler);
+    struct sampler_pool *pool = sampler_pool_of(live->sampler);
 
-    for (int64_t began = clock_now(); clock_now() < began + (settled(lanes) ? least : most);) {
+    for (int64_t began = clock_now(); clock_now() < began + (settled(pool) ? least : most);) {
         poll(&(struct pollfd){live->wake, POLLIN, 0}, 1,
-             clock_poll_timeout(MIN(lanes_watch(lanes), clock_now() + 20 * MILLISECOND)));
+             clock_poll_timeout(MIN(sampler_pool_watchdog(pool), clock_now() + 20 * MILLISECOND)));
         eventfd_read(live->wake, &(eventfd_t){0});
     }
     live_sampler_drain(live);
@@ -209,7 +209,7 @@ struct live_sampler *live_sampler_start(int64_t interval, int64_t at_least, stru
     live->sampler =
         sampler_start(&(struct sampler_options){.interval = interval, .live_view = true},
                       live->job.host, NULL, live->wake);
-    settle(live, at_least ? lanes_all_read : lanes_settled, at_least,
+    settle(live, at_least ? sampler_pool_all_read : sampler_pool_settled, at_least,
            at_least + FIRST_READING_TIMEOUT);
     if (!sampler_check(live->sampler, &explained, &error) && !explained)
         sink_note(sink, "sensor-failed", "%s", error.message);
@@ -220,7 +220,7 @@ void live_sampler_stop(struct live_sampler *live)
 {
     struct fact end = fact_new(FACT_END);
 
-    lanes_stop(sampler_lanes(live->sampler));
-    settle(live, lanes_settled, 0, SECOND);
+    sampler_pool_stop(sampler_pool_of(live->sampler));
+    settle(live, sampler_pool_settled, 0, SECOND);
     sink_fact(live->out, &end);
 }

@@ -38,7 +38,7 @@ struct recorder {
     int wake;
     struct process_tree *tree;
     struct sampler *sampler;
-    struct lanes *lanes;
+    struct sampler_pool *pool;
     struct collector *collector;
     struct election election;
     bool ready;
@@ -182,8 +182,8 @@ static void take_message(struct recorder *recorder, const struct message *messag
     }
 }
 
-/* Waits for the deadline or word from the lanes, and, given a channel, for a message or a probe.
- * Returns whether there is a message. */
+/* Waits for the deadline or a wake-up from the sampler, and, given a channel, for a message or a
+ * probe. Returns whether there is a message. */
 static bool await(struct recorder *recorder, int channel, int64_t deadline)
 {
     int probes = channel < 0 ? -1 : collector_descriptor(recorder->collector);
@@ -211,8 +211,8 @@ static bool record(struct recorder *recorder)
 
     for (struct message message;;) {
         int64_t next_drain = collector_work(recorder->collector);
-        int64_t next_watch = lanes_watch(recorder->lanes), now = clock_now();
-        if (!recorder->ready && lanes_settled(recorder->lanes))
+        int64_t next_check = sampler_pool_watchdog(recorder->pool), now = clock_now();
+        if (!recorder->ready && sampler_pool_settled(recorder->pool))
             become_ready(recorder);
         if (now >= next_flush) {
             flush(recorder);
@@ -222,10 +222,11 @@ static bool record(struct recorder *recorder)
                 return true;
             next_flush += ((now - next_flush) / period + 1) * period;
         }
-        /* A flush waits for the next watch, which saves a wake-up, unless they are far apart. */
+        /* A flush waits for the next watchdog check, which saves a wake-up, unless they are far
+         * apart. */
         bool share =
             period >= TRACE_FLUSH_PERIOD && recording->sampling.interval <= 100 * MILLISECOND;
-        int64_t deadline = share ? next_watch : MIN(next_watch, next_flush);
+        int64_t deadline = share ? next_check : MIN(next_check, next_flush);
         if (!await(recorder, recorder->channel, MIN(deadline, next_drain)))
             continue;
         if (!channel_receive(recorder->channel, &message))
@@ -240,12 +241,12 @@ static void read_once_more(struct recorder *recorder)
 {
     int64_t limit = clock_now() + LAST_ROUND_LIMIT;
 
-    lanes_stop(recorder->lanes);
+    sampler_pool_stop(recorder->pool);
     for (;;) {
-        int64_t next_watch = lanes_watch(recorder->lanes);
-        if (lanes_settled(recorder->lanes) || clock_now() >= limit)
+        int64_t next_check = sampler_pool_watchdog(recorder->pool);
+        if (sampler_pool_settled(recorder->pool) || clock_now() >= limit)
             return;
-        await(recorder, -1, next_watch);
+        await(recorder, -1, next_check);
     }
 }
 
@@ -348,7 +349,7 @@ void recorder_main(const struct recording *recording, int supervisor, int channe
         sampler_start(&recording->sampling, recording->job.host, recorder.tree, recorder.wake);
     if (!*recorder.job.user)
         name_the_user(&recorder.job);
-    recorder.lanes = sampler_lanes(recorder.sampler);
+    recorder.pool = sampler_pool_of(recorder.sampler);
     recorder.collector = collector_new(&recording->injection, recording->job.rank, recorder.sampler,
                                        &recorder.filter);
     finish(&recorder, record(&recorder));

@@ -12,7 +12,7 @@ enum { FACTS_MAX = 4096 }; /* kept while the disk stalls */
 
 struct sampler {
     struct registry registry;
-    struct lanes *lanes;
+    struct sampler_pool *pool;
     struct process_tree *tree;
     const char *host;
     bool finds_gpus, live_view, low_overhead;
@@ -109,13 +109,13 @@ static void add_readers(struct registry *registry, int device, void *state,
         if (selection_wants(&sampler->selection, &readers[i]))
             wanted[kept++] = adjust_period(sampler, readers[i]);
     }
-    lanes_add(sampler->lanes, device, state, wanted, kept);
+    sampler_pool_add(sampler->pool, device, state, wanted, kept);
 }
 
 static void discover(struct registry *registry, const char *name, void (*find)(void *state),
                      void *state)
 {
-    lanes_discover(((struct sampler *)registry)->lanes, name, find, state);
+    sampler_pool_discover(((struct sampler *)registry)->pool, name, find, state);
 }
 
 static void take_processes(struct registry *registry, int device, enum process_list list,
@@ -183,18 +183,18 @@ struct sampler *sampler_start(const struct sampler_options *options, const char 
 
     /* Choosing "the first vendor" means waiting for each in turn, however slowly it starts. */
     int64_t timeout = options->devices ? 10 * SECOND : 200 * MILLISECOND;
-    sampler->lanes = lanes_new(options->interval, options->low_overhead, timeout, wake);
+    sampler->pool = sampler_pool_new(options->interval, options->low_overhead, timeout, wake);
     if (tree)
         process_tree_add_readers(tree, &sampler->registry);
     sensors_start(&sampler->registry);
     if (!options->devices && machine_may_be_uneven())
-        lanes_discover(sampler->lanes, "Reading the topology", load_machine, sampler);
+        sampler_pool_discover(sampler->pool, "Reading the topology", load_machine, sampler);
     return sampler;
 }
 
-struct lanes *sampler_lanes(struct sampler *sampler)
+struct sampler_pool *sampler_pool_of(struct sampler *sampler)
 {
-    return sampler->lanes;
+    return sampler->pool;
 }
 
 bool sampler_check(struct sampler *sampler, bool *explained, struct error *error)
@@ -262,7 +262,7 @@ void sampler_set_standby(struct sampler *sampler, bool standby)
     mark_given(sampler);
     FOR_EACH(device, sampler->devices) {
         if (device->kind != DEVICE_JOB && device->kind != DEVICE_MIG)
-            lanes_set_standby(sampler->lanes, device->id, standby && !device->given);
+            sampler_pool_set_standby(sampler->pool, device->id, standby && !device->given);
     }
     pthread_mutex_unlock(&sampler->mutex);
 }
@@ -308,7 +308,7 @@ void sampler_drain(struct sampler *sampler, struct sink *sink)
     struct fact_queue facts = {0};
 
     /* Rows are taken first, so that every device in them is known by the next step. */
-    lanes_collect(sampler->lanes);
+    sampler_pool_collect(sampler->pool);
     pthread_mutex_lock(&sampler->mutex);
     announce_devices(sampler, &facts);
     FOR_EACH(fact, sampler->facts.list)
@@ -319,5 +319,5 @@ void sampler_drain(struct sampler *sampler, struct sink *sink)
     FOR_EACH(fact, facts.list)
         sink_fact(sink, fact);
     free(facts.list.at);
-    lanes_deliver(sampler->lanes, sink);
+    sampler_pool_deliver(sampler->pool, sink);
 }

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "model/sink.h"
-#include "record/lanes.h"
 #include "record/process_tree.h"
+#include "record/sampler_pool.h"
 
 struct sampler_options {
     int64_t interval;
@@ -23,7 +23,7 @@ struct sampler;
 struct sampler *sampler_start(const struct sampler_options *options, const char *host,
                               struct process_tree *tree, int wake);
 
-struct lanes *sampler_lanes(struct sampler *sampler);
+struct sampler_pool *sampler_pool_of(struct sampler *sampler);
 
 /* Once discovery is over: fails, saying why, if no GPU is being read or one that was asked for is
  * not. `explained` is set if a sensor's own note gives the reason. */

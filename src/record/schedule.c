@@ -3,17 +3,17 @@
 #include "base/memory.h"
 
 #define EARLIEST_PERIOD (100 * MILLISECOND)
-#define WATCH_DELAY (50 * MILLISECOND)
+#define WATCHDOG_DELAY (50 * MILLISECOND)
 
-enum { TICK_SHARE = 100 }; /* A call on the tick lane takes at most this part of a tick. */
+enum { TICK_SHARE = 100 }; /* A call on the tick thread takes at most this part of a tick. */
 
-enum lane_kind schedule_lane(const struct schedule *schedule, const struct reader *reader)
+enum thread_class schedule_class(const struct schedule *schedule, const struct reader *reader)
 {
     if (reader->cost <= MIN(schedule->interval / TICK_SHARE, MILLISECOND))
-        return LANE_TICK;
+        return THREAD_TICK;
     if (reader->cost <= 10 * MICROSECOND)
-        return LANE_TICK;
-    return reader->cost < 10 * MILLISECOND ? LANE_SLOW : LANE_BLOCKING;
+        return THREAD_TICK;
+    return reader->cost < 10 * MILLISECOND ? THREAD_SLOW : THREAD_BLOCKING;
 }
 
 static int64_t whole_ticks(const struct schedule *schedule, int64_t duration)
@@ -52,9 +52,9 @@ int64_t schedule_next(const struct schedule *schedule, int64_t period, int64_t n
     return schedule->origin + (elapsed / period + 1) * period;
 }
 
-int64_t schedule_next_watch(const struct schedule *schedule, int64_t now)
+int64_t schedule_next_check(const struct schedule *schedule, int64_t now)
 {
     int64_t period = MIN(whole_ticks(schedule, EARLIEST_PERIOD), SECOND);
-    int64_t elapsed = now - schedule->origin + period - WATCH_DELAY;
-    return schedule->origin + elapsed / period * period + WATCH_DELAY;
+    int64_t elapsed = now - schedule->origin + period - WATCHDOG_DELAY;
+    return schedule->origin + elapsed / period * period + WATCHDOG_DELAY;
 }

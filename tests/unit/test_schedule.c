@@ -14,7 +14,7 @@ TEST(deadlines_stay_on_the_grid_however_late_a_round_is)
         assert_true(period >= reader.period);
         assert_in_range(next - now, 1, period);
         assert_int_equal((next - schedule.origin) % schedule.interval, 0);
-        assert_in_range(schedule_next_watch(&schedule, now) - now, 1, SECOND);
+        assert_in_range(schedule_next_check(&schedule, now) - now, 1, SECOND);
     }
 }
 
@@ -22,12 +22,15 @@ TEST(only_the_cheapest_calls_share_a_one_millisecond_tick)
 {
     struct schedule fast = {0, MILLISECOND, false}, usual = {0, 100 * MILLISECOND, false};
 
-    assert_int_equal(schedule_lane(&fast, &(struct reader){.cost = 3 * MICROSECOND}), LANE_TICK);
-    assert_int_equal(schedule_lane(&fast, &(struct reader){.cost = 650 * MICROSECOND}), LANE_SLOW);
-    assert_int_equal(schedule_lane(&usual, &(struct reader){.cost = 650 * MICROSECOND}), LANE_TICK);
-    assert_int_equal(schedule_lane(&usual, &(struct reader){.cost = 3 * MILLISECOND}), LANE_SLOW);
-    assert_int_equal(schedule_lane(&usual, &(struct reader){.cost = 40 * MILLISECOND}),
-                     LANE_BLOCKING);
+    assert_int_equal(schedule_class(&fast, &(struct reader){.cost = 3 * MICROSECOND}), THREAD_TICK);
+    assert_int_equal(schedule_class(&fast, &(struct reader){.cost = 650 * MICROSECOND}),
+                     THREAD_SLOW);
+    assert_int_equal(schedule_class(&usual, &(struct reader){.cost = 650 * MICROSECOND}),
+                     THREAD_TICK);
+    assert_int_equal(schedule_class(&usual, &(struct reader){.cost = 3 * MILLISECOND}),
+                     THREAD_SLOW);
+    assert_int_equal(schedule_class(&usual, &(struct reader){.cost = 40 * MILLISECOND}),
+                     THREAD_BLOCKING);
 }
 
 int main(void)
