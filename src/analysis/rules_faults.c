@@ -47,10 +47,7 @@ static bool may_be_the_jobs(const struct summary *summary, const struct device_s
 /* NVIDIA's Xids for a program's own bad access, or for the clean-up after it. */
 static bool is_the_programs_fault(const struct note *note)
 {
-    const char *number = strstr(note->text, "Xid ");
-    long xid = number ? strtol(number + strlen("Xid "), NULL, 10) : 0;
-
-    return xid == 13 || xid == 31 || xid == 43 || xid == 45;
+    return note->xid == 13 || note->xid == 31 || note->xid == 43 || note->xid == 45;
 }
 
 static void add_driver_reports(struct faults *faults)

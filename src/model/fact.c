@@ -118,6 +118,7 @@ static const struct field fields[] = {
     OF_NOTE(time, LONG, NULL),
     OF_NOTE(device, DEVICE, NULL),
     OF_NOTE(code, TEXT, NULL),
+    OF_NOTE(xid, INT, NULL),
     OF_NOTE(text, TEXT, NULL),
 
     OF_LOSS(samples, COUNT, NULL),
@@ -284,6 +285,16 @@ static bool parse_value(const struct field *field, const char *text, void *value
     return false;
 }
 
+/* Release 1 wrote an Xid's number only in the text of its note: "GPU 0 reported Xid 79." */
+static void recover_xid(struct note *note)
+{
+    const char *words = strstr(note->text, "Xid ");
+    long xid = words ? strtol(words + strlen("Xid "), NULL, 10) : 0;
+
+    if (note->xid < 0 && text_equal(note->code, "xid") && xid > 0 && xid < INT_MAX)
+        note->xid = (int)xid;
+}
+
 bool fact_parse(const char *kind, char *words, struct fact *fact)
 {
     size_t index = 0;
@@ -304,5 +315,7 @@ bool fact_parse(const char *kind, char *words, struct fact *fact)
                 return false;
         }
     }
+    if (fact->kind == FACT_NOTE)
+        recover_xid(&fact->note);
     return fact->kind != FACT_DEVICE || fact->device.id >= 0;
 }

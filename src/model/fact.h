@@ -162,6 +162,7 @@ struct note {
     int64_t time;
     int device;
     char code[32];
+    int xid; /* with the code "xid": NVIDIA's number for the fault */
     char text[640];
 };
 

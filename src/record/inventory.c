@@ -70,9 +70,9 @@ static void skip_processes(struct registry *registry, int device, enum process_l
     (void)registry, (void)device, (void)list, (void)seen, (void)count;
 }
 
-static void skip_note(struct registry *registry, int device, const char *code, const char *text)
+static void skip_note(struct registry *registry, const struct note *note)
 {
-    (void)registry, (void)device, (void)code, (void)text;
+    (void)registry, (void)note;
 }
 
 static _Noreturn void run_child(int pipe, bool with_links)

@@ -129,17 +129,14 @@ static void take_processes(struct registry *registry, int device, enum process_l
     pthread_mutex_unlock(&sampler->mutex);
 }
 
-static void take_note(struct registry *registry, int device, const char *code, const char *text)
+static void take_note(struct registry *registry, const struct note *note)
 {
     struct sampler *sampler = (struct sampler *)registry;
-    struct fact fact = fact_new(FACT_NOTE);
+    struct fact fact = {.kind = FACT_NOTE, .note = *note};
 
     fact.note.time = clock_now();
-    fact.note.device = device;
-    TEXT_COPY(fact.note.code, code);
-    TEXT_COPY(fact.note.text, text);
     pthread_mutex_lock(&sampler->mutex);
-    sampler->sensor_failed |= text_equal(code, "sensor-failed");
+    sampler->sensor_failed |= text_equal(note->code, "sensor-failed");
     ARRAY_PUSH(sampler->facts.list, fact);
     pthread_mutex_unlock(&sampler->mutex);
 }

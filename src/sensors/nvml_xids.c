@@ -1,6 +1,8 @@
 /* Xid events: the driver's reports of a fault in a program, the driver or the card. */
 #include <inttypes.h>
+#include <limits.h>
 
+#include "base/text.h"
 #include "sensors/nvml_gpu.h"
 
 enum { XIDS_MAX = 100 }; /* A failing card can send thousands. */
@@ -22,8 +24,10 @@ static bool read_xids(void *state, struct reading *out)
         enum nvml_status status = NVML(EventSetWait_v2, xids->set, &event, 0);
         if (status != NVML_OK)
             return nvml_outcome(gpu, status);
-        sensor_note(gpu->registry, gpu->id, "xid", "GPU %d reported Xid %" PRIu64 ".", gpu->index,
-                    event.data);
+        struct note note = {.device = gpu->id, .code = "xid"};
+        note.xid = event.data < INT_MAX ? (int)event.data : -1;
+        TEXT_FORMAT(note.text, "GPU %d reported Xid %" PRIu64 ".", gpu->index, event.data);
+        gpu->registry->note(gpu->registry, &note);
     }
     return false;
 }

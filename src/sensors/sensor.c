@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
 static const struct {
     const char *name;
@@ -26,11 +27,15 @@ void sensors_start(struct registry *registry)
 
 void sensor_note(struct registry *registry, int device, const char *code, const char *format, ...)
 {
+    struct note note = fact_new(FACT_NOTE).note;
     char text[1024];
     va_list args;
 
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    registry->note(registry, device, code, text);
+    note.device = device;
+    TEXT_COPY(note.code, code);
+    TEXT_COPY(note.text, text);
+    registry->note(registry, &note);
 }

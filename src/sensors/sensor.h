@@ -37,14 +37,15 @@ struct registry {
     /* Gives one whole list of a GPU's processes. NULL says that it cannot be had. */
     void (*processes)(struct registry *registry, int device, enum process_list list,
                       const struct sighting *seen, size_t count);
-    /* `device` may be -1. The code "sensor-failed" is shown to the user at once. */
-    void (*note)(struct registry *registry, int device, const char *code, const char *text);
+    /* The registry sets the note's time. The code "sensor-failed" is shown to the user at once. */
+    void (*note)(struct registry *registry, const struct note *note);
     bool wants_links; /* which take some milliseconds to find */
 };
 
 /* Asks the registry to discover every source: GPUs in the order NVIDIA, AMD, Intel. */
 void sensors_start(struct registry *registry);
 
+/* Gives the registry a note. `device` may be -1. */
 PRINTF_LIKE(4)
 void sensor_note(struct registry *registry, int device, const char *code, const char *format, ...);
 

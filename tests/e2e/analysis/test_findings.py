@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from cluster import PROFILE, client, launch
-from harness import findings
+from harness import ROOT, findings
 from logs import event, stamp
 
 FIELDS = {"use": ("utilization.gpu [%]", 95), "memory": ("memory.used [MiB]", 1000),
@@ -102,6 +102,20 @@ def test_faults_that_the_driver_reports(gpuwhy, settings, advice):
     finding, = gpuwhy.monitor(1)["findings"]
     assert (finding["id"], finding["severity"]) == ("hardware-error", "error")
     assert advice in finding["fix"]
+
+
+@pytest.mark.parametrize("name", ["format-1-xid.gpuwhy", "format-1-xid.csv"])
+def test_release_1_has_the_xid_only_in_the_text_of_a_note(gpuwhy, name):
+    finding, = gpuwhy.analyze(ROOT / "tests/fixtures" / name)["findings"]
+    assert finding["message"] == "GPU 0 reported Xid 31." and "sanitizer" in finding["fix"]
+
+
+def test_an_xid_is_recorded_as_a_number(gpuwhy):
+    gpuwhy.double("xid=31")
+    gpuwhy("monitor", "--duration", 1, "-o", "r.csv")
+    text = Path("r.csv").read_text().replace("reported Xid 31", "had a fault")
+    finding, = gpuwhy.analyze_text(text)["findings"]
+    assert finding["message"] == "GPU 0 had a fault." and "sanitizer" in finding["fix"]
 
 
 @pytest.mark.parametrize("metrics, expected", [
