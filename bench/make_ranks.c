@@ -39,7 +39,7 @@ static void take_step(struct solver *solver, uint32_t step)
     for (uint32_t i = 0; i < 2; i++) {
         struct event launch = next_event(solver, EVENT_API, 5000),
                      kernel = next_event(solver, EVENT_KERNEL, 300000);
-        kernel.link = launch.link = 2 * step + i + 1;
+        kernel.correlation = launch.correlation = 2 * step + i + 1;
         kernel.device = 0;
         batch_add(&solver->batch, &launch, "cudaLaunchKernel", NULL);
         batch_add(&solver->batch, &kernel, i ? "update" : "stencil", NULL);
@@ -55,12 +55,13 @@ static void take_step(struct solver *solver, uint32_t step)
     struct event sum = next_event(solver, EVENT_MPI, began + STEP_TIME - 10000 - solver->now),
                  range = sum;
     sum.flags = EVENT_COLLECTIVE | EVENT_SYNCHRONIZES;
-    sum.link = step + 1;
+    sum.mpi.sequence = (int32_t)step + 1;
     sum.mpi.communicator = 0;
     batch_add(&solver->batch, &sum, "MPI_Allreduce", NULL);
-    if (sum.link >> __builtin_ctz(sum.link) < 16)
+    if (sum.mpi.sequence >> __builtin_ctz(step + 1) < 16)
         sink_fact(solver->batch.sink,
-                  &(struct fact){.kind = FACT_MEETING, .meeting = {sum.link, sum.start, sum.end}});
+                  &(struct fact){.kind = FACT_COLLECTIVE,
+                                 .collective = {sum.mpi.sequence, sum.start, sum.end}});
     range.kind = EVENT_RANGE;
     range.start = began;
     batch_add(&solver->batch, &range, "step", NULL);

@@ -54,17 +54,18 @@ static int64_t repeat(struct repeater *repeater, int64_t wanted)
             batch[count] = *event;
             batch[count].start += round * (last - first) + (round ? noise >> 26 : 0);
             batch[count].end += round * (last - first) + (round ? 64 + (noise >> 20 & 63) : 0);
-            batch[count].link += event->link ? (uint32_t)round << 20 : 0;
+            batch[count].arguments = batch[count].stack = 0;
+            batch[count].correlation += event->correlation ? (uint32_t)round << 20 : 0;
             if (++count == LENGTH(batch)) {
                 sink_events(repeater->out, &(struct events){count, batch, repeater->names.count,
-                                                            repeater->names.at});
+                                                            repeater->names.at, NULL, NULL});
                 count = 0;
             }
         }
         written += (int64_t)repeater->events.count;
     }
-    sink_events(repeater->out,
-                &(struct events){count, batch, repeater->names.count, repeater->names.at});
+    sink_events(repeater->out, &(struct events){count, batch, repeater->names.count,
+                                                repeater->names.at, NULL, NULL});
     return written;
 }
 

@@ -93,7 +93,7 @@ static void find_rows(struct activity *activity, struct named_rows *named, int k
 /* Returns false for an event that the sweep has no use for. */
 static bool make_span(const struct event *event, const struct named_rows *named, struct span *span)
 {
-    *span = (struct span){event->start, event->end, event->link, .row = named->row->number};
+    *span = (struct span){event->start, event->end, event->correlation, .row = named->row->number};
     switch (event->kind) {
     case EVENT_RANGE:
         span->folded = named->folded->number;
@@ -108,7 +108,7 @@ static bool make_span(const struct event *event, const struct named_rows *named,
         span->start += MIN((event->end - event->start) / 2, MICROSECOND);
         span->kind = SPAN_LAUNCH;
         span->folded = named->row->launches_many;
-        return named->row->launches && event->link;
+        return named->row->launches && event->correlation;
     case EVENT_KERNEL:
     case EVENT_TRANSFER:
         span->kind = event->kind == EVENT_KERNEL ? SPAN_KERNEL : SPAN_TRANSFER;
@@ -218,6 +218,8 @@ void activity_add(struct activity *activity, const struct events *events, int so
                 reach_gpu(activity, event->device)->has_context = true;
             continue;
         }
+        if (event_role(event) == ROLE_OPERATOR || event_role(event) == ROLE_FRAME)
+            continue;
         if (named->kind != event->kind + 1)
             find_rows(activity, named, event->kind, events->names[event->name]);
         count_for_rank(activity, event, named->row, rank, source);

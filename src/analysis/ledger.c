@@ -71,8 +71,8 @@ void ledger_add(struct ledger *ledger, struct ledger_row *row, const struct even
         add_bytes(row, event);
     if (event->kind == EVENT_MESSAGE)
         return; /* Its time is that of a call, which is counted by itself. */
-    if (event->flags & EVENT_REPEATED && event->link > 0)
-        tally_add_many(&row->time, event->end - event->start, event->link);
+    if (event_repeats(event) > 1)
+        tally_add_many(&row->time, event->end - event->start, event_repeats(event));
     else
         tally_add(&row->time, event->end - event->start);
     row->unfinished += (event->flags & EVENT_UNFINISHED) != 0;

@@ -8,7 +8,7 @@ static int64_t find_page(struct meetings *meetings, const struct event *event)
 {
     /* Communicators' numbers are hashes already, so the run is hashed into them. */
     uint32_t communicator = (uint32_t)event->mpi.communicator + meetings->run * 0x9e3779b9U;
-    uint64_t key = map_key((int32_t)communicator, (int32_t)(event->link / MEETINGS_PER_PAGE));
+    uint64_t key = map_key((int32_t)communicator, (int32_t)(event_link(event) / MEETINGS_PER_PAGE));
     const int64_t *place = map_find(&meetings->page_places, key);
 
     if (place || meetings->pages.count == PAGES_MAX)
@@ -35,7 +35,7 @@ static struct attendance *find_attendance(struct meetings *meetings, int rank, i
 
 void meetings_add(struct meetings *meetings, const struct event *event, int rank)
 {
-    unsigned number = event->link % MEETINGS_PER_PAGE;
+    unsigned number = event_link(event) % MEETINGS_PER_PAGE;
     int64_t page = find_page(meetings, event);
     struct attendance *attendance = page < 0 ? NULL : find_attendance(meetings, rank, page, number);
 

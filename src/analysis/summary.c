@@ -183,7 +183,7 @@ static void take_fact(struct sink *sink, const struct fact *fact)
     case FACT_TASK:
         take_task(summary, &fact->task);
         break;
-    case FACT_MEETING:
+    case FACT_COLLECTIVE:
         break;
     case FACT_LOSS:
         add_count(&summary->lost.samples, fact->loss.samples);

@@ -130,6 +130,7 @@ static void take_events(struct sink *sink, const struct events *events)
     for (const struct event *event = events->at; event < events->at + events->count; event++) {
         if (event->end >= tracks->span.start && event->start <= tracks->span.end &&
             event->kind != EVENT_CONTEXT && event->kind != EVENT_MESSAGE &&
+            event_role(event) != ROLE_OPERATOR && event_role(event) != ROLE_FRAME &&
             !(event->flags & EVENT_OPENS))
             take_event(tracks, events, event);
     }

@@ -19,6 +19,13 @@ static inline uint64_t map_key(int32_t high, int32_t low)
     return (uint64_t)((uint32_t)high & INT32_MAX) << 32 | (uint32_t)low;
 }
 
+/* Folds a value into a hash. The result is below 2^63, so it and its successors are valid keys. */
+static inline uint64_t map_mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * UINT64_C(0xff51afd7ed558ccd);
+    return (hash ^ hash >> 29) >> 1;
+}
+
 /* No key may be UINT64_MAX. A pointer that these return is valid until the map next changes. */
 int64_t *map_find(const struct map *map, uint64_t key);
 

@@ -34,6 +34,16 @@ uint32_t names_add(struct names *names, const char *text)
     return (uint32_t)names->list.count - 1;
 }
 
+uint32_t names_add_cut(struct names *names, const char *text, size_t most)
+{
+    if (strnlen(text, most + 1) <= most)
+        return names_add(names, text);
+    char *cut = memory_checked(strndup(text, most));
+    uint32_t number = names_add(names, cut);
+    free(cut);
+    return number;
+}
+
 void names_clear(struct names *names)
 {
     FOR_EACH(text, names->list)

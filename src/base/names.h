@@ -17,5 +17,8 @@ uint32_t names_find(const struct names *names, const char *text);
 /* Adds a copy if it is not there. */
 uint32_t names_add(struct names *names, const char *text);
 
+/* The same for the first `most` bytes of the text. */
+uint32_t names_add_cut(struct names *names, const char *text, size_t most);
+
 void names_clear(struct names *names);
 void names_free(struct names *names);

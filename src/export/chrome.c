@@ -176,7 +176,7 @@ static void add_args(struct buffer *out, const struct event *event)
     add_number(out, "process", event->pid);
     add_number(out, "gpuwhy rank", event->rank);
     add_number(out, "gpuwhy flags", event->flags ? event->flags : -1);
-    add_number(out, "correlation", event->link ? (int64_t)event->link : -1);
+    add_number(out, "correlation", event_link(event) ? (int64_t)event_link(event) : -1);
     add_number(out, "bytes", event->bytes);
     add_number(out, "device", event->device);
     for (int i = 0; i < 3 && event->kind >= EVENT_MPI; i++)
@@ -214,9 +214,6 @@ static int viewer_stream(struct writer *writer, const struct event *event, int64
 static void add_event(struct writer *writer, const struct event *event,
                       const struct batch_name *name)
 {
-    static const char *const categories[EVENT_KINDS] = {
-        "user_annotation", "mark", "cuda_runtime", "kernel", "gpu_memcpy",
-        "gpu_context",     "mpi",  "mpi_message",  "openacc"};
     bool on_gpu = event_is_on_gpu(event) && event->device >= 0,
          instant = event->kind == EVENT_MARK || event->kind == EVENT_CONTEXT;
     int64_t process = viewer_pid(writer, event->rank, event->pid, NULL),
@@ -236,15 +233,15 @@ static void add_event(struct writer *writer, const struct event *event,
     if (event->flags & EVENT_OPENS)
         buffer_printf(out, ",\"name\":\"range_opens\",\"args\":{\"name\":%s", name->quoted);
     else
-        buffer_printf(out, ",\"cat\":\"%s\",\"name\":%s,\"args\":{", categories[event->kind],
-                      name->quoted);
+        buffer_printf(out, ",\"cat\":\"%s\",\"name\":%s,\"args\":{",
+                      event_kinds[event->kind].category, name->quoted);
     add_args(out, event);
 
-    if (event->link && (on_gpu || (event->kind == EVENT_API && name->launches))) {
+    if (event->correlation && (on_gpu || (event->kind == EVENT_API && name->launches))) {
         begin_entry(writer, on_gpu ? 'f' : 's', pid, thread);
         add_time(writer, event->start);
         buffer_printf(out, ",\"cat\":\"ac2g\",\"name\":\"launch\",\"id\":%" PRId64 "%s}",
-                      process << 32 | event->link, on_gpu ? ",\"bp\":\"e\"" : "");
+                      process << 32 | event->correlation, on_gpu ? ",\"bp\":\"e\"" : "");
     }
 }
 

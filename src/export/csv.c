@@ -192,11 +192,12 @@ static void add_event(struct writer *writer, const struct event *event, const ch
     const int64_t numbers[] = {event->end - event->start, event->bytes, event->rank, event->pid,
                                event->track};
     struct buffer *out = &writer->text;
-    size_t details = LENGTH(event->detail);
+    /* An MPI call's last details are in its link. */
+    size_t details = event_details(event) == DETAILS_MPI ? 3 : LENGTH(event->detail);
 
     add_time(out, event->start, 9);
     buffer_printf(out, ",%s,%s,",
-                  event->flags & EVENT_OPENS ? "opens" : event_kind_name(event->kind),
+                  event->flags & EVENT_OPENS ? "opens" : event_kinds[event->kind].name,
                   label_of(writer, event->device));
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
         buffer_add_char(out, ',');
@@ -206,7 +207,7 @@ static void add_event(struct writer *writer, const struct event *event, const ch
         if (numbers[i] >= 0)
             units_add_fixed(out, numbers[i], 0);
     }
-    buffer_printf(out, ",flags=%d link=%" PRIu32, event->flags, event->link);
+    buffer_printf(out, ",flags=%d link=%" PRIu32, event->flags, event_link(event));
     while (details > 0 && event->detail[details - 1] < 0)
         details--;
     for (size_t i = 0; i < details; i++)

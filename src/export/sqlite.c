@@ -157,11 +157,11 @@ static void add_event(struct writer *writer, const struct event *event)
     enum { PEER = 15, GRAPH = 18, GANGS = 27 };
     bool on_gpu = event_is_on_gpu(event), repeated = event->flags & EVENT_REPEATED;
     sqlite3_stmt *row =
-        bind_row(writer, EVENT, "isllliiiiillls", writer->file, event_kind_name(event->kind),
+        bind_row(writer, EVENT, "isllliiiiillls", writer->file, event_kinds[event->kind].name,
                  writer->name_ids.at[event->name], event->start, event->end, event->rank,
                  event->pid, on_gpu ? -1 : event->track, event->device, on_gpu ? event->track : -1,
-                 event->link && !repeated ? (int64_t)event->link : -1,
-                 repeated ? (int64_t)event->link : event->kind != EVENT_MESSAGE, event->bytes,
+                 event_link(event) && !repeated ? (int64_t)event_link(event) : -1,
+                 repeated ? (int64_t)event_link(event) : event->kind != EVENT_MESSAGE, event->bytes,
                  event_remark(event));
     int first = on_gpu ? GRAPH : event->kind == EVENT_OPENACC ? GANGS : PEER;
 

@@ -157,7 +157,7 @@ static void read_own_args(json_object *args, struct event *event)
 
     event->rank = small(args, "gpuwhy rank");
     event->flags = (uint16_t)MAX(small(args, "gpuwhy flags"), 0);
-    if (!event_is_on_gpu(event) && small(args, "process") >= 0)
+    if (event->kind != IGNORED && !event_is_on_gpu(event) && small(args, "process") >= 0)
         event->pid = small(args, "process");
     for (int i = 0; i < 3 && event->kind >= EVENT_MPI; i++)
         event->detail[i] = small(args, details[event->kind == EVENT_OPENACC][i]);
@@ -269,12 +269,12 @@ const char *chrome_events_take(struct chrome_events *events, json_object *entry)
     if (phase == 'E')
         return end(events, thread, start);
 
-    event.link = (uint32_t)json_number_at(args, "correlation", 0);
     event.bytes = kind == EVENT_TRANSFER || kind >= EVENT_MPI
                       ? MAX(json_number_at(args, "bytes", -1), -1)
                       : -1;
     read_own_args(args, &event);
-    if (event_is_on_gpu(&event))
+    event_set_link(&event, (uint32_t)json_number_at(args, "correlation", 0));
+    if (kind != IGNORED && event_is_on_gpu(&event))
         read_gpu_work(events, args, &event);
     if (kind == EVENT_CONTEXT)
         event.device = find_device(events, small(args, "device"));

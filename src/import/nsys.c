@@ -194,7 +194,7 @@ static void take_row(struct nsys *nsys, const struct table_reader *reader, sqlit
 
     event.pid = pid_in(database_number(row, OWNER));
     event.track = thread_in(database_number(row, OWNER));
-    event.link = (uint32_t)MAX(database_number(row, LINK), 0);
+    event.correlation = (uint32_t)MAX(database_number(row, LINK), 0);
     nsys->name.size = 0;
     if (!reader->read(nsys, row, &event))
         return;

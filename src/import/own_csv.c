@@ -241,7 +241,7 @@ static int event_kind_named(const char *record)
     int kind = text_equal(record, "opens") ? EVENT_RANGE : EVENT_KINDS;
 
     for (int i = 0; i < EVENT_KINDS; i++)
-        kind = text_equal(record, event_kind_name((enum event_kind)i)) ? i : kind;
+        kind = text_equal(record, event_kinds[i].name) ? i : kind;
     return kind;
 }
 
@@ -276,13 +276,13 @@ static const char *take_event(struct importer *importer, char *const *cells)
     event.track = (int32_t)numbers[TRACK];
     event.device = gpu ? gpu->table.samples.device : -1;
     event.flags = (uint16_t)number_after(cells[DETAILS], "flags=", NULL);
-    event.link = (uint32_t)number_after(cells[DETAILS], "link=", NULL);
     long detail = number_after(cells[DETAILS], "details=", &at);
     for (size_t i = 0; at && i < LENGTH(event.detail); i++) {
         event.detail[i] = (int32_t)detail;
         at = *at == '/' ? at + 1 : NULL;
         detail = at ? strtol(at, &at, 10) : -1;
     }
+    event_set_link(&event, (uint32_t)number_after(cells[DETAILS], "link=", NULL));
     ensure_job(importer);
     batch_add(&importer->batch, &event, text_unescape(cells[NAME]), NULL);
     importer->rows++;

@@ -6,16 +6,16 @@
 #define SHORTEST_DRIFT_SPAN (10 * SECOND)
 #define LARGEST_DRIFT 1e-3
 
-enum { MEETINGS_MAX = 1024 };
+enum { COLLECTIVES_MAX = 1024 };
 
-/* What one meeting says of the shift from one file's clock to another's. */
+/* What one collective says of the shift from one file's clock to another's. */
 struct clue {
     int64_t time;
     int64_t least, likely, most;
 };
 
 struct clues {
-    struct clue at[MEETINGS_MAX];
+    struct clue at[COLLECTIVES_MAX];
     size_t count;
 };
 
@@ -23,14 +23,14 @@ static void take_fact(struct sink *sink, const struct fact *fact)
 {
     struct align *align = (struct align *)sink;
     struct clock_evidence *file = &align->files.at[align->files.count - 1];
-    const struct meeting_time *last =
-        file->meetings.count ? &file->meetings.at[file->meetings.count - 1] : NULL;
+    const struct collective_time *last =
+        file->collectives.count ? &file->collectives.at[file->collectives.count - 1] : NULL;
 
     if (fact->kind == FACT_JOB)
         TEXT_COPY(file->host, fact->job.host);
-    if (fact->kind == FACT_MEETING && file->meetings.count < MEETINGS_MAX &&
-        (!last || fact->meeting.number > last->number))
-        ARRAY_PUSH(file->meetings, fact->meeting);
+    if (fact->kind == FACT_COLLECTIVE && file->collectives.count < COLLECTIVES_MAX &&
+        (!last || fact->collective.number > last->number))
+        ARRAY_PUSH(file->collectives, fact->collective);
 }
 
 struct sink *align_next(struct align *align, int run)
@@ -46,12 +46,12 @@ static void gather(const struct clock_evidence *file, const struct clock_evidenc
     size_t other = 0;
 
     clues->count = 0;
-    FOR_EACH(ours, file->meetings) {
-        while (other < reference->meetings.count &&
-               reference->meetings.at[other].number < ours->number)
+    FOR_EACH(ours, file->collectives) {
+        while (other < reference->collectives.count &&
+               reference->collectives.at[other].number < ours->number)
             other++;
-        const struct meeting_time *theirs = &reference->meetings.at[other];
-        if (other < reference->meetings.count && theirs->number == ours->number)
+        const struct collective_time *theirs = &reference->collectives.at[other];
+        if (other < reference->collectives.count && theirs->number == ours->number)
             clues->at[clues->count++] =
                 (struct clue){ours->end, theirs->start - ours->end, theirs->end - ours->end,
                               theirs->end - ours->start};
@@ -83,7 +83,7 @@ static struct clue median_of(struct clue *clues, size_t count)
  * bounds. If they allow nothing, that is where it misses them by least, and false is returned. */
 static bool confine(struct clock_shift *shift, const struct clues *clues)
 {
-    int64_t bounds[2 * MEETINGS_MAX], least = INT64_MIN, most = INT64_MAX;
+    int64_t bounds[2 * COLLECTIVES_MAX], least = INT64_MIN, most = INT64_MAX;
 
     for (size_t i = 0; i < clues->count; i++) {
         int64_t drifted = clock_shift_at(shift, clues->at[i].time) - shift->offset;
@@ -116,7 +116,7 @@ static struct clock_shift estimate(struct clues *clues)
     return shift;
 }
 
-/* Ranks of one host share a clock, unless their meetings prove otherwise. Returns the first file
+/* Ranks of one host share a clock, unless their collectives prove otherwise. Returns the first file
  * that has this file's clock, which may be the file itself. */
 static struct clock_evidence *find_clock(struct align *align, struct clock_evidence *file,
                                          struct clues *clues)
@@ -132,31 +132,33 @@ static struct clock_evidence *find_clock(struct align *align, struct clock_evide
     return file;
 }
 
-/* Narrows each of the clock's meetings to the time in which the file's rank was in it too, and adds
- * the file's later ones. */
-static void pool_meetings(struct clock_evidence *clock, const struct clock_evidence *file)
+/* Narrows each of the clock's collectives to the time in which the file's rank was in it too, and
+ * adds the file's later ones. */
+static void pool_collectives(struct clock_evidence *clock, const struct clock_evidence *file)
 {
     size_t at = 0;
 
-    FOR_EACH(meeting, file->meetings) {
-        while (at < clock->meetings.count && clock->meetings.at[at].number < meeting->number)
+    FOR_EACH(collective, file->collectives) {
+        while (at < clock->collectives.count &&
+               clock->collectives.at[at].number < collective->number)
             at++;
-        if (at == clock->meetings.count && at < MEETINGS_MAX)
-            ARRAY_PUSH(clock->meetings, *meeting);
-        if (at == clock->meetings.count || clock->meetings.at[at].number != meeting->number)
+        if (at == clock->collectives.count && at < COLLECTIVES_MAX)
+            ARRAY_PUSH(clock->collectives, *collective);
+        if (at == clock->collectives.count ||
+            clock->collectives.at[at].number != collective->number)
             continue;
-        struct meeting_time *pooled = &clock->meetings.at[at];
-        pooled->start = MAX(pooled->start, meeting->start);
-        pooled->end = MIN(pooled->end, meeting->end);
+        struct collective_time *pooled = &clock->collectives.at[at];
+        pooled->start = MAX(pooled->start, collective->start);
+        pooled->end = MIN(pooled->end, collective->end);
     }
 }
 
-/* The first of the file's run that has meetings, or else the file itself. */
+/* The first of the file's run that has collectives, or else the file itself. */
 static const struct clock_evidence *find_reference(const struct align *align,
                                                    const struct clock_evidence *file)
 {
     FOR_EACH(other, align->files) {
-        if (other->run == file->run && other->meetings.count)
+        if (other->run == file->run && other->collectives.count)
             return other;
     }
     return file;
@@ -171,7 +173,7 @@ int64_t align_solve(struct align *align)
         struct clock_evidence *clock = find_clock(align, file, clues);
         file->clock = clock;
         if (clock != file)
-            pool_meetings(clock, file);
+            pool_collectives(clock, file);
     }
     FOR_EACH(file, align->files) {
         const struct clock_evidence *reference = find_reference(align, file);
@@ -191,6 +193,6 @@ int64_t align_solve(struct align *align)
 void align_free(struct align *align)
 {
     FOR_EACH(file, align->files)
-        free(file->meetings.at);
+        free(file->collectives.at);
     free(align->files.at);
 }

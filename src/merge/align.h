@@ -15,7 +15,7 @@ struct clock_shift {
 struct clock_evidence {
     char host[72];
     int run; /* collectives are numbered within it */
-    ARRAY(struct meeting_time) meetings;
+    ARRAY(struct collective_time) collectives;
     const struct clock_evidence *clock; /* the first file with this one's clock, once solved */
     struct clock_shift shift;
 };

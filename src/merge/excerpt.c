@@ -39,8 +39,8 @@ static void take_events(struct sink *sink, const struct events *events)
         if (event->start >= excerpt->from && event->start < excerpt->to)
             ARRAY_PUSH(excerpt->events, *event);
     }
-    sink_events(excerpt->out, &(struct events){excerpt->events.count, excerpt->events.at,
-                                               events->name_count, events->names});
+    struct events kept = events_with(events, excerpt->events.at, excerpt->events.count);
+    sink_events(excerpt->out, &kept);
 }
 
 static void flush(struct sink *sink)

@@ -137,7 +137,7 @@ static void take_fact(struct sink *sink, const struct fact *original)
         fact.note.device = merged_id(merge, fact.note.device);
     else if (fact.kind == FACT_TASK && fact.task.rank < 0)
         fact.task.rank = merge->rank;
-    if (fact.kind != FACT_MEETING && (fact.kind != FACT_PROCESS || fact.process.device >= 0))
+    if (fact.kind != FACT_COLLECTIVE && (fact.kind != FACT_PROCESS || fact.process.device >= 0))
         sink_fact(merge->out, &fact);
 }
 

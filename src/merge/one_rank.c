@@ -64,8 +64,8 @@ static void take_events(struct sink *sink, const struct events *events)
             announce_peer(filter, announced = event->device);
     }
     filter->found |= filter->events.count > 0;
-    sink_events(filter->out, &(struct events){filter->events.count, filter->events.at,
-                                              events->name_count, events->names});
+    struct events kept = events_with(events, filter->events.at, filter->events.count);
+    sink_events(filter->out, &kept);
 }
 
 static void flush(struct sink *sink)

@@ -2,24 +2,29 @@
 #pragma once
 
 #include "base/names.h"
+#include "model/arguments.h"
 #include "model/sink.h"
+#include "model/stacks.h"
 
 /* Zero it and set `sink`. */
 struct batch {
     struct sink *sink;
     ARRAY(struct event) events;
     struct names names;
-    uint32_t delivered; /* how often */
+    struct argument_table arguments;
+    struct stack_table stacks;
+    uint32_t delivered; /* the number of batches so far */
 };
 
-/* Where a producer that repeats a name keeps its number in the present batch. Zero it whenever the
- * name changes. */
+/* Caches a name's number in the present batch, for a producer that repeats the name. Zero it
+ * whenever the name changes. */
 struct batch_memo {
     uint32_t valid_for; /* `delivered`, plus one */
     uint32_t number;
 };
 
-/* Copies the event, with its times put in order and in range. `memo` may be NULL. */
+/* Copies the event, with its times put in order and in range. `memo` may be NULL. Add the event's
+ * arguments and stack to the batch's tables just before, since each delivery empties them. */
 void batch_add(struct batch *batch, const struct event *event, const char *name,
                struct batch_memo *memo);
 

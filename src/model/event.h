@@ -1,5 +1,5 @@
-/* Events: things that a job did, each with a name and a span of time. The probe uses this header
- * too, so it declares only data. */
+/* Events: things that a job did, each with a name and a span of time in nanoseconds. The probe
+ * includes this header too, so nothing here needs to be linked. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,50 +8,87 @@
 
 enum { EVENTS_PER_BATCH_MAX = 1 << 16, EVENT_NAME_MAX = 32000 };
 
-/* These numbers, and those of the flags, are part of the recording format. */
-enum event_kind {
-    EVENT_RANGE,    /* an annotation by the program */
-    EVENT_MARK,     /* the same, of one moment */
-    EVENT_API,      /* a call to a GPU's runtime or driver */
-    EVENT_KERNEL,   /* on a GPU */
-    EVENT_TRANSFER, /* on a GPU: a copy, a memset or a migration */
-    EVENT_CONTEXT,  /* the moment at which a process took hold of a GPU */
-    EVENT_MPI,      /* a call */
-    EVENT_MESSAGE,  /* one of several that an MPI call sent or received, with that call's times */
-    EVENT_OPENACC,
-    EVENT_KINDS,
+/* What the events of a kind mean to the analysis. Several kinds may share a role. */
+enum event_role {
+    ROLE_RANGE,         /* a span that the program annotated */
+    ROLE_MARK,          /* a moment that the program annotated */
+    ROLE_CALL,          /* a host thread's call to a GPU runtime, a driver or MPI */
+    ROLE_OPERATOR,      /* a framework's operator, such as aten::mm */
+    ROLE_FRAME,         /* a call of a Python function */
+    ROLE_GPU_OPERATION, /* a kernel, copy, memset or migration, on a GPU's stream */
+    ROLE_CONSTRUCT,     /* a directive's region, as in OpenACC */
+    ROLE_MESSAGE,       /* one of several messages of an MPI call, with that call's times */
+    ROLE_CONTEXT,       /* the moment at which a process created a context on a GPU */
 };
 
+/* Which member of the union in struct event a kind uses. */
+enum event_details {
+    DETAILS_NONE,
+    DETAILS_KERNEL,
+    DETAILS_TRANSFER,
+    DETAILS_MPI,
+    DETAILS_OPENACC,
+};
+
+/* The kinds of event: id, name, role, details, and category in a Chrome trace. Recordings store a
+ * kind's position, so a new row goes at the end. */
+/* clang-format off */
+#define EVENT_KIND_TABLE(X) \
+    X(RANGE,    "range",    RANGE,         NONE,     "user_annotation") \
+    X(MARK,     "mark",     MARK,          NONE,     "mark") \
+    X(API,      "api",      CALL,          NONE,     "cuda_runtime") \
+    X(KERNEL,   "kernel",   GPU_OPERATION, KERNEL,   "kernel") \
+    X(TRANSFER, "transfer", GPU_OPERATION, TRANSFER, "gpu_memcpy") \
+    X(CONTEXT,  "context",  CONTEXT,       NONE,     "gpu_context") \
+    X(MPI,      "mpi",      CALL,          MPI,      "mpi") \
+    X(MESSAGE,  "message",  MESSAGE,       MPI,      "mpi_message") \
+    X(OPENACC,  "openacc",  CONSTRUCT,     OPENACC,  "openacc") \
+    X(OPERATOR, "operator", OPERATOR,      NONE,     "cpu_op") \
+    X(PYTHON,   "python",   FRAME,         NONE,     "python_function")
+
+#define EVENT_KIND_ID(id, ...) EVENT_##id,
+enum event_kind { EVENT_KIND_TABLE(EVENT_KIND_ID) EVENT_KINDS };
+
+#define EVENT_KIND_ROW(id, name, role, details, category) \
+    {name, ROLE_##role, DETAILS_##details, category},
+static const struct event_kind_info {
+    const char *name;
+    enum event_role role;
+    enum event_details details;
+    const char *category;
+} event_kinds[EVENT_KINDS] = {EVENT_KIND_TABLE(EVENT_KIND_ROW)};
+/* clang-format on */
+
+/* These values are part of the recording format. */
 enum event_flag {
-    /* A range that lasts is said twice: early, with no end yet, and again when it has one. Sinks
-     * that keep only a window of time need the first. Others pass over it. */
+    /* A long range is delivered twice: early with EVENT_OPENS and no end yet, and again with
+     * EVENT_CLOSES. Only a sink that keeps a window of time needs the first. */
     EVENT_OPENS = 1 << 0,
     EVENT_CLOSES = 1 << 1,
     EVENT_UNFINISHED = 1 << 2, /* its thread or its process ended first */
-    EVENT_PAGEABLE = 1 << 3,   /* of the host's side of a copy */
-    EVENT_PINNED = 1 << 4,
+    EVENT_PAGEABLE = 1 << 3,   /* a copy whose host memory is pageable */
+    EVENT_PINNED = 1 << 4,     /* a copy whose host memory is pinned */
     EVENT_SENDS = 1 << 5,
     EVENT_RECEIVES = 1 << 6,
     EVENT_COLLECTIVE = 1 << 7,
-    EVENT_SYNCHRONIZES = 1 << 8, /* a collective that no rank leaves before all have come */
-    EVENT_REPEATED = 1 << 9,     /* it stands for `link` calls, and lasts as long as all of them */
+    EVENT_SYNCHRONIZES = 1 << 8, /* a collective that no rank leaves before all have arrived */
+    EVENT_REPEATED = 1 << 9,     /* it stands for `mpi.calls` calls, and has their total duration */
 };
 
-/* What is unknown, or does not apply, is -1. */
+/* A signed field is -1 if it is unknown or does not apply. */
 struct event {
     int64_t start;
     int64_t end;
     int64_t bytes;
-    uint32_t name; /* among those of its batch */
+    uint32_t name; /* an index into its batch's names */
     uint16_t kind;
     uint16_t flags;
     int32_t rank;
     int32_t pid;
     int32_t track;  /* the thread, or the stream on `device` */
     int32_t device; /* the id of a GPU */
-    /* Within a process, a call and the GPU work that it launched have the same link. A collective
-     * that synchronises has its number among those of its communicator. 0 is none. */
-    uint32_t link;
+    /* Within a process, a call and the GPU operations that it launched share this. 0 is none. */
+    uint32_t correlation;
     union {
         int32_t detail[9];
         struct {
@@ -68,6 +105,8 @@ struct event {
             int32_t peer; /* a world rank: the other end, or a collective's root */
             int32_t tag;
             int32_t communicator; /* the same number on each of its ranks; 0 is the world */
+            int32_t sequence;     /* with EVENT_SYNCHRONIZES: which of the communicator's, from 1 */
+            int32_t calls;        /* with EVENT_REPEATED */
         } mpi;
         struct {
             int32_t gangs;
@@ -75,45 +114,92 @@ struct event {
             int32_t vector_length;
         } openacc;
     };
+    uint32_t arguments; /* a list in its batch's table (model/arguments.h), or 0 */
+    uint32_t stack;     /* a call stack in its batch's table (model/stacks.h), or 0 */
 };
 
-/* A batch, in no particular order. It carries its own names, so nobody has to remember them all. */
+/* A batch of events, in no particular order. It carries the names, arguments and stacks that they
+ * refer to, so no table has to outlive it. A table that no event refers to may be NULL. */
 struct events {
     size_t count;
     const struct event *at;
     size_t name_count;
     char *const *names;
+    const struct argument_table *arguments;
+    const struct stack_table *stacks;
 };
+
+/* The same batch with other events, such as those that passed a filter. */
+static inline struct events events_with(const struct events *batch, const struct event *at,
+                                        size_t count)
+{
+    struct events events = *batch;
+
+    events.at = at;
+    events.count = count;
+    return events;
+}
 
 static inline struct event event_make(enum event_kind kind, int64_t start, int64_t end)
 {
-    return (struct event){start,
-                          end,
-                          -1,
-                          0,
-                          (uint16_t)kind,
-                          0,
-                          -1,
-                          -1,
-                          -1,
-                          -1,
-                          0,
-                          {{-1, -1, -1, -1, -1, -1, -1, -1, -1}}};
+    return (struct event){.start = start,
+                          .end = end,
+                          .bytes = -1,
+                          .kind = (uint16_t)kind,
+                          .rank = -1,
+                          .pid = -1,
+                          .track = -1,
+                          .device = -1,
+                          .detail = {-1, -1, -1, -1, -1, -1, -1, -1, -1}};
 }
 
-static inline const char *event_kind_name(enum event_kind kind)
+static inline enum event_role event_role(const struct event *event)
 {
-    static const char *const names[EVENT_KINDS] = {
-        "range", "mark", "api", "kernel", "transfer", "context", "mpi", "message", "openacc"};
-    return names[kind];
+    return event_kinds[event->kind].role;
+}
+
+static inline enum event_details event_details(const struct event *event)
+{
+    return event_kinds[event->kind].details;
 }
 
 static inline bool event_is_on_gpu(const struct event *event)
 {
-    return event->kind == EVENT_KERNEL || event->kind == EVENT_TRANSFER;
+    return event_role(event) == ROLE_GPU_OPERATION;
 }
 
-/* The one of its flags that a person would want told, or "". */
+/* How many calls or operations the event stands for. */
+static inline int32_t event_repeats(const struct event *event)
+{
+    bool repeated = event->kind == EVENT_MPI && event->flags & EVENT_REPEATED;
+    return repeated && event->mpi.calls > 0 ? event->mpi.calls : 1;
+}
+
+/* Recordings and exports have one field, the link, for three numbers that no event needs together:
+ * `mpi.calls`, `mpi.sequence` or `correlation`. The kind and the flags say which. 0 is none. */
+static inline bool event_link_is_mpi(const struct event *event)
+{
+    return event->kind == EVENT_MPI && event->flags & (EVENT_REPEATED | EVENT_SYNCHRONIZES);
+}
+
+static inline uint32_t event_link(const struct event *event)
+{
+    if (!event_link_is_mpi(event))
+        return event->correlation;
+    int32_t number = event->flags & EVENT_REPEATED ? event->mpi.calls : event->mpi.sequence;
+    return number > 0 ? (uint32_t)number : 0;
+}
+
+/* Set the kind, the flags and the other details first. */
+static inline void event_set_link(struct event *event, uint32_t link)
+{
+    event->correlation = event_link_is_mpi(event) ? 0 : link;
+    if (event_link_is_mpi(event))
+        *(event->flags & EVENT_REPEATED ? &event->mpi.calls : &event->mpi.sequence) =
+            link > 0 && link <= INT32_MAX ? (int32_t)link : -1;
+}
+
+/* A word for the most telling of the event's flags, or "". */
 static inline const char *event_remark(const struct event *event)
 {
     static const struct {

@@ -46,7 +46,7 @@ struct field {
 #define OF_LOSS(...)    FIELD(FACT_LOSS, loss, __VA_ARGS__)
 #define OF_END(...)     FIELD(FACT_END, end, __VA_ARGS__)
 #define OF_TASK(...)    FIELD(FACT_TASK, task, __VA_ARGS__)
-#define OF_MEETING(...) FIELD(FACT_MEETING, meeting, __VA_ARGS__)
+#define OF_COLLECTIVE(...) FIELD(FACT_COLLECTIVE, collective, __VA_ARGS__)
 
 /* These names are part of the recording format. */
 static const struct field fields[] = {
@@ -134,12 +134,13 @@ static const struct field fields[] = {
     OF_TASK(ranks, INT, NULL),
     OF_TASK(name, TEXT, NULL),
 
-    OF_MEETING(number, COUNT, NULL),
-    OF_MEETING(start, COUNT, NULL),
-    OF_MEETING(end, COUNT, NULL),
+    OF_COLLECTIVE(number, COUNT, NULL),
+    OF_COLLECTIVE(start, COUNT, NULL),
+    OF_COLLECTIVE(end, COUNT, NULL),
 };
 /* clang-format on */
 
+/* As recordings spell them. */
 static const char *const kind_names[] = {"job",  "device", "process", "note",
                                          "loss", "end",    "task",    "meeting"};
 

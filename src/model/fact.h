@@ -150,9 +150,9 @@ struct task {
     char name[128];
 };
 
-/* When this rank was in one of the world's collectives that synchronise. Clocks are aligned by
- * these. */
-struct meeting_time {
+/* When this rank was in a synchronising collective of the world communicator. Hosts' clocks are
+ * aligned by these. */
+struct collective_time {
     int64_t number;
     int64_t start, end;
 };
@@ -187,7 +187,7 @@ enum fact_kind {
     FACT_LOSS,
     FACT_END,
     FACT_TASK,
-    FACT_MEETING
+    FACT_COLLECTIVE
 };
 
 struct fact {
@@ -200,7 +200,7 @@ struct fact {
         struct loss loss;
         struct end end;
         struct task task;
-        struct meeting_time meeting;
+        struct collective_time collective;
     };
 };
 

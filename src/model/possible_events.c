@@ -1,21 +1,10 @@
 #include "model/possible_events.h"
 
 #include "base/memory.h"
+#include "model/track.h"
 
 /* With programmatic dependent launch, a kernel may overlap the next one. */
 enum { KERNELS_OVERRUN = 2, TIMES_THE_USUAL = 10 };
-
-static int compare_streams(const struct event *a, const struct event *b)
-{
-    const int32_t x[] = {a->track, a->device, a->pid, a->rank},
-                  y[] = {b->track, b->device, b->pid, b->rank};
-
-    for (size_t i = 0; i < LENGTH(x); i++) {
-        if (x[i] != y[i])
-            return x[i] < y[i] ? -1 : 1;
-    }
-    return 0;
-}
 
 struct operation {
     struct event *event;
@@ -26,7 +15,7 @@ static int compare_places(const void *a, const void *b)
 {
     const struct event *x = ((const struct operation *)a)->event,
                        *y = ((const struct operation *)b)->event;
-    int streams = compare_streams(x, y);
+    int streams = track_compare(event_track(x), event_track(y));
 
     return streams ? streams : (x->start > y->start) - (x->start < y->start);
 }
@@ -39,9 +28,9 @@ static bool overruns(const struct operation *work)
 
     for (const struct operation *later = work + 1; later <= work + KERNELS_OVERRUN; later++) {
         const struct event *event = later->event;
-        if (compare_streams(first, event) != 0 || event->start == first->start ||
+        if (!track_equal(event_track(first), event_track(event)) || event->start == first->start ||
             (later->overruns ? event->start : event->end) >= first->end ||
-            (first->link && event->link == first->link))
+            (first->correlation && event->correlation == first->correlation))
             return false;
     }
     return true;

@@ -48,7 +48,7 @@ static void take_events(struct sink *sink, const struct events *events)
     char **names = (char **)memory_new((events->name_count + 1) * sizeof *names);
 
     for (const struct event *event = events->at; event < events->at + events->count; event++) {
-        if (event->kind == EVENT_RANGE || event->kind == EVENT_MARK)
+        if (event_role(event) == ROLE_RANGE || event_role(event) == ROLE_MARK)
             names[event->name] = events->names[event->name];
     }
     for (size_t i = 0; i < events->name_count; i++) {
@@ -58,7 +58,9 @@ static void take_events(struct sink *sink, const struct events *events)
         if (masked.size > EVENT_NAME_MAX)
             names[i][EVENT_NAME_MAX] = '\0';
     }
-    sink_events(out, &(struct events){events->count, events->at, events->name_count, names});
+    struct events redacted = *events;
+    redacted.names = names;
+    sink_events(out, &redacted);
     for (size_t i = 0; i < events->name_count; i++) {
         if (names[i] != events->names[i])
             free(names[i]);

@@ -35,7 +35,7 @@ static void read_kernel(const struct cupti_kernel *record)
     struct event event =
         on_gpu(EVENT_KERNEL, record->start, record->end, record->device, record->stream);
 
-    event.link = record->correlation;
+    event.correlation = record->correlation;
     event.kernel.graph = graph_or_none(record->graph);
     memcpy(event.kernel.grid, record->grid, sizeof record->grid);
     memcpy(event.kernel.block, record->block, sizeof record->block);
@@ -52,19 +52,19 @@ static void read_copy(const struct cupti_copy *record)
     event.bytes = (int64_t)record->bytes;
     if (record->kind == CUPTI_PEER_COPY) {
         const struct cupti_peer_copy *peer = (const void *)record;
-        event.link = peer->correlation;
+        event.correlation = peer->correlation;
         event.transfer.graph = graph_or_none(peer->graph);
         send(&event, event_copy_name(COPY_TO_PEER));
         return;
     }
-    event.link = record->correlation;
+    event.correlation = record->correlation;
     event.transfer.graph = graph_or_none(record->graph);
     if (record->kind == CUPTI_MEMSET) {
         send(&event, "memset");
         return;
     }
     if (record->runtime_correlation)
-        event.link = record->runtime_correlation;
+        event.correlation = record->runtime_correlation;
     if (record->from == CUPTI_PAGEABLE || record->to == CUPTI_PAGEABLE)
         event.flags = EVENT_PAGEABLE;
     else if (record->from == CUPTI_PINNED || record->to == CUPTI_PINNED)
@@ -107,7 +107,7 @@ static void read_call(const struct cupti *cupti, const struct cupti_call *record
     if (!(probe_settings.parts & PROBE_ALL_CALLS) && is_query(domain, record->id))
         return;
     event.track = (int32_t)(record->thread & INT32_MAX);
-    event.link = record->correlation;
+    event.correlation = record->correlation;
     /* A runtime that is newer than CUPTI makes calls for which it has no name. */
     if (cupti->cuptiGetCallbackName(domain, record->id, &name) != CUPTI_OK || !name) {
         snprintf(numbered, sizeof numbered, "CUDA %s call %u",

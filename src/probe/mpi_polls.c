@@ -24,7 +24,7 @@ void mpi_polls_flush(void)
         const struct run *run = &mine->of[i];
         struct event event = event_make(EVENT_MPI, mine->began, mine->began + run->ticks);
         event.flags = run->calls > 1 ? EVENT_REPEATED : 0;
-        event.link = run->calls > 1 ? run->calls : 0;
+        event.mpi.calls = run->calls > 1 ? (int32_t)run->calls : -1;
         writer_event(OP_EVENT, &event, run->name);
         mine->began = event.end;
     }

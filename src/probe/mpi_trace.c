@@ -251,7 +251,7 @@ static void describe_collective(struct step *step)
     event->flags = blocks ? EVENT_COLLECTIVE : 0;
     if (blocks && waits && event->bytes != 0) {
         event->flags |= EVENT_SYNCHRONIZES;
-        event->link = ++step->group->synchronizations;
+        event->mpi.sequence = (int32_t)(++step->group->synchronizations & INT32_MAX);
     }
 }
 

@@ -27,14 +27,14 @@ static void end(struct call *call, const char *name)
         writer_event(OP_TIMED_EVENT, &call->event, name);
 }
 
-/* CUDA's links in the same process count up from 1. */
+/* CUDA's correlation ids in the same process count up from 1. */
 static void end_enqueue(struct call *call, const char *name, bool succeeded, cl_command_queue queue,
                         cl_event *event, struct event work, const char *work_name)
 {
-    static _Atomic uint32_t links = UINT32_C(1) << 31;
+    static _Atomic uint32_t correlations = UINT32_C(1) << 31;
     int saved = errno;
 
-    work.link = call->event.link = ++links;
+    work.correlation = call->event.correlation = ++correlations;
     end(call, name);
     if (succeeded && link_is_capturing())
         opencl_follow(queue, *event, &work, work_name, &call->event);

@@ -152,11 +152,19 @@ int writer_send_name(struct writer *writer, unsigned slot, const char *prefix, c
 
 void writer_event(enum probe_operation operation, const struct event *event, const char *name)
 {
-    enum { SHORT_SIZE = offsetof(struct event, detail[3]) };
-    _Static_assert(SHORT_SIZE % 8 == 0 && sizeof *event % 8 == 0, "records are whole words");
+    /* A record ends after the last detail that its kind has. */
+    enum {
+        SHORT_SIZE = offsetof(struct event, detail[3]),
+        MPI_SIZE = offsetof(struct event, detail[5]),
+        KERNEL_SIZE = offsetof(struct event, arguments),
+    };
+    _Static_assert((SHORT_SIZE | MPI_SIZE | KERNEL_SIZE) % 8 == 0, "records are whole words");
 
     struct writer *writer = writer_mine();
-    size_t words = (event->kind == EVENT_KERNEL ? sizeof *event : SHORT_SIZE) / 8;
+    size_t size = event_details(event) == DETAILS_KERNEL ? KERNEL_SIZE
+                  : event_link_is_mpi(event)             ? MPI_SIZE
+                                                         : SHORT_SIZE;
+    size_t words = size / 8;
     int slot = writer_name(writer, NULL, name);
     uint64_t *at = slot < 0 ? NULL : writer_reserve(writer, 1 + words);
 
@@ -165,10 +173,9 @@ void writer_event(enum probe_operation operation, const struct event *event, con
         return;
     }
     *at = probe_word(operation, (unsigned)slot, words);
-    if (event->kind == EVENT_KERNEL)
-        memcpy(at + 1, event, sizeof *event);
-    else
-        memcpy(at + 1, event, SHORT_SIZE);
+    memcpy(at + 1, event, SHORT_SIZE);
+    if (size > SHORT_SIZE)
+        memcpy(at + 1 + SHORT_SIZE / 8, (const char *)event + SHORT_SIZE, size - SHORT_SIZE);
     writer_commit(writer, at + 1 + words);
 }
 

@@ -225,10 +225,12 @@ static int find_device(struct probe_decoder *decoder, int number)
  * first 16, and then eight each time their count doubles. */
 static void sample_collective(struct probe_decoder *decoder, const struct event *event)
 {
-    struct fact fact = {.kind = FACT_MEETING, .meeting = {event->link, event->start, event->end}};
+    int32_t sequence = event->mpi.sequence;
+    struct fact fact = {.kind = FACT_COLLECTIVE,
+                        .collective = {sequence, event->start, event->end}};
 
-    if (event->flags & EVENT_SYNCHRONIZES && event->mpi.communicator == 0 && event->link &&
-        event->link >> __builtin_ctz(event->link) < 16)
+    if (event->flags & EVENT_SYNCHRONIZES && event->mpi.communicator == 0 && sequence > 0 &&
+        sequence >> __builtin_ctz((unsigned)sequence) < 16)
         sink_fact(decoder->context->batch.sink, &fact);
 }
 
@@ -256,7 +258,7 @@ static void take_event(struct decoder_thread *thread, struct name *name, const u
     struct decoder_context *context = decoder->context;
     struct event event = event_make(EVENT_KINDS, 0, 0);
 
-    memcpy(&event, words, MIN(count * 8, sizeof event));
+    memcpy(&event, words, MIN(count * 8, offsetof(struct event, arguments)));
     if (timed && !has_possible_times(context, &event)) {
         context->lost++;
         probe_decoder_note_dropped(context);

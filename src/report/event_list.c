@@ -75,7 +75,7 @@ static void describe_details(const struct event *event, struct buffer *out)
     else if (*event_remark(event))
         buffer_printf(out, " %s", event_remark(event));
     if (event->flags & EVENT_REPEATED)
-        buffer_printf(out, "  (%" PRIu32 " calls)", event->link);
+        buffer_printf(out, "  (%" PRIu32 " calls)", event_link(event));
 }
 
 void event_list_add(const struct summary *summary, const struct listing *listing, size_t width,
@@ -90,7 +90,7 @@ void event_list_add(const struct summary *summary, const struct listing *listing
     FOR_EACH(event, listing->events) {
         buffer_printf(
             out, "%14.9f %8s  %-8s ", clock_seconds(event->start - summary_origin(summary)),
-            units_span((double)(event->end - event->start)).text, event_kind_name(event->kind));
+            units_span((double)(event->end - event->start)).text, event_kinds[event->kind].name);
         text.size = 0;
         describe_place(summary, event, &text);
         size_t used = text_add_printable(out, buffer_text(&text), PLACE_WIDTH);
@@ -122,7 +122,7 @@ static void put_details(json_object *entry, const struct event *event)
 {
     put_count(entry, "bytes", event->bytes);
     put_count(entry, event->flags & EVENT_REPEATED ? "calls" : "correlation",
-              event->link ? (int64_t)event->link : -1);
+              event_link(event) ? (int64_t)event_link(event) : -1);
     if (event_is_on_gpu(event))
         put_count(entry, "graph", event->kernel.graph);
     if (event->kind == EVENT_KERNEL) {
@@ -147,7 +147,7 @@ void event_list_put(json_object *root, const struct summary *summary, const stru
     FOR_EACH(event, listing->events) {
         json_object *entry = memory_checked(json_object_new_object());
         const char *thread = summary_thread_name(summary, event);
-        put_text(entry, "kind", event_kind_name(event->kind));
+        put_text(entry, "kind", event_kinds[event->kind].name);
         put(entry, "name", json_object_new_string(readable.names.at[event->name]));
         put(entry, "start_ns", json_object_new_int64(event->start - summary_origin(summary)));
         put_count(entry, "duration_ns", event->end - event->start);

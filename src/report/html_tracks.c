@@ -98,7 +98,7 @@ void html_put_tracks(json_object *root, const struct summary *summary, struct tr
          tracks->marks.count && mark < tracks->marks.at + tracks->marks.count;)
         mark = put_track(list, summary, tracks, mark, &shapes);
     for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++)
-        put_text(kinds, NULL, event_kind_name(kind));
+        put_text(kinds, NULL, event_kinds[kind].name);
     FOR_EACH(shape, shapes.list)
         put_text(texts, NULL, *shape);
     put_names(timeline, &tracks->names, width);

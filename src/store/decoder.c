@@ -158,8 +158,8 @@ static bool decode_events(struct decoder *decoder, struct buffer *payload)
 
     if (!event_block_decode(&decoder->coder, payload, &events))
         return false;
-    FOR_EACH(lane, decoder->coder.last_on_lane) {
-        if (lane->device != -1 && !is_defined(decoder, (uint64_t)lane->device))
+    FOR_EACH(series, decoder->coder.last_of_series) {
+        if (series->device != -1 && !is_defined(decoder, (uint64_t)series->device))
             return false;
     }
     decoder_ensure_job(decoder);

@@ -17,42 +17,43 @@ static int64_t sum(int64_t before, uint64_t difference)
     return (int64_t)((uint64_t)before + number_unzigzag(difference));
 }
 
-static bool same_lane(const struct event *a, const struct event *b)
+static bool same_series(const struct event *a, const struct event *b)
 {
     return a->kind == b->kind && a->rank == b->rank && a->pid == b->pid && a->track == b->track &&
            a->device == b->device;
 }
 
-static size_t find_lane(struct event_coder *coder, const struct event *event)
+static size_t find_series(struct event_coder *coder, const struct event *event)
 {
-    uint64_t key =
-        (map_key(event->pid, event->track) * 1021 + map_key(event->rank, event->device)) * 31;
+    uint64_t key = map_mix(map_mix(event->kind, map_key(event->pid, event->track)),
+                           map_key(event->rank, event->device));
 
-    for (key = (key + event->kind) >> 1;; key++) {
-        int64_t *slot = map_reach(&coder->lanes_by_hash, key);
+    for (;; key++) {
+        int64_t *slot = map_reach(&coder->series_by_hash, key);
         if (*slot == 0)
-            *slot = (int64_t)coder->last_on_lane.count + 1;
-        size_t lane = (size_t)*slot - 1;
-        if (lane == coder->last_on_lane.count || same_lane(&coder->last_on_lane.at[lane], event))
-            return lane;
+            *slot = (int64_t)coder->last_of_series.count + 1;
+        size_t series = (size_t)*slot - 1;
+        if (series == coder->last_of_series.count ||
+            same_series(&coder->last_of_series.at[series], event))
+            return series;
     }
 }
 
-static void put_lane(struct event_coder *coder, const struct event *event, size_t lane,
-                     int64_t base)
+static void put_series(struct event_coder *coder, const struct event *event, size_t series,
+                       int64_t base)
 {
-    struct buffer *out = &coder->streams[STREAM_LANE];
+    struct buffer *out = &coder->streams[STREAM_SERIES];
 
-    number_add(out, lane);
-    if (lane < coder->last_on_lane.count)
+    number_add(out, series);
+    if (series < coder->last_of_series.count)
         return;
     number_add(out, event->kind);
     const int32_t parts[] = {event->rank, event->pid, event->track, event->device};
     for (size_t i = 0; i < LENGTH(parts); i++)
         number_add(out, difference(parts[i], -1));
-    ARRAY_PUSH(coder->last_on_lane, *event);
-    coder->last_on_lane.at[lane].end = base;
-    coder->last_on_lane.at[lane].link = 0;
+    ARRAY_PUSH(coder->last_of_series, *event);
+    coder->last_of_series.at[series].end = base;
+    coder->last_of_series.at[series].correlation = 0;
 }
 
 /* Names are numbered from 1 as they first appear, and 0 says "the next new one". */
@@ -103,55 +104,71 @@ static void put_times(struct event_coder *coder, const struct event *event, stru
     number_add(&coder->streams[STREAM_GAP], gap << 1 | encloses);
     number_add(&coder->streams[STREAM_DURATION],
                difference(event->end - event->start, alike->end - alike->start));
-    number_add(&coder->streams[STREAM_LINK], difference((int32_t)(event->link - before->link), 0));
+    number_add(&coder->streams[STREAM_LINK],
+               difference((int32_t)(event->correlation - before->correlation), 0));
     before->end = event->end;
-    before->link = event->link;
+    before->correlation = event->correlation;
+}
+
+/* The format has the link where the model has the correlation id, and no other place for an MPI
+ * call's sequence number or repeat count. */
+static const struct event *as_stored(const struct event *event, struct event *copy)
+{
+    if (!event_link_is_mpi(event))
+        return event;
+    *copy = *event;
+    copy->correlation = event_link(event);
+    copy->mpi.sequence = copy->mpi.calls = -1;
+    return copy;
 }
 
 void event_block_encode(struct event_coder *coder, const struct events *events, struct buffer *out,
                         int64_t *first, int64_t *last)
 {
     int64_t base = events->at[0].start;
-    size_t lane = 0;
+    size_t series = 0;
+    uint32_t extras = 0;
 
-    coder->last_on_lane.count = coder->last_of_name.count = 0;
-    map_clear(&coder->lanes_by_hash);
+    coder->last_of_series.count = coder->last_of_name.count = 0;
+    map_clear(&coder->series_by_hash);
     ARRAY_RESERVE(coder->renumbered, events->name_count);
     memset(coder->renumbered.at, 0, events->name_count * sizeof *coder->renumbered.at);
     *first = *last = base;
-    for (const struct event *event = events->at; event < events->at + events->count; event++) {
-        if (event == events->at || !same_lane(event, event - 1))
-            lane = find_lane(coder, event);
-        put_lane(coder, event, lane, base);
+    for (size_t i = 0; i < events->count; i++) {
+        struct event copy;
+        const struct event *event = as_stored(&events->at[i], &copy);
+        if (i == 0 || !same_series(event, &events->at[i - 1]))
+            series = find_series(coder, event);
+        put_series(coder, event, series, base);
         struct event *alike = put_name(coder, events, event->name);
-        put_times(coder, event, &coder->last_on_lane.at[lane], alike);
+        put_times(coder, event, &coder->last_of_series.at[series], alike);
         put_changes(coder, event, alike);
         *alike = *event;
+        extras |= event->arguments | event->stack;
         *first = MIN(*first, event->start);
         *last = MAX(*last, event->end);
     }
 
     number_add(out, events->count);
     number_add(out, (uint64_t)base);
-    for (struct buffer *stream = coder->streams; stream < coder->streams + STREAM_COUNT; stream++) {
-        number_add(out, stream->size);
-        buffer_add(out, buffer_text(stream), stream->size);
-        stream->size = 0;
-    }
+    for (int i = 0; i < STREAM_COUNT; i++)
+        stream_add(out, &coder->streams[i]);
+    if (extras)
+        event_extras_encode(&coder->extras, events, out);
 }
 
-static struct event *get_lane(struct event_coder *coder, struct cursor *in, int64_t base)
+static struct event *get_series(struct event_coder *coder, struct cursor *in, int64_t base)
 {
-    uint64_t lane = number_get(in);
+    uint64_t series = number_get(in);
 
-    if (lane == coder->last_on_lane.count) {
+    if (series == coder->last_of_series.count) {
         struct event first = event_make((uint16_t)number_get(in), 0, base);
         int32_t *parts[] = {&first.rank, &first.pid, &first.track, &first.device};
         for (size_t i = 0; i < LENGTH(parts); i++)
             *parts[i] = (int32_t)sum(-1, number_get(in));
-        ARRAY_PUSH(coder->last_on_lane, first);
+        ARRAY_PUSH(coder->last_of_series, first);
     }
-    return lane < coder->last_on_lane.count ? &coder->last_on_lane.at[lane] : NULL;
+    return series < coder->last_of_series.count ? &coder->last_of_series.at[series] : NULL;
 }
 
 static struct event *get_name(struct event_coder *coder, struct cursor *in, struct cursor *texts)
@@ -196,20 +213,21 @@ static bool get_times(struct cursor in[STREAM_COUNT], struct event *event, struc
         return false;
     event->start = (int64_t)start;
     event->end = before->end = (int64_t)(start + duration);
-    event->link = before->link = (uint32_t)sum(before->link, number_get(&in[STREAM_LINK]));
+    event->correlation = before->correlation =
+        (uint32_t)sum(before->correlation, number_get(&in[STREAM_LINK]));
     return true;
 }
 
-static bool split_streams(struct cursor *all, struct cursor in[STREAM_COUNT])
+/* A later version may have kinds that this one does not know. Returns how many events are left. */
+static size_t drop_unknown_kinds(struct event *events, size_t count)
 {
-    for (int i = 0; i < STREAM_COUNT; i++) {
-        uint64_t size = number_get(all);
-        if (all->failed || size > (uint64_t)(all->end - all->at))
-            return false;
-        in[i] = (struct cursor){all->at, all->at + size, false};
-        all->at += size;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (events[i].kind < EVENT_KINDS)
+            events[kept++] = events[i];
     }
-    return true;
+    return kept;
 }
 
 bool event_block_decode(struct event_coder *coder, struct buffer *payload, struct events *out)
@@ -218,13 +236,13 @@ bool event_block_decode(struct event_coder *coder, struct buffer *payload, struc
     struct cursor all = {bytes, bytes + payload->size, false}, in[STREAM_COUNT];
     uint64_t count = number_get(&all), base = number_get(&all);
 
-    if (count > EVENTS_PER_BATCH_MAX || !split_streams(&all, in))
+    if (count > EVENTS_PER_BATCH_MAX || !streams_split(&all, in, STREAM_COUNT))
         return false;
-    coder->last_on_lane.count = coder->last_of_name.count = coder->names.count = 0;
+    coder->last_of_series.count = coder->last_of_name.count = coder->names.count = 0;
     ARRAY_RESERVE(coder->events, count);
-    struct event *next = coder->events.at;
-    while (count-- > 0) {
-        struct event *before = get_lane(coder, &in[STREAM_LANE], (int64_t)base);
+    bool unknown_kinds = false;
+    for (struct event *next = coder->events.at; next < coder->events.at + count; next++) {
+        struct event *before = get_series(coder, &in[STREAM_SERIES], (int64_t)base);
         struct event *alike = get_name(coder, &in[STREAM_NAME], &in[STREAM_NAMES]);
         if (!before || !alike || !get_times(in, alike, before))
             return false;
@@ -235,23 +253,29 @@ bool event_block_decode(struct event_coder *coder, struct buffer *payload, struc
         next->pid = before->pid;
         next->track = before->track;
         next->device = before->device;
-        next += next->kind < EVENT_KINDS;
+        event_set_link(next, next->correlation);
+        unknown_kinds |= next->kind >= EVENT_KINDS;
     }
-    *out = (struct events){(size_t)(next - coder->events.at), coder->events.at, coder->names.count,
-                           coder->names.at};
     for (int i = 0; i < STREAM_COUNT; i++)
         all.failed |= in[i].failed;
-    return !all.failed;
+    if (all.failed || !event_extras_decode(&coder->extras, &all, coder->events.at, count))
+        return false;
+    if (unknown_kinds)
+        count = drop_unknown_kinds(coder->events.at, count);
+    *out = (struct events){count,           coder->events.at,         coder->names.count,
+                           coder->names.at, &coder->extras.arguments, &coder->extras.stacks};
+    return true;
 }
 
 void event_coder_free(struct event_coder *coder)
 {
     for (int i = 0; i < STREAM_COUNT; i++)
         buffer_free(&coder->streams[i]);
-    free(coder->last_on_lane.at);
+    free(coder->last_of_series.at);
     free(coder->last_of_name.at);
-    map_free(&coder->lanes_by_hash);
+    map_free(&coder->series_by_hash);
     free(coder->renumbered.at);
     free((void *)coder->names.at);
     free(coder->events.at);
+    extras_coder_free(&coder->extras);
 }

@@ -1,16 +1,18 @@
-/* The coding of a batch of events, which docs/recording-format.md specifies. Each event is told as
- * its differences from the last on its lane and the last of its name, with like numbers kept
- * together for zstd. A block needs no other, except for the devices. */
+/* The coding of a batch of events, which docs/recording-format.md specifies. A series is the events
+ * of one kind on one track. Each event is coded as its differences from the last of its series and
+ * the last of its name, in streams of like numbers that zstd compresses well. A block depends on no
+ * other, except for the devices' definitions. */
 #pragma once
 
 #include "base/map.h"
 #include "base/memory.h"
 #include "model/event.h"
+#include "store/event_extras.h"
 #include "store/number.h"
 
 enum event_stream {
     STREAM_NAMES,
-    STREAM_LANE,
+    STREAM_SERIES,
     STREAM_NAME,
     STREAM_GAP,
     STREAM_DURATION,
@@ -23,12 +25,13 @@ enum event_stream {
 /* Working memory for either direction. Zero it. */
 struct event_coder {
     struct buffer streams[STREAM_COUNT];
-    ARRAY(struct event) last_on_lane;
+    ARRAY(struct event) last_of_series;
     ARRAY(struct event) last_of_name;
-    struct map lanes_by_hash;
+    struct map series_by_hash;
     ARRAY(uint32_t) renumbered;
     ARRAY(char *) names;
     ARRAY(struct event) events;
+    struct extras_coder extras;
 };
 
 /* Appends the block's content, and sets the span of time that it covers. */

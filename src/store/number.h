@@ -48,6 +48,27 @@ static inline uint64_t number_get(struct cursor *in)
     return 0;
 }
 
+/* Appends a stream after its size, and empties it. */
+static inline void stream_add(struct buffer *out, struct buffer *stream)
+{
+    number_add(out, stream->size);
+    buffer_add(out, buffer_text(stream), stream->size);
+    stream->size = 0;
+}
+
+/* Takes the next `count` streams from `all`. False if they are not all there. */
+static inline bool streams_split(struct cursor *all, struct cursor *streams, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint64_t size = number_get(all);
+        if (all->failed || size > (uint64_t)(all->end - all->at))
+            return false;
+        streams[i] = (struct cursor){all->at, all->at + size, false};
+        all->at += size;
+    }
+    return true;
+}
+
 static inline uint64_t number_zigzag(uint64_t value)
 {
     return value << 1 ^ -(value >> 63);

@@ -7,7 +7,7 @@ enum { HOSTS = 3, RANKS = 4 * HOSTS, BARRIERS = 10 };
 
 /* Barriers on a busy machine, in true time. */
 struct barriers {
-    struct meeting_time of[RANKS][BARRIERS];
+    struct collective_time of[RANKS][BARRIERS];
 };
 
 static int64_t random_delay(void)
@@ -22,8 +22,8 @@ static struct barriers random_barriers(void)
     for (int i = 0; i < BARRIERS; i++) {
         int64_t complete = DAY + i * (20 * MILLISECOND);
         for (int rank = 0; rank < RANKS; rank++)
-            barriers.of[rank][i] =
-                (struct meeting_time){i + 1, complete - random_delay(), complete + random_delay()};
+            barriers.of[rank][i] = (struct collective_time){i + 1, complete - random_delay(),
+                                                            complete + random_delay()};
     }
     return barriers;
 }
@@ -36,7 +36,7 @@ static int64_t tightest_bound(const struct barriers *barriers, int clock, int ot
     for (int a = clock; a < RANKS; a += HOSTS) {
         for (int b = other_clock; b < RANKS; b += HOSTS) {
             for (int i = 0; i < BARRIERS; i++) {
-                const struct meeting_time *x = &barriers->of[a][i], *y = &barriers->of[b][i];
+                const struct collective_time *x = &barriers->of[a][i], *y = &barriers->of[b][i];
                 tightest = MIN(tightest, x->end - x->start + y->end - y->start);
             }
         }
@@ -44,17 +44,17 @@ static int64_t tightest_bound(const struct barriers *barriers, int clock, int ot
     return tightest;
 }
 
-static void add_file(struct align *align, int host, const struct meeting_time *meetings, int count,
-                     int64_t clock_error)
+static void add_file(struct align *align, int host, const struct collective_time *collectives,
+                     int count, int64_t clock_error)
 {
     struct sink *sink = align_next(align, 0);
     struct fact job = fact_new(FACT_JOB);
 
     TEXT_FORMAT(job.job.host, "node%d", host);
     sink_fact(sink, &job);
-    for (const struct meeting_time *at = meetings; at < meetings + count; at++) {
-        struct meeting_time seen = {at->number, at->start + clock_error, at->end + clock_error};
-        sink_fact(sink, &(struct fact){.kind = FACT_MEETING, .meeting = seen});
+    for (const struct collective_time *at = collectives; at < collectives + count; at++) {
+        struct collective_time seen = {at->number, at->start + clock_error, at->end + clock_error};
+        sink_fact(sink, &(struct fact){.kind = FACT_COLLECTIVE, .collective = seen});
     }
 }
 
@@ -85,7 +85,7 @@ TEST(every_rank_of_a_clock_helps_to_place_it_whichever_file_comes_first)
 
 TEST(a_host_is_placed_although_its_first_rank_came_to_no_barrier)
 {
-    const struct meeting_time barrier = {1, DAY, DAY + MICROSECOND};
+    const struct collective_time barrier = {1, DAY, DAY + MICROSECOND};
     struct align align = {0};
 
     add_file(&align, 0, NULL, 0, 0);
@@ -101,14 +101,14 @@ TEST(a_host_is_placed_although_its_first_rank_came_to_no_barrier)
 /* The second rank leaves most barriers 5 ms late. Its clock jitters by 3 us in the other two. */
 TEST(bounds_that_barely_disagree_still_outweigh_late_exits)
 {
-    struct meeting_time prompt[BARRIERS], late[BARRIERS];
+    struct collective_time prompt[BARRIERS], late[BARRIERS];
     struct align align = {0};
 
     for (int i = 0; i < BARRIERS; i++) {
         int64_t start = DAY + i * (20 * MILLISECOND), jitter = i == 1 ? 3 * MICROSECOND : 0;
-        prompt[i] = (struct meeting_time){i + 1, start, start + MICROSECOND};
-        late[i] = (struct meeting_time){i + 1, start + jitter,
-                                        start + jitter + (i < 2 ? MICROSECOND : 5 * MILLISECOND)};
+        prompt[i] = (struct collective_time){i + 1, start, start + MICROSECOND};
+        late[i] = (struct collective_time){
+            i + 1, start + jitter, start + jitter + (i < 2 ? MICROSECOND : 5 * MILLISECOND)};
     }
     add_file(&align, 0, prompt, BARRIERS, 0);
     add_file(&align, 1, late, BARRIERS, SECOND);

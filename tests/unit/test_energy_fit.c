@@ -60,7 +60,7 @@ static void add_event(struct trial *run, enum event_kind kind, int64_t start, in
     struct event event = event_make(kind, start, end);
 
     event.device = kind == EVENT_KERNEL ? 0 : -1;
-    event.link = kind == EVENT_RANGE ? 0 : run->launches;
+    event.correlation = kind == EVENT_RANGE ? 0 : run->launches;
     batch_add(&run->batch, &event, name, NULL);
 }
 

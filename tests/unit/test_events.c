@@ -19,10 +19,12 @@ static struct event random_event(bool wild)
     event.pid = (int32_t)(wild ? random_bits() : random_bits() % 2);
     event.track = (int32_t)(wild ? random_bits() : 1);
     event.rank = (int32_t)random_below(3) - 1;
-    event.link = (uint32_t)random_bits() >> (wild ? 0 : 28);
     event.bytes = wild ? (int64_t)random_bits() : random_below(2) - 1;
     event.flags = (uint16_t)(wild ? random_bits() : 0);
     event.detail[random_below(9)] = (int32_t)random_bits() >> (wild ? 0 : 31);
+    if (event_link_is_mpi(&event))
+        event.mpi.sequence = event.mpi.calls = -1;
+    event_set_link(&event, (uint32_t)random_bits() >> (wild ? 0 : 28));
     return event;
 }
 
@@ -40,7 +42,8 @@ TEST(any_events_come_back_exactly_and_damage_is_survived)
 
         for (size_t i = 0; i < count; i++)
             given[i] = random_event(round % 2);
-        event_block_encode(&encoder, &(struct events){count, given, LENGTH(names), names}, &bytes,
+        event_block_encode(&encoder,
+                           &(struct events){count, given, LENGTH(names), names, NULL, NULL}, &bytes,
                            &first, &last);
         assert_true(event_block_decode(&decoder, &bytes, &decoded));
         assert_int_equal(decoded.count, count);
