@@ -58,7 +58,7 @@ endif()
 
 # One library for each folder of src/. test_layers.py holds the includes to this order.
 function(layer name)
-  file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c)
   list(FILTER sources EXCLUDE REGEX "/main.c$")
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC src)

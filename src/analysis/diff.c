@@ -44,7 +44,7 @@ struct changes diff_ledgers(const struct ledger *before, const struct ledger *af
 
 const struct finding *diff_find(const struct summary *summary, const char *id)
 {
-    FOR_EACH(finding, summary->findings) {
+    FOR_EACH(finding, summary->findings.list) {
         if (text_equal(finding->id, id))
             return finding;
     }

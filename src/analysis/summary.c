@@ -6,6 +6,7 @@
 #include "analysis/absences.h"
 #include "analysis/ownership.h"
 #include "analysis/pairing.h"
+#include "analysis/rules/rules.h"
 #include "base/text.h"
 #include "model/job.h"
 
@@ -351,6 +352,21 @@ static void finish_activity(struct summary *summary)
     absences_note_events(summary);
 }
 
+/* Drops the notes that a finding stands for. */
+static void drop_replaced_notes(struct summary *summary)
+{
+    size_t kept = 0;
+
+    FOR_EACH(note, summary->notes) {
+        bool replaced = false;
+        FOR_EACH(key, summary->findings.replaced_notes)
+            replaced |= key->device == note->device && text_equal(key->code, note->code);
+        if (!replaced)
+            summary->notes.at[kept++] = *note;
+    }
+    summary->notes.count = kept;
+}
+
 void summary_finish(struct summary *summary)
 {
     if (summary->jobs.count == 0)
@@ -375,7 +391,8 @@ void summary_finish(struct summary *summary)
     ownership_decide(summary);
     totals_add_up(summary);
     apportion_finish(summary);
-    findings_make(summary);
+    summary->findings = rules_evaluate(summary);
+    drop_replaced_notes(summary);
 }
 
 void summary_free(struct summary *summary)
@@ -396,7 +413,7 @@ void summary_free(struct summary *summary)
     free(summary->file_ends.at);
     free(summary->runs.list.at);
     free(summary->notes.at);
-    findings_free(summary);
+    rules_free_findings(&summary->findings);
     apportion_free(&summary->apportion);
     free(summary->tasks.at);
     free((void *)summary->metered.at);

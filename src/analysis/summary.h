@@ -5,7 +5,7 @@
 #include "analysis/apportion.h"
 #include "analysis/course.h"
 #include "analysis/coverage.h"
-#include "analysis/finding.h"
+#include "analysis/result/findings.h"
 #include "analysis/runs.h"
 #include "analysis/stats.h"
 #include "analysis/totals.h"
@@ -78,7 +78,7 @@ struct summary {
     size_t hosts;
     struct runs runs;
     struct energy_totals energy;
-    ARRAY(struct finding) findings;
+    struct findings findings;
 };
 
 struct summary *summary_new(void);
@@ -106,18 +106,8 @@ int64_t summary_traced_time(const struct summary *summary);
 /* The time from which events' times, --from and --to count. */
 int64_t summary_origin(const struct summary *summary);
 
-/* Whether a GPU's sampled use says anything about the job. It does not if only others were seen on
- * the GPU, or if its energy counter shows work that fell between the samples. */
-bool summary_can_judge_use(const struct device_summary *gpu);
-
 /* How long a GPU was the job's: with several runs, those that claimed it. */
 int64_t summary_gpu_time(const struct summary *summary, const struct device_summary *gpu);
-
-/* Whether there is anything to judge: a reading of one of the job's GPUs, or an event. */
-bool summary_has_measurements(const struct summary *summary);
-
-/* Whether having no findings means that all is well: each of the job's GPUs was read and judged. */
-bool summary_can_give_all_clear(const struct summary *summary);
 
 bool summary_has_note(const struct summary *summary, const char *code);
 

@@ -109,46 +109,11 @@ void summary_play_busy(const struct summary *summary, struct sink *sink)
     }
 }
 
-bool summary_can_judge_use(const struct device_summary *gpu)
-{
-    const struct energy *energy = &gpu->energy;
-    bool aliased = energy->counter_disagrees && energy->source == ENERGY_COUNTER &&
-                   energy->joules > energy->integrated_joules;
-
-    return gpu->in_job && !aliased &&
-           (gpu->unconditional || gpu->used || gpu->untold || !gpu->shared);
-}
-
 int64_t summary_gpu_time(const struct summary *summary, const struct device_summary *gpu)
 {
     return summary->runs.list.count > 1 && gpu->stats[METRIC_UTIL]
                ? gpu->stats[METRIC_UTIL]->covered
                : summary_duration(summary);
-}
-
-bool summary_has_measurements(const struct summary *summary)
-{
-    FOR_EACH(gpu, summary->devices) {
-        for (enum metric metric = 0; (*gpu)->in_job && metric < METRIC_COUNT; metric++) {
-            if ((*gpu)->stats[metric])
-                return true;
-        }
-    }
-    return summary->activity->count > 0;
-}
-
-bool summary_can_give_all_clear(const struct summary *summary)
-{
-    FOR_EACH(slot, summary->devices) {
-        const struct energy *energy = &(*slot)->energy;
-        /* A moment is not meant to cover its command. */
-        bool has_holes = !summary->is_a_moment && (*slot)->stats[METRIC_POWER] &&
-                         energy->uncovered > MAX(energy->covered / 10, GAP_WORTH_TELLING);
-        if ((*slot)->in_job && (has_holes || !summary_can_judge_use(*slot)))
-            return false;
-    }
-    return summary_has_measurements(summary) && !summary_has_note(summary, "sensor-failed") &&
-           !summary_has_note(summary, "call-hung");
 }
 
 bool summary_has_note(const struct summary *summary, const char *code)

@@ -160,18 +160,22 @@ static void add_text(const struct request *request, const struct summary *summar
         tables_add(summary, &request->tables, out);
 }
 
-/* With nothing measured there can be no finding, and that is no pass. */
-static bool passes(const struct summary *summary, int fail_on)
+/* A rule that should have judged the job, and had nothing to go by, is no pass. */
+static bool passes(const struct findings *findings, int fail_on)
 {
-    const char *reason = NULL;
-
-    if (summary->findings.count > 0 && (int)summary->findings.at[0].severity >= fail_on)
-        reason = summary->findings.at[0].id;
-    else if (fail_on <= SEVERITY_ERROR && !summary_has_measurements(summary))
-        reason = "a lack of evidence: nothing was measured on a GPU of the job's, or traced";
-    if (reason)
-        cli_warn("failing, as --fail-on asks, because of %s", reason);
-    return !reason;
+    if (findings->list.count > 0 && (int)findings->list.at[0].severity >= fail_on) {
+        cli_warn("failing, as --fail-on asks, because of %s", findings->list.at[0].id);
+        return false;
+    }
+    FOR_EACH(outcome, findings->outcomes) {
+        if (outcome->shortfall == SHORTFALL_TOTAL && (int)outcome->severity >= fail_on) {
+            cli_warn(
+                "failing, as --fail-on asks, because of a lack of evidence: could not judge %s",
+                outcome->unjudged);
+            return false;
+        }
+    }
+    return true;
 }
 
 static int report(const struct request *request, const struct summary *summary,
@@ -193,7 +197,7 @@ static int report(const struct request *request, const struct summary *summary,
     buffer_free(&out);
     if (!saved)
         cli_warn("%s", error.message);
-    return passes(summary, request->fail_on) && saved ? status : EXIT_FAILURE;
+    return passes(&summary->findings, request->fail_on) && saved ? status : EXIT_FAILURE;
 }
 
 int analyze_main(int argc, char **argv)

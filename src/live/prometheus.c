@@ -159,7 +159,7 @@ static void add_processes(const struct window *window, struct buffer *out)
 static void add_findings(const struct window *window, struct buffer *out)
 {
     add_family(out, "gpu_finding", "gauge", "1 while a finding is about the GPU");
-    FOR_EACH(finding, window->summary->findings) {
+    FOR_EACH(finding, window->summary->findings.list) {
         FOR_EACH(gpu, finding->gpus) {
             begin_sample(window, window->panes.at[(*gpu)->device.id], "gpu_finding", out);
             add_label(out, "id", finding->id);

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "analysis/absences.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "report/text.h"
@@ -108,19 +107,24 @@ static bool is_in_use(const struct device_summary *gpu, double busy)
     return busy >= 1 || gpu->given;
 }
 
-static enum tone add_outlook(const struct summary *summary, bool well_used, struct buffer *out)
+static enum tone add_outlook(const struct findings *findings, bool in_use, bool well_used,
+                             struct buffer *out)
 {
     size_t faults = 0;
 
-    FOR_EACH(finding, summary->findings)
+    FOR_EACH(finding, findings->list)
         faults += finding->severity > SEVERITY_INFO;
-    if (faults == 0) {
-        well_used &= !absences_hide_work(summary) && summary_can_give_all_clear(summary);
-        buffer_add_text(out, well_used ? " Nothing looks wrong." : "");
-        return well_used ? TONE_GOOD : TONE_QUIET;
+    if (faults > 0) {
+        buffer_printf(out, " %zu thing%s to fix.", faults, faults > 1 ? "s" : "");
+        return findings->list.at[0].severity == SEVERITY_ERROR ? TONE_ERROR : TONE_WARNING;
     }
-    buffer_printf(out, " %zu thing%s to fix.", faults, faults > 1 ? "s" : "");
-    return summary->findings.at[0].severity == SEVERITY_ERROR ? TONE_ERROR : TONE_WARNING;
+    if (well_used && findings->all_clear) {
+        buffer_add_text(out, " Nothing looks wrong.");
+        return TONE_GOOD;
+    }
+    if (in_use && findings->unjudged)
+        buffer_printf(out, " Could not judge %s.", findings->unjudged);
+    return TONE_QUIET;
 }
 
 enum tone review_verdict(const struct window *window, struct buffer *out)
@@ -151,5 +155,6 @@ enum tone review_verdict(const struct window *window, struct buffer *out)
         buffer_printf(out, " %.0f%% busy over %s%s.", sum / (double)used,
                       window->state == WINDOW_FINISHED ? "" : "the last ",
                       units_duration(summary_duration(summary)).text);
-    return add_outlook(summary, used > 0 && sum >= WELL_USED_PERCENT * (double)used, out);
+    return add_outlook(&summary->findings, used > 0,
+                       used > 0 && sum >= WELL_USED_PERCENT * (double)used, out);
 }

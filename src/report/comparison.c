@@ -151,8 +151,8 @@ static void add_findings(const struct summary *before, const struct summary *aft
 {
     struct buffer line = {0};
 
-    buffer_add_text(out, before->findings.count + after->findings.count ? "\n" : "");
-    FOR_EACH(finding, after->findings) {
+    buffer_add_text(out, before->findings.list.count + after->findings.list.count ? "\n" : "");
+    FOR_EACH(finding, after->findings.list) {
         const struct finding *earlier = diff_find(before, finding->id);
         buffer_printf(&line, "%s: %s", finding->id, finding->message.data);
         if (earlier && earlier->lost_time)
@@ -161,7 +161,7 @@ static void add_findings(const struct summary *before, const struct summary *aft
                           units_duration(finding->lost_time).text);
         prose_add(out, earlier ? "Still" : "New", &line, PROSE_WIDTH);
     }
-    FOR_EACH(finding, before->findings) {
+    FOR_EACH(finding, before->findings.list) {
         if (!diff_find(after, finding->id))
             buffer_printf(&line, "%s: %s", finding->id, finding->message.data);
         prose_add(out, "Gone", &line, PROSE_WIDTH);
@@ -264,7 +264,7 @@ static void put_missing_from(json_object *root, const char *key, const struct su
 {
     json_object *list = put(root, key, json_object_new_array());
 
-    FOR_EACH(finding, having->findings) {
+    FOR_EACH(finding, having->findings.list) {
         if (!diff_find(lacking, finding->id))
             put_text(list, NULL, finding->id);
     }

@@ -135,7 +135,7 @@ void html_add_page(struct html *html, const struct summary *summary, struct tari
     for (size_t width = NAME_WIDTH;; width /= 2) {
         json_object *root = describe_span(html, summary, width);
         put_flag(root, "served", served);
-        put_flag(root, "can_give_all_clear", summary_can_give_all_clear(summary));
+        put_flag(root, "can_give_all_clear", summary->findings.all_clear);
         put_totals(root, summary, tariff);
         report_json_findings(root, summary);
         report_json_roster(root, summary);

@@ -256,7 +256,7 @@ static void put_findings(json_object *root, const struct summary *summary)
 {
     json_object *list = put(root, "findings", json_object_new_array());
 
-    FOR_EACH(finding, summary->findings) {
+    FOR_EACH(finding, summary->findings.list) {
         json_object *entry = put(list, NULL, json_object_new_object());
         put_text(entry, "id", finding->id);
         put_text(entry, "severity", severity_name(finding->severity));

@@ -35,7 +35,7 @@ void prose_add_findings(const struct summary *summary, size_t width, struct buff
 {
     struct buffer line = {0};
 
-    FOR_EACH(finding, summary->findings) {
+    FOR_EACH(finding, summary->findings.list) {
         buffer_printf(&line, "%s: %s", finding->id, finding->message.data);
         if (finding->lost_time > 0)
             buffer_printf(&line, " Cost: %s of GPU time", units_duration(finding->lost_time).text);

@@ -166,10 +166,11 @@ void report_check(const struct summary *summary, struct buffer *out)
     gpu_table_add(summary, out);
     process_table_add(summary, false, out);
     prose_add_findings(summary, PROSE_WIDTH, out);
-    if (summary->findings.count == 0)
-        buffer_add_text(out, summary_can_give_all_clear(summary)
-                                 ? "Nothing looks wrong.\n"
-                                 : "Not everything could be read, so nothing is ruled out.\n");
+    if (summary->findings.list.count == 0 && summary->findings.all_clear)
+        buffer_add_text(out, "Nothing looks wrong.\n");
+    else if (summary->findings.list.count == 0)
+        buffer_printf(out, "Could not judge %s, so nothing is ruled out.\n",
+                      summary->findings.unjudged);
     prose_add_notes(summary, NULL, PROSE_WIDTH, out);
 }
 

@@ -104,9 +104,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_findings_are_those_that_are_documented():
-    """In a rule, any word in lower case is a finding's id, unless it is known to be another's."""
-    rules = "".join(path.read_text() for path in (ROOT / "src/analysis").rglob("rules*.c"))
-    rules = re.sub(r"\b(finding_show|text_equal|strstr|is_about)\([^;{]*?\"[^\"]*\"", "", rules)
-    ids = set(re.findall(r'(?<=[(, ])"([a-z][a-z-]{4,})"(?=[,;)])', rules))
+    table = (ROOT / "src/analysis/rules/table.h").read_text()
+    ids = set(re.findall(r'^ +X\(\w+, +"(.*?)",', table, re.M))
     documented = set(re.findall(r"^\| `(.*?)` \|", (ROOT / "docs/findings.md").read_text(), re.M))
     assert ids == documented

@@ -33,7 +33,7 @@ def reachable(folder):
 def test_includes_point_one_way():
     assert {folder.name for folder in (ROOT / "src").iterdir()} == set(MAY_USE)
     for path in (ROOT / "src").rglob("*.[ch]"):
-        folder, text = path.parent.name, path.read_text()
+        folder, text = path.relative_to(ROOT / "src").parts[0], path.read_text()
         for include in re.findall(r'#include "(.*)"', text):
             assert include.split("/")[0] in reachable(folder), f"{path} includes {include}"
         for include in re.findall(r"#include <(.*)>", text):

@@ -2,16 +2,17 @@
 #include <math.h>
 
 #include "analysis/absences.h"
-#include "analysis/summary.h"
+#include "analysis/rules/rule.h"
 #include "base/text.h"
 #include "base/units.h"
 
-#define WAITING_SHARE 0.1 /* of the trace */
-#define UNEVEN_POINTS 25.0
+#define WAITING_SHARE 0.1  /* of the trace */
+#define UNEVEN_POINTS 25.0 /* percentage points */
 #define BUSY_PERCENT 50.0
-#define THROUGHOUT 0.9
+#define THROUGHOUT 0.9 /* of the job, for a GPU to be compared */
 #define SHORTEST_SAMPLED (5 * SECOND)
 
+/* The nanoseconds that a rank waited for others; NaN if it did not communicate in this way. */
 typedef double waiting_time(const struct rank_summary *rank);
 
 static double wait_in_mpi(const struct rank_summary *rank)
@@ -59,8 +60,8 @@ static struct lateness find_latest(const struct ranks *ranks, waiting_time *wait
     return late;
 }
 
-/* In a ring, those next to the late rank wait little too, but it is not they who hold the others
- * up. */
+/* The rank that caused the most waiting, less its own. In a ring, the late rank's neighbours wait
+ * little too, so the shortest wait does not tell. */
 static const struct rank_summary *most_blamed(const struct ranks *ranks)
 {
     const struct rank_summary *most = ranks->list.at;
@@ -73,9 +74,10 @@ static const struct rank_summary *most_blamed(const struct ranks *ranks)
     return most;
 }
 
-static void name_straggler(struct summary *summary, struct lateness late, const char *where)
+static void report_straggler(struct rule_context *context, struct lateness late, const char *where)
 {
-    struct finding *finding = finding_add(summary, "straggler", SEVERITY_WARNING);
+    const struct summary *summary = context->summary;
+    struct finding finding = rule_new_finding(context);
     const struct activity *activity = summary->activity;
     const char *host = summary->jobs.at[late.rank->source].host;
     double share = (late.usual - late.own) / (double)summary_traced_time(summary);
@@ -83,27 +85,29 @@ static void name_straggler(struct summary *summary, struct lateness late, const 
 
     FOR_EACH(gpu, summary->devices) {
         if ((*gpu)->in_job)
-            finding_add_idleness(finding, *gpu, each);
+            rule_add_idle_gpu(&finding, *gpu, each);
     }
     if (late.rank->pid >= 0)
-        ARRAY_PUSH(finding->pids, late.rank->pid);
+        ARRAY_PUSH(finding.pids, late.rank->pid);
     buffer_printf(
-        &finding->message,
+        &finding.message,
         "The others wait for rank %d%s%s. A typical one spends %s %s, and it only %s: the "
         "difference is %.0f%% of the run.",
         late.rank->rank, *host ? " on " : "", host, units_span(late.usual).text, where,
         units_span(late.own).text, 100 * share);
     buffer_printf(
-        &finding->fix,
+        &finding.fix,
         "See what it does that they do not: gpuwhy analyze --rank %d. Share the work more "
         "evenly or, if it has no more than they, check its node with gpuwhy check.",
         late.rank->rank);
-    finding_show(finding, "rank", late.rank->rank);
-    finding_show(finding, "waiting_pct", 100 * share);
+    rule_add_evidence(&finding, "rank", late.rank->rank);
+    rule_add_evidence(&finding, "waiting_pct", 100 * share);
+    rule_fire(context, &finding);
 }
 
-static void straggler(struct summary *summary)
+void rule_straggler(struct rule_context *context)
 {
+    const struct summary *summary = context->summary;
     const struct activity *activity = summary->activity;
     struct lateness mpi = find_latest(&activity->ranks, wait_in_mpi),
                     nccl = find_latest(&activity->ranks, time_in_nccl);
@@ -114,20 +118,22 @@ static void straggler(struct summary *summary)
         mpi.own = wait_in_mpi(mpi.rank);
     }
     if (mpi.rank && mpi.usual - mpi.own >= least && mpi.own <= mpi.usual / 3)
-        name_straggler(summary, mpi, "waiting in MPI");
+        report_straggler(context, mpi, "waiting in MPI");
     else if (nccl.rank && !absences_hide_work(summary) && nccl.usual - nccl.own >= least &&
              nccl.own <= nccl.usual * 2 / 3)
-        name_straggler(summary, nccl, "in communication kernels");
+        report_straggler(context, nccl, "in communication kernels");
 }
 
-/* NaN for a GPU that is not to be compared. Waiting in a communication kernel looks like use. */
-static double working_percent(const struct summary *summary, const struct device_summary *gpu)
+/* The share of the time that a GPU worked, by the trace if it can be trusted and otherwise by the
+ * samples. NaN for a GPU that is not to be compared. Communication kernels do not count, since a
+ * GPU that waits in one looks busy. */
+static double working_percent(const struct rule_context *context, const struct device_summary *gpu,
+                              bool trust_trace)
 {
-    const struct busy *busy =
-        absences_hide_work(summary) ? NULL : activity_busy(summary->activity, gpu->device.id);
+    const struct summary *summary = context->summary;
+    const struct busy *busy = trust_trace ? activity_busy(summary->activity, gpu->device.id) : NULL;
 
-    if (!gpu->in_job || (gpu->shared && !busy) || finding_explains(summary, gpu) ||
-        finding_covers(summary, "uneven-sharing", gpu))
+    if (!gpu->in_job || (gpu->shared && !busy) || rule_is_explained(context, gpu))
         return NAN;
     /* GPUs of different runs do not wait for each other. */
     if ((double)summary_gpu_time(summary, gpu) < THROUGHOUT * (double)summary_duration(summary))
@@ -156,43 +162,39 @@ static bool may_be_one_job(const struct device_summary *a, const struct device_s
     return !a->unconditional || !x || !y || (x->uid == y->uid && text_equal(x->name, y->name));
 }
 
-static void imbalance(struct summary *summary)
+void rule_imbalance(struct rule_context *context)
 {
+    const struct summary *summary = context->summary;
     const struct device_summary *busiest = NULL;
-    struct finding *finding = NULL;
+    struct finding finding = rule_new_finding(context);
+    bool trust_trace = !absences_hide_work(summary);
     double most = BUSY_PERCENT, least = 100;
 
     FOR_EACH(gpu, summary->devices) {
-        double percent = working_percent(summary, *gpu);
+        double percent = working_percent(context, *gpu, trust_trace);
         busiest = percent >= most ? *gpu : busiest;
         most = fmax(most, percent);
     }
     for (size_t i = 0; busiest && i < summary->devices.count; i++) {
         const struct device_summary *gpu = summary->devices.at[i];
-        double percent = working_percent(summary, gpu);
+        double percent = working_percent(context, gpu, trust_trace);
         if (!(most - percent >= UNEVEN_POINTS) || !may_be_one_job(gpu, busiest))
             continue;
-        finding = finding ? finding : finding_add(summary, "imbalance", SEVERITY_WARNING);
-        finding_add_idleness(finding, gpu,
-                             (most - percent) / 100 * clock_seconds(summary_duration(summary)));
+        rule_add_idle_gpu(&finding, gpu,
+                          (most - percent) / 100 * clock_seconds(summary_duration(summary)));
         least = fmin(least, percent);
     }
-    if (!finding)
+    if (finding.gpus.count == 0)
         return;
-    finding_name_gpus(summary, finding);
-    buffer_printf(&finding->message,
+    rule_name_gpus(summary, &finding);
+    buffer_printf(&finding.message,
                   " worked %s%.0f%% of the time, while GPU %s worked %.0f%% and set the pace.",
-                  finding->gpus.count > 1 ? "as little as " : "", least,
+                  finding.gpus.count > 1 ? "as little as " : "", least,
                   summary_gpu_name(summary, &busiest->device).text, most);
-    buffer_add_text(&finding->fix,
+    buffer_add_text(&finding.fix,
                     "Split the data or the layers more evenly. In PyTorch, use "
                     "DistributedDataParallel, since DataParallel leans on the first GPU.");
-    finding_show(finding, "least_busy_pct", least);
-    finding_show(finding, "most_busy_pct", most);
-}
-
-void rules_of_balance(struct summary *summary)
-{
-    straggler(summary);
-    imbalance(summary);
+    rule_add_evidence(&finding, "least_busy_pct", least);
+    rule_add_evidence(&finding, "most_busy_pct", most);
+    rule_fire(context, &finding);
 }

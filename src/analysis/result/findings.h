@@ -1,0 +1,71 @@
+/* Findings: what is wrong with a job, in plain words, with evidence and a fix; and what each rule
+ * concluded. docs/findings.md gives every rule's threshold. */
+#pragma once
+
+#include "analysis/busy.h"
+#include "base/buffer.h"
+#include "base/memory.h"
+#include "model/fact.h"
+
+struct device_summary;
+
+enum severity { SEVERITY_INFO, SEVERITY_WARNING, SEVERITY_ERROR };
+
+struct evidence {
+    const char *name; /* ends in its unit */
+    double value;     /* NaN if unknown */
+};
+
+struct finding {
+    const char *id;
+    enum severity severity;
+    ARRAY(const struct device_summary *) gpus; /* each once */
+    ARRAY(int) pids;
+    struct buffer message, fix; /* their data ends in a NUL */
+    ARRAY(struct evidence) evidence;
+    int64_t lost_time;    /* nanoseconds, summed over the GPUs; 0 if unknown */
+    double lost_joules;   /* what the GPUs drew in that time; 0 if unknown */
+    struct interval when; /* a span that shows the problem; its end is 0 if there is none */
+};
+
+/* Selects the notes that have this code and are about this device. */
+struct note_key {
+    const char *code;
+    int device;
+};
+
+enum rule_status { RULE_FIRED, RULE_PASSED, RULE_CANNOT_JUDGE };
+
+/* How much a rule lacks of the evidence that it needs, from harmless to grave. */
+enum shortfall {
+    SHORTFALL_NONE,
+    SHORTFALL_EXPECTED, /* the input is of another kind, as a log is for a rule about traces */
+    SHORTFALL_PARTIAL,  /* the rule saw only some of the GPUs, ranks or time that it should have */
+    SHORTFALL_TOTAL,    /* it had nothing to go by, though it should have */
+};
+
+struct rule_outcome {
+    const char *rule;       /* its name in the rule table */
+    enum severity severity; /* the highest that it reports */
+    enum rule_status status;
+    /* A rule passes only with no shortfall, but it may fire in spite of one. */
+    enum shortfall shortfall;
+    /* What could not be judged and why, in words that follow "could not judge"; or NULL. */
+    const char *unjudged;
+};
+
+struct findings {
+    ARRAY(struct finding) list;            /* by severity and then lost time, the highest first */
+    ARRAY(struct rule_outcome) outcomes;   /* one for each rule, by name */
+    ARRAY(struct note_key) replaced_notes; /* the findings say the same, so these are not shown */
+
+    /* An empty list does not mean that nothing is wrong; only `all_clear` does. It is true if there
+     * is no warning or error, and no rule's shortfall is partial or total. */
+    bool all_clear;
+    const char *unjudged; /* that of the gravest such shortfall, or NULL */
+};
+
+static inline const char *severity_name(enum severity severity)
+{
+    return (const char *[]){"info", "warning", "error"}[severity];
+}

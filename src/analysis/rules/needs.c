@@ -1,0 +1,163 @@
+#include "analysis/rules/needs.h"
+
+#include <math.h>
+
+#include "analysis/absences.h"
+#include "analysis/summary.h"
+
+bool needs_trust_utilization(const struct device_summary *gpu)
+{
+    const struct energy *energy = &gpu->energy;
+    bool aliased = energy->counter_disagrees && energy->source == ENERGY_COUNTER &&
+                   energy->joules > energy->integrated_joules;
+
+    return gpu->in_job && !aliased &&
+           (gpu->unconditional || gpu->used || gpu->untold || !gpu->shared);
+}
+
+static bool was_sampled(const struct summary *summary, enum metric metric)
+{
+    FOR_EACH(gpu, summary->devices) {
+        if ((*gpu)->in_job && (*gpu)->stats[metric])
+            return true;
+    }
+    return false;
+}
+
+static bool has_no_samples(const struct summary *summary)
+{
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        if (was_sampled(summary, metric))
+            return false;
+    }
+    return true;
+}
+
+static bool has_no_clocks(const struct summary *summary)
+{
+    return !was_sampled(summary, METRIC_SM_CLOCK) && !was_sampled(summary, METRIC_THROTTLE);
+}
+
+static bool has_no_memory(const struct summary *summary)
+{
+    return !was_sampled(summary, METRIC_MEM_USED) && !was_sampled(summary, METRIC_MEM_USED_PCT);
+}
+
+static bool has_no_measurements(const struct summary *summary)
+{
+    return has_no_samples(summary) && summary->activity->count == 0;
+}
+
+static bool has_failed_sensor(const struct summary *summary)
+{
+    return summary_has_note(summary, "sensor-failed") || summary_has_note(summary, "call-hung");
+}
+
+/* A look at a running job is not meant to cover the whole of its command. */
+static bool has_unread_time(const struct summary *summary)
+{
+    FOR_EACH(gpu, summary->devices) {
+        const struct energy *energy = &(*gpu)->energy;
+        if ((*gpu)->in_job && !summary->is_a_moment && (*gpu)->stats[METRIC_POWER] &&
+            energy->uncovered > MAX(energy->covered / 10, GAP_WORTH_TELLING))
+            return true;
+    }
+    return false;
+}
+
+static bool has_untrusted_utilization(const struct summary *summary)
+{
+    FOR_EACH(gpu, summary->devices) {
+        if ((*gpu)->in_job && !needs_trust_utilization(*gpu))
+            return true;
+    }
+    return false;
+}
+
+static bool has_unknown_utilization(const struct summary *summary)
+{
+    FOR_EACH(gpu, summary->devices) {
+        if ((*gpu)->in_job && isnan(summary_busy_percent(summary, *gpu)))
+            return true;
+    }
+    return false;
+}
+
+static bool has_lost_events(const struct summary *summary)
+{
+    return summary->lost.events > 0 || (summary->lost.blocks > 0 && summary->activity->count > 0);
+}
+
+static bool has_missing_ranks(const struct summary *summary)
+{
+    return summary_has_note(summary, "ranks-missing") ||
+           summary_has_note(summary, "ranks-out-of-reach");
+}
+
+static bool has_no_processes(const struct summary *summary)
+{
+    FOR_EACH(gpu, summary->devices) {
+        if ((*gpu)->processes.count > 0)
+            return false;
+    }
+    return true;
+}
+
+static bool has_no_gpu_operations(const struct summary *summary)
+{
+    FOR_EACH(gpu, summary->devices) {
+        if (activity_busy(summary->activity, (*gpu)->device.id))
+            return false;
+    }
+    return true;
+}
+
+static bool has_no_traced_peers(const struct summary *summary)
+{
+    return ranks_with_events(&summary->activity->ranks) < 2;
+}
+
+/* The gravest first. */
+static const struct lack all_lacks[] = {
+    {has_no_measurements, NEED_SAMPLES | NEED_UTILIZATION, SHORTFALL_TOTAL, false,
+     "the job (nothing was measured on a GPU of the job's, or traced)"},
+    {absences_hide_work, NEED_TRACE, SHORTFALL_TOTAL, true,
+     "gaps, copies and launches (GPU work may be missing from the trace)"},
+
+    {has_failed_sensor, NEED_SAMPLES | NEED_UTILIZATION, SHORTFALL_PARTIAL, false,
+     "every GPU (a sensor failed or hung)"},
+    {has_unread_time, NEED_SAMPLES | NEED_UTILIZATION, SHORTFALL_PARTIAL, false,
+     "the whole run (over a tenth of a GPU's time was not read)"},
+    {has_untrusted_utilization, NEED_UTILIZATION, SHORTFALL_PARTIAL, false,
+     "utilization (a GPU's samples missed work, or show another job's)"},
+    {has_unknown_utilization, NEED_UTILIZATION, SHORTFALL_PARTIAL, false,
+     "utilization (it is unknown for a GPU)"},
+    {has_lost_events, NEED_TRACE | NEED_RANKS, SHORTFALL_PARTIAL, false,
+     "the whole trace (events were lost)"},
+    {has_missing_ranks, NEED_RANKS, SHORTFALL_PARTIAL, false,
+     "the balance of the ranks (some are missing)"},
+    {absences_hide_work, NEED_RANKS, SHORTFALL_PARTIAL, false,
+     "the balance of the ranks (communication kernels may be missing from the trace)"},
+
+    {has_no_samples, NEED_SAMPLES, SHORTFALL_EXPECTED, false,
+     "the GPUs' health and utilization (they were not sampled)"},
+    {has_no_clocks, NEED_CLOCKS, SHORTFALL_EXPECTED, true, "throttling (no clock was sampled)"},
+    {has_no_memory, NEED_MEMORY, SHORTFALL_EXPECTED, true, "memory (it was not sampled)"},
+    {has_no_processes, NEED_PROCESSES, SHORTFALL_EXPECTED, true,
+     "placement (no process was seen on a GPU)"},
+    {has_no_gpu_operations, NEED_TRACE, SHORTFALL_EXPECTED, true,
+     "gaps, copies and launches (no GPU work was traced)"},
+    {has_no_traced_peers, NEED_RANKS, SHORTFALL_EXPECTED, true,
+     "the balance of the ranks (fewer than two were traced)"},
+};
+
+struct lacks needs_find_lacks(const struct summary *summary)
+{
+    struct lacks lacks = {0};
+
+    for (const struct lack *lack = all_lacks; lack < all_lacks + LENGTH(all_lacks); lack++) {
+        if (lack->applies(summary))
+            ARRAY_PUSH(lacks.list, lack);
+    }
+    return lacks;
+}

@@ -1,0 +1,70 @@
+#include "analysis/rules/rule.h"
+
+#include <math.h>
+
+bool rule_is_explained(const struct rule_context *context, const struct device_summary *gpu)
+{
+    return context->explained[gpu->device.id] & context->rule->self;
+}
+
+struct finding rule_new_finding(const struct rule_context *context)
+{
+    return (struct finding){.id = context->rule->id, .severity = context->rule->severity};
+}
+
+void rule_fire(struct rule_context *context, struct finding *finding)
+{
+    buffer_text(&finding->message);
+    buffer_text(&finding->fix);
+    ARRAY_PUSH(context->findings, *finding);
+}
+
+void rule_replace_notes(struct rule_context *context, const char *code,
+                        const struct device_summary *gpu)
+{
+    ARRAY_PUSH(context->replaced_notes, (struct note_key){code, gpu->device.id});
+}
+
+void rule_add_idle_gpu(struct finding *finding, const struct device_summary *gpu, double seconds)
+{
+    double watts =
+        isnan(gpu->energy.idle_watts) ? summary_min(gpu, METRIC_POWER) : gpu->energy.idle_watts;
+
+    ARRAY_PUSH(finding->gpus, gpu);
+    tally_grow(&finding->lost_time, (int64_t)(fmin(fmax(seconds, 0), 4e9) * 1e9));
+    finding->lost_joules +=
+        isnan(watts) || gpu->timeless || gpu->shared ? 0 : watts * fmax(seconds, 0);
+}
+
+void rule_drop_repeated_gpus(struct finding *finding)
+{
+    struct map mentions = {0}; /* by device id */
+    size_t kept = 0;
+
+    FOR_EACH(gpu, finding->gpus) {
+        if (++*map_reach(&mentions, (uint64_t)(*gpu)->device.id) == 1)
+            finding->gpus.at[kept++] = *gpu;
+    }
+    finding->gpus.count = kept;
+    map_free(&mentions);
+}
+
+void rule_add_evidence(struct finding *finding, const char *name, double value)
+{
+    ARRAY_PUSH(finding->evidence, (struct evidence){name, value});
+}
+
+void rule_name_gpus(const struct summary *summary, struct finding *finding)
+{
+    enum { NAMED_MAX = 8 };
+    size_t count = finding->gpus.count;
+
+    buffer_printf(&finding->message, "GPU%s", count > 1 ? "s" : "");
+    for (size_t i = 0; i < MIN(count, NAMED_MAX); i++) {
+        const char *separator = i + 1 == count ? " and" : ",";
+        buffer_printf(&finding->message, "%s %s", i > 0 ? separator : "",
+                      summary_gpu_name(summary, &finding->gpus.at[i]->device).text);
+    }
+    if (count > NAMED_MAX)
+        buffer_printf(&finding->message, " and %zu more", count - NAMED_MAX);
+}

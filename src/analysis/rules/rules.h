@@ -1,0 +1,11 @@
+/* The rules, which turn a finished summary into findings. table.h lists them. */
+#pragma once
+
+#include "analysis/result/findings.h"
+
+struct summary;
+
+/* Evaluates every rule. The findings point to the summary's devices, so it must outlive them. */
+struct findings rules_evaluate(const struct summary *summary);
+
+void rules_free_findings(struct findings *findings);

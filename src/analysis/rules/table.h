@@ -1,0 +1,69 @@
+/* The rule table. A new rule is one row here, and a function rule_NAME() in a file of this folder.
+ * The order of the rows means nothing. The columns are:
+ *
+ * name      of the rule. Two rules may report the same finding from different evidence.
+ * id        of its findings. Ids are a contract, and docs/findings.md lists them.
+ * severity  of its findings, unless the rule lowers it.
+ * order     in the report, among findings of equal severity and lost time; the lowest first.
+ * needs     the evidence without which it cannot judge; see needs.h.
+ * explains  the rules that report its symptoms. They are evaluated after it, and pass over the GPUs
+ *           of its findings. This is not transitive, and must have no cycle. */
+#pragma once
+
+#include <stdint.h>
+
+#include "analysis/result/findings.h"
+#include "analysis/rules/needs.h"
+
+/* The set that holds one rule. */
+#define RULE(name) (UINT64_C(1) << RULE_NUMBER_##name)
+
+/* The rules that find a GPU idle: by its samples, and by any evidence. */
+#define SAMPLED_IDLE (RULE(busy_link) | RULE(cpu_bound) | RULE(low_utilization))
+#define ANY_IDLE                                                                        \
+    (SAMPLED_IDLE | RULE(pageable_copies) | RULE(transfer_bound) | RULE(launch_bound) | \
+     RULE(gpu_gaps))
+
+/* clang-format off */
+#define RULE_TABLE(X) \
+    X(hardware_error,  "hardware-error",  ERROR,   10, NEED_SAMPLES,                    0) \
+    X(throttled,       "throttled",       WARNING, 11, NEED_SAMPLES | NEED_CLOCKS,      0) \
+    X(memory_pressure, "memory-pressure", WARNING, 12, NEED_SAMPLES | NEED_MEMORY,      0) \
+    X(stray_context,   "stray-context",   WARNING, 20, NEED_PROCESSES,                  0) \
+    X(remote_gpu,      "remote-gpu",      WARNING, 21, NEED_PROCESSES,                  0) \
+    X(idle_gpu,        "idle-gpu",        WARNING, 22, NEED_SAMPLES | NEED_UTILIZATION, ANY_IDLE | RULE(imbalance) | RULE(uneven_sharing) | RULE(idle_gpu_in_log)) \
+    X(idle_gpu_in_log, "idle-gpu",        INFO,    23, NEED_SAMPLES | NEED_UTILIZATION, ANY_IDLE | RULE(imbalance) | RULE(uneven_sharing)) \
+    X(uneven_sharing,  "uneven-sharing",  WARNING, 24, NEED_PROCESSES,                  RULE(imbalance)) \
+    X(unbound,         "unbound",         INFO,    25, NEED_PROCESSES,                  0) \
+    X(straggler,       "straggler",       WARNING, 30, NEED_RANKS,                      ANY_IDLE | RULE(imbalance)) \
+    X(imbalance,       "imbalance",       WARNING, 31, NEED_UTILIZATION,                ANY_IDLE | RULE(slow_start)) \
+    X(pageable_copies, "pageable-copies", WARNING, 40, NEED_TRACE,                      SAMPLED_IDLE) \
+    X(transfer_bound,  "transfer-bound",  WARNING, 41, NEED_TRACE,                      SAMPLED_IDLE) \
+    X(launch_bound,    "launch-bound",    WARNING, 42, NEED_TRACE,                      SAMPLED_IDLE) \
+    X(gpu_gaps,        "gpu-gaps",        WARNING, 43, NEED_TRACE,                      SAMPLED_IDLE) \
+    X(busy_link,       "transfer-bound",  WARNING, 50, NEED_SAMPLES | NEED_UTILIZATION, RULE(cpu_bound) | RULE(low_utilization)) \
+    X(cpu_bound,       "cpu-bound",       WARNING, 51, NEED_SAMPLES | NEED_UTILIZATION, RULE(low_utilization)) \
+    X(low_utilization, "low-utilization", WARNING, 52, NEED_SAMPLES | NEED_UTILIZATION, 0) \
+    X(slow_start,      "slow-start",      WARNING, 53, NEED_SAMPLES | NEED_UTILIZATION, 0)
+/* clang-format on */
+
+#define RULE_NUMBER(name, ...) RULE_NUMBER_##name,
+enum { RULE_TABLE(RULE_NUMBER) RULE_COUNT };
+_Static_assert(RULE_COUNT <= 64, "a set of rules is a uint64_t");
+
+struct rule_context;
+
+#define RULE_DECLARATION(name, ...) void rule_##name(struct rule_context *context);
+RULE_TABLE(RULE_DECLARATION)
+
+struct rule {
+    const char *name;
+    void (*evaluate)(struct rule_context *context);
+    const char *id;
+    enum severity severity;
+    int order;
+    unsigned needs;
+    uint64_t self, explains; /* sets of rules */
+};
+
+extern const struct rule rule_table[RULE_COUNT];
