@@ -206,7 +206,6 @@ document.body.append(
     totals.length > 0 && make(".card.totals", ...totals),
     ...report.notes.map(noteBox),
     overTime,
-    ...report.tables.map((table) =>
-      sortable(table, table.headings.includes("Count") ? findAndShow : undefined)),
+    ...report.tables.map((table) => sortable(table, findAndShow)),
     report.matrix.bytes.length > 0 && matrixCard(report.matrix)]));
 redraw();

@@ -1,15 +1,24 @@
 // The report's sortable tables, and its matrix of who sent what to whom.
 import { type Child, button, card, fill, make, meter, table } from "./dom";
 import { heatColour } from "./theme";
-import { type Value, bytes, celsius, duration, joules, percent, watts } from "./units";
+import { type Value, bytes, celsius, duration, joules, percent, rate, watts } from "./units";
 
-type Row = [string, ...Value[]];
+type Cell = string | Value;
+
+interface Column {
+  heading: string;
+  /** "name", "text", or a key of `formats`. src/report/data_table.c lists the units. */
+  unit: string;
+}
 
 export interface Table {
   title: string;
-  /** As "Name,Total:ns". */
-  headings: string;
-  rows: Row[];
+  subtitle?: string;
+  columns: Column[];
+  rows: Cell[][];
+  /** Whether each row's name is that of some events on the timeline. */
+  names_events: boolean;
+  /** How many more rows there are than the page was given. */
   left_out: number;
 }
 
@@ -22,56 +31,64 @@ export interface Matrix {
 const FIRST_ROWS = 12;
 
 const formats: Record<string, (value: number) => Child> = {
-  "%": percent.format, B: bytes.format, W: watts.format, C: celsius.format, J: joules,
-  n: (count) => count.toLocaleString("en"),
+  percent: percent.format, bytes: bytes.format, bytes_per_s: rate.format, watts: watts.format,
+  celsius: celsius.format, joules, id: String,
+  count: (count) => count.toLocaleString("en"),
   ns: (time) => duration(time / 1e9),
   share: (share) => make("span.share", `${share.toFixed(1)}%`, meter(share / 100, "var(--accent)")),
 };
 
-function compare(a: Row[number] | undefined, b: Row[number] | undefined): number {
-  return typeof a === "string" ? a.localeCompare(String(b), "en", { numeric: true })
-    : Number(b ?? -1e300) - (a ?? -1e300);
+/** Text sorts upwards and numbers downwards, with unknown values last. */
+function compare(a: Cell | undefined, b: Cell | undefined): number {
+  return typeof a === "string" || typeof b === "string"
+    ? String(a ?? "\uffff").localeCompare(String(b ?? "\uffff"), "en", { numeric: true })
+    : (b ?? -1e300) - (a ?? -1e300);
 }
 
-/** A click on a name calls `find`. */
-export function sortable(source: Table, find?: (name: string) => void): HTMLElement {
-  const columns = source.headings.split(",")
-    .map((heading, index) => ({ index, title: heading.split(":")[0], unit: heading.split(":")[1] }))
-    .filter(({ index }) => source.rows.some((row) => row[index] != null && row[index] !== ""));
+/** A table that sorts by the heading that is clicked. A click on an event's name calls `find`. */
+export function sortable(source: Table, find: (name: string) => void): HTMLElement {
   const body = make(".sortable");
   let [by, reversed, all] = [-1, false, false];
 
-  function cell(value: Row[number] | undefined, unit = ""): Child {
-    if (typeof value !== "string")
-      return value == null ? "–" : formats[unit]?.(value);
-    const name = make(find ? "span.name.finds" : "span.name", value);
-    name.title = value;
-    name.onclick = () => find?.(value);
+  function cell(value: Cell | undefined, unit: string): Child {
+    if (unit in formats)
+      return typeof value === "number" ? formats[unit]?.(value) : value ?? "–";
+    const text = String(value ?? "");
+    if (unit !== "name")
+      return text;
+    const name = make(source.names_events ? "span.name.finds" : "span.name", text);
+    name.title = text;
+    name.onclick = source.names_events ? () => find(text) : null;
     return name;
+  }
+
+  function heading({ heading: text, unit }: Column, index: number): string {
+    const numeric = unit in formats;
+    return `${numeric ? ">" : ""}${text}${index !== by ? "" : reversed === numeric ? " ▴" : " ▾"}`;
   }
 
   function draw(): void {
     const sorted = by < 0 ? source.rows
       : [...source.rows].sort((a, b) => compare(a[by], b[by]) * (reversed ? -1 : 1));
     const shown = all ? sorted : sorted.slice(0, FIRST_ROWS);
-    const arrow = (index: number) => (index !== by ? "" : reversed === (by > 0) ? " ▴" : " ▾");
 
     fill(body, [
-      table(columns.map(({ index, title, unit }) => `${unit ? ">" : ""}${title}${arrow(index)}`),
-        shown.map((row) => columns.map(({ index, unit }) => cell(row[index], unit)))),
+      table(source.columns.map(heading),
+        shown.map((row) => source.columns.map(({ unit }, index) => cell(row[index], unit)))),
       shown.length < sorted.length && button(`Show all ${sorted.length}`, () => {
         all = true;
         draw();
       }),
       all && source.left_out > 0 && make("p.faint", `--json lists ${source.left_out} more.`)]);
-    body.querySelectorAll("th").forEach((heading, i) => (heading.onclick = () => {
-      reversed = by === columns[i]?.index && !reversed;
-      by = columns[i]?.index ?? -1;
+    body.querySelectorAll("th").forEach((element, index) => (element.onclick = () => {
+      reversed = by === index && !reversed;
+      by = index;
       draw();
     }));
   }
   draw();
-  return card(source.title, body);
+  return make("section.card", make(".titles", make("h2", source.title),
+    source.subtitle && make("span.faint", source.subtitle)), body);
 }
 
 export function matrixCard({ bytes: cells, ranks_per_cell: each }: Matrix): HTMLElement {

@@ -4,82 +4,59 @@
 #include <math.h>
 
 #include "analysis/diff.h"
-#include "base/symbol.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "report/energy_text.h"
 #include "report/json.h"
-#include "report/json_tables.h"
 #include "report/prose.h"
+#include "report/stats_table.h"
+#include "report/table_json.h"
 
-static const struct subject {
-    enum ledger_kind kind;
-    const char *key, *title;
-} subjects[] = {
-    {LEDGER_KERNELS, "kernels", "Kernels"}, {LEDGER_TRANSFERS, "transfers", "Copies and memsets"},
-    {LEDGER_API, "api", "API calls"},       {LEDGER_FOLDED, "ranges", "Ranges"},
-    {LEDGER_MPI, "mpi", "MPI calls"},       {LEDGER_OPENACC, "openacc", "OpenACC"},
-};
+enum side { BEFORE, AFTER };
 
-typedef struct quantity unit_of(double value);
+/* The totals of a job. Its summary is the row. */
 
-/* A digit more than in other tables, so that a small change shows. */
-static struct quantity in_time(double nanoseconds)
+static struct table_cell complete(struct table_cursor *at)
 {
-    static const char *const names[] = {"ns", "us", "ms", "s"};
-    struct quantity quantity;
-    size_t unit = 0;
-
-    for (; unit < LENGTH(names) - 1 && nanoseconds >= 999.95; unit++)
-        nanoseconds /= 1000;
-    TEXT_FORMAT(quantity.text, nanoseconds < 9999 ? "%.4g %s" : "%.0f %s", nanoseconds,
-                names[unit]);
-    return quantity;
+    const struct summary *summary = at->row;
+    return table_flag(summary->complete);
 }
 
-static struct quantity in_percent(double percent)
+static struct table_cell duration(struct table_cursor *at)
 {
-    struct quantity quantity;
-    TEXT_FORMAT(quantity.text, "%.1f%%", percent);
-    return quantity;
+    int64_t time = summary_duration(at->row);
+    return at->form == FORM_JSON ? table_seconds(time) : table_count(time);
 }
 
-static struct quantity in_points(double points)
+static struct table_cell exit_code(struct table_cursor *at)
 {
-    struct quantity quantity;
-    TEXT_FORMAT(quantity.text, "%.1f pts", points);
-    return quantity;
+    return table_count(diff_exit_code(at->row));
 }
 
-static void add_pair(struct buffer *out, double before, double after, unit_of *unit)
+static struct table_cell gpu_count(struct table_cursor *at)
 {
-    unit_of *unit_of_change = unit == in_percent ? in_points : unit;
-    struct quantity change = {"-"};
-
-    if (!isnan(after - before))
-        TEXT_FORMAT(change.text, "%s%s",
-                    after < before   ? "-"
-                    : after > before ? "+"
-                                     : "",
-                    unit_of_change(fabs(after - before)).text);
-    buffer_printf(out, "%10s %10s %11s", isnan(before) ? "-" : unit(before).text,
-                  isnan(after) ? "-" : unit(after).text, change.text);
+    return table_count(diff_count_gpus(at->row));
 }
 
-static void add_total(struct buffer *out, const char *title, double before, double after,
-                      unit_of *unit)
+static struct table_cell gpu_energy(struct table_cursor *at)
 {
-    if (!(before > 0 || after > 0))
-        return;
-    buffer_printf(out, "%-19s", title);
-    add_pair(out, before, after, unit);
-    if (before > 0 && !isnan(after))
-        buffer_printf(out, " %+7.1f%%", 100 * (after - before) / before);
-    buffer_add_char(out, '\n');
+    const struct summary *summary = at->row;
+    return table_number(summary->energy.gpu);
 }
 
-static double mean_use(const struct summary *summary)
+static struct table_cell energy_gaps(struct table_cursor *at)
 {
+    const struct summary *summary = at->row;
+    return table_seconds(isnan(summary->energy.gpu) ? UNKNOWN : summary->energy.longest_gaps);
+}
+
+static struct table_cell energy_with_host(struct table_cursor *at)
+{
+    const struct summary *summary = at->row;
+    return table_number(summary->energy.all <= summary->energy.gpu ? NAN : summary->energy.all);
+}
+
+static struct table_cell mean_use(struct table_cursor *at)
+{
+    const struct summary *summary = at->row;
     double sum = 0, count = 0;
 
     FOR_EACH(gpu, summary->devices) {
@@ -87,12 +64,161 @@ static double mean_use(const struct summary *summary)
         sum += isnan(percent) ? 0 : percent;
         count += !isnan(percent);
     }
-    return sum / count;
+    return table_number(sum / count);
 }
 
-static double total_time(const struct summary *summary, enum ledger_kind kind)
+/* JSON has an object of these for each job. Text has a line for each, with both jobs on it. */
+static const struct table_column total_columns[] = {
+    {"complete", .get = complete},
+    {"duration_s", "Duration", UNIT_FINE_NS, .get = duration},
+    {"exit_code", .get = exit_code},
+    {"gpus", .get = gpu_count},
+    {"energy_j", "GPU energy", UNIT_JOULES, .get = gpu_energy},
+    {"gpu_shared_j", TABLE_FIELD(struct summary, energy.gpu_shared)},
+    {"gaps_s", .get = energy_gaps},
+    {NULL, "With the host's", UNIT_JOULES, .get = energy_with_host},
+    {"util_pct", "GPU use", UNIT_PERCENT, .get = mean_use},
+};
+
+static const struct data_table totals = {TABLE_COLUMNS(total_columns)};
+
+static bool is_traced(const struct summary *summary)
 {
-    return summary->activity->count ? (double)summary->activity->ledgers[kind].total : NAN;
+    return summary->activity->count > 0;
+}
+
+static double total_time(const struct summary *summary, const struct stats_kind *kind)
+{
+    return is_traced(summary) ? (double)stats_table_ledger(summary, kind)->total : NAN;
+}
+
+/* The changes of each name's statistics. A struct change is the row, and `arg` is a side. */
+
+static const struct ledger_row *row_on(const struct table_cursor *at, enum side side)
+{
+    const struct change *change = at->row;
+    return side == BEFORE ? change->before : change->after;
+}
+
+static int64_t count_on(const struct table_cursor *at, enum side side)
+{
+    return row_on(at, side) ? row_on(at, side)->time.count : 0;
+}
+
+/* A name that one job lacks is displayed as having taken no energy there. */
+static struct table_cell energy_on(const struct table_cursor *at, enum side side,
+                                   enum energy_figure figure)
+{
+    const struct summary *const *summaries = at->context;
+
+    if (row_on(at, side))
+        return stats_table_energy(summaries[side], row_on(at, side), figure);
+    return at->form == FORM_JSON ? table_unknown() : table_number(0);
+}
+
+static struct table_cell name(struct table_cursor *at)
+{
+    const struct change *change = at->row;
+    return table_symbol(at, change->name);
+}
+
+static struct table_cell time_change(struct table_cursor *at)
+{
+    const struct change *change = at->row;
+    return table_integer(change->time);
+}
+
+static struct table_cell count(struct table_cursor *at)
+{
+    return table_count(count_on(at, at->arg));
+}
+
+static struct table_cell both_counts(struct table_cursor *at)
+{
+    return table_printf(at, "%7" PRId64 " > %7" PRId64, count_on(at, BEFORE), count_on(at, AFTER));
+}
+
+static struct table_cell total(struct table_cursor *at)
+{
+    return table_count(row_on(at, at->arg) ? row_on(at, at->arg)->time.total : 0);
+}
+
+static struct table_cell joules(struct table_cursor *at)
+{
+    return energy_on(at, at->arg, FIGURE_JOULES);
+}
+
+static struct table_cell energy_error(struct table_cursor *at)
+{
+    return energy_on(at, at->arg, FIGURE_ERROR);
+}
+
+static struct table_cell energy_basis(struct table_cursor *at)
+{
+    return energy_on(at, at->arg, FIGURE_BASIS);
+}
+
+static struct table_cell energy_change(struct table_cursor *at)
+{
+    return table_number(table_cell_value(energy_on(at, AFTER, FIGURE_JOULES)) -
+                        table_cell_value(energy_on(at, BEFORE, FIGURE_JOULES)));
+}
+
+enum { ENERGY = 1 }; /* a column group */
+
+static const struct table_column change_columns[] = {
+    {"name", "Name", UNIT_NAME, 32, name, .gap = 1},
+    {"change_ns", "Change", UNIT_FINE_NS, 11, time_change, .flags = COLUMN_SIGNED, .place = 3},
+    {NULL, "Count", UNIT_COUNT, 17, .get = both_counts},
+    {"before.count", .get = count, BEFORE},
+    {"before.total_ns", "Before", UNIT_FINE_NS, 10, total, BEFORE, .place = 1},
+    {"before.energy_j", "Energy was", UNIT_JOULES, 10, joules, BEFORE, .group = ENERGY, .gap = 1},
+    {"before.energy_error_j", .get = energy_error, BEFORE},
+    {"before.energy_basis", .get = energy_basis, BEFORE},
+    {"after.count", .get = count, AFTER},
+    {"after.total_ns", "After", UNIT_FINE_NS, 10, total, AFTER, .place = 2},
+    {"after.energy_j", "now", UNIT_JOULES, 10, joules, AFTER, .group = ENERGY},
+    {"after.energy_error_j", .get = energy_error, AFTER},
+    {"after.energy_basis", .get = energy_basis, AFTER},
+    {NULL, "change", UNIT_JOULES, 11, energy_change, .flags = COLUMN_SIGNED, .group = ENERGY},
+};
+
+/* A displayed table has only the names that changed, and has energy only if one of those does. */
+static void write_changes(const struct table_writer *writer, const struct stats_kind *kind,
+                          const struct summary *before, const struct summary *after)
+{
+    const struct summary *summaries[] = {before, after};
+    struct changes changes =
+        diff_ledgers(stats_table_ledger(before, kind), stats_table_ledger(after, kind));
+    struct data_table table = {kind->key, kind->title, TABLE_COLUMNS(change_columns),
+                               .context = (const void *)summaries, .one_line_per_row = true};
+    struct table_cursor at = data_table_cursor(&table, writer);
+
+    FOR_EACH(change, changes.list) {
+        if (change->time == 0 && writer->form != FORM_JSON)
+            break;
+        if (writer->top && table.rows.count == writer->top) {
+            buffer_add_text(&table.footer, "       and more; --top 0 shows all");
+            break;
+        }
+        ARRAY_PUSH(table.rows, change);
+        at.row = change;
+        if (writer->form == FORM_JSON ||
+            table_cell_value(energy_on(&at, BEFORE, FIGURE_JOULES)) > 0 ||
+            table_cell_value(energy_on(&at, AFTER, FIGURE_JOULES)) > 0)
+            table.groups = ENERGY;
+    }
+    data_table_write(&table, writer);
+    free(changes.list.at);
+}
+
+static void write_all_changes(const struct table_writer *writer, const struct summary *before,
+                              const struct summary *after)
+{
+    for (const struct stats_kind *kind = stats_kinds; kind->key; kind++) {
+        if (!kind->instant)
+            write_changes(writer, kind, before, after);
+    }
 }
 
 static void add_mismatches(const struct summary *before, const struct summary *after,
@@ -123,27 +249,44 @@ static void add_caveats(const char *side, const struct summary *summary, struct 
     buffer_free(&line);
 }
 
-static double with_the_hosts(const struct summary *summary)
+static void add_total(struct buffer *out, const char *title, double before, double after,
+                      enum table_unit unit)
 {
-    return summary->energy.all <= summary->energy.gpu ? NAN : summary->energy.all;
+    if (!(before > 0 || after > 0))
+        return;
+    buffer_printf(
+        out, "%-19s%10s %10s %11s", title, table_format(unit, before, false).text,
+        table_format(unit, after, false).text,
+        table_format(unit == UNIT_PERCENT ? UNIT_POINTS : unit, after - before, true).text);
+    if (before > 0 && !isnan(after))
+        buffer_printf(out, " %+7.1f%%", 100 * (after - before) / before);
+    buffer_add_char(out, '\n');
 }
 
-static void add_totals(const struct summary *before, const struct summary *after,
-                       struct buffer *out)
+static void add_totals(const struct table_writer *writer, const struct summary *before,
+                       const struct summary *after, struct buffer *out)
 {
+    struct table_columns columns = data_table_columns(&totals, writer);
+    struct table_cursor at = data_table_cursor(&totals, writer);
+
     buffer_printf(out, "%-19s%10s %10s %11s\n", "", "Before", "After", "Change");
-    add_total(out, "Duration", (double)summary_duration(before), (double)summary_duration(after),
-              in_time);
-    add_total(out, "GPU energy", before->energy.gpu, after->energy.gpu, units_joules);
-    add_caveats("before", before, out);
-    add_caveats("after", after, out);
-    add_total(out, "With the host's", with_the_hosts(before), with_the_hosts(after), units_joules);
-    add_total(out, "GPU use", mean_use(before), mean_use(after), in_percent);
-    for (size_t i = 0; i < LENGTH(subjects); i++) {
-        if (subjects[i].kind != LEDGER_FOLDED) /* They nest, so their sum means nothing. */
-            add_total(out, subjects[i].title, total_time(before, subjects[i].kind),
-                      total_time(after, subjects[i].kind), in_time);
+    FOR_EACH(column, columns.list) {
+        double was = table_cell_value(data_table_cell(&at, *column, before));
+        double now = table_cell_value(data_table_cell(&at, *column, after));
+        add_total(out, (*column)->heading, was, now, (*column)->unit);
+        if ((*column)->get == gpu_energy) {
+            add_caveats("before", before, out);
+            add_caveats("after", after, out);
+        }
     }
+    /* Ranges nest, so their sum means nothing. */
+    for (const struct stats_kind *kind = stats_kinds; kind->key; kind++) {
+        if (!kind->instant && !kind->ranges)
+            add_total(out, kind->title, total_time(before, kind), total_time(after, kind),
+                      UNIT_FINE_NS);
+    }
+    free((void *)columns.list.at);
+    buffer_free(&at.scratch);
 }
 
 static void add_findings(const struct summary *before, const struct summary *after,
@@ -170,93 +313,35 @@ static void add_findings(const struct summary *before, const struct summary *aft
         buffer_add_text(&line,
                         "A file was cut short or has lost events, so its figures are too low.");
     prose_add(out, "Note", &line, PROSE_WIDTH);
-    if (!before->activity->count != !after->activity->count)
+    if (is_traced(before) != is_traced(after))
         buffer_add_text(&line, "Only one was traced, so a finding may be new or gone only because "
                                "the other could not show it.");
     prose_add(out, "Note", &line, PROSE_WIDTH);
     buffer_free(&line);
 }
 
-/* A row that is not there took nothing. */
-static double joules_of(const struct ledger_row *row)
-{
-    return row ? ledger_joules(row) : 0;
-}
-
-static void add_changes(const struct changes *changes, const char *title,
-                        const struct table_options *options, struct buffer *out)
-{
-    size_t shown = 0;
-    bool has_energy = false;
-
-    while (shown < changes->list.count && changes->list.at[shown].time &&
-           (!options->top || shown < options->top)) {
-        const struct change *change = &changes->list.at[shown++];
-        has_energy |= joules_of(change->before) > 0 || joules_of(change->after) > 0;
-    }
-    if (shown > 0)
-        buffer_printf(out, "\n%s\n%10s %10s %11s %17s%s  Name\n", title, "Before", "After",
-                      "Change", "Count", has_energy ? "  Energy was        now      change" : "");
-    for (const struct change *change = changes->list.at; change < changes->list.at + shown;
-         change++) {
-        const struct tally none = {0}, *before = change->before ? &change->before->time : &none,
-                           *after = change->after ? &change->after->time : &none;
-        size_t start = out->size;
-        add_pair(out, (double)before->total, (double)after->total, in_time);
-        buffer_printf(out, " %7" PRId64 " > %7" PRId64 "  ", before->count, after->count);
-        if (has_energy) {
-            add_pair(out, joules_of(change->before), joules_of(change->after), units_joules);
-            buffer_add_text(out, "  ");
-        }
-        symbol_add_short(out, change->name,
-                         MAX(options->width, out->size - start + 33) - (out->size - start) - 1);
-        buffer_add_char(out, '\n');
-    }
-    if (shown < changes->list.count && changes->list.at[shown].time)
-        buffer_add_text(out, "       and more; --top 0 shows all\n");
-}
-
 void comparison_add_text(const struct summary *before, const struct summary *after,
                          const struct table_options *options, struct buffer *out)
 {
+    struct table_writer writer = table_text_writer(after, options, out);
+
     add_mismatches(before, after, out);
-    add_totals(before, after, out);
+    add_totals(&writer, before, after, out);
     add_findings(before, after, out);
-    for (size_t i = 0; i < LENGTH(subjects) && before->activity->count && after->activity->count;
-         i++) {
-        struct changes changes = diff_ledgers(&before->activity->ledgers[subjects[i].kind],
-                                              &after->activity->ledgers[subjects[i].kind]);
-        add_changes(&changes, subjects[i].title, options, out);
-        free(changes.list.at);
+    if (is_traced(before) && is_traced(after))
+        write_all_changes(&writer, before, after);
+}
+
+static void put_side(const struct table_writer *writer, const char *key,
+                     const struct summary *summary)
+{
+    json_object *side = put(writer->out, key, table_json_row(writer, &totals, summary));
+
+    for (const struct stats_kind *kind = stats_kinds; kind->key; kind++) {
+        if (kind->total_key)
+            put_number(side, kind->total_key, total_time(summary, kind));
     }
-}
-
-static void put_side(json_object *root, const char *key, const struct summary *summary)
-{
-    json_object *side = put(root, key, json_object_new_object());
-
-    put_flag(side, "complete", summary->complete);
-    put_seconds(side, "duration_s", summary_duration(summary));
-    put_count(side, "exit_code", diff_exit_code(summary));
-    put_count(side, "gpus", diff_count_gpus(summary));
-    put_number(side, "energy_j", summary->energy.gpu);
-    put_number(side, "gpu_shared_j", summary->energy.gpu_shared);
-    put_seconds(side, "gaps_s",
-                isnan(summary->energy.gpu) ? UNKNOWN : summary->energy.longest_gaps);
-    put_number(side, "util_pct", mean_use(summary));
-    put_number(side, "kernel_ns", total_time(summary, LEDGER_KERNELS));
-    put_number(side, "transfer_ns", total_time(summary, LEDGER_TRANSFERS));
     report_json_findings(side, summary);
-}
-
-static void put_row(json_object *entry, const char *key, const struct ledger_row *row)
-{
-    json_object *side = put(entry, key, json_object_new_object());
-
-    put_count(side, "count", row ? row->time.count : 0);
-    put_count(side, "total_ns", row ? row->time.total : 0);
-    if (row)
-        json_put_row_energy(side, row);
 }
 
 static void put_missing_from(json_object *root, const char *key, const struct summary *having,
@@ -288,28 +373,14 @@ void comparison_add_json(const struct summary *before, const struct summary *aft
                          struct buffer *out)
 {
     json_object *root = memory_checked(json_object_new_object());
+    struct table_writer writer = table_json_writer(after, top, root);
 
     put_count(root, "schema", 1);
     put_mismatches(root, before, after);
-    put_side(root, "before", before);
-    put_side(root, "after", after);
+    put_side(&writer, "before", before);
+    put_side(&writer, "after", after);
     put_missing_from(root, "new_findings", after, before);
     put_missing_from(root, "gone_findings", before, after);
-    for (size_t i = 0; i < LENGTH(subjects); i++) {
-        struct changes changes = diff_ledgers(&before->activity->ledgers[subjects[i].kind],
-                                              &after->activity->ledgers[subjects[i].kind]);
-        struct buffer lines = {0};
-        changes.list.count = top ? MIN(top, changes.list.count) : changes.list.count;
-        FOR_EACH(change, changes.list) {
-            json_object *entry = memory_checked(json_object_new_object());
-            put(entry, "name", json_object_new_string(change->name));
-            put(entry, "change_ns", json_object_new_int64(change->time));
-            put_row(entry, "before", change->before);
-            put_row(entry, "after", change->after);
-            put_line(&lines, entry);
-        }
-        put_lines(root, subjects[i].key, &lines);
-        free(changes.list.at);
-    }
+    write_all_changes(&writer, before, after);
     put_document(out, root);
 }

@@ -2,21 +2,63 @@
 
 #include <math.h>
 
+#include "analysis/summary.h"
 #include "base/symbol.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "report/energy_text.h"
+#include "report/json_put.h"
 
-enum { FIGURES_WIDTH = 38, SHORTEST_NAME = 40 };
-
-void energy_table_name(const struct portion *portion, size_t width, struct buffer *out)
+static struct table_cell kind(struct table_cursor *at)
 {
-    size_t count = portion->rows.count, named = MIN(count, 2);
+    const struct portion *portion = at->row;
+    return table_string(portion_kind_name(portion->kind));
+}
 
-    if (portion->kind == PORTION_IDLE || portion->kind == PORTION_REMAINDER)
-        buffer_add_text(out, portion->kind == PORTION_IDLE
-                                 ? "(idle)"
-                                 : "(remainder: outside the trace, or not explained)");
+static struct table_cell share(struct table_cursor *at)
+{
+    const struct portion *portion = at->row;
+    return table_share(portion->joules, at->summary->apportion.measured);
+}
+
+static struct table_cell power(struct table_cursor *at)
+{
+    const struct portion *portion = at->row;
+    bool known = !isnan(portion->error) && portion->seconds > 0;
+    return table_number(known ? portion->joules / portion->seconds : NAN);
+}
+
+static struct table_cell seconds(struct table_cursor *at)
+{
+    const struct portion *portion = at->row;
+    return table_number(portion->kind == PORTION_REMAINDER ? NAN : portion->seconds);
+}
+
+static struct table_cell with_idle(struct table_cursor *at)
+{
+    const struct portion *portion = at->row;
+    return portion->has_idle ? table_flag(true) : table_unknown();
+}
+
+static struct table_cell names(struct table_cursor *at)
+{
+    const struct portion *portion = at->row;
+    json_object *list = memory_checked(json_object_new_array());
+
+    FOR_EACH(row, portion->rows)
+        put(list, NULL, json_object_new_string((*row)->name));
+    return table_json(list);
+}
+
+/* Of several names, the first two share the room. */
+static struct table_cell label(struct table_cursor *at)
+{
+    const struct portion *portion = at->row;
+    size_t count = portion->rows.count, named = MIN(count, 2);
+    struct buffer *out = &at->scratch;
+
+    if (portion->kind == PORTION_IDLE)
+        buffer_add_text(out, "(idle)");
+    else if (portion->kind == PORTION_REMAINDER)
+        buffer_add_text(out, "(remainder: outside the trace, or not explained)");
     else if (portion->kind == PORTION_UNRESOLVED)
         buffer_printf(out, "(unresolved) %s%s", portion->has_idle ? "idle" : "",
                       portion->has_idle && count ? ", " : "");
@@ -25,13 +67,27 @@ void energy_table_name(const struct portion *portion, size_t width, struct buffe
     for (size_t i = 0; i < named; i++) {
         buffer_add_text(out, i ? ", " : "");
         symbol_add_short(out, portion->rows.at[i]->name,
-                         portion->kind == PORTION_ROW ? width : MAX(width, 50) / 2 - 13);
+                         portion->kind == PORTION_ROW ? at->room : MAX(at->room, 50) / 2 - 13);
     }
     if (count > named)
         buffer_printf(out, " and %zu more", count - named);
+    return table_scratch(at);
 }
 
-static void add_sensor(const struct summary *summary, struct buffer *out)
+static const struct table_column columns[] = {
+    {"kind", .get = kind},
+    {NULL, "Share", UNIT_SHARE, 6, .get = share},
+    {"energy_j", "Energy", UNIT_JOULES, 9, TABLE_FIELD(struct portion, joules)},
+    {"energy_error_j", "±", UNIT_JOULES, 9, TABLE_FIELD(struct portion, error),
+     .text_heading = "+/-"},
+    {NULL, "Power", UNIT_WATTS, 9, .get = power},
+    {"time_s", .get = seconds},
+    {"with_idle", .get = with_idle},
+    {"names", .get = names},
+    {NULL, "Name", UNIT_NAME, 39, label, .gap = 1},
+};
+
+static void describe_sensor(const struct summary *summary, struct buffer *out)
 {
     FOR_EACH(gpu, summary->devices) {
         const struct response *response = &(*gpu)->response;
@@ -44,54 +100,39 @@ static void add_sensor(const struct summary *summary, struct buffer *out)
     }
 }
 
-void energy_table_add(const struct summary *summary, const struct table_options *options,
-                      struct buffer *out)
+/* `top` limits only the portions of named work: idle time and the remainder are always drawn. */
+static void add_rows(struct data_table *table, const struct apportion *apportion, size_t top)
 {
-    const struct apportion *apportion = &summary->apportion;
-    size_t rows = 0;
-    double left_out = 0;
+    ARRAY(const struct portion *) beyond = {0};
+    size_t named = 0;
+    double joules = 0;
 
-    if (apportion->portions.count == 0)
-        return;
-    buffer_printf(out, "\nGPU energy: %s", units_joules(apportion->measured).text);
-    energy_text_add_caveats(summary, out);
-    add_sensor(summary, out);
-    buffer_printf(out, "\n%6s %9s %9s %9s  Name\n", "Share", "Energy", "+/-", "Power");
     FOR_EACH(portion, apportion->portions) {
-        if (portion->kind <= PORTION_GROUP && options->top && rows++ >= options->top) {
-            left_out += portion->joules;
-            continue;
-        }
-        struct quantity watts = {"-"};
-        if (!isnan(portion->error) && portion->seconds > 0)
-            TEXT_FORMAT(watts.text, "%.0f W", portion->joules / portion->seconds);
-        buffer_printf(out, "%5.1f%% %9s %9s %9s  ",
-                      100 * portion->joules / fmax(apportion->measured, 1e-9),
-                      units_joules(portion->joules).text,
-                      isnan(portion->error) ? "-" : units_joules(portion->error).text, watts.text);
-        energy_table_name(
-            portion, MAX(options->width, FIGURES_WIDTH + SHORTEST_NAME) - FIGURES_WIDTH - 1, out);
-        buffer_add_char(out, '\n');
+        if (portion->kind <= PORTION_GROUP && top && named++ >= top)
+            ARRAY_PUSH(beyond, portion);
+        else
+            ARRAY_PUSH(table->rows, portion);
     }
-    if (options->top && rows > options->top)
-        buffer_printf(out, "       and %zu more, with %s; --top 0 shows all\n", rows - options->top,
-                      units_joules(left_out).text);
+    FOR_EACH(portion, beyond) {
+        ARRAY_PUSH(table->rows, *portion);
+        joules += (*portion)->joules;
+    }
+    table->left_out = beyond.count;
+    if (beyond.count)
+        buffer_printf(&table->footer, "       and %zu more, with %s; --top 0 shows all",
+                      beyond.count, units_joules(joules).text);
+    free((void *)beyond.at);
 }
 
-void energy_table_put(json_object *root, const struct summary *summary)
+void energy_table_write(const struct table_writer *writer)
 {
-    json_object *list = put(root, "energy_breakdown", json_object_new_array());
+    const struct summary *summary = writer->summary;
+    struct data_table table = {"energy_breakdown", "GPU energy", TABLE_COLUMNS(columns)};
 
-    FOR_EACH(portion, summary->apportion.portions) {
-        json_object *entry = put(list, NULL, json_object_new_object());
-        put_text(entry, "kind", portion_kind_name(portion->kind));
-        put_number(entry, "energy_j", portion->joules);
-        put_number(entry, "energy_error_j", portion->error);
-        put_number(entry, "time_s", portion->kind == PORTION_REMAINDER ? NAN : portion->seconds);
-        if (portion->has_idle)
-            put_flag(entry, "with_idle", true);
-        json_object *names = put(entry, "names", json_object_new_array());
-        FOR_EACH(row, portion->rows)
-            put(names, NULL, json_object_new_string((*row)->name));
-    }
+    buffer_add_text(&table.subtitle, units_joules(summary->apportion.measured).text);
+    energy_text_add_caveats(summary, &table.subtitle);
+    describe_sensor(summary, &table.subtitle);
+    /* JSON has every portion, so that they add up. */
+    add_rows(&table, &summary->apportion, writer->form == FORM_JSON ? 0 : writer->top);
+    data_table_write(&table, writer);
 }

@@ -70,7 +70,7 @@ void energy_text_add_remark(const struct summary *summary, const struct device_s
         buffer_printf(&remarks, ", means of only %s",
                       units_duration(gpu->stats[METRIC_POWER]->covered).text);
     if (remarks.size)
-        buffer_printf(out, " (%s)", buffer_text(&remarks) + sizeof ", " - 1);
+        buffer_printf(out, "(%s)", buffer_text(&remarks) + sizeof ", " - 1);
     buffer_free(&remarks);
 }
 

@@ -1,4 +1,4 @@
-/* Events one by one, in time order. */
+/* The table of `analyze --events`: a row for each event, in time order. */
 #pragma once
 
 #include "analysis/listing.h"
@@ -6,7 +6,10 @@
 
 struct json_object;
 
+/* For a terminal that is `width` characters wide. */
 void event_list_add(const struct summary *summary, const struct listing *listing, size_t width,
                     struct buffer *out);
+
+/* Adds "events" and "events_not_listed". */
 void event_list_put(struct json_object *root, const struct summary *summary,
                     const struct listing *listing);

@@ -3,8 +3,12 @@
 #include <string.h>
 
 #include "base/embed.h"
+#include "report/device_table.h"
 #include "report/html_parts.h"
 #include "report/json.h"
+#include "report/message_table.h"
+#include "report/table_html.h"
+#include "report/tables.h"
 #include "report/text.h"
 
 EMBED(blank_page, GPUWHY_PAGE);
@@ -17,7 +21,6 @@ enum {
     DETAIL_MARKS = 50000,
     NAME_WIDTH = 300,
     DATA_MAX = 9000000,
-    MATRIX_MAX = 128,
 };
 
 struct html {
@@ -82,24 +85,15 @@ static json_object *describe_span(struct html *html, const struct summary *summa
     return root;
 }
 
-/* Past MATRIX_MAX, neighbouring ranks share a row. */
-static void put_matrix(json_object *root, const struct messages *messages)
+static void put_tables(json_object *root, const struct summary *summary, size_t name_width)
 {
-    int64_t highest = 0;
+    struct table_writer writer =
+        table_html_writer(summary, name_width, put(root, "tables", json_object_new_array()));
 
-    FOR_EACH(route, messages->routes)
-        highest = MAX(highest, MAX(route->from, route->to));
-    int64_t each = highest / MATRIX_MAX + 1, size = highest / each + 1;
-    double *bytes = memory_new((size_t)(size * size) * sizeof *bytes);
-    FOR_EACH(route, messages->routes)
-        bytes[route->from / each * size + route->to / each] += (double)route->bytes;
-
-    json_object *matrix = put(root, "matrix", json_object_new_object()),
-                *cells = put(matrix, "bytes", json_object_new_array());
-    put_count(matrix, "ranks_per_cell", each);
-    for (int64_t i = 0; messages->routes.count > 0 && i < size * size; i++)
-        put_number(cells, NULL, bytes[i]);
-    free(bytes);
+    device_table_write_gpus(&writer);
+    device_table_write_busy(&writer);
+    tables_write(&writer);
+    message_table_put_matrix(root, summary);
 }
 
 static void put_totals(json_object *root, const struct summary *summary, struct tariff tariff)
@@ -139,8 +133,7 @@ void html_add_page(struct html *html, const struct summary *summary, struct tari
         put_totals(root, summary, tariff);
         report_json_findings(root, summary);
         report_json_roster(root, summary);
-        html_put_tables(root, summary, width);
-        put_matrix(root, &summary->activity->messages);
+        put_tables(root, summary, width);
         out->size = start;
         add_as_script(out, memory_checked((void *)json_object_to_json_string_ext(
                                root, JSON_C_TO_STRING_PLAIN)));

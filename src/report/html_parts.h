@@ -15,4 +15,3 @@ void html_put_readings(json_object *root, const struct summary *summary,
 /* Names are shortened to `width`. */
 void html_put_tracks(json_object *root, const struct summary *summary, struct tracks *tracks,
                      size_t width);
-void html_put_tables(json_object *root, const struct summary *summary, size_t width);

@@ -36,14 +36,18 @@ void put_flag(json_object *parent, const char *key, bool flag)
     put(parent, key, json_object_new_boolean(flag));
 }
 
-void put_number(json_object *parent, const char *key, double number)
+json_object *put_new_number(double number)
 {
     char text[40];
 
-    if (!isfinite(number))
-        return;
     TEXT_FORMAT(text, "%.*g", fabs(number) < 1e9 ? 12 : 16, number);
-    put(parent, key, json_object_new_double_s(number, text));
+    return json_object_new_double_s(number, text);
+}
+
+void put_number(json_object *parent, const char *key, double number)
+{
+    if (isfinite(number))
+        put(parent, key, put_new_number(number));
 }
 
 void put_seconds(json_object *parent, const char *key, int64_t duration)

@@ -1,5 +1,5 @@
-/* Building JSON with json-c. Each of these leaves out a value that is unknown. A NULL key adds to a
- * list. */
+/* Builds JSON with json-c. A function that takes a parent and a key adds a member to that object
+ * or, if the key is NULL, an item to that list. */
 #pragma once
 
 #include <json.h>
@@ -7,22 +7,27 @@
 
 #include "base/buffer.h"
 
-/* Returns `value`. */
+/* Returns `value`, which the parent now owns. */
 json_object *put(json_object *parent, const char *key, json_object *value);
 
+/* These add nothing if the value is unknown: an empty text, a negative count, a number that is not
+ * finite, or an UNKNOWN duration. A duration is given in nanoseconds. */
 void put_text(json_object *parent, const char *key, const char *text);
 void put_count(json_object *parent, const char *key, int64_t count);
 void put_flag(json_object *parent, const char *key, bool flag);
 void put_number(json_object *parent, const char *key, double number);
 void put_seconds(json_object *parent, const char *key, int64_t duration);
 
-/* A long list is kept as text, an item to a line, since a tree of it would take ten times the
- * memory. put_line() frees the item, and put_lines() takes the buffer. */
+/* A finite number that prints with 12 significant digits, or 16 from 1e9 up. */
+json_object *put_new_number(double number);
+
+/* A long list is kept as text, one item to a line, since a tree would take ten times the memory.
+ * put_line() appends an item to `lines` and frees it. put_lines() takes ownership of `lines`. */
 void put_line(struct buffer *lines, json_object *item);
 void put_lines(json_object *parent, const char *key, struct buffer *lines);
 
-/* Takes the buffer, which holds a JSON list. */
+/* Adds a list that is already JSON text, and takes ownership of the buffer. */
 void put_raw(json_object *parent, const char *key, struct buffer *list);
 
-/* Appends the document, and frees it. */
+/* Appends the document, indented, and frees it. */
 void put_document(struct buffer *out, json_object *root);

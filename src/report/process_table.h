@@ -1,16 +1,22 @@
-/* Who is on which GPU. */
+/* The processes that were seen on GPUs. */
 #pragma once
 
 #include "analysis/summary.h"
+#include "report/data_table.h"
 
+/* The processes of one GPU. */
+void process_table_write(const struct table_writer *writer, const struct device_summary *gpu);
+
+/* The processes of every GPU, for a terminal, or a sentence if there are none. An empty line
+ * follows. Processes that have left their GPU are listed only with `gone_too`. */
 void process_table_add(const struct summary *summary, bool gone_too, struct buffer *out);
 
-/* Its command or its name; or why neither is known. */
+/* A process's command, else its name, else the reason that neither is known. */
 const char *process_description(const struct process *process);
 
-/* The user's name, or the number, or "?". */
 struct user_name {
     char text[40];
 };
 
+/* The name of a process's user on this host, else the uid, else "?". */
 struct user_name process_user(const struct process *process);

@@ -1,135 +1,119 @@
 #include "report/rank_table.h"
 
-#include <inttypes.h>
+#include "analysis/summary.h"
+#include "report/device_table.h"
 
-#include "base/text.h"
-#include "base/units.h"
+/* With more ranks than this, and than --top, a terminal shows only the minimum, mean and maximum.
+ */
+enum { RANKS_LISTED_MAX = 16 };
 
-enum { RANKS_LISTED_MAX = 16, MATRIX_MAX = 10, HOST_WIDTH = 12 };
+/* NULL if the rank shares its file with others. */
+static const struct job *own_job(const struct table_cursor *at)
+{
+    const struct rank_summary *rank = at->row;
+    return rank->has_own_file ? &at->summary->jobs.at[rank->source] : NULL;
+}
 
-static const struct column {
-    const char *title, *below;
-    size_t offset;
-} columns[] = {
-    {"GPU", "time", offsetof(struct rank_summary, gpu_time)},
-    {"Time in", "MPI", offsetof(struct rank_summary, mpi_time)},
-    {"Waiting for", "senders", offsetof(struct rank_summary, sender_wait)},
-    {"Waiting at", "collectives", offsetof(struct rank_summary, collective_wait)},
-    {"Kept others", "waiting", offsetof(struct rank_summary, caused_wait)},
+static struct table_cell host(struct table_cursor *at)
+{
+    const struct rank_summary *rank = at->row;
+    return table_string(at->summary->jobs.at[rank->source].host);
+}
+
+static struct table_cell exit_code(struct table_cursor *at)
+{
+    return own_job(at) ? table_count(own_job(at)->exit_code) : table_unknown();
+}
+
+static struct table_cell failed_first(struct table_cursor *at)
+{
+    const struct job *first_failure = at->context;
+    return first_failure && own_job(at) == first_failure ? table_flag(true) : table_unknown();
+}
+
+static struct table_cell command(struct table_cursor *at)
+{
+    return own_job(at) ? table_string(own_job(at)->command) : table_unknown();
+}
+
+static struct table_cell cpu_time(struct table_cursor *at)
+{
+    return own_job(at) ? table_seconds(own_job(at)->cpu_time) : table_unknown();
+}
+
+static struct table_cell metrics(struct table_cursor *at)
+{
+    const struct rank_summary *rank = at->row;
+    const struct device_summary *usage = NULL;
+
+    FOR_EACH(device, at->summary->devices) {
+        if ((*device)->device.kind == DEVICE_JOB && (*device)->source == rank->source)
+            usage = *device;
+    }
+    return usage && rank->has_own_file ? device_table_metrics(usage) : table_unknown();
+}
+
+static struct table_cell gpu_time(struct table_cursor *at)
+{
+    const struct rank_summary *rank = at->row;
+    return rank->gpu_time || at->form != FORM_JSON ? table_count(rank->gpu_time) : table_unknown();
+}
+
+/* JSON has the MPI figures only of a rank that called MPI. */
+static struct table_cell mpi_field(struct table_cursor *at)
+{
+    const struct rank_summary *rank = at->row;
+    return rank->mpi_time || at->form != FORM_JSON ? table_get_int64(at) : table_unknown();
+}
+
+#define RANK(member) TABLE_FIELD(struct rank_summary, member)
+#define MPI(member) .get = mpi_field, .arg = offsetof(struct rank_summary, member)
+
+enum { NONZERO = COLUMN_NONZERO, NONZERO_HTML = COLUMN_NONZERO | COLUMN_HTML_ONLY };
+
+static const struct table_column columns[] = {
+    {"rank", "Rank", UNIT_ID, 5, RANK(rank)},
+    {"host", "Host", UNIT_TEXT, 12, host, .flags = COLUMN_BLANK, .gap = 1},
+    {"pid", RANK(pid)},
+    {"exit_code", .get = exit_code},
+    {"failed_first", .get = failed_first},
+    {"command", .get = command},
+    {"cpu_s", .get = cpu_time},
+    {"metrics", .get = metrics},
+    {"gpu_ns", "GPU time", UNIT_NS, 12, gpu_time, .flags = NONZERO, .text_heading = "GPU\ntime"},
+    {NULL, "In communication kernels", UNIT_NS, RANK(communication_time), NONZERO_HTML},
+    {"mpi_ns", "Time in MPI", UNIT_NS, 12, MPI(mpi_time), NONZERO, .text_heading = "Time in\nMPI"},
+    {"messages_sent", MPI(messages)},
+    {"bytes_sent", "Sent", UNIT_BYTES, MPI(message_bytes), NONZERO_HTML},
+    {"late_sender_wait_ns", "Waiting for senders", UNIT_NS, 12, MPI(sender_wait), NONZERO,
+     .text_heading = "Waiting for\nsenders"},
+    {"collective_wait_ns", "Waiting at collectives", UNIT_NS, 12, MPI(collective_wait), NONZERO,
+     .text_heading = "Waiting at\ncollectives"},
+    {"caused_wait_ns", "Kept others waiting", UNIT_NS, 12, MPI(caused_wait), NONZERO,
+     .text_heading = "Kept others\nwaiting"},
 };
 
-struct extremes {
-    int64_t min, max;
-    double mean;
-    int most;
-};
-
-static int64_t value_of(const struct rank_summary *rank, const struct column *column)
+void rank_table_write(const struct table_writer *writer)
 {
-    return *(const int64_t *)((const char *)rank + column->offset);
-}
+    const struct ranks *ranks = &writer->summary->activity->ranks;
+    struct data_table table = {"ranks",
+                               "Ranks",
+                               TABLE_COLUMNS(columns),
+                               .context = summary_first_failure(writer->summary),
+                               .hide_title = true,
+                               .maximum_label = "on rank"};
+    bool has_times = false;
 
-static struct extremes measure(const struct ranks *ranks, const struct column *column)
-{
-    struct extremes found = {INT64_MAX, 0, 0, 0};
-
-    FOR_EACH(rank, ranks->list) {
-        int64_t value = value_of(rank, column);
-        found.most = value > found.max ? rank->rank : found.most;
-        found.min = MIN(found.min, value);
-        found.max = MAX(found.max, value);
-        found.mean += (double)value / (double)ranks->list.count;
-    }
-    return found;
-}
-
-static void add_rank(const struct summary *summary, const struct rank_summary *rank,
-                     const struct extremes *extremes, struct buffer *out)
-{
-    buffer_printf(out, "%5d  ", rank->rank);
-    size_t used = text_add_printable(out, summary->jobs.at[rank->source].host, HOST_WIDTH);
-    buffer_printf(out, "%*s", (int)(HOST_WIDTH - used), "");
-    for (size_t i = 0; i < LENGTH(columns); i++) {
-        if (extremes[i].max)
-            buffer_printf(out, " %12s", units_span((double)value_of(rank, &columns[i])).text);
-    }
-    buffer_add_char(out, '\n');
-}
-
-static void add_ranks(const struct summary *summary, size_t top, struct buffer *out)
-{
-    static const char *const lines[] = {
-        "", " Rank  Host", "       minimum", "       mean", "       maximum", "       on rank"};
-    const struct ranks *ranks = &summary->activity->ranks;
-    struct extremes extremes[LENGTH(columns)];
-    int64_t any = 0;
-
-    for (size_t i = 0; i < LENGTH(columns); i++)
-        any |= (extremes[i] = measure(ranks, &columns[i])).max;
-    for (size_t line = 0; any && line < LENGTH(lines); line++) {
-        buffer_printf(out, "%s%-*s", line ? "" : "\n", 7 + HOST_WIDTH, lines[line]);
-        for (size_t i = 0; i < LENGTH(columns); i++) {
-            const double figures[] = {(double)extremes[i].min, extremes[i].mean,
-                                      (double)extremes[i].max};
-            if (extremes[i].max && line < 5)
-                buffer_printf(out, " %12s",
-                              line == 0   ? columns[i].title
-                              : line == 1 ? columns[i].below
-                                          : units_span(figures[line - 2]).text);
-            else if (extremes[i].max)
-                buffer_printf(out, " %12d", extremes[i].most);
-        }
-        buffer_add_char(out, '\n');
-        for (size_t i = 0; line == 1 && i < ranks->list.count &&
-                           (top == 0 || ranks->list.count <= MAX(top, RANKS_LISTED_MAX));
-             i++)
-            add_rank(summary, &ranks->list.at[i], extremes, out);
-    }
-}
-
-static void add_matrix(const struct messages *messages, int size, struct buffer *out)
-{
-    int64_t bytes[MATRIX_MAX][MATRIX_MAX] = {0};
-
-    FOR_EACH(route, messages->routes)
-        bytes[route->from][route->to] = MIN(route->bytes, INT64_MAX - 1) + 1;
-    buffer_add_text(out, "\nBytes sent from rank to rank\n From");
-    for (int to = 0; to < size; to++)
-        buffer_printf(out, "     to %d", to);
-    for (int from = 0; from < size; from++) {
-        buffer_printf(out, "\n%5d", from);
-        for (int to = 0; to < size; to++)
-            buffer_printf(out, " %8s",
-                          bytes[from][to] ? units_bytes((double)bytes[from][to] - 1).text : "-");
-    }
-    buffer_add_char(out, '\n');
-}
-
-static void add_routes(const struct messages *messages, size_t top, struct buffer *out)
-{
-    size_t shown = top ? MIN(top, messages->routes.count) : messages->routes.count;
-    int highest = 0;
-
-    FOR_EACH(route, messages->routes)
-        highest = MAX(highest, MAX(route->from, route->to));
-    if (highest < MATRIX_MAX) {
-        add_matrix(messages, highest + 1, out);
+    FOR_EACH(rank, ranks->list)
+        has_times |= rank->gpu_time || rank->mpi_time;
+    if (writer->form != FORM_JSON && !(has_times && ranks_with_events(ranks) > 1))
         return;
+    FOR_EACH(rank, ranks->list) {
+        if (rank->has_own_file || rank->has_events || writer->form != FORM_JSON)
+            ARRAY_PUSH(table.rows, rank);
     }
-    buffer_add_text(out, "\nWho sent the most to whom\n  From     To     Bytes  Messages\n");
-    for (const struct route *route = messages->routes.at; route < messages->routes.at + shown;
-         route++)
-        buffer_printf(out, "%6d %6d %9s %9" PRId64 "\n", route->from, route->to,
-                      units_bytes((double)route->bytes).text, route->count);
-    if (shown < messages->routes.count)
-        buffer_printf(out, "       and %zu more; --top 0 shows all\n",
-                      messages->routes.count - shown);
-}
-
-void rank_table_add(const struct summary *summary, size_t top, struct buffer *out)
-{
-    if (ranks_with_events(&summary->activity->ranks) > 1)
-        add_ranks(summary, top, out);
-    if (summary->activity->messages.routes.count > 0)
-        add_routes(&summary->activity->messages, top, out);
+    if (writer->form == FORM_TEXT && writer->top &&
+        table.rows.count > MAX(writer->top, RANKS_LISTED_MAX))
+        table.left_out = table.rows.count;
+    data_table_write(&table, writer);
 }

@@ -1,7 +1,7 @@
-/* The ranks of a job side by side, and who sent to whom. */
+/* The ranks of a job, side by side. */
 #pragma once
 
-#include "analysis/summary.h"
+#include "report/data_table.h"
 
-/* Adds nothing unless several ranks have events. `top` limits a long list; 0 is all. */
-void rank_table_add(const struct summary *summary, size_t top, struct buffer *out);
+/* The table is displayed only if several ranks have events. */
+void rank_table_write(const struct table_writer *writer);

@@ -1,14 +1,12 @@
-/* The statistics of a trace, as tables for a terminal. */
+/* The tables of a trace, in the order in which they are displayed. */
 #pragma once
 
 #include "analysis/summary.h"
+#include "report/table_text.h"
 
-struct table_options {
-    size_t top;   /* rows in each; 0 for all */
-    size_t width; /* of the terminal */
-    bool hidden;
-};
+/* The energy breakdown, the event statistics and the ranks. */
+void tables_write(const struct table_writer *writer);
 
-/* Adds nothing if there are no events. */
+/* Those tables and the messages between ranks, for a terminal. A job with no events has none. */
 void tables_add(const struct summary *summary, const struct table_options *options,
                 struct buffer *out);

@@ -5,10 +5,11 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "report/device_table.h"
 #include "report/energy_text.h"
-#include "report/gpu_table.h"
 #include "report/process_table.h"
 #include "report/prose.h"
+#include "report/table_text.h"
 
 static const char *separator(const struct buffer *line, const char *between)
 {
@@ -163,7 +164,9 @@ void report_totals(const struct summary *summary, struct tariff tariff, size_t w
 
 void report_check(const struct summary *summary, struct buffer *out)
 {
-    gpu_table_add(summary, out);
+    struct table_writer tables = table_text_block_writer(summary, out);
+
+    device_table_write_gpus(&tables);
     process_table_add(summary, false, out);
     prose_add_findings(summary, PROSE_WIDTH, out);
     if (summary->findings.list.count == 0 && summary->findings.all_clear)
@@ -177,11 +180,13 @@ void report_check(const struct summary *summary, struct buffer *out)
 void report_text(const struct summary *summary, struct tariff tariff, const char *already_told,
                  struct buffer *out)
 {
+    struct table_writer tables = table_text_block_writer(summary, out);
+
     report_heading(summary, out);
     buffer_add_text(out, "\n\n");
     prose_add_findings(summary, PROSE_WIDTH, out);
-    gpu_table_add(summary, out);
-    gpu_table_add_busy(summary, out);
+    device_table_write_gpus(&tables);
+    device_table_write_busy(&tables);
     report_totals(summary, tariff, PROSE_WIDTH, out);
     prose_add_notes(summary, already_told, PROSE_WIDTH, out);
     if (out->data[out->size - 2] == '\n')

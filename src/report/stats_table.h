@@ -1,0 +1,31 @@
+/* The event statistics of a trace: a table for each kind of event, with a row for each name. */
+#pragma once
+
+#include "analysis/summary.h"
+#include "report/data_table.h"
+
+/* A kind of event that has a table. */
+struct stats_kind {
+    const char *key, *title;
+    enum ledger_kind ledger;
+    unsigned place;        /* among the displayed tables, from 1 */
+    const char *qualifier; /* follows the title in a summary; or NULL */
+    const char *total_key; /* of its total time in diff's JSON; or NULL */
+    bool instant;          /* its events have no duration */
+    bool sized;            /* it has tables by size and by bandwidth too */
+    bool ranges;           /* its events nest, and GPU work is attributed to them */
+};
+
+/* In the order of their JSON keys. A row with no key ends the list. */
+extern const struct stats_kind stats_kinds[];
+
+/* A kind's statistics. The names of ranges are folded: they have no per-call suffixes. */
+const struct ledger *stats_table_ledger(const struct summary *summary,
+                                        const struct stats_kind *kind);
+
+/* The energy of a row's GPU work. */
+enum energy_figure { FIGURE_JOULES, FIGURE_ERROR, FIGURE_BASIS };
+struct table_cell stats_table_energy(const struct summary *summary, const struct ledger_row *row,
+                                     enum energy_figure figure);
+
+void stats_table_write(const struct table_writer *writer);
