@@ -70,7 +70,7 @@ layer(model base)
 layer(store model PkgConfig::zstd)
 layer(sensors model ${CMAKE_DL_LIBS})
 layer(place model PkgConfig::hwloc)
-layer(record sensors place)
+layer(record sensors place store export)
 layer(import model PkgConfig::zlib PkgConfig::json PkgConfig::sqlite)
 # glibc has iconv, but conda's header stands for a library of its own.
 find_library(GPUWHY_ICONV iconv)

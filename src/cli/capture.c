@@ -1,33 +1,22 @@
 #include "cli/capture.h"
 
-#include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/placing.h"
-#include "cli/trace_files.h"
-#include "export/csv.h"
+#include "cli/sources.h"
 #include "record/launch.h"
-#include "record/output_file.h"
+#include "record/relay.h"
 #include "record/supervisor.h"
 #include "report/text.h"
-#include "store/writer.h"
 
-struct files {
-    struct destination destination;
+/* The first was printed as a warning already, and the second would hold of any one rank's file. */
+#define HIDDEN_NOTES "sensor-failed ranks-missing"
+
+struct closing_analysis {
+    struct analysis analysis;
     const struct capture *capture;
-    struct command_files job_files;
-    struct buffer path;
-    struct summary *summary;
-    struct tee tee;
-    int ranks;
-    bool silent; /* another rank reports */
-
-    /* One output and its writer, or else a power trace for each GPU. */
-    struct output_file file;
-    struct sink *writer;
-    void (*close_writer)(struct sink *writer);
-    struct trace_files *traces;
 };
 
 struct capture capture_new(enum job_mode mode)
@@ -38,107 +27,72 @@ struct capture capture_new(enum job_mode mode)
                             .tables = cli_tables(STDERR_FILENO)};
 }
 
-static bool is_one_of_several(const struct job *job)
+/* As `analyze` does. */
+static bool read_recording(char *path, struct summary *summary, struct error *error)
 {
-    return job->rank >= 0 && job->ranks != 1;
+    struct sources sources;
+    bool read = sources_open(&sources, &path, 1, &(struct sources_options){.rank = -1}, error) &&
+                sources_summarise(&sources, summary, &(struct sink){0}, error);
+
+    sources_close(&sources);
+    return read;
 }
 
-static bool is_csv_name(const char *path)
+/* Runs in the analyzer process, which then exits, so nothing is freed. */
+static bool analyse(struct analysis *analysis, char *path, struct error *error)
 {
-    return text_has_extension(path, ".csv") || text_has_extension(path, ".txt") ||
-           text_has_extension(path, ".log");
-}
+    const struct capture *capture = ((struct closing_analysis *)analysis)->capture;
+    struct summary *summary = summary_new();
 
-static struct sink *open_files(struct destination *destination)
-{
-    struct files *files = (struct files *)destination;
-    const struct capture *capture = files->capture;
-    const char *path = buffer_text(&files->path);
-    /* Runs in one batch job, or in one second, have the same default name. */
-    struct output_file_options options = {capture->common.overwrite ? CLASH_REPLACES
-                                          : capture->output         ? CLASH_MOVES_ASIDE
-                                                                    : CLASH_RENUMBERS,
-                                          &files->job_files, files->ranks, &destination->warnings};
-
-    if (capture->mode == JOB_POWER && !text_has_extension(path, ".gpuwhy")) {
-        files->traces = trace_files_new(path, &capture->sampling, &options);
-        files->writer = trace_files_sink(files->traces);
-    } else {
-        struct output *output = &files->file.output;
-        output_file_open(&files->file, path, &options);
-        bool csv = is_csv_name(path) && !text_has_extension(output->path, ".gpuwhy");
-        files->writer =
-            csv ? csv_writer_new(output, capture->mode == JOB_PROFILE) : store_writer_new(output);
-        files->close_writer = csv ? csv_writer_close : store_writer_close;
+    if (!read_recording(path, summary, error))
+        return false;
+    buffer_add_char(&analysis->summary, '\n');
+    report_text(summary, capture->common.tariff, HIDDEN_NOTES, &analysis->summary);
+    tables_add(summary, &capture->tables, &analysis->summary);
+    analysis->has_events = summary->activity->count > 0;
+    FOR_EACH(each, summary->devices) {
+        const struct device_summary *gpu = *each;
+        if (gpu->device.kind == DEVICE_GPU)
+            ARRAY_PUSH(analysis->gpus.list, (struct gpu_result){device_label(&gpu->device),
+                                                                gpu->in_job, gpu->energy.joules});
     }
-    files->summary = summary_new();
-    if (capture->mode == JOB_PROFILE)
-        summary_want_portions(files->summary, false);
-    files->tee = sink_tee(&files->summary->sink, files->writer);
-    return files->silent && !files->traces ? files->writer : &files->tee.sink;
+    return true;
 }
 
-static bool check_files(struct destination *destination, struct error *error)
+static void add_next_step(const struct job *job, const struct analysis *analysis,
+                          struct outcome *outcome, struct buffer *out)
 {
-    struct files *files = (struct files *)destination;
+    bool failed = outcome->analysis == ANALYSIS_FAILED, is_rank = launch_is_one_of_several(job);
+    const char *purpose = failed                 ? "Saved. For the summary"
+                          : is_rank              ? "These figures are rank 0's own. For all ranks"
+                          : analysis->has_events ? "Saved. For a timeline"
+                                                 : "Saved. For a picture";
+    const char *options = failed || is_rank      ? ""
+                          : analysis->has_events ? " -o report.html"
+                                                 : " -o report.png";
 
-    if (files->traces)
-        return trace_files_check(files->traces, error);
-    output_file_keep(&files->file, false);
-    return output_check(&files->file.output, error);
+    buffer_printf(out, "\n%s: gpuwhy analyze ", purpose);
+    text_add_printable(out, buffer_text(&outcome->saved), SIZE_MAX);
+    buffer_printf(out, "%s\n", options);
 }
 
-static void add_next_step(struct files *files, struct buffer *report)
+static void print_outcome(const struct recording *recording, struct analysis *analysis,
+                          struct outcome *outcome)
 {
-    const char *path = files->file.output.path;
-    const struct job *job = &files->summary->jobs.at[0];
-    bool traced = files->summary->activity->count > 0;
-    struct buffer names = {0};
-    struct error error;
+    struct buffer *text = &analysis->summary;
 
-    if (files->traces) {
-        trace_files_add_names(files->traces, &names);
-    } else if (is_one_of_several(job)) {
-        char *folder = memory_checked(strndup(path, (size_t)(text_basename(path) - path)));
-        text_add_shell_word(&names, *folder ? folder : ".");
-        free(folder);
-    } else {
-        text_add_shell_word(&names, path);
-    }
-    if (names.size && check_files(&files->destination, &error) &&
-        !output_is_stream(buffer_text(&files->path))) {
-        buffer_add_text(report,
-                        is_one_of_several(job)
-                            ? "\nThese figures are rank 0's own. For all ranks: gpuwhy analyze "
-                        : traced ? "\nSaved. For a timeline: gpuwhy analyze "
-                                 : "\nSaved. For a picture: gpuwhy analyze ");
-        text_add_printable(report, buffer_text(&names), SIZE_MAX);
-        buffer_add_text(report, is_one_of_several(job) ? "\n"
-                                : traced               ? " -o report.html\n"
-                                                       : " -o report.png\n");
-    }
-    buffer_free(&names);
-}
-
-static void close_files(struct destination *destination, struct buffer *report)
-{
-    struct files *files = (struct files *)destination;
-
-    summary_finish(files->summary);
-    if (files->traces) {
-        trace_files_close(files->traces, files->summary);
-    } else {
-        files->close_writer(files->writer);
-        output_file_keep(&files->file, true);
-        output_close(&files->file.output);
-    }
-    if (files->silent)
+    if (outcome->analysis == ANALYSIS_NOT_WANTED)
         return;
-    buffer_add_char(report, '\n');
-    report_text(files->summary, files->capture->common.tariff, "sensor-failed ranks-missing",
-                report);
-    tables_add(files->summary, &files->capture->tables, report);
-    add_next_step(files, report);
+    if (outcome->analysis == ANALYSIS_FAILED) {
+        cli_warn("%s, so there is no summary%s", outcome->error.message,
+                 recording->destination.is_power_trace ? ", and total_energy is left blank" : "");
+        if (recording->destination.is_power_trace && recording->sampling.finds_gpus)
+            cli_warn("it is not known which GPUs the job used, so no GPU's trace was removed");
+        text->size = 0;
+    }
+    if (outcome->saved.size)
+        add_next_step(&recording->job, analysis, outcome, text);
+    file_write(STDERR_FILENO, text->data, text->size);
 }
 
 static void prepare_probe(struct recording *recording)
@@ -160,9 +114,7 @@ int capture_run(const struct capture *capture)
     if (capture->bind)
         placing_run(&(struct placing){.command = capture->command});
 
-    struct files files = {.destination = {-1, {0}, open_files, check_files, close_files},
-                          .capture = capture,
-                          .job_files = command_files_of(capture->command)};
+    struct closing_analysis closing = {{.run = analyse}, capture};
     struct recording recording = {
         .job = launch_describe(capture->mode, capture->command),
         .command = capture->command,
@@ -170,26 +122,23 @@ int capture_run(const struct capture *capture)
         .flush_period = capture->flush_period,
         .sampling = capture->sampling,
         .injection = capture->injection,
-        .destination = &files.destination,
     };
     struct error error;
 
     recording.job.interval = capture->sampling.interval;
     recording.job.baseline = capture->baseline;
-    files.ranks = recording.job.ranks;
-    files.silent = recording.job.rank > 0;
-    if (!launch_output_name(&recording.job, capture->output, &files.path, &error))
+    if (!destination_prepare(&recording.destination, &recording.job, capture->command,
+                             capture->output, capture->common.overwrite, &error))
         cli_usage_error("%s", error.message);
-    recording.to_stream = output_is_stream(buffer_text(&files.path));
-    files.destination.held = output_hold(buffer_text(&files.path));
-    if (files.destination.held >= 0) {
-        files.path.size = 0;
-        buffer_printf(&files.path, "/dev/fd/%d", files.destination.held);
-    }
-    recording.output = buffer_text(&files.path);
     prepare_probe(&recording);
-    int status = supervisor_run(&recording);
+
+    struct outcome outcome = supervisor_run(&recording, &closing.analysis);
+    print_outcome(&recording, &closing.analysis, &outcome);
+    if (outcome.fatal_signal)
+        relay_raise(outcome.fatal_signal);
+    buffer_free(&outcome.saved);
+    buffer_free(&closing.analysis.summary);
     buffer_free(&recording.injection.folder);
-    buffer_free(&files.path);
-    return status;
+    buffer_free(&recording.destination.path);
+    return outcome.exit_status;
 }

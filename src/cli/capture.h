@@ -1,4 +1,4 @@
-/* Wires the recorder to its output files and to the closing summary, for every command that
+/* Wires the supervisor to the analysis, and prints the closing summary, for every command that
  * records. */
 #pragma once
 

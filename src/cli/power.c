@@ -2,9 +2,9 @@
 
 #include "base/output.h"
 #include "cli/capture.h"
-#include "cli/trace_files.h"
 #include "place/given.h"
 #include "record/inventory.h"
+#include "record/power_files.h"
 
 static const char help[] =
     "Usage: gpuwhy power [OPTION]... [-- COMMAND [ARGUMENT]...]\n"
@@ -125,7 +125,7 @@ int power_main(int argc, char **argv)
         cli_usage_error("--duration is for a trace with no command");
     if (!capture.sampling.devices)
         choose_gpus(&capture, &given);
-    if (trace_files_are_several(capture.sampling.devices) && output_is_stream(capture.output))
+    if (power_files_are_several(capture.sampling.devices) && output_is_stream(capture.output))
         cli_usage_error("several GPUs need a file each, so they cannot go to %s", capture.output);
     return capture_run(&capture);
 }

@@ -172,11 +172,15 @@ static void fill_in_energy(struct trace *trace, double joules)
         output_fail(trace->output);
 }
 
+void power_trace_end(struct sink *trace)
+{
+    write_rows((struct trace *)trace, true);
+}
+
 void power_trace_close(struct sink *sink, double joules)
 {
     struct trace *trace = (struct trace *)sink;
 
-    write_rows(trace, true);
     if (!isnan(joules) && trace->energy_at >= 0)
         fill_in_energy(trace, joules);
     backlog_free(&trace->backlog);

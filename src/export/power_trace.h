@@ -7,6 +7,9 @@
 /* A sink that passes over every other device. The output must outlive it. */
 struct sink *power_trace_new(struct output *output, const struct device *gpu, int64_t interval);
 
-/* Writes what is left, fills in total_energy unless `joules` is NaN or the output is a pipe, and
- * frees the writer. */
+/* Writes the rows that are left. */
+void power_trace_end(struct sink *trace);
+
+/* After power_trace_end(): fills in total_energy, unless `joules` is NaN or the output is a pipe,
+ * and frees the writer. */
 void power_trace_close(struct sink *trace, double joules);

@@ -1,19 +1,27 @@
-/* The messages between the supervisor and the recorder, over a SOCK_SEQPACKET pair. */
+/* The messages between gpuwhy's own processes, over SOCK_SEQPACKET socket pairs. Whatever is sent
+ * to a peer that has gone is dropped. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/buffer.h"
+
 enum message_kind {
-    /* To the recorder */
-    MESSAGE_STARTED, /* the job has: `value` is its pid */
-    MESSAGE_ENDED,   /* `value` is its exit status */
+    /* From the supervisor to the recorder */
+    MESSAGE_STARTED, /* the job started at `time`; `value` is its pid */
+    MESSAGE_ENDED,   /* the job ended at `time`, having used `cpu_time`; `value` is its status */
     MESSAGE_STOP,
-    /* To the supervisor */
-    MESSAGE_READY, /* the first readings are in; `value` is 0 if there is nothing to record */
-    MESSAGE_WARNING,
-    MESSAGE_REPORT, /* a piece of the closing report */
-    MESSAGE_DONE,   /* `value` is 0 if the output was not all written */
+    /* From the recorder to the supervisor */
+    MESSAGE_READY,   /* the first readings are in; `value` is 0 if there is nothing to record */
+    MESSAGE_WARNING, /* `text` is for the user */
+    MESSAGE_CLOSED,  /* all is written; if `value` is 0, `text` says why it cannot be analysed */
+    MESSAGE_SAVED,   /* `text` is a piece of the shell words that name the output */
+    MESSAGE_DONE,    /* `value` is 0 if the output was not all written */
+    /* From the analyzer to the supervisor */
+    MESSAGE_SUMMARY,  /* `text` is a piece of it */
+    MESSAGE_ANALYSED, /* `value` is whether there were events */
+    MESSAGE_FAILED,   /* `text` says why */
 };
 
 struct message {
@@ -24,8 +32,20 @@ struct message {
     char text[2048];
 };
 
-/* A message to a peer that is gone is dropped. */
+/* Sets errno on failure. Neither end survives an exec. */
+bool channel_open(int ends[2]);
+
+/* Does nothing if `*channel` is -1, and leaves it so. */
+void channel_close(int *channel);
+
 void channel_send(int channel, const struct message *message);
 
-/* False once the peer is gone. */
+/* Sends a text of any length, in as many messages of this kind as it takes. */
+void channel_send_text(int channel, enum message_kind kind, const struct buffer *text);
+
+/* Waits for a message. Returns false once the peer has gone. */
 bool channel_receive(int channel, struct message *message);
+
+/* Gives the peer a copy of an open descriptor. Receiving returns -1 if none came. */
+void channel_send_descriptor(int channel, int fd);
+int channel_receive_descriptor(int channel);

@@ -74,6 +74,11 @@ static bool is_mpi_launcher(const char *path)
 }
 
 /* A launcher may follow `time` or `env`, or stand in a script, but it is no long option's value. */
+bool launch_is_one_of_several(const struct job *job)
+{
+    return job->rank >= 0 && job->ranks != 1;
+}
+
 bool launch_has_ranks(char *const *command)
 {
     struct buffer line = {0};

@@ -8,6 +8,9 @@
 /* Fills in the id, host, rank, start, command and environment. `command` may be NULL. */
 struct job launch_describe(enum job_mode mode, char *const *command);
 
+/* Whether the job is one rank of a larger one. */
+bool launch_is_one_of_several(const struct job *job);
+
 /* Whether we are a rank, or the command is a launcher that starts some. */
 bool launch_has_ranks(char *const *command);
 

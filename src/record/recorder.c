@@ -18,6 +18,7 @@
 #include "record/channel.h"
 #include "record/collector.h"
 #include "record/election.h"
+#include "record/launch.h"
 #include "record/process_filter.h"
 
 #define LAST_ROUND_LIMIT SECOND
@@ -27,14 +28,16 @@
 enum { ROWS_PER_FLUSH_MAX = 20000 };
 
 struct recorder {
-    struct sink filter; /* passes everything on, and warns of what cannot wait for the report */
+    struct sink filter; /* passes everything on, and warns of what cannot wait for the summary */
     struct redactor redactor;
     struct sink *sink; /* the validator, which feeds the redactor */
     struct process_filter other_processes;
     const struct recording *recording;
     struct job job;
     bool job_changed;
-    int channel;
+    int channel, link;
+    struct destination *destination;
+    struct buffer warnings; /* the destination's */
     int wake;
     struct process_tree *tree;
     struct sampler *sampler;
@@ -79,13 +82,12 @@ static void filter_events(struct sink *sink, const struct events *events)
 
 static void check_output(struct recorder *recorder)
 {
-    struct destination *destination = recorder->recording->destination;
     struct error error;
-    bool written = destination->check(destination, &error);
+    bool written = destination_check(recorder->destination, &error);
 
-    for (char *rest = buffer_text(&destination->warnings); *rest;)
+    for (char *rest = buffer_text(&recorder->warnings); *rest;)
         warn(recorder, strsep(&rest, "\n"));
-    destination->warnings.size = 0;
+    recorder->warnings.size = 0;
     if (!written && !recorder->write_failed) {
         recorder->write_failed = true;
         election_leave(&recorder->election);
@@ -108,9 +110,9 @@ static void join_election(struct recorder *recorder)
     const struct job *job = &recorder->job;
     char folder[PATH_MAX];
 
-    if (job->rank < 0 || job->ranks == 1 || !*job->command || job->mode == JOB_POWER)
+    if (!launch_is_one_of_several(job) || !*job->command || job->mode == JOB_POWER)
         return;
-    path_resolve(recorder->recording->output, folder);
+    path_resolve(recorder->recording->destination.path.data, folder);
     uint64_t run = text_hash(text_hash((uint64_t)job->interval, job->id), job->host);
     uint64_t group = sampler_hash_devices(recorder->sampler, text_hash(run, dirname(folder)));
     recorder->election = election_join(group, job->start);
@@ -218,7 +220,8 @@ static bool record(struct recorder *recorder)
             flush(recorder);
             if (now < recorder->job.start + ELECTION_PERIOD)
                 hold_election(recorder);
-            if (recorder->write_failed && recording->to_stream && !recording->command)
+            /* Unlike a full disk, a broken pipe does not mend. */
+            if (recorder->write_failed && recording->destination.is_stream && !recording->command)
                 return true;
             next_flush += ((now - next_flush) / period + 1) * period;
         }
@@ -250,23 +253,28 @@ static void read_once_more(struct recorder *recorder)
     }
 }
 
-static void send_report(int channel, const struct buffer *report)
+static void close_destination(struct recorder *recorder)
 {
-    struct message message = {.kind = MESSAGE_REPORT};
+    struct message closed = {.kind = MESSAGE_CLOSED};
+    struct buffer names = {0};
+    struct error error;
 
-    for (size_t at = 0, size; at < report->size; at += size) {
-        size = MIN(report->size - at, sizeof message.text - 1);
-        memcpy(message.text, report->data + at, size);
-        message.text[size] = '\0';
-        channel_send(channel, &message);
-    }
+    closed.value = destination_close(recorder->destination, &error);
+    if (!closed.value)
+        TEXT_COPY(closed.text, error.message);
+    check_output(recorder);
+    channel_send(recorder->channel, &closed);
+    destination_hand_over(recorder->destination, recorder->link);
+    check_output(recorder);
+    if (destination_check(recorder->destination, &error))
+        destination_add_names(recorder->destination, &names);
+    channel_send_text(recorder->channel, MESSAGE_SAVED, &names);
+    buffer_free(&names);
 }
 
 static void finish(struct recorder *recorder, bool complete)
 {
-    struct destination *destination = recorder->recording->destination;
     struct fact end = fact_new(FACT_END);
-    struct buffer report = {0};
 
     /* First, so that the next rank begins before this one stops. */
     election_leave(&recorder->election);
@@ -280,10 +288,7 @@ static void finish(struct recorder *recorder, bool complete)
     if (complete)
         sink_fact(recorder->sink, &end);
     sink_flush(recorder->sink);
-    destination->close(destination, &report);
-    check_output(recorder);
-    send_report(recorder->channel, &report);
-    buffer_free(&report);
+    close_destination(recorder);
     channel_send(recorder->channel, &(struct message){.kind = MESSAGE_DONE,
                                                       .value = found && !recorder->write_failed});
 }
@@ -319,12 +324,12 @@ static void name_the_user(struct job *job)
 }
 
 /* Signals stay blocked, as the supervisor had them: only it can end a recording in good order. */
-void recorder_main(const struct recording *recording, int supervisor, int channel)
+void recorder_main(const struct recording *recording, int supervisor, int channel, int link)
 {
     static struct recorder recorder;
 
     /* First, since opening the output can block, and the launcher may be waiting on its pipes. */
-    int keep[] = {channel, recording->destination->held, recording->injection.listener};
+    int keep[] = {channel, link, recording->destination.held, recording->injection.listener};
     file_close_inherited(keep, LENGTH(keep));
     prctl(PR_SET_NAME, "gpuwhy-recorder");
     if (recording->job.rank >= 0)
@@ -335,9 +340,12 @@ void recorder_main(const struct recording *recording, int supervisor, int channe
         .job = recording->job,
         .job_changed = true,
         .channel = channel,
+        .link = link,
         .election = {.listener = -1, .predecessor = -1},
     };
-    recorder.redactor = redactor_new(recording->destination->open(recording->destination));
+    recorder.destination = destination_open(&recording->destination, &recording->job,
+                                            &recording->sampling, &recorder.warnings);
+    recorder.redactor = redactor_new(destination_sink(recorder.destination));
     recorder.sink = validator_new(&recorder.redactor.sink);
     setsid(); /* only now, or /dev/tty could not be the output */
 

@@ -8,7 +8,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,6 +16,7 @@
 #include "base/text.h"
 #include "record/channel.h"
 #include "record/command.h"
+#include "record/launch.h"
 #include "record/proc.h"
 #include "record/relay.h"
 #include "record/task_limit.h"
@@ -27,23 +27,34 @@
 #define FINISH_TIMEOUT (3 * SECOND)
 #define FINISH_LIMIT (5 * MINUTE)
 #define EXIT_TIMEOUT (100 * MILLISECOND)
+#define ANALYSIS_LIMIT (5 * MINUTE)
+#define HURRIED_ANALYSIS_LIMIT (5 * SECOND)
+#define ANALYSIS_CHECK_PERIOD (100 * MILLISECOND)
+#define SLOW_ANALYSIS (2 * SECOND)
+/* A signal that was sent to several processes in turn may reach us only after it has ended the job
+ * or the recording. It should not cost the summary. */
+#define LATE_SIGNAL_GRACE SECOND
 
 struct supervisor {
     const struct recording *recording;
     struct signal_state inherited;
     int signals;
 
-    pid_t recorder; /* 0 once it has ended */
-    int channel;    /* -1 once it has closed */
-    bool ready;
-    bool done;
+    pid_t recorder;           /* 0 once it has ended */
+    int channel;              /* -1 once it has closed */
+    int link;                 /* to the recorder, kept for the analyzer; or -1 */
+    bool ready, closed, done; /* the recorder has sent these messages */
+    bool readable;            /* there is a recording to analyse */
     bool failed;
-    bool quiet; /* there is nothing worth a report */
+    bool quiet; /* there is nothing worth a summary */
+    struct analyzer analyzer;
+    struct outcome outcome;
 
     struct relay relay;
     int exit_status;
     int fatal_signal; /* that ended the job */
     bool ctrl_c;      /* the terminal sent one while the job ran */
+    bool terminated;  /* SIGTERM came at some time */
     int stop_signal;  /* one that came while no job was running */
     sigset_t held;    /* others that came before the job began */
 };
@@ -74,13 +85,15 @@ static void take_message(struct supervisor *self)
         if (!self->done)
             warn("the recorder stopped unexpectedly; what it had written is kept");
         self->failed |= !self->done;
-        close(self->channel);
-        self->channel = -1;
+        channel_close(&self->channel);
     } else if (message.kind == MESSAGE_WARNING) {
         warn(message.text);
-    } else if (message.kind == MESSAGE_REPORT) {
-        if (!self->quiet)
-            file_write(STDERR_FILENO, message.text, strlen(message.text));
+    } else if (message.kind == MESSAGE_SAVED) {
+        buffer_add_text(&self->outcome.saved, message.text);
+    } else if (message.kind == MESSAGE_CLOSED) {
+        self->closed = true;
+        self->readable = message.value;
+        error_set(&self->outcome.error, "%s", message.text);
     } else {
         self->ready = true;
         self->done = message.kind == MESSAGE_DONE;
@@ -117,6 +130,9 @@ static void reap_children(struct supervisor *self)
             take_job_end(self, status, &usage);
         } else if (pid == self->recorder) {
             self->recorder = 0;
+        } else if (pid == self->analyzer.pid) {
+            self->analyzer.pid = 0;
+            self->analyzer.wait_status = status;
         } else {
             sentinels_reaped(&self->relay.sentinels, pid);
         }
@@ -145,13 +161,17 @@ static void take_signals(struct supervisor *self)
     sigfillset(&all);
     for (siginfo_t signal; sigtimedwait(&all, &signal, &(struct timespec){0}) > 0;) {
         int number = signal.si_signo;
-        self->ctrl_c |= number == SIGINT && signal.si_code == SI_KERNEL && self->relay.job;
+        bool ctrl_c = number == SIGINT && signal.si_code == SI_KERNEL;
+        self->ctrl_c |= ctrl_c && self->relay.job;
+        self->terminated |= number == SIGTERM;
         if (number == SIGCHLD)
             reap_children(self);
         else if (signal.si_code == SI_USER && signal.si_pid == getpid())
             continue; /* SIGPIPE or SIGXFSZ, from our own write to stderr */
         else if (self->relay.job)
             relay_signal(&self->relay, &signal);
+        else if (asks_to_stop(self, number) && self->analyzer.pid)
+            analyzer_interrupt(&self->analyzer, ctrl_c ? 0 : LATE_SIGNAL_GRACE);
         else if (asks_to_stop(self, number))
             self->stop_signal = number;
         else if (number == SIGUSR1 || number == SIGUSR2)
@@ -170,25 +190,34 @@ static void wait_until(struct supervisor *self, bool (*over)(const struct superv
     int64_t deadline = timeout == NEVER ? NEVER : clock_now() + timeout;
 
     while (!over(self)) {
-        struct pollfd watched[] = {{self->signals, POLLIN, 0}, {self->channel, POLLIN, 0}};
+        struct pollfd watched[] = {{self->signals, POLLIN, 0},
+                                   {self->channel, POLLIN, 0},
+                                   {self->analyzer.channel, POLLIN, 0}};
         int left_ms = clock_poll_timeout(deadline);
         poll(watched, LENGTH(watched), self->signals < 0 ? MIN(left_ms, 20) : left_ms);
         if (watched[1].revents)
             take_message(self);
+        if (watched[2].revents)
+            analyzer_take_message(&self->analyzer);
         take_signals(self);
-        if (left_ms == 0 && !watched[1].revents)
+        if (left_ms == 0 && !watched[1].revents && !watched[2].revents)
             return;
     }
 }
 
 static bool interrupted(const struct supervisor *self)
 {
-    return self->stop_signal || self->channel < 0;
+    return self->stop_signal || self->closed || self->channel < 0;
 }
 
 static bool recorder_ready(const struct supervisor *self)
 {
     return self->ready || interrupted(self);
+}
+
+static bool recording_closed(const struct supervisor *self)
+{
+    return self->closed || self->channel < 0;
 }
 
 static bool recorder_done(const struct supervisor *self)
@@ -199,6 +228,16 @@ static bool recorder_done(const struct supervisor *self)
 static bool recorder_gone(const struct supervisor *self)
 {
     return self->recorder == 0;
+}
+
+static bool analysis_over(const struct supervisor *self)
+{
+    return self->analyzer.channel < 0;
+}
+
+static bool analyzer_gone(const struct supervisor *self)
+{
+    return self->analyzer.pid == 0;
 }
 
 static bool job_ended(const struct supervisor *self)
@@ -229,17 +268,20 @@ static void start_recorder(struct supervisor *self)
 {
     pid_t supervisor = getpid();
     char text[128];
-    int ends[2];
+    int channel[2], link[2];
 
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
+    if (channel_open(channel) && channel_open(link)) {
         self->recorder = fork();
         if (self->recorder == 0) {
-            close(ends[0]);
-            recorder_main(self->recording, supervisor, ends[1]);
+            close(channel[0]);
+            close(link[0]);
+            recorder_main(self->recording, supervisor, channel[1], link[1]);
         }
         if (self->recorder > 0) {
-            close(ends[1]);
-            self->channel = ends[0];
+            close(channel[1]);
+            close(link[1]);
+            self->channel = channel[0];
+            self->link = link[0];
             return;
         }
     }
@@ -343,26 +385,70 @@ static void record_without_job(struct supervisor *self)
         wait_until(self, interrupted, duration);
 }
 
-/* Returns whether the recorder used a CPU meanwhile, or is waiting for one. Only its main thread
- * counts, since the sampler's threads tick on while it is stuck on the output. */
-static bool wait_for_progress(struct supervisor *self)
-{
-    struct proc_status before, after;
-    bool known = proc_main_thread_status(self->recorder, &before);
-
-    wait_until(self, recorder_done, FINISH_TIMEOUT);
-    return known && proc_main_thread_status(self->recorder, &after) &&
-           (after.cpu_ticks > before.cpu_ticks || after.state == 'R');
-}
-
-static void stop_recorder(struct supervisor *self)
+/* Waits for as long as the recorder uses a CPU or waits for one, up to a limit, and returns whether
+ * it reached the state. Only its main thread counts, since the sampler's threads tick on while that
+ * is stuck on the output. */
+static bool await_recorder(struct supervisor *self, bool (*reached)(const struct supervisor *))
 {
     int64_t limit = clock_now() + FINISH_LIMIT;
 
+    for (bool busy = true; busy && !reached(self) && clock_now() < limit;) {
+        struct proc_status before, after;
+        bool known = proc_main_thread_status(self->recorder, &before);
+        wait_until(self, reached, FINISH_TIMEOUT);
+        busy = known && proc_main_thread_status(self->recorder, &after) &&
+               (after.cpu_ticks > before.cpu_ticks || after.state == 'R');
+    }
+    return reached(self);
+}
+
+static int64_t analysis_limit(const struct supervisor *self)
+{
+    bool killed_soon = self->terminated || self->fatal_signal == SIGTERM;
+    bool failed_rank = self->exit_status != 0 && launch_is_one_of_several(&self->recording->job);
+
+    return self->recording->command && (killed_soon || failed_rank) ? HURRIED_ANALYSIS_LIMIT
+                                                                    : ANALYSIS_LIMIT;
+}
+
+/* It takes the place of the job and the sentinels, so it needs no more processes than they did. */
+static bool analyse(struct supervisor *self, struct analysis *analysis)
+{
+    struct analyzer *analyzer = &self->analyzer;
+    bool may_explain = isatty(STDERR_FILENO);
+
+    take_signals(self);
+    analyzer_start(analyzer, analysis, self->link, analysis_limit(self));
+    channel_close(&self->link);
+    while (!analysis_over(self)) {
+        if (may_explain && clock_now() - analyzer->began >= SLOW_ANALYSIS) {
+            warn("analysing the recording; Ctrl-C skips this");
+            may_explain = false;
+        }
+        wait_until(self, analysis_over, ANALYSIS_CHECK_PERIOD);
+        analyzer_check(analyzer);
+    }
+    if (analyzer->pid)
+        kill(analyzer->pid, SIGKILL);
+    wait_until(self, analyzer_gone, FINISH_TIMEOUT);
+    return analyzer_succeeded(analyzer, &self->outcome.error);
+}
+
+static void finish(struct supervisor *self, struct analysis *analysis)
+{
+    const struct destination_options *destination = &self->recording->destination;
+    bool reports = !self->quiet && self->recording->job.rank <= 0;
+
     tell_recorder(self, (struct message){.kind = MESSAGE_STOP});
-    while (!recorder_done(self) && clock_now() < limit && wait_for_progress(self))
-        continue;
-    if (recorder_done(self)) {
+    bool in_time = await_recorder(self, recording_closed);
+    if (self->closed && (reports || destination->is_power_trace)) {
+        bool done = self->readable && analyse(self, analysis);
+        self->outcome.analysis = !done     ? ANALYSIS_FAILED
+                                 : reports ? ANALYSIS_DONE
+                                           : ANALYSIS_NOT_WANTED;
+    }
+    channel_close(&self->link);
+    if (in_time && await_recorder(self, recorder_done)) {
         wait_until(self, recorder_gone, EXIT_TIMEOUT);
         return;
     }
@@ -371,10 +457,13 @@ static void stop_recorder(struct supervisor *self)
     self->failed = true;
 }
 
-int supervisor_run(const struct recording *recording)
+struct outcome supervisor_run(const struct recording *recording, struct analysis *analysis)
 {
-    struct supervisor self = {
-        .recording = recording, .channel = -1, .relay.sentinels = {{-1, -1}, {-1, -1}}};
+    struct supervisor self = {.recording = recording,
+                              .channel = -1,
+                              .link = -1,
+                              .analyzer.channel = -1,
+                              .relay.sentinels = {{-1, -1}, {-1, -1}}};
     struct error error;
     sigset_t all;
 
@@ -392,10 +481,10 @@ int supervisor_run(const struct recording *recording)
         run_job(&self);
     else
         record_without_job(&self);
-    stop_recorder(&self);
+    finish(&self, analysis);
+    self.outcome.exit_status = recording->command ? self.exit_status : self.failed;
     /* A launcher reports how each rank died, and a shell's loop goes on unless Ctrl-C killed us. */
-    if (self.fatal_signal &&
-        (is_under_launcher(&self) || (self.ctrl_c && self.fatal_signal == SIGINT)))
-        relay_raise(self.fatal_signal);
-    return recording->command ? self.exit_status : self.failed;
+    if (is_under_launcher(&self) || (self.ctrl_c && self.fatal_signal == SIGINT))
+        self.outcome.fatal_signal = self.fatal_signal;
+    return self.outcome;
 }

@@ -16,6 +16,7 @@ enum {
 struct writer {
     struct sink sink;
     struct output *output;
+    struct block_observer *observer;
     ZSTD_CCtx *zstd;
     uint32_t sequence;
     bool header_written;
@@ -92,7 +93,6 @@ static void write_blocks(struct writer *writer)
     if (!writer->header_written ||
         !output_write(writer->output, writer->blocks.data, writer->blocks.size))
         writer->definitions_changed = true;
-    writer->blocks.size = 0;
 }
 
 static void flush(struct sink *sink)
@@ -111,7 +111,11 @@ static void flush(struct sink *sink)
         writer->repeat_every = MIN(2 * writer->repeat_every, REPEAT_AT_MOST_EVERY);
     }
     add_block(writer, BLOCK_FACTS, &writer->facts, 0, TIME_MAX);
-    write_blocks(writer);
+    if (writer->output)
+        write_blocks(writer);
+    if (writer->observer)
+        writer->observer->take(writer->observer, writer->blocks.data, writer->blocks.size);
+    writer->blocks.size = 0;
 }
 
 static void define_device(struct writer *writer, const struct device *device)
@@ -213,6 +217,11 @@ struct sink *store_writer_new(struct output *output)
     ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
     return &writer->sink;
+}
+
+void store_writer_observe(struct sink *writer, struct block_observer *observer)
+{
+    ((struct writer *)writer)->observer = observer;
 }
 
 void store_writer_close(struct sink *sink)

@@ -4,8 +4,16 @@
 #include "base/output.h"
 #include "model/sink.h"
 
-/* The output must outlive the writer. */
+/* The output must outlive the writer. It may be NULL if only an observer wants the blocks. */
 struct sink *store_writer_new(struct output *output);
+
+struct block_observer {
+    void (*take)(struct block_observer *observer, const void *blocks, size_t size);
+};
+
+/* Shows the observer all that follows the recording's header, just after each attempt to write it,
+ * whether or not that succeeded. */
+void store_writer_observe(struct sink *writer, struct block_observer *observer);
 
 /* Writes what is left, and frees the writer. */
 void store_writer_close(struct sink *writer);

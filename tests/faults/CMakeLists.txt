@@ -16,3 +16,8 @@ if(GPUWHY_LATE_WAKEUPS)
     target_link_options(gpuwhy PRIVATE -Wl,--wrap=${call})
   endforeach()
 endif()
+
+# For tests/e2e/job/test_closing_analysis.py.
+add_library(endless-analysis MODULE endless_analysis.c)
+set_target_properties(endless-analysis PROPERTIES
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/doubles)

@@ -60,8 +60,9 @@ def start_process_tree(gpuwhy, *words):
 
 @pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGKILL])
 def test_a_group_that_the_job_made_stands_for_ours(gpuwhy, number):
-    process, job, child = start_process_tree(gpuwhy, PYTHON, "-c", "import os, sys; os.setpgid(0, 0); "
-                                       "os.execvp(sys.argv[1], sys.argv[1:])")
+    process, job, child = start_process_tree(
+        gpuwhy, PYTHON, "-c",
+        "import os, sys; os.setpgid(0, 0); os.execvp(sys.argv[1], sys.argv[1:])")
     os.killpg(process.pid, number)
     wait_for(lambda: state(job) == state(child) == "Z")
 

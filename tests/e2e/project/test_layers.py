@@ -6,7 +6,8 @@ from harness import ROOT
 
 MAY_USE = {
     "base": [], "model": ["base"], "store": ["model"], "sensors": ["model"],
-    "probe": ["model"], "place": ["model"], "record": ["sensors", "probe", "place"],
+    "probe": ["model"], "place": ["model"],
+    "record": ["sensors", "probe", "place", "store", "export"],
     "import": ["model"], "merge": ["model"], "analysis": ["model"],
     "report": ["analysis"], "export": ["model"], "live": ["report"],
     "cli": ["store", "record", "import", "merge", "live", "export"],

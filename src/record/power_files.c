@@ -1,18 +1,20 @@
-#include "cli/trace_files.h"
+#include "record/power_files.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "export/power_trace.h"
 #include "record/launch.h"
 
-struct trace_file {
+struct power_file {
     int device;
+    struct device_label label;
     struct output_file *file;
     struct sink *trace;
 };
 
-struct trace_files {
+struct power_files {
     struct sink sink;
     const char *path;
     int64_t interval;
@@ -20,18 +22,18 @@ struct trace_files {
     bool finds_gpus; /* which of the traces are the job's is known only at the end */
     struct output_file_options options;
 
-    ARRAY(struct trace_file) list;
+    ARRAY(struct power_file) list;
 };
 
-static void add_name(const struct trace_files *files, const struct device *gpu, bool one_of_several,
+static void add_name(const struct power_files *files, struct device_label gpu, bool one_of_several,
                      struct buffer *path)
 {
     buffer_add_text(path, files->path);
     if (one_of_several)
-        launch_insert_in_name(path, device_label(gpu).text);
+        launch_insert_in_name(path, gpu.text);
 }
 
-static struct output_file *open_file(struct trace_files *files, const struct device *gpu)
+static struct output_file *open_file(struct power_files *files, const struct device *gpu)
 {
     struct output_file *file = memory_new(sizeof *file);
     struct output_file_options options = files->options;
@@ -40,7 +42,7 @@ static struct output_file *open_file(struct trace_files *files, const struct dev
     /* No earlier file makes way for a trace that may well be removed. */
     if (files->finds_gpus && files->several)
         options.clash = CLASH_RENUMBERS;
-    add_name(files, gpu, files->several, &path);
+    add_name(files, device_label(gpu), files->several, &path);
     output_file_open(file, buffer_text(&path), &options);
     buffer_free(&path);
     return file;
@@ -48,7 +50,7 @@ static struct output_file *open_file(struct trace_files *files, const struct dev
 
 static void take_fact(struct sink *sink, const struct fact *fact)
 {
-    struct trace_files *files = (struct trace_files *)sink;
+    struct power_files *files = (struct power_files *)sink;
     const struct device *gpu = &fact->device;
 
     if (fact->kind != FACT_DEVICE || gpu->kind != DEVICE_GPU)
@@ -60,33 +62,33 @@ static void take_fact(struct sink *sink, const struct fact *fact)
     /* The start of a UUID can match a second GPU, which must not replace the first one's file. */
     files->several |= files->list.count > 0;
     struct output_file *file = open_file(files, gpu);
-    ARRAY_PUSH(
-        files->list,
-        (struct trace_file){gpu->id, file, power_trace_new(&file->output, gpu, files->interval)});
+    ARRAY_PUSH(files->list,
+               (struct power_file){gpu->id, device_label(gpu), file,
+                                   power_trace_new(&file->output, gpu, files->interval)});
 }
 
 static void take_samples(struct sink *sink, const struct samples *samples)
 {
-    FOR_EACH(file, ((struct trace_files *)sink)->list)
+    FOR_EACH(file, ((struct power_files *)sink)->list)
         sink_samples(file->trace, samples);
 }
 
 static void flush(struct sink *sink)
 {
-    FOR_EACH(file, ((struct trace_files *)sink)->list)
+    FOR_EACH(file, ((struct power_files *)sink)->list)
         sink_flush(file->trace);
 }
 
-struct trace_files *trace_files_new(const char *path, const struct sampler_options *sampling,
+struct power_files *power_files_new(const char *path, const struct sampler_options *sampling,
                                     const struct output_file_options *options)
 {
-    struct trace_files *files = memory_new(sizeof *files);
+    struct power_files *files = memory_new(sizeof *files);
 
-    *files = (struct trace_files){
+    *files = (struct power_files){
         .sink = {take_fact, take_samples, NULL, flush},
         .path = path,
         .interval = sampling->interval,
-        .several = !sampling->finds_gpus && trace_files_are_several(sampling->devices),
+        .several = !sampling->finds_gpus && power_files_are_several(sampling->devices),
         .finds_gpus = sampling->finds_gpus,
         .options = *options,
     };
@@ -94,17 +96,17 @@ struct trace_files *trace_files_new(const char *path, const struct sampler_optio
     return files;
 }
 
-bool trace_files_are_several(const char *devices)
+bool power_files_are_several(const char *devices)
 {
     return strchr(devices, ',') || strcasecmp(devices, "all") == 0;
 }
 
-struct sink *trace_files_sink(struct trace_files *files)
+struct sink *power_files_sink(struct power_files *files)
 {
     return &files->sink;
 }
 
-bool trace_files_check(const struct trace_files *files, struct error *error)
+bool power_files_check(const struct power_files *files, struct error *error)
 {
     bool written = true;
 
@@ -115,12 +117,30 @@ bool trace_files_check(const struct trace_files *files, struct error *error)
     return written;
 }
 
-static void keep_the_jobs(struct trace_files *files, const struct summary *summary)
+void power_files_end(struct power_files *files)
+{
+    FOR_EACH(each, files->list) {
+        power_trace_end(each->trace);
+        output_file_keep(each->file, true);
+    }
+}
+
+/* A GPU that has no result keeps its file. */
+static struct gpu_result result_for(const struct power_file *file, const struct gpu_results *gpus)
+{
+    for (size_t i = 0; gpus && i < gpus->list.count; i++) {
+        if (text_equal(gpus->list.at[i].label.text, file->label.text))
+            return gpus->list.at[i];
+    }
+    return (struct gpu_result){.in_job = true, .joules = NAN};
+}
+
+static void keep_the_jobs(struct power_files *files, const struct gpu_results *gpus)
 {
     size_t kept = 0;
 
     FOR_EACH(each, files->list) {
-        if (summary->by_id.at[each->device]->in_job)
+        if (result_for(each, gpus).in_job)
             files->list.at[kept++] = *each;
         else
             output_file_remove(each->file);
@@ -128,24 +148,24 @@ static void keep_the_jobs(struct trace_files *files, const struct summary *summa
     files->list.count = kept;
     FOR_EACH(each, files->list) {
         struct buffer path = {0};
-        add_name(files, &summary->by_id.at[each->device]->device, kept > 1, &path);
+        add_name(files, each->label, kept > 1, &path);
         output_file_rename(each->file, buffer_text(&path), files->options.clash);
         buffer_free(&path);
     }
 }
 
-void trace_files_close(struct trace_files *files, const struct summary *summary)
+void power_files_close(struct power_files *files, const struct gpu_results *gpus)
 {
     FOR_EACH(each, files->list) {
-        power_trace_close(each->trace, summary->by_id.at[each->device]->energy.joules);
+        power_trace_close(each->trace, result_for(each, gpus).joules);
         output_file_keep(each->file, true);
         output_close(&each->file->output);
     }
-    if (files->finds_gpus)
-        keep_the_jobs(files, summary);
+    if (files->finds_gpus && gpus)
+        keep_the_jobs(files, gpus);
 }
 
-void trace_files_add_names(const struct trace_files *files, struct buffer *out)
+void power_files_add_names(const struct power_files *files, struct buffer *out)
 {
     FOR_EACH(each, files->list) {
         buffer_add_text(out, out->size ? " " : "");

@@ -1,0 +1,48 @@
+/* Where a recording goes: a recording file, CSV, or a power trace's text files, as the name and the
+ * command decide. It also keeps the recording readable for the analyzer (analyzer.h).
+ *
+ * Only destination_prepare() runs in the supervisor. The rest touch files, so they are the
+ * recorder's, which calls them in the order given here. */
+#pragma once
+
+#include "record/output_file.h"
+#include "record/sampler.h"
+
+struct destination_options {
+    struct buffer path;
+    bool is_stream;
+    int held; /* if the path names one of our descriptors, a copy for the recorder; or -1 */
+    enum name_clash clash;
+    struct command_files job_files;
+    bool is_power_trace; /* in text files, which the analysis completes */
+    bool is_analysed;
+};
+
+/* Chooses the output's name and format. `pattern` is the value of -o, or NULL; a bad one fails. The
+ * caller frees options->path. */
+bool destination_prepare(struct destination_options *options, const struct job *job,
+                         char *const *command, const char *pattern, bool overwrite,
+                         struct error *error);
+
+struct destination;
+
+/* A failure is kept for destination_check(). Lines for the user are appended to `warnings`, by this
+ * call and later ones. A destination lasts until the process ends. */
+struct destination *destination_open(const struct destination_options *options,
+                                     const struct job *job, const struct sampler_options *sampling,
+                                     struct buffer *warnings);
+struct sink *destination_sink(struct destination *destination);
+
+/* Follows files that were moved, and writes deleted ones again. Fails if something could not be
+ * written. It may be called at any time. */
+bool destination_check(struct destination *destination, struct error *error);
+
+/* Writes all that is left. Fails if there is nothing that the analyzer could read. */
+bool destination_close(struct destination *destination, struct error *error);
+
+/* Gives the recording to whoever is at the other end of `link`, which may be nobody. A power trace
+ * then waits for the analysis, and is completed with its results. */
+void destination_hand_over(struct destination *destination, int link);
+
+/* The shell words with which `gpuwhy analyze` reads the job. A stream has none. */
+void destination_add_names(const struct destination *destination, struct buffer *out);
