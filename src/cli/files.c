@@ -34,7 +34,7 @@ bool files_play(const char *path, const struct import_options *options, struct s
 
     progress->input = &input;
     if (played && input.bytes.size == 0)
-        played = FAIL(error, "%s: the file is empty; %s", path, import_expected);
+        played = FAIL(error, "%s: the file is empty; %s", path, import_expected().text);
     else if (played && store_recognise(input.bytes.data, input.bytes.size))
         played = play_recording(&input, options->start_only, validator, error);
     else if (played)
@@ -151,8 +151,8 @@ static bool list_folder(const char *folder, const struct import_options *options
         free(entries[i]);
     }
     free((void *)entries);
-    return found->list.count > 0 ||
-           FAIL(error, "%s: nothing in this folder can be read; %s", folder, import_expected);
+    return found->list.count > 0 || FAIL(error, "%s: nothing in this folder can be read; %s",
+                                         folder, import_expected().text);
 }
 
 static bool add_folder(const char *folder, const char *wanted, const struct import_options *options,

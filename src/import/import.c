@@ -1,27 +1,86 @@
 #include "import/import.h"
 
-#include "import/chrome.h"
-#include "import/formats.h"
-#include "import/nsys.h"
+#include "base/text.h"
+#include "import/logs/log_lines.h"
+#include "import/logs/own_csv.h"
+#include "import/traces/chrome.h"
+#include "import/traces/database.h"
+#include "import/traces/nsys.h"
 
-const char import_expected[] =
-    "expected a .gpuwhy recording, or a log from nvidia-smi (--query-gpu CSV, dmon or its plain "
-    "table), gpu_monitor or HWEnergyTracer, an nsys SQLite export, or a PyTorch or Chrome JSON "
-    "trace";
+enum content { BINARY, TEXT };
+
+/* The first row that recognises a file reads it. Logs have no signature, so they come last. */
+/* clang-format off */
+static const struct importer {
+    const char *name; /* as messages list it, or NULL to leave it out */
+    enum content content;
+    bool has_events;
+    importer_recognise *recognise;
+    importer_read *read;
+} importers[] = {
+    {"an nsys SQLite export",          BINARY, true,  nsys_recognise,           nsys_read},
+    {NULL,                             BINARY, false, nsys_recognise_report,    nsys_refuse_report},
+    {"a PyTorch or Chrome JSON trace", TEXT,   true,  chrome_recognise,         chrome_read},
+    {NULL,                             TEXT,   true,  own_csv_recognise_events, own_csv_read},
+    {"gpuwhy's own CSV",               TEXT,   false, own_csv_recognise,        own_csv_read},
+    {"a log from nvidia-smi (--query-gpu CSV, dmon or its plain table), gpu_monitor or "
+     "HWEnergyTracer",                 TEXT,   false, log_lines_recognise,      log_lines_read},
+};
+/* clang-format on */
+
+static const struct importer *find_importer(struct input *input)
+{
+    enum content content = input_as_text(input) ? TEXT : BINARY;
+
+    for (size_t i = 0; i < LENGTH(importers) && !input->failed; i++) {
+        if ((importers[i].content == BINARY || content == TEXT) && importers[i].recognise(input))
+            return &importers[i];
+    }
+    return NULL;
+}
+
+/* What a file is, if no importer recognised it. */
+static const char *describe_unknown(struct input *input)
+{
+    if (database_recognise(input))
+        return "this SQLite file has none of nsys's tables";
+    return input_as_text(input) ? "this JSON file has no trace events" : "this is a binary file";
+}
+
+struct import_formats import_expected(void)
+{
+    struct import_formats formats;
+    struct buffer list = {0};
+
+    for (size_t i = LENGTH(importers); i-- > 0;) {
+        if (importers[i].name)
+            buffer_printf(&list, ", %s%s", i == 0 ? "or " : "", importers[i].name);
+    }
+    TEXT_FORMAT(formats.text, "expected a .gpuwhy recording%s", buffer_text(&list));
+    buffer_free(&list);
+    return formats;
+}
+
+bool import_has_events(struct input *input)
+{
+    const struct importer *importer = find_importer(input);
+    return importer && importer->has_events;
+}
 
 bool import_file(struct input *input, const struct import_options *options, struct sink *sink,
                  struct error *error)
 {
-    if (nsys_recognise(input))
-        return nsys_import(input, options, sink, error);
-    if (!input_as_text(input))
-        return input->failed
-                   ? FAIL(error, "%s", input->error.message)
-                   : FAIL(error, "%s: this is a binary file; %s", input->path, import_expected);
-    if (chrome_recognise(input))
-        return chrome_import(input, options, sink, error);
+    const struct importer *importer = find_importer(input);
+    struct error cause = {""};
+    bool read = importer && importer->read(input, options, sink, &cause);
 
-    bool imported = own_csv_recognise(input) ? own_csv_import(input, options, sink, error)
-                                             : log_import(input, options, sink, error);
-    return input->failed ? FAIL(error, "%s", input->error.message) : imported;
+    if (input->failed)
+        return FAIL(error, "%s", input->error.message);
+    if (!importer)
+        return FAIL(error, "%s: %s; %s", input->path, describe_unknown(input),
+                    import_expected().text);
+    if (!read && input->foreign)
+        return FAIL(error, "%s; %s%s%s", cause.message, import_expected().text,
+                    *input->foreign ? ". " : "", input->foreign);
+    return read || FAIL(error, "%s", cause.message);
 }

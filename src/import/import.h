@@ -1,19 +1,19 @@
-/* The producer for other tools' logs and traces, and for gpuwhy's own CSV. The format is told from
- * the content. */
+/* The producer for other tools' logs and traces, and for gpuwhy's own exports. The format is told
+ * from the content. */
 #pragma once
 
-#include "import/input.h"
-#include "model/sink.h"
+#include "import/importer.h"
 
-struct import_options {
-    int64_t interval;    /* between the samples of a log that has no times; 0 if not given */
-    const char *columns; /* the fields of a CSV that has no header; NULL if not given */
-    size_t gpus;         /* how many take turns in rows that name none; 0 if not given */
-    bool start_only;     /* stop as soon as the job is known */
-};
+/* Whether a newly opened input has a format that can hold events. import_file() may follow. */
+bool import_has_events(struct input *input);
 
-/* What a message should say that gpuwhy can read. */
-extern const char import_expected[];
-
+/* Feeds a newly opened input to the sink. Several threads may each import a file at once. */
 bool import_file(struct input *input, const struct import_options *options, struct sink *sink,
                  struct error *error);
+
+struct import_formats {
+    char text[512];
+};
+
+/* "expected ...", with every format that gpuwhy reads, for the end of a message. */
+struct import_formats import_expected(void);

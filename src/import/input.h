@@ -17,6 +17,8 @@ struct input {
     bool truncated;      /* the compressed data ends early */
     bool failed;
     struct error error;
+    /* Set by an importer that finds nothing of its format: a sentence of advice, or "". */
+    const char *foreign;
 
     struct unpacker *unpacker;
     int fd;

@@ -1,0 +1,22 @@
+/* What every importer is given. import.c has the table of importers. */
+#pragma once
+
+#include "import/input.h"
+#include "model/sink.h"
+
+enum { IMPORT_DEVICES_MAX = 4096 }; /* in one file; a file with more is refused */
+
+struct import_options {
+    int64_t interval;    /* in ns, between the samples of a log that has no times; 0 if not given */
+    const char *columns; /* the fields of a CSV that has no header; NULL if not given */
+    size_t gpus;         /* how many GPUs take turns in rows that name none; 0 if not given */
+    bool start_only;     /* the caller wants only the job, so reading may stop once that is known */
+};
+
+/* Whether the input has the importer's format. It sees the first chunk, and leaves it unused. */
+typedef bool importer_recognise(struct input *input);
+
+/* Feeds the whole input to the sink. Several threads may call it at once, for different inputs. If
+ * the input turns out not to have the format, it sets `input->foreign` as it fails. */
+typedef bool importer_read(struct input *input, const struct import_options *options,
+                           struct sink *sink, struct error *error);

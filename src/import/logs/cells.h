@@ -1,0 +1,47 @@
+/* The cells of a line of CSV, as programs write them and as spreadsheets save them again. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/memory.h"
+#include "import/input.h"
+#include "import/logs/unit.h"
+#include "model/metric.h"
+
+/* Zero it before the first use. */
+struct cells {
+    ARRAY(char *) list;
+    struct buffer text;
+};
+
+/* Whichever of comma, semicolon and tab separates this line. */
+char cells_delimiter(const char *line);
+
+/* Splits a copy of the line, removes quotes and the space around each cell. */
+void cells_split(struct cells *cells, const char *line, char delimiter);
+void cells_free(struct cells *cells);
+
+/* Whether the cell says that there is no value: empty, "-", "[N/A]", "[Unknown Error]"... */
+bool cell_is_unknown(const char *cell);
+
+/* How a file writes its numbers, which decides whether 1,234 is over a thousand. Zero it, and set
+ * the first three. */
+struct notation {
+    struct input *input;
+    const struct cells *row; /* the one being read */
+    char delimiter;
+
+    bool surveyed;
+    char decimal_mark; /* 0 if the file's other numbers do not show it */
+    bool doubted;
+    char doubt[200]; /* about the first number that had to be guessed, until the caller clears it */
+};
+
+/* Reads a number and perhaps its unit. With none it is in `unit`, or if that is NULL in the
+ * metric's. Sets nothing for an unknown value. Fails for anything else, or for a unit that does not
+ * suit the metric. `notation` is NULL for a format that spreadsheets do not save. */
+bool cell_read(const char *cell, enum metric metric, const struct unit *unit,
+               struct notation *notation, struct reading *out);
+bool cell_read_integer(const char *cell, struct notation *notation, int64_t *value);
+
+/* Whether `cell`, at the very end of a file, looks like the start of something like `before`. */
+bool cell_looks_cut(const char *cell, const char *before);

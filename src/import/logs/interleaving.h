@@ -1,0 +1,35 @@
+/* Signs that the samples of what seems one GPU were written by several processes in turn, as
+ * `srun nvidia-smi -l` writes them for each node's GPU 0. */
+#pragma once
+
+#include "import/logs/row.h"
+
+enum interleaving_verdict { INTERLEAVING_NONE, INTERLEAVING_POSSIBLE, INTERLEAVING_CERTAIN };
+
+enum { INTERLEAVING_METRICS = 4 };
+
+/* What is kept of a sample. */
+struct interleaving_sample {
+    int64_t time;
+    size_t line, headers;
+    double value[INTERLEAVING_METRICS];
+};
+
+/* It starts zeroed. */
+struct interleaving {
+    enum interleaving_verdict verdict;
+    size_t writers; /* how many seem to take turns */
+    int64_t period; /* of one round of them, if the times show it; otherwise 0 */
+    size_t line;    /* where the first sign was */
+
+    size_t samples;
+    size_t opening_headers;      /* the headers that came before any writer's second sample */
+    bool precise, once_a_second; /* either way, one writer gives no two samples the same time */
+    ARRAY(struct interleaving_sample) window;
+};
+
+/* `time` is 0 throughout a log that has none. */
+void interleaving_add(struct interleaving *interleaving, const struct row *row, int64_t time);
+
+/* Judges the samples that are left, and frees them. The verdict stays. */
+void interleaving_finish(struct interleaving *interleaving);

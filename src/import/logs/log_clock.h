@@ -1,0 +1,38 @@
+/* From the timestamps that a log states to times on the timeline. */
+#pragma once
+
+#include <stddef.h>
+
+#include "import/logs/log_notes.h"
+#include "import/logs/timestamp.h"
+
+/* What a log's dates show of whether 05/03 is in May or in March. It starts zeroed. */
+struct date_evidence {
+    enum date_order shown; /* by a date that can only be read one way */
+    int64_t day_first;     /* the midnights that only that order makes steady, less the others */
+    size_t first_doubt;    /* the line of the first date that can be read both ways; or 0 */
+    bool needed;           /* some date could be in either order */
+    size_t first_local;    /* likewise, of the first that has no zone */
+    struct timestamp previous;
+};
+
+void date_evidence_add(struct date_evidence *evidence, const struct timestamp *timestamp,
+                       size_t line);
+enum date_order date_evidence_order(const struct date_evidence *evidence);
+
+/* Says what may be wrong with the dates. `used` is the order in which the first ones were read. */
+void date_evidence_note_doubts(const struct date_evidence *evidence, enum date_order used,
+                               struct log_notes *notes);
+
+/* The clock of one process that writes to a log. It starts zeroed. */
+struct log_clock {
+    bool running;
+    struct timestamp timestamp; /* the last one read */
+    bool day_first;             /* how it was read */
+    int64_t now;                /* what that gave, before `offset` */
+    int64_t offset;             /* keeps the timeline steady where the timestamps start again */
+};
+
+/* If `order` has changed since the last timestamp, the time still follows on from that one. */
+int64_t log_clock_read(struct log_clock *clock, const struct timestamp *timestamp,
+                       enum date_order order);

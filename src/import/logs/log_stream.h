@@ -1,0 +1,35 @@
+/* The rows that one process wrote to a log. The first are held back, to learn from them how many
+ * GPUs take turns. Later a row is held back if its time jumps, until others show if it is wild. */
+#pragma once
+
+#include "import/logs/log_clock.h"
+#include "import/logs/log_output.h"
+
+enum { LOG_STREAM_HELD_MAX = 1024 };
+
+/* It starts zeroed. */
+struct log_stream {
+    ARRAY(struct row) held;
+    size_t *held_in_log; /* counts the rows that all of a log's streams hold */
+    bool started;
+    struct bursts bursts;
+    struct log_clock clock;
+    int64_t settled; /* the time of the last row that was passed on, or UNKNOWN */
+    size_t passed, dropped, stretches_dropped, first_dropped_line;
+};
+
+void log_stream_hold(struct log_stream *stream, const struct row *row);
+
+/* Gives each held row its GPU and its time. `gpus` is how many take turns, or 0 to find that. */
+void log_stream_resolve(struct log_stream *stream, size_t gpus, enum date_order order);
+
+/* Passes on the resolved rows. The output must have started. */
+void log_stream_start(struct log_stream *stream, struct log_output *output);
+
+/* For a stream that has started. */
+void log_stream_add(struct log_stream *stream, struct row *row, enum date_order order,
+                    struct log_output *output);
+
+/* Passes on the rows that are held since a jump, which is then taken for real. */
+void log_stream_release(struct log_stream *stream, struct log_output *output);
+void log_stream_finish(struct log_stream *stream, struct log_output *output);

@@ -1,0 +1,50 @@
+/* One entry of a log, before it is known which GPU it is about and exactly when it was taken. */
+#pragma once
+
+#include "base/memory.h"
+#include "import/logs/timestamp.h"
+#include "model/device.h"
+
+enum row_kind { ROW_SAMPLE, ROW_INSTANCE, ROW_PROCESS };
+
+struct row {
+    enum row_kind kind;
+    struct device gpu;          /* whatever the line says of it */
+    char bus[8];                /* its PCI bus, where that is all that it says */
+    struct timestamp timestamp; /* time is UNKNOWN if it has none */
+    bool relative;              /* the time counts from the start of the log */
+    struct reading reading;
+    int instance, slot; /* of a MIG instance */
+    struct process process;
+    bool memory_is_cut; /* the process's, as in "12301..." */
+    bool once_a_second; /* its tool samples no more often */
+
+    /* The log sets these. */
+    size_t line;
+    size_t stream;  /* which process wrote it */
+    int place;      /* where that ran, if its prefix says so and names no host */
+    size_t headers; /* how many that process has written */
+    bool begins_burst;
+    bool timestamp_is_own;
+    bool anonymous; /* its GPU's index is only its place in a burst */
+    int64_t time;   /* on the timeline, or UNKNOWN */
+};
+
+/* Rows that do not name their GPU come in bursts, with a row for each. */
+struct bursts {
+    size_t size;
+    int64_t pause;    /* see row_burst_size() */
+    size_t position;  /* of the next row in its burst */
+    int64_t previous; /* the time on the last row */
+};
+
+struct row row_new(enum row_kind kind);
+
+bool row_names_its_gpu(const struct row *row);
+
+/* For rows that do not name their GPU: how many GPUs take turns in them. `pause` is set to a wait
+ * that only comes between two bursts, or to 0 if the times do not tell. */
+size_t row_burst_size(const struct row *rows, size_t count, int64_t *pause);
+
+/* Returns the row's place in its burst. */
+int bursts_take_place(struct bursts *bursts, const struct row *row);
