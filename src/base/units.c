@@ -12,6 +12,9 @@ static struct quantity with_unit(double value, const char *unit)
 {
     struct quantity quantity;
     int decimals = 0;
+    /* What would round to nine zeros is written "0", and never "-0". */
+    if (fabs(value) <= 0.5e-9)
+        value = 0;
     for (double scaled = fabs(value); scaled > 0 && scaled < 99.95 && decimals < 9; decimals++)
         scaled *= 10;
     TEXT_FORMAT(quantity.text, "%.*f%s%s", decimals, value, *unit ? " " : "", unit);
@@ -36,7 +39,7 @@ struct quantity units_bytes(double bytes)
     struct quantity quantity;
 
     if (fabs(bytes) < 1024) {
-        TEXT_FORMAT(quantity.text, "%.0f B", bytes);
+        TEXT_FORMAT(quantity.text, "%ld B", lrint(bytes));
         return quantity;
     }
     return with_prefix(bytes, 1024, (const char *[]){"B", "KiB", "MiB", "GiB", "TiB", NULL});
@@ -77,7 +80,7 @@ struct quantity units_span(double nanoseconds)
 
     if (nanoseconds >= 999.5)
         return with_prefix(nanoseconds / 1000, 1000, (const char *[]){"us", "ms", "s", NULL});
-    TEXT_FORMAT(quantity.text, "%.0f ns", nanoseconds);
+    TEXT_FORMAT(quantity.text, "%.0f ns", fabs(nanoseconds) <= 0.5 ? 0 : nanoseconds);
     return quantity;
 }
 

@@ -16,14 +16,15 @@ struct quantity {
     char text[40];
 };
 
-/* Three significant digits and no exponent: 0.0123, 12.3, 1234. */
+/* Three significant digits and no exponent: 0.0123, 12.3, 1234. There are at most nine decimals,
+ * and a value that rounds to zero there is "0". */
 struct quantity units_number(double value);
 struct quantity units_bytes(double bytes);
 struct quantity units_joules(double joules);
 struct quantity units_watt_hours(double joules);
 struct quantity units_duration(int64_t duration);
 
-/* The same for a table of events: from "12 ns" to "1234 s". */
+/* A duration for a table of events: from "12 ns" to "1234 s". */
 struct quantity units_span(double nanoseconds);
 
 /* Reads "500ms", "2m" or "1.5"; a bare number counts `default_unit`s. At most ten years. */
