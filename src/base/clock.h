@@ -16,17 +16,17 @@
 
 int64_t clock_read(clockid_t clock);
 
-/* Sets the timeline to the wall clock. Call it once, before any fork or thread. */
+/* Ties gpuwhy's clock to the wall clock. Call it once, before any fork or thread. */
 void clock_anchor(void);
 
-/* The timeline: it reads as Unix time, but advances with the monotonic clock, so a step of the
+/* gpuwhy's clock. It reads as Unix time, but advances with the monotonic clock, so a step of the
  * wall clock does not move it. */
 int64_t clock_now(void);
 
 int64_t clock_to_monotonic(int64_t time);
 int64_t clock_from_monotonic(int64_t monotonic);
 
-/* A moment on the timeline as a CLOCK_MONOTONIC deadline. */
+/* A time on gpuwhy's clock, as a CLOCK_MONOTONIC deadline. */
 struct timespec clock_deadline(int64_t time);
 
 /* The timeout that makes poll() return no sooner than `time`. */

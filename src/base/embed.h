@@ -1,4 +1,5 @@
-/* Puts a file that the build names into the program. A NUL follows it. */
+/* EMBED(name, path) includes a file in the program at build time, as the array `name`. A NUL
+ * follows the contents. */
 #pragma once
 
 #include <stddef.h>

@@ -1,5 +1,5 @@
-/* The one error convention: a function that can fail returns false (or NULL) and leaves a
- * sentence for the user in the caller's struct error. Only src/cli prints it. */
+/* The error convention: a function that can fail returns false (or NULL) and leaves a sentence for
+ * the user in the caller's struct error. The command decides whether to print it. */
 #pragma once
 
 #include <stdbool.h>

@@ -11,7 +11,7 @@
 /* Zeroed memory, to be released with free(). */
 __attribute__((returns_nonnull)) void *memory_new(size_t size);
 
-/* Passes on what a library allocated, ending the process if that is NULL. */
+/* Returns what a library allocated, or ends the process if that is NULL. */
 __attribute__((returns_nonnull)) void *memory_checked(void *allocated);
 
 /* Returns `items`, moved if need be, with room for `needed` of them. New room is zeroed. */

@@ -1,5 +1,5 @@
-/* A file that gpuwhy writes. It remembers its first failure, so that writers carry on and their
- * owner reports once. */
+/* A file that gpuwhy writes. It remembers its first failure, so writers need not check each write,
+ * and the owner reports the error once. */
 #pragma once
 
 #include <limits.h>
@@ -15,10 +15,10 @@ struct output {
     char path[PATH_MAX];
     int64_t written;
 
-    /* If above 0, a running job needs the disk too, and this many outputs like this one share what
-     * it can spare. */
+    /* If above 0, a running job needs the disk too. Writing then stops before the disk is full, and
+     * this many outputs share the space that can be spared. */
     int sharers;
-    bool yielded; /* writing has stopped, to leave the job that room */
+    bool yielded; /* writing has stopped, to leave that space to the job */
 };
 
 /* Opens a stream, or empties a file and writes it in place. */
@@ -33,7 +33,7 @@ bool output_has_room(const struct output *output, int64_t size);
 /* Remembers errno, for a writer that used the descriptor itself. */
 void output_fail(struct output *output);
 
-/* Fails if anything so far has. */
+/* Fails if any operation on the output has failed. */
 bool output_check(const struct output *output, struct error *error);
 
 /* If `path` names one of this process's descriptors, as /dev/stdout does, returns a copy of it that

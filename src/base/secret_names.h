@@ -1,15 +1,17 @@
-/* What marks a secret: the name that it is given under, or its own shape. */
+/* Recognises a secret by the name of its option or variable, or by its own format. */
 #pragma once
 
 #include <stddef.h>
 
 enum secrecy {
     SECRECY_NONE,
-    SECRECY_LIKELY, /* "token", "key": unless the value is a small number or a truth value */
+    SECRECY_LIKELY, /* as "token" or "key": secret unless the value is a small number or a boolean
+                     */
     SECRECY_CERTAIN,
 };
 
-/* Of an option, a variable or a field, in any case and with any dashes. */
+/* How surely the name of an option, a variable or a field marks a secret. Case and dashes do not
+ * matter. */
 enum secrecy secret_name_rank(const char *name, size_t length);
 
 /* The length of the well-known token that `text` starts with, or 0. */

@@ -1,5 +1,6 @@
-/* An output that takes its name only once it is whole. It is written in a private folder beside
- * that name, so a failure leaves neither a partial file nor a displaced earlier one. */
+/* Writes an output atomically. The file is written in a private folder beside its destination, and
+ * renamed only when it is complete, so a failure leaves no partial file and keeps any earlier one.
+ */
 #pragma once
 
 #include <limits.h>
@@ -10,12 +11,12 @@
 
 struct staging {
     const char *name;      /* as the user gave it */
-    char path[PATH_MAX];   /* what to write. Other files may be put beside it. */
+    char path[PATH_MAX];   /* where to write; other files may be put beside it */
     char folder[PATH_MAX]; /* empty for a stream, which is written in place */
     mode_t mode_limit;
 };
 
-/* One at a time. Call staging_end() even if this fails. */
+/* Only one staging may be active at a time. Call staging_end() even if this fails. */
 bool staging_begin(struct staging *staging, const char *name, struct error *error);
 
 /* The output will be no more readable than this input, which may be "-". */

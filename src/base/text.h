@@ -1,4 +1,4 @@
-/* Strings that come from outside: commands, device names, paths. */
+/* String helpers, safe for text from outside such as commands, device names and paths. */
 #pragma once
 
 #include <stdbool.h>
@@ -33,7 +33,7 @@ const char *text_after(const char *text, const char *prefix);
 
 bool text_equal(const char *a, const char *b);
 
-/* Not proof against an attacker. A hash may be the seed of the next, to cover several texts. */
+/* A hash that is not cryptographic. To hash several texts, pass each result as the next seed. */
 uint64_t text_hash(uint64_t seed, const char *text);
 
 bool text_has_extension(const char *path, const char *extension);
@@ -51,5 +51,6 @@ size_t text_split_words(char *text, char **words, size_t most);
 /* Reads a decimal integer that is the whole of `text`. */
 bool text_to_integer(const char *text, int64_t *value);
 
-/* A value in an environment as /proc gives it, or in our own if that is NULL. */
+/* The value of a variable, or NULL. `environment` is as /proc/PID/environ gives it, or NULL for
+ * this process's own. */
 const char *text_variable(const struct buffer *environment, const char *name);

@@ -1,5 +1,5 @@
+#include "record/bind.h"
 #include "cli/cli.h"
-#include "cli/placing.h"
 #include "record/command.h"
 
 static const char help[] =
@@ -30,27 +30,34 @@ static const struct option options[] = {
 int bind_main(int argc, char **argv)
 {
     struct command_line line = {argc, argv, "+:h", options, help, cli_defaults()};
-    struct placing placing = {0};
+    struct bind_options request = {.warn = cli_warn};
+    struct buffer plan = {0};
 
     for (int option; (option = cli_next_option(&line)) != -1;) {
         if (option == OPTION_GPU)
-            placing.gpu = optarg;
+            request.gpu = optarg;
         else if (option == OPTION_DRY)
-            placing.dry_run = true;
+            request.dry_run = true;
         else if (option == OPTION_RANKS)
-            placing.ranks = cli_count("--ranks", optarg, 1);
+            request.ranks = cli_count("--ranks", optarg, 1);
         else
-            placing.visibility = option == OPTION_KEEP ? CHOSEN_FIRST : LIST_UNTOUCHED;
+            request.visibility = option == OPTION_KEEP ? CHOSEN_FIRST : LIST_UNTOUCHED;
     }
-    if (placing.ranks > PLAN_RANKS_MAX || (placing.ranks && (!placing.dry_run || placing.gpu)))
+    if (request.ranks > PLAN_RANKS_MAX || (request.ranks && (!request.dry_run || request.gpu)))
         cli_usage_error("--ranks goes with --dry-run and without --gpu, and is at most %d",
                         PLAN_RANKS_MAX);
-    if (optind == argc && !placing.dry_run)
+    if (optind == argc && !request.dry_run)
         cli_usage_error("bind needs a command, as in: mpirun -n 4 gpuwhy bind ./app");
-    placing.command = placing.dry_run ? NULL : argv + optind;
-    bool placed = placing_run(&placing);
-    if (placing.dry_run)
-        return !placed;
+    request.command = request.dry_run ? NULL : argv + optind;
+    enum bind_result result = bind_process(&request, &plan);
+    if (result == BIND_NO_SUCH_GPU)
+        cli_usage_error("there is no GPU '%s' that this process may use; see gpuwhy topo",
+                        request.gpu);
+    if (request.dry_run) {
+        int status = result == BIND_DONE ? cli_print(plan.data, plan.size) : EXIT_FAILURE;
+        buffer_free(&plan);
+        return status;
+    }
     struct signal_state inherited = command_block_signals();
     command_exec(argv + optind, &inherited);
 }

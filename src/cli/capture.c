@@ -4,8 +4,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/placing.h"
 #include "cli/sources.h"
+#include "record/bind.h"
 #include "record/launch.h"
 #include "record/relay.h"
 #include "record/supervisor.h"
@@ -112,7 +112,7 @@ static void prepare_probe(struct recording *recording)
 int capture_run(const struct capture *capture)
 {
     if (capture->bind)
-        placing_run(&(struct placing){.command = capture->command});
+        bind_process(&(struct bind_options){.command = capture->command, .warn = cli_warn}, NULL);
 
     struct closing_analysis closing = {{.run = analyse}, capture};
     struct recording recording = {

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "cli/checkup.h"
 #include "cli/cli.h"
+#include "doctor/tracing_checks.h"
 #include "record/cupti_trial.h"
 
 static const struct {
@@ -66,8 +66,8 @@ int main(int argc, char **argv)
         return print_help();
     if (argc == 3 && text_equal(argv[1], CUPTI_TRIAL_ARGUMENT))
         return cupti_trial_main(argv[2]);
-    if (text_equal(argv[1], CHECKUP_CUDA_ARGUMENT))
-        return checkup_start_cuda();
+    if (text_equal(argv[1], CUDA_TRIAL_ARGUMENT))
+        return tracing_checks_cuda_trial();
     if (text_equal(argv[1], "--version"))
         return cli_print(version, strlen(version));
     for (size_t i = 0; i < LENGTH(commands); i++) {

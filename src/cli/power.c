@@ -2,7 +2,7 @@
 
 #include "base/output.h"
 #include "cli/capture.h"
-#include "place/given.h"
+#include "place/visible_devices.h"
 #include "record/inventory.h"
 #include "record/power_files.h"
 
@@ -80,7 +80,7 @@ static void choose_gpus(struct capture *capture, struct buffer *given)
 
     if (capture->command && !inventory_take(&inventory, false, &error))
         cli_warn("%s", error.message);
-    given_mark(inventory.devices.at, inventory.devices.count, NULL);
+    visible_devices_mark(inventory.devices.at, inventory.devices.count, NULL);
     FOR_EACH(gpu, inventory.devices) {
         if (gpu->kind != DEVICE_GPU || (sampling->vendor && gpu->vendor != sampling->vendor))
             continue;

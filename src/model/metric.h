@@ -13,9 +13,9 @@ enum metric_kind {
     KIND_FLAGS,   /* a set of bits */
 };
 
-/* id, name, label, unit, decimals, least and most possible value, kind, shortest useful period in
- * ms, Prometheus name.
- * Names are a contract. Ids and their order are not: a recording stores the names. */
+/* The columns are: id, name, label, unit, decimals, least and greatest possible value, kind,
+ * shortest useful period in ms, and Prometheus name. Names must never change. Ids and their order
+ * may, since a recording stores the names. */
 /* clang-format off */
 #define METRIC_TABLE(X) \
     X(UTIL,            "util_pct",               "Utilisation",          "%",     2, 0,    100,    GAUGE,   100,   "utilization_ratio") \

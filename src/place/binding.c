@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "place/given.h"
+#include "place/visible_devices.h"
 
 /* Both CUDA and ROCr take a UUID, which no renumbering can spoil. A package's UUID does not name
  * one of its partitions. */
@@ -20,7 +20,8 @@ static void add_name(const struct machine_gpu *gpu, struct buffer *out)
         buffer_add_char(out, ',');
     if (goes_by_uuid(gpu))
         buffer_add_text(out, gpu->device.uuid);
-    else if (gpu->device.vendor == VENDOR_INTEL && gpu->part >= 0 && given_mask_numbers_cards(NULL))
+    else if (gpu->device.vendor == VENDOR_INTEL && gpu->part >= 0 &&
+             visible_devices_mask_numbers_cards(NULL))
         buffer_printf(out, "%d.%d", gpu->number, gpu->part);
     else
         buffer_printf(out, "%d", gpu->number);
@@ -70,12 +71,12 @@ static void prefer_memory(hwloc_topology_t topology, hwloc_const_bitmap_t cpus)
     hwloc_bitmap_free(nodes);
 }
 
-bool binding_apply(const struct machine *machine, const struct seat *seat,
+bool binding_apply(const struct machine *machine, const struct rank_binding *binding,
                    enum visibility visibility, struct error *error)
 {
     struct buffer lines = {0};
 
-    binding_variables(machine, seat->gpu, visibility, &lines);
+    binding_variables(machine, binding->gpu, visibility, &lines);
     for (char *rest = buffer_text(&lines), *value; (value = strsep(&rest, "\n")) && *value;) {
         const char *name = strsep(&value, "=");
         if (value)
@@ -87,8 +88,8 @@ bool binding_apply(const struct machine *machine, const struct seat *seat,
     if (!machine->is_this_host)
         return FAIL(error, "no cores were bound, since HWLOC_XMLFILE is another machine's; "
                            "HWLOC_THISSYSTEM=1 says that it is this one's");
-    if (hwloc_set_cpubind(machine->topology, seat->cpus, HWLOC_CPUBIND_THREAD) != 0)
+    if (hwloc_set_cpubind(machine->topology, binding->cpus, HWLOC_CPUBIND_THREAD) != 0)
         return FAIL(error, "the cores could not be bound: %s", strerror(errno));
-    prefer_memory(machine->topology, seat->cpus);
+    prefer_memory(machine->topology, binding->cpus);
     return true;
 }

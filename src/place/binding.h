@@ -1,15 +1,17 @@
-/* Puts this process where a plan says. */
+/* Applies a rank binding to this process: the list of visible GPUs, the cores and the memory
+ * policy. */
 #pragma once
 
 #include "base/buffer.h"
 #include "place/plan.h"
 
+/* What becomes of the runtime's list of visible GPUs. */
 enum visibility { ONLY_THE_CHOSEN, CHOSEN_FIRST, LIST_UNTOUCHED };
 
 /* Appends a line for each variable that would be set: "NAME=VALUE", or "NAME" to unset it. */
 void binding_variables(const struct machine *machine, const struct machine_gpu *chosen,
                        enum visibility visibility, struct buffer *out);
 
-/* The variables are set even if the cores cannot be. */
-bool binding_apply(const struct machine *machine, const struct seat *seat,
+/* Fails if the cores cannot be bound. The environment variables are set even then. */
+bool binding_apply(const struct machine *machine, const struct rank_binding *binding,
                    enum visibility visibility, struct error *error);

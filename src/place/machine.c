@@ -7,8 +7,8 @@
 
 #include "base/text.h"
 #include "model/device.h"
-#include "place/given.h"
 #include "place/pci.h"
+#include "place/visible_devices.h"
 
 enum { CPUS_MAX = 1 << 14, SOCKETS_MAX = 62 };
 
@@ -54,7 +54,7 @@ static void add_gpu(struct machine *machine, struct device device, hwloc_obj_t o
     ARRAY_PUSH(machine->gpus, gpu);
 }
 
-/* A machine that was saved with hwloc's own GPU plugins says more. */
+/* A topology that was saved with hwloc's GPU plugins has more detail. */
 static void describe(struct device *device, hwloc_obj_t object)
 {
     const char *name = hwloc_obj_get_info_by_name(object, "PCIDevice");
@@ -124,7 +124,7 @@ static void join_sensed(struct machine *machine, const struct device *sensed, si
 }
 
 static void add_logical_gpus(struct machine *machine, struct machine_gpu *gpu,
-                             const struct visible_gpus *visible)
+                             const struct visible_devices *visible)
 {
     for (int part = -1; part < MAX(gpu->device.partitions, 0); part++) {
         FOR_EACH(logical, visible->list) {
@@ -140,8 +140,8 @@ static void add_logical_gpus(struct machine *machine, struct machine_gpu *gpu,
     }
 }
 
-/* Where a driver answers, a GPU that it does not show is kept from us. With none, the PCI order is
- * the best guess at its numbers. */
+/* If the vendor's driver answered, a GPU that it does not list is denied to this process. With no
+ * driver, the PCI order is the best guess at the GPUs' indices. */
 static void find_usable(struct machine *machine, const struct device *sensed, size_t count)
 {
     ARRAY(struct device) open = {0};
@@ -164,7 +164,7 @@ static void find_usable(struct machine *machine, const struct device *sensed, si
         ARRAY_PUSH(open, gpu->device);
     }
     for (enum vendor vendor = VENDOR_NVIDIA; vendor <= VENDOR_INTEL; vendor++) {
-        struct visible_gpus visible = given_visible(open.at, open.count, vendor, NULL);
+        struct visible_devices visible = visible_devices_list(open.at, open.count, vendor, NULL);
         machine->order_in_doubt |= visible.in_doubt;
         FOR_EACH(gpu, machine->gpus)
             add_logical_gpus(machine, gpu, &visible);
@@ -198,7 +198,7 @@ bool machine_may_be_uneven(void)
 
 /* These would start a GPU runtime, or call on X servers, in the process that starts the job. A
  * runtime's threads take the signals that the supervisor waits for. */
-static void shun_gpu_plugins(hwloc_topology_t topology)
+static void disable_gpu_plugins(hwloc_topology_t topology)
 {
     static const char *const plugins[] = {"cuda", "nvml", "opencl", "rsmi", "levelzero", "gl"};
 
@@ -214,7 +214,7 @@ static bool load_topology(struct machine *machine, const char *saved, struct err
     /* Left to itself, hwloc would quietly take the real machine in place of a bad file. */
     if (saved && *saved && access(saved, R_OK) != 0)
         return FAIL(error, "HWLOC_XMLFILE: %s: %s", saved, strerror(errno));
-    shun_gpu_plugins(machine->topology);
+    disable_gpu_plugins(machine->topology);
     hwloc_topology_set_io_types_filter(machine->topology, machine->bus_unscanned
                                                               ? HWLOC_TYPE_FILTER_KEEP_NONE
                                                               : HWLOC_TYPE_FILTER_KEEP_ALL);

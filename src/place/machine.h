@@ -1,4 +1,5 @@
-/* Which cores and memory each GPU is near, from hwloc: this host's, or the one in HWLOC_XMLFILE. */
+/* The host's topology, from hwloc: which cores and memory each GPU is near. HWLOC_XMLFILE replaces
+ * this host with a saved one. */
 #pragma once
 
 #include <hwloc.h>
@@ -8,35 +9,35 @@
 #include "model/fact.h"
 
 struct machine_gpu {
-    struct device device;       /* the sensors', where they know it */
-    hwloc_bitmap_t cpus;        /* the nearest, allowed or not */
-    hwloc_bitmap_t socket_cpus; /* all of their sockets */
+    struct device device;       /* as the sensors describe it, if `sensed` */
+    hwloc_bitmap_t cpus;        /* the nearest cores, allowed or not */
+    hwloc_bitmap_t socket_cpus; /* all cores of those cores' sockets */
     hwloc_obj_t object;         /* NULL if it is not in the PCI tree */
-    hwloc_obj_t locality;       /* the part of the host that it hangs from */
+    hwloc_obj_t locality;       /* its nearest ancestor that is not an I/O object */
     bool sensed;
     bool usable; /* by this process, at least in part */
     int part;    /* which partition or tile; -1 for the whole GPU */
 
-    /* Of a logical GPU only */
-    int number;   /* in a list of visible devices */
-    int position; /* among the usable ones, as the process's runtime numbers them */
+    /* Set only in logical_gpus */
+    int number;   /* its index in a variable such as CUDA_VISIBLE_DEVICES */
+    int position; /* its device number inside this process */
 };
 
 struct machine {
     hwloc_topology_t topology;
     ARRAY(hwloc_const_bitmap_t) cores;
     ARRAY(struct machine_gpu) gpus; /* by PCI address */
-    /* What this process may use, by vendor and then address: each is a copy of one of `gpus`, and
-     * stands for all of it or for a part. */
+    /* The devices that this process may use, by vendor and then address. Each is a copy of one of
+     * `gpus`, and is either that whole GPU or one part of it. */
     ARRAY(struct machine_gpu) logical_gpus;
-    hwloc_bitmap_t usable_cpus; /* this process's */
+    hwloc_bitmap_t usable_cpus; /* the cores that this process may run on */
     bool is_this_host;
-    bool bus_unscanned;  /* so as not to wake a GPU; there is then no PCI tree */
+    bool bus_unscanned;  /* the PCI scan was skipped, since it would wake a GPU */
     bool order_in_doubt; /* a list of visible GPUs has indices that cannot be matched */
 };
 
-/* `sensed` is what the sensors found, each device's id being its place; there may be none. Free the
- * machine even if this fails. */
+/* `sensed` lists the devices that the sensors found, which may be none. Each one's id must equal
+ * its index in the list. Free the machine even if this fails. */
 bool machine_load(struct machine *machine, const struct device *sensed, size_t count,
                   struct error *error);
 void machine_free(struct machine *machine);
@@ -44,7 +45,7 @@ void machine_free(struct machine *machine);
 /* Whether `logical` is `gpu`, or a part of it. */
 bool machine_gpu_includes(const struct machine_gpu *gpu, const struct machine_gpu *logical);
 
-/* Whether loading could tell anything: false for a host that plainly has one NUMA node. */
+/* A quick check, made before loading: false if the host plainly has one NUMA node. */
 bool machine_may_be_uneven(void);
 
 /* The sockets that these cores are on, as bits in hwloc's order. */
@@ -56,5 +57,5 @@ void machine_format_list(hwloc_const_bitmap_t set, char *text, size_t size);
 /* The cores on which a process may run, for hwloc_bitmap_free(); empty if it is gone. */
 hwloc_bitmap_t machine_affinity(int pid);
 
-/* The non-I/O object that a PCI device hangs from. */
+/* A PCI device's nearest ancestor that is not an I/O object. */
 hwloc_obj_t machine_locality(const struct machine *machine, hwloc_obj_t object);

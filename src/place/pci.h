@@ -1,5 +1,6 @@
-/* GPUs on the PCI bus. hwloc reads every device's configuration space, which wakes one that is
- * suspended. What the kernel has cached is enough to find the GPUs, and wakes nothing. */
+/* Finds the GPUs on the PCI bus without waking any. hwloc's own scan reads every device's
+ * configuration space, which wakes a suspended one. This module reads only what the kernel has
+ * cached. */
 #pragma once
 
 #include <hwloc.h>
@@ -20,5 +21,5 @@ struct pci_gpus {
 /* VENDOR_NONE if it is no GPU. */
 enum vendor pci_gpu_vendor(const struct hwloc_pcidev_attr_s *pci);
 
-/* This host's. The caller frees list.at. */
+/* This host's GPUs. The caller frees list.at. */
 struct pci_gpus pci_cached_gpus(void);

@@ -1,6 +1,6 @@
-/* Chooses a GPU and cores for each of a host's ranks. No GPU gets two ranks more than another;
- * within that, as many as possible are near theirs; and none leaves the cores that it was allowed.
- */
+/* Chooses a GPU and cores for each of a host's ranks. The numbers of ranks on any two GPUs differ
+ * by at most one. Within that limit, as many ranks as possible get a GPU near their cores. No rank
+ * gets a core that it was not allowed. */
 #pragma once
 
 #include "place/machine.h"
@@ -9,15 +9,16 @@ enum { PLAN_RANKS_MAX = 1024 };
 
 enum distance { SAME_NODE, SAME_SOCKET, FAR };
 
-struct seat {
-    hwloc_const_bitmap_t allowed;  /* given */
-    const struct machine_gpu *gpu; /* given, or NULL for the plan to choose */
-    hwloc_bitmap_t cpus;           /* for the caller to free */
+struct rank_binding {
+    hwloc_const_bitmap_t allowed;  /* input: the cores that the rank may use */
+    const struct machine_gpu *gpu; /* input, or NULL for the plan to choose */
+    hwloc_bitmap_t cpus;           /* result, which the caller frees */
     enum distance distance;
 };
 
 enum distance plan_distance(const struct machine_gpu *gpu, hwloc_const_bitmap_t cpus);
 
-/* Either all seats have their GPU or none has. There is at least one of each. */
+/* Fills in `count` bindings. Either all of them already have a GPU, or none has. There must be at
+ * least one GPU and one binding. */
 void plan_make(const struct machine *machine, const struct machine_gpu *const *gpus,
-               size_t gpu_count, struct seat *seats, size_t count);
+               size_t gpu_count, struct rank_binding *bindings, size_t count);

@@ -1,4 +1,4 @@
-/* A machine as a small tree, for a person. */
+/* Draws a machine as the text tree of `topo`, and answers the queries behind it. */
 #pragma once
 
 #include "base/buffer.h"
@@ -6,12 +6,14 @@
 
 void tree_add(const struct machine *machine, struct buffer *out);
 
-/* The cores or the NUMA nodes near a GPU, of those that the host's cpuset allows; to be freed. */
+/* The cores or NUMA nodes near a GPU, within the host's cpuset. The caller frees the set. */
 hwloc_bitmap_t tree_near_cpus(const struct machine *machine, const struct machine_gpu *gpu);
 hwloc_bitmap_t tree_near_nodes(const struct machine *machine, const struct machine_gpu *gpu);
 
-/* "partition" or "tile", and which of a GPU's this process may use; the set is to be freed. */
+/* What the vendor calls a part of this GPU: "partition" or "tile". */
 const char *tree_part_name(const struct machine_gpu *gpu);
+
+/* The parts of a GPU that this process may use. The caller frees the set. */
 hwloc_bitmap_t tree_usable_parts(const struct machine *machine, const struct machine_gpu *gpu);
 
 /* Whether NVLink is known to join the two, directly or through switches. */

@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "sensors/sensor.h"
+#include "sensors/backends.h"
 
 #define TIMEOUT (10 * SECOND)
 
@@ -65,7 +65,7 @@ static void discover_now(struct registry *registry, const char *name, void (*fin
 }
 
 static void skip_processes(struct registry *registry, int device, enum process_list list,
-                           const struct sighting *seen, size_t count)
+                           const struct process_entry *seen, size_t count)
 {
     (void)registry, (void)device, (void)list, (void)seen, (void)count;
 }
@@ -88,7 +88,7 @@ static _Noreturn void run_child(int pipe, bool with_links)
     };
 
     file_close_inherited(&pipe, 1);
-    sensors_start(&child.registry);
+    backends_start(&child.registry);
     send_message(&child, &(struct message){.kind = MESSAGE_DONE});
     _exit(0);
 }

@@ -10,7 +10,7 @@
 #include "model/ranks.h"
 #include "model/redact.h"
 #include "model/validator.h"
-#include "place/given.h"
+#include "place/visible_devices.h"
 #include "record/launch.h"
 #include "record/proc.h"
 #include "record/sampler.h"
@@ -69,7 +69,7 @@ static void find_rank(const struct buffer *environment, struct process *process)
 static void find_given_gpus(struct live_sampler *live, const struct buffer *environment,
                             struct gpu_process *known)
 {
-    given_mark(live->devices.at, live->devices.count, environment);
+    visible_devices_mark(live->devices.at, live->devices.count, environment);
     FOR_EACH(device, live->devices) {
         if (device->given && live->devices.at[known->process.device].given)
             ARRAY_PUSH(known->given, device->id);

@@ -72,7 +72,7 @@ static void update_process(struct process_tracker *tracker, struct tracked_proce
 }
 
 void process_tracker_update(struct process_tracker *tracker, int device, enum process_list list,
-                            const struct sighting *seen, size_t count, struct fact_queue *out)
+                            const struct process_entry *seen, size_t count, struct fact_queue *out)
 {
     int64_t now = clock_now();
     size_t kept = 0;

@@ -26,4 +26,4 @@ struct process_tracker {
 /* Takes one of a GPU's lists, and appends the resulting facts to `out`. `seen` is NULL if the
  * driver cannot list processes. */
 void process_tracker_update(struct process_tracker *tracker, int device, enum process_list list,
-                            const struct sighting *seen, size_t count, struct fact_queue *out);
+                            const struct process_entry *seen, size_t count, struct fact_queue *out);

@@ -3,10 +3,11 @@
 #include <pthread.h>
 
 #include "base/text.h"
-#include "place/given.h"
+#include "place/visible_devices.h"
 #include "record/proc.h"
 #include "record/process_tracker.h"
 #include "record/selection.h"
+#include "sensors/backends.h"
 
 enum { FACTS_MAX = 4096 }; /* kept while the disk stalls */
 
@@ -119,7 +120,7 @@ static void discover(struct registry *registry, const char *name, void (*find)(v
 }
 
 static void take_processes(struct registry *registry, int device, enum process_list list,
-                           const struct sighting *seen, size_t count)
+                           const struct process_entry *seen, size_t count)
 {
     struct sampler *sampler = (struct sampler *)registry;
 
@@ -183,7 +184,7 @@ struct sampler *sampler_start(const struct sampler_options *options, const char 
     sampler->pool = sampler_pool_new(options->interval, options->low_overhead, timeout, wake);
     if (tree)
         process_tree_add_readers(tree, &sampler->registry);
-    sensors_start(&sampler->registry);
+    backends_start(&sampler->registry);
     if (!options->devices && machine_may_be_uneven())
         sampler_pool_discover(sampler->pool, "Reading the topology", load_machine, sampler);
     return sampler;
@@ -247,7 +248,7 @@ static void mark_given(struct sampler *sampler)
     bool named = sampler->selection.words.count > 0;
 
     if (!named)
-        given_mark(sampler->devices.at, sampler->devices.count, NULL);
+        visible_devices_mark(sampler->devices.at, sampler->devices.count, NULL);
     FOR_EACH(device, sampler->devices)
         device->given = device->kind == DEVICE_GPU && sampler->tree &&
                         (named ? !sampler->finds_gpus : device->given);

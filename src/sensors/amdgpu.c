@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "sensors/amdgpu_kfd.h"
 #include "sensors/amdgpu_table.h"
+#include "sensors/backends.h"
 #include "sensors/drm_sensor.h"
 
 enum { TABLE_MAX_SIZE = 4096, MODEL_MI250X = 0x7408, MODEL_MI250 = 0x740c };
@@ -87,10 +88,10 @@ static void open_gauges(const struct drm_card *card, struct amdgpu *gpu)
 }
 
 /* Stops reading the files that hold no number, where gpu_metrics has the same metric. */
-static void drop_dormant(struct sysfs_gauges *gauges, struct metric_set in_table)
+static void drop_unreadable(struct sysfs_gauges *gauges, struct metric_set in_table)
 {
-    gauges->metrics =
-        metric_set_difference(gauges->metrics, metric_set_intersection(gauges->dormant, in_table));
+    gauges->metrics = metric_set_difference(gauges->metrics,
+                                            metric_set_intersection(gauges->unreadable, in_table));
 }
 
 static void open_files(struct drm_sensor *sensor)
@@ -108,8 +109,8 @@ static void open_files(struct drm_sensor *sensor)
     struct metric_set lacking = offered.known;
     if (!gpu->has_power)
         lacking = metric_set_difference(lacking, POWER_AND_ENERGY);
-    drop_dormant(&gpu->power, offered.known);
-    drop_dormant(&gpu->gauges, offered.known);
+    drop_unreadable(&gpu->power, offered.known);
+    drop_unreadable(&gpu->gauges, offered.known);
     lacking = metric_set_difference(lacking, gpu->power.metrics);
     lacking = metric_set_difference(lacking, gpu->gauges.metrics);
     lacking = metric_set_difference(lacking, gpu->slow_gauges.metrics);

@@ -88,8 +88,8 @@ static bool read_processes(void *state, struct reading *out)
             memory += fmax(sysfs_read_number(folder, name), 0);
         }
         if (memory > 0)
-            ARRAY_PUSH(gpu->seen, (struct sighting){(int)strtol(pid->text, NULL, 10),
-                                                    metric_store(METRIC_MEM_USED, memory)});
+            ARRAY_PUSH(gpu->seen, (struct process_entry){(int)strtol(pid->text, NULL, 10),
+                                                         metric_store(METRIC_MEM_USED, memory)});
     }
     gpu->registry->processes(gpu->registry, gpu->device, PROCESSES_COMPUTE,
                              folder < 0 ? NULL : gpu->seen.at, gpu->seen.count);

@@ -1,4 +1,5 @@
-/* What ROCm's kernel driver (KFD) knows of an AMD GPU: its place in ROCm's order, its processes. */
+/* What ROCm's kernel driver (KFD) knows of an AMD GPU: its index in ROCm's order, and its
+ * processes. */
 #pragma once
 
 #include "sensors/sysfs.h"
@@ -7,11 +8,11 @@ struct kfd_gpu {
     struct registry *registry;
     int device;
     int ordinal; /* of its first node; the others follow it */
-    bool hidden; /* KFD shows none of its nodes, and keeps some nodes from this process */
+    bool hidden; /* KFD lists no node for it, and denies some nodes to this process */
     /* A partitioned GPU is several nodes. These are the ones that this process may use. */
     ARRAY(long) node_ids;
     uint64_t unique_id; /* of its first node, or 0 */
-    ARRAY(struct sighting) seen;
+    ARRAY(struct process_entry) seen;
 };
 
 /* Never NULL: a GPU that KFD does not show has no nodes, and ordinal -1. */

@@ -5,5 +5,6 @@
 
 #include "model/metric.h"
 
-/* Adds what the table holds; nothing for an unknown version, or for what lies past its end. */
+/* Adds the table's values to `out`. An unknown version adds nothing, and fields past `size` are
+ * skipped. */
 void amdgpu_table_parse(const uint8_t *table, size_t size, struct reading *out);

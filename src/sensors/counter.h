@@ -6,12 +6,12 @@
 struct counter {
     int fd;
     double range;   /* the file wraps to 0 past this; NaN if it is not known to */
-    double carried; /* over all wraps so far */
+    double carried; /* microjoules added for all wraps so far */
     double last;
-    int64_t changed; /* when it took that value; 0 before the first reading */
+    int64_t changed; /* when the file took the value `last`; 0 before the first reading */
 };
 
-/* Returns whether it gave an energy that differs from the last one. */
+/* Adds energy and power to `out`. Returns whether the energy differs from the last reading. */
 bool counter_read(struct counter *counter, struct reading *out);
 
 /* Adds a reader for a counter, and takes over `fd`. */

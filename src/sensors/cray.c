@@ -1,6 +1,7 @@
 /* The power meters of a Cray node. Each file holds a number, its unit and a time: "312 W 17 us". */
 #include "base/file.h"
 #include "base/text.h"
+#include "sensors/backends.h"
 #include "sensors/sysfs.h"
 
 enum { PARTS_MAX = 16 };

@@ -7,7 +7,7 @@
 struct drm_card {
     struct device device;
     unsigned model; /* the PCI device id */
-    int card;       /* these three are folders */
+    int card;       /* these three are open folders */
     int pci;
     int hwmon;
     struct runtime_pm pm;
@@ -18,7 +18,7 @@ struct drm_cards {
 };
 
 /* One vendor's cards, numbered in PCI order, as the vendors' own tools number them. The caller
- * closes each card or hands it on, and frees list.at. */
+ * frees list.at, and passes each card to drm_close() or drm_sensor_start(). */
 struct drm_cards drm_find(enum vendor vendor);
 
 /* Files that were opened in the folders stay open. */

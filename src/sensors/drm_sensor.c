@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-/* Stands between the registry and one reader. */
+/* Wraps one reader, so that it is called only while the card is awake. */
 struct gate {
     struct gates *gates;
     const struct reader *reader;
@@ -20,7 +20,8 @@ struct gates {
     bool noted;
 };
 
-/* Returns false while another thread is at it, which may be for good if the driver hangs. */
+/* Returns false while another thread is opening the files, which may be forever if the driver
+ * hangs. */
 static bool open_once(struct gates *gates)
 {
     if (gates->opened || pthread_mutex_trylock(&gates->opening) != 0)
@@ -38,7 +39,7 @@ static bool open_once(struct gates *gates)
 
 static bool read_awake(const struct gate *gate, struct reading *out)
 {
-    if (gate->gates->sensor->card.pm.dozing || !open_once(gate->gates))
+    if (gate->gates->sensor->card.pm.reads_paused || !open_once(gate->gates))
         return true;
     return !metric_set_is_empty(gate->reader->metrics) &&
            gate->reader->read(gate->reader->state, out);

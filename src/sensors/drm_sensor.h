@@ -5,13 +5,15 @@
 
 enum { DRM_READERS_MAX = 7 };
 
-/* A vendor's state begins with this. */
+/* The first member of a vendor's own state. */
 struct drm_sensor {
     struct drm_card card;
-    /* The quickest comes first. `metrics` starts as what a reader may find on some card. */
+    /* The reader with the shortest period comes first. Until open() has run, each `metrics` is what
+     * that reader might find on some card. */
     struct reader readers[DRM_READERS_MAX];
-    /* Opens the card's files and narrows each reader's `metrics`, to none if it is of no use. It
-     * may read the files: it is called once, when the card is first seen awake. */
+    /* Opens the card's files, and reduces each reader's `metrics` to what this card has, which may
+     * be nothing. It is called once, when the card is first seen awake, so it may read the files.
+     */
     void (*open)(struct drm_sensor *sensor);
 };
 

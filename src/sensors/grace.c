@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "sensors/backends.h"
 #include "sensors/sysfs.h"
 
 static bool add_meter(struct registry *registry, int folder)

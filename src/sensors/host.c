@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "sensors/backends.h"
 #include "sensors/rate.h"
 #include "sensors/sysfs.h"
 
@@ -17,7 +18,7 @@ enum { SECTOR_SIZE = 512, FEWEST_JIFFIES = 5 };
 struct cpu {
     uint64_t busy;
     uint64_t total;
-    _Atomic int64_t fresh; /* left by the host's reader for the core's */
+    _Atomic int64_t fresh; /* set by the host's reader, and picked up by the core's */
 };
 
 struct part {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "sensors/backends.h"
 #include "sensors/counter.h"
 #include "sensors/drm_sensor.h"
 

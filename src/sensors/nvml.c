@@ -2,28 +2,13 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "sensors/nvml_gpu.h"
+#include "sensors/backends.h"
+#include "sensors/nvml_gauges.h"
+#include "sensors/nvml_links.h"
+#include "sensors/nvml_processes.h"
+#include "sensors/nvml_xids.h"
 
-enum { GPUS_MAX = 1024, INSTANCES_MAX = 64, FAILURES_MAX = 3 };
-
-bool nvml_outcome(struct nvml_gpu *gpu, enum nvml_status status)
-{
-    if (status == NVML_GPU_LOST && !atomic_exchange(&gpu->lost, true))
-        sensor_note(gpu->registry, gpu->id, "gpu-lost",
-                    "GPU %d was lost: the driver can no longer reach it.", gpu->index);
-    return !nvml_status_is_final(status);
-}
-
-/* Under gVisor and in some containers, a newer call fails every time, and not as "unsupported". The
- * older ones measure slightly different things, so a passing failure does not change over. */
-bool nvml_falls_back(struct nvml_newer_call *call, enum nvml_status status)
-{
-    call->missing |= nvml_status_is_final(status) || status == NVML_NOT_FOUND;
-    call->worked |= status == NVML_OK;
-    call->failures = status == NVML_OK ? 0 : MIN(call->failures + 1, FAILURES_MAX);
-    return status != NVML_OK && status != NVML_GPU_LOST &&
-           (call->missing || !call->worked || call->failures == FAILURES_MAX);
-}
+enum { GPUS_MAX = 1024, INSTANCES_MAX = 64 };
 
 static void get_text(enum nvml_status (*get)(struct nvml_device *, char *, uint32_t),
                      struct nvml_device *handle, char *to, size_t size)
@@ -114,7 +99,7 @@ static void report_failure(struct nvml_gpu *gpu, enum nvml_status status)
                 nvml_status_text(status));
     gpu->id = add_unopened(gpu);
     if (gpu->id >= 0)
-        nvml_outcome(gpu, NVML_GPU_LOST);
+        nvml_gpu_check_status(gpu, NVML_GPU_LOST);
 }
 
 /* This runs after open_gpu() has returned, or has been found to hang. */
@@ -122,7 +107,7 @@ static void check_opened(void *state)
 {
     struct nvml_gpu *gpu = state;
 
-    if (!gpu->opening_over)
+    if (!gpu->open_finished)
         add_unopened(gpu);
 }
 
@@ -163,7 +148,7 @@ static void open_gpu(void *state)
     struct nvml_gpu *gpu = state;
 
     add_gpu(gpu);
-    gpu->opening_over = true;
+    gpu->open_finished = true;
 }
 
 static const char *advice(enum nvml_status status)

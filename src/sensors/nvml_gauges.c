@@ -1,5 +1,4 @@
-/* The readings of an NVIDIA GPU that are one call each. */
-#include "sensors/nvml_gpu.h"
+#include "sensors/nvml_gauges.h"
 
 static bool read_utilisation(void *state, struct reading *out)
 {
@@ -11,7 +10,7 @@ static bool read_utilisation(void *state, struct reading *out)
         reading_put(out, METRIC_UTIL, use.gpu);
         reading_put(out, METRIC_MEM_UTIL, use.memory);
     }
-    return nvml_outcome(gpu, status);
+    return nvml_gpu_check_status(gpu, status);
 }
 
 /* The older call counts the driver's reserve as used; the newer agrees with nvidia-smi. */
@@ -23,13 +22,13 @@ static bool read_memory(void *state, struct reading *out)
         gpu->memory.missing ? NVML_UNSUPPORTED : NVML(DeviceGetMemoryInfo_v2, gpu->handle, &newer);
     struct nvml_memory memory = {.total = newer.total, .used = newer.used};
 
-    if (nvml_falls_back(&gpu->memory, status))
+    if (nvml_gpu_should_fall_back(&gpu->memory, status))
         status = NVML(DeviceGetMemoryInfo, gpu->handle, &memory);
     if (status == NVML_OK) {
         reading_put(out, METRIC_MEM_USED, (double)memory.used);
         reading_put(out, METRIC_MEM_TOTAL, (double)memory.total);
     }
-    return nvml_outcome(gpu, status);
+    return nvml_gpu_check_status(gpu, status);
 }
 
 /* From Ampere on, nvmlDeviceGetPowerUsage is a mean over one second. */
@@ -41,14 +40,14 @@ static bool read_power(void *state, struct reading *out)
         gpu->power.missing ? NVML_UNSUPPORTED
                            : nvml_read_field(gpu->handle, NVML_FIELD_POWER_INSTANT, 0, &milliwatts);
 
-    if (nvml_falls_back(&gpu->power, status)) {
+    if (nvml_gpu_should_fall_back(&gpu->power, status)) {
         uint32_t usage = 0;
         status = NVML(DeviceGetPowerUsage, gpu->handle, &usage);
         milliwatts = usage;
     }
     if (status == NVML_OK)
         reading_put(out, METRIC_POWER, milliwatts / 1000);
-    return nvml_outcome(gpu, status);
+    return nvml_gpu_check_status(gpu, status);
 }
 
 static bool read_power_limit(void *state, struct reading *out)
@@ -59,7 +58,7 @@ static bool read_power_limit(void *state, struct reading *out)
 
     if (status == NVML_OK)
         reading_put(out, METRIC_POWER_LIMIT, milliwatts / 1000.0);
-    return nvml_outcome(gpu, status);
+    return nvml_gpu_check_status(gpu, status);
 }
 
 static bool read_energy(void *state, struct reading *out)
@@ -70,7 +69,7 @@ static bool read_energy(void *state, struct reading *out)
 
     if (status == NVML_OK && millijoules < INT64_MAX / 1000)
         reading_set(out, METRIC_ENERGY, (int64_t)millijoules * 1000);
-    return nvml_outcome(gpu, status);
+    return nvml_gpu_check_status(gpu, status);
 }
 
 static bool read_temperature(void *state, struct reading *out)
@@ -81,13 +80,13 @@ static bool read_temperature(void *state, struct reading *out)
     enum nvml_status status = gpu->temperature.missing
                                   ? NVML_UNSUPPORTED
                                   : NVML(DeviceGetTemperatureV, gpu->handle, &newer);
-    bool falls_back = nvml_falls_back(&gpu->temperature, status);
+    bool falls_back = nvml_gpu_should_fall_back(&gpu->temperature, status);
 
     if (falls_back)
         status = NVML(DeviceGetTemperature, gpu->handle, NVML_SENSOR_GPU, &older);
     if (status == NVML_OK)
         reading_put(out, METRIC_TEMP, falls_back ? (double)older : newer.celsius);
-    return nvml_outcome(gpu, status);
+    return nvml_gpu_check_status(gpu, status);
 }
 
 static bool read_memory_temperature(void *state, struct reading *out)
@@ -100,7 +99,7 @@ static bool read_memory_temperature(void *state, struct reading *out)
     /* Some cards without this sensor succeed, with 0. */
     if (status == NVML_OK && celsius > 0)
         reading_put(out, METRIC_MEM_TEMP, celsius);
-    return nvml_outcome(gpu, status);
+    return nvml_gpu_check_status(gpu, status);
 }
 
 static bool read_fan(void *state, struct reading *out)
@@ -111,7 +110,7 @@ static bool read_fan(void *state, struct reading *out)
 
     if (status == NVML_OK)
         reading_put(out, METRIC_FAN, percent);
-    return nvml_outcome(gpu, status);
+    return nvml_gpu_check_status(gpu, status);
 }
 
 static bool read_clock(struct nvml_gpu *gpu, uint32_t clock, enum metric metric,
@@ -122,7 +121,7 @@ static bool read_clock(struct nvml_gpu *gpu, uint32_t clock, enum metric metric,
 
     if (status == NVML_OK)
         reading_set(out, metric, megahertz);
-    return nvml_outcome(gpu, status);
+    return nvml_gpu_check_status(gpu, status);
 }
 
 static bool read_clocks(void *state, struct reading *out)
@@ -139,7 +138,7 @@ static bool read_best_clock(void *state, struct reading *out)
 
     if (status == NVML_OK)
         reading_set(out, METRIC_SM_CLOCK_MAX, megahertz);
-    return nvml_outcome(gpu, status);
+    return nvml_gpu_check_status(gpu, status);
 }
 
 static bool read_pstate(void *state, struct reading *out)
@@ -150,7 +149,7 @@ static bool read_pstate(void *state, struct reading *out)
 
     if (status == NVML_OK && pstate <= NVML_PSTATE_LAST)
         reading_set(out, METRIC_PSTATE, pstate);
-    return nvml_outcome(gpu, status);
+    return nvml_gpu_check_status(gpu, status);
 }
 
 static bool read_throttle(void *state, struct reading *out)
@@ -161,11 +160,11 @@ static bool read_throttle(void *state, struct reading *out)
                                   ? NVML_UNSUPPORTED
                                   : NVML(DeviceGetCurrentClocksEventReasons, gpu->handle, &reasons);
 
-    if (nvml_falls_back(&gpu->throttle, status))
+    if (nvml_gpu_should_fall_back(&gpu->throttle, status))
         status = NVML(DeviceGetCurrentClocksThrottleReasons, gpu->handle, &reasons);
     if (status == NVML_OK)
         reading_set(out, METRIC_THROTTLE, (int64_t)(reasons & INT64_MAX));
-    return nvml_outcome(gpu, status);
+    return nvml_gpu_check_status(gpu, status);
 }
 
 static bool read_errors(struct nvml_gpu *gpu, uint32_t kind, enum metric metric,
@@ -177,7 +176,7 @@ static bool read_errors(struct nvml_gpu *gpu, uint32_t kind, enum metric metric,
 
     if (status == NVML_OK)
         reading_put(out, metric, (double)count);
-    return nvml_outcome(gpu, status);
+    return nvml_gpu_check_status(gpu, status);
 }
 
 static bool read_ecc(void *state, struct reading *out)

@@ -1,4 +1,4 @@
-/* What the parts of the NVIDIA sensor share. */
+/* An NVIDIA GPU's state and error handling, which all of its readers share. */
 #pragma once
 
 #include <stdatomic.h>
@@ -7,9 +7,9 @@
 #include "sensors/nvml_library.h"
 #include "sensors/sensor.h"
 
-/* How a call that has an older counterpart has fared. */
+/* The record of a newer NVML call that has an older equivalent. */
 struct nvml_newer_call {
-    bool missing; /* it is not worth making again */
+    bool missing; /* the driver lacks it */
     bool worked;
     int failures; /* in a row */
 };
@@ -21,23 +21,16 @@ struct nvml_gpu {
     int index;
     int id;
     char driver[NVML_TEXT_SIZE];
-    char opening[32]; /* that step's name */
-    atomic_bool lost, opening_over;
+    char opening[32]; /* the name of the discovery step that opens it */
+    atomic_bool lost, open_finished;
     ARRAY(struct nvml_device *) instances;
 
     struct nvml_newer_call power, memory, temperature, throttle;
 };
 
-/* Takes the status of the newer call. Returns whether the older one should stand in for it. */
-bool nvml_falls_back(struct nvml_newer_call *call, enum nvml_status status);
+/* Records the status of the newer call. Returns whether to make the older call in its place. */
+bool nvml_gpu_should_fall_back(struct nvml_newer_call *call, enum nvml_status status);
 
-/* Ends a reader's call: reports a lost GPU once, and says whether to call again. */
-bool nvml_outcome(struct nvml_gpu *gpu, enum nvml_status status);
-
-void nvml_add_gauges(struct nvml_gpu *gpu);
-void nvml_add_instance_gauges(struct nvml_gpu *instance);
-void nvml_add_processes(struct nvml_gpu *gpu);
-
-/* These two call the driver. Each takes the GPU. */
-void nvml_find_links(void *state);
-void nvml_find_xids(void *state);
+/* Handles the status of a reader's call, and notes a lost GPU once. Returns whether the reader
+ * should be called again. */
+bool nvml_gpu_check_status(struct nvml_gpu *gpu, enum nvml_status status);

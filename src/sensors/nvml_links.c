@@ -1,10 +1,9 @@
-/* PCIe and NVLink state and traffic. GPM, where there is one, gives the traffic without blocking,
- * and what the SMs and tensor cores are doing besides. */
+#include "sensors/nvml_links.h"
+
 #include <math.h>
 
 #include "base/text.h"
 #include "base/units.h"
-#include "sensors/nvml_gpu.h"
 #include "sensors/rate.h"
 
 #define GPM_SHORTEST_SPAN (101 * MILLISECOND)
@@ -39,7 +38,7 @@ static bool read_pcie_state(void *state, struct reading *out)
             calls[i].get ? calls[i].get(gpu->handle, &value) : NVML_NO_FUNCTION;
         if (status == NVML_OK)
             reading_set(out, calls[i].metric, value);
-        again |= nvml_outcome(gpu, status);
+        again |= nvml_gpu_check_status(gpu, status);
     }
     return again;
 }
@@ -55,7 +54,7 @@ static bool read_pcie_traffic(void *state, struct reading *out)
     enum nvml_status status = NVML(DeviceGetPcieThroughput, gpu->handle, NVML_PCIE_RX, &kilobytes);
     if (status == NVML_OK)
         reading_set(out, METRIC_PCIE_RX, kilobytes * KIB);
-    return nvml_outcome(gpu, status);
+    return nvml_gpu_check_status(gpu, status);
 }
 
 /* Sets a bit of `active` for each link that is up. A GPU with no links is unsupported. */
@@ -85,7 +84,7 @@ static bool read_nvlink_state(void *state, struct reading *out)
 
     if (status == NVML_OK)
         reading_set(out, METRIC_NVLINK_LINKS, __builtin_popcount(active));
-    return nvml_outcome(gpu, status);
+    return nvml_gpu_check_status(gpu, status);
 }
 
 static enum nvml_status count_all_links(struct links *links, double *sent, double *received)
@@ -146,7 +145,7 @@ static bool read_nvlink_traffic(void *state, struct reading *out)
                     links->gpu->index, nvml_status_text(status));
     }
     links->counters_tried = true;
-    return nvml_outcome(links->gpu, status);
+    return nvml_gpu_check_status(links->gpu, status);
 }
 
 #define PCIE_TRAFFIC METRIC_SET(METRIC_PCIE_TX, METRIC_PCIE_RX)
@@ -211,8 +210,8 @@ static bool read_gpm(void *state, struct reading *out)
         if (first)
             return true;
     }
-    nvml_outcome(links->gpu, status);
-    if (!nvml_falls_back(&links->gpm_call, status))
+    nvml_gpu_check_status(links->gpu, status);
+    if (!nvml_gpu_should_fall_back(&links->gpm_call, status))
         return true;
     add_traffic_readers(links);
     return false;

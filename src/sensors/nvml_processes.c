@@ -1,8 +1,7 @@
-/* Which processes are on an NVIDIA GPU. */
+#include "sensors/nvml_processes.h"
+
 #include <limits.h>
 #include <string.h>
-
-#include "sensors/nvml_gpu.h"
 
 enum { WIDE_ENTRY_SIZE = 32, ENTRIES_MAX = 1 << 16 };
 
@@ -18,7 +17,7 @@ struct lister {
     enum process_list list;
     struct list_calls calls;
     struct buffer entries;
-    ARRAY(struct sighting) seen;
+    ARRAY(struct process_entry) seen;
 };
 
 static enum nvml_status call_newest(const struct list_calls *calls, struct nvml_device *handle,
@@ -35,7 +34,7 @@ static enum nvml_status call_newest(const struct list_calls *calls, struct nvml_
     return calls->v1 ? calls->v1(handle, count, entries) : NVML_NO_FUNCTION;
 }
 
-static enum nvml_status add_sightings(struct lister *lister, struct nvml_device *handle)
+static enum nvml_status add_entries(struct lister *lister, struct nvml_device *handle)
 {
     enum nvml_status status = NVML_BUFFER_SMALL;
     uint32_t count = 0;
@@ -51,8 +50,8 @@ static enum nvml_status add_sightings(struct lister *lister, struct nvml_device 
     for (size_t i = 0; status == NVML_OK && i < count; i++) {
         struct nvml_process_v1 entry; /* Every generation starts like the first. */
         memcpy(&entry, lister->entries.data + i * entry_size, sizeof entry);
-        ARRAY_PUSH(lister->seen,
-                   (struct sighting){(int)(entry.pid & INT_MAX),
+        ARRAY_PUSH(lister->seen, (struct process_entry){
+                                     (int)(entry.pid & INT_MAX),
                                      entry.memory < TIME_MAX ? (int64_t)entry.memory : UNKNOWN});
     }
     return status;
@@ -66,19 +65,19 @@ static bool read_processes(void *state, struct reading *out)
     (void)out;
     lister->seen.count = 0;
     ARRAY_RESERVE(lister->seen, 1);
-    enum nvml_status status = add_sightings(lister, gpu->handle);
+    enum nvml_status status = add_entries(lister, gpu->handle);
 
     /* Under MIG the whole GPU's list needs privilege, but each instance's does not. */
     if (nvml_status_is_final(status)) {
         FOR_EACH(instance, gpu->instances) {
-            if (add_sightings(lister, *instance) == NVML_OK)
+            if (add_entries(lister, *instance) == NVML_OK)
                 status = NVML_OK;
         }
     }
     if (status == NVML_OK || nvml_status_is_final(status))
         gpu->registry->processes(gpu->registry, gpu->id, lister->list,
                                  status == NVML_OK ? lister->seen.at : NULL, lister->seen.count);
-    return nvml_outcome(gpu, status);
+    return nvml_gpu_check_status(gpu, status);
 }
 
 #define LIST_CALLS(name)                                                                   \

@@ -1,9 +1,9 @@
-/* Xid events: the driver's reports of a fault in a program, the driver or the card. */
+#include "sensors/nvml_xids.h"
+
 #include <inttypes.h>
 #include <limits.h>
 
 #include "base/text.h"
-#include "sensors/nvml_gpu.h"
 
 enum { XIDS_MAX = 100 }; /* A failing card can send thousands. */
 
@@ -23,7 +23,7 @@ static bool read_xids(void *state, struct reading *out)
         struct nvml_event event;
         enum nvml_status status = NVML(EventSetWait_v2, xids->set, &event, 0);
         if (status != NVML_OK)
-            return nvml_outcome(gpu, status);
+            return nvml_gpu_check_status(gpu, status);
         struct note note = {.device = gpu->id, .code = "xid"};
         note.xid = event.data < INT_MAX ? (int)event.data : -1;
         TEXT_FORMAT(note.text, "GPU %d reported Xid %" PRIu64 ".", gpu->index, event.data);

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "sensors/backends.h"
 #include "sensors/counter.h"
 #include "sensors/sysfs.h"
 
@@ -17,7 +18,7 @@ static enum device_kind zone_kind(const char *name)
     return text_equal(name, "dram") ? DEVICE_DRAM : DEVICE_OTHER;
 }
 
-/* Returns false if the zone's counter is kept from us. */
+/* Returns false if this process may not read the zone's counter. */
 static bool add_zone(struct registry *registry, int zone, const struct device *device)
 {
     int fd = sysfs_open(zone, "energy_uj");

@@ -8,7 +8,8 @@ struct rate {
     double count;
 };
 
-/* Per second since the last result. NaN for the first reading, for one that comes too soon to
- * mean anything, and when `count` is NaN or has fallen. Counters that were read together
- * share one `now`, so that their rates keep their ratio. */
+/* The counter's growth per second since the last result. `now` is in nanoseconds. Returns NaN for
+ * the first reading, for one that comes too soon to be accurate, and when `count` is NaN or has
+ * fallen. Give counters that were read together the same `now`, so that their rates keep their
+ * ratio. */
 double rate_update(struct rate *rate, double count, int64_t now);

@@ -49,6 +49,6 @@ void runtime_pm_watch_usage(struct runtime_pm *pm, bool suspended)
     else if (!pm->unused_since)
         pm->unused_since = now;
     int64_t unused = pm->unused_since ? now - pm->unused_since : 0;
-    pm->dozing =
+    pm->reads_paused =
         unused > pm->autosuspend_delay && unused < 2 * pm->autosuspend_delay + SUSPEND_SLACK;
 }

@@ -8,16 +8,16 @@
 #include "sensors/sysfs.h"
 
 struct runtime_pm {
-    int status, usage; /* files; the status is -1 for a device that is never suspended */
+    int status, usage; /* open files; `status` is -1 for a device that is never suspended */
     int64_t autosuspend_delay;
-    int64_t unused_since; /* 0 while it is in use or suspended */
-    atomic_bool dozing;   /* it is being left alone, so that the kernel can suspend it */
+    int64_t unused_since;     /* 0 while it is in use or suspended */
+    atomic_bool reads_paused; /* its sensors are not read, so that the kernel can suspend it */
 };
 
 void runtime_pm_open(struct runtime_pm *pm, int pci);
 
-/* A device that is on its way down or up counts as suspended. */
+/* A device that is suspending or resuming counts as suspended. */
 bool runtime_pm_is_suspended(const struct runtime_pm *pm);
 
-/* Updates `dozing`. One thread calls this regularly. */
+/* Updates `reads_paused`. One thread calls this regularly. */
 void runtime_pm_watch_usage(struct runtime_pm *pm, bool suspended);

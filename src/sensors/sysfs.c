@@ -131,7 +131,7 @@ void sysfs_gauges_add(struct sysfs_gauges *gauges, enum metric metric, int fd, d
     bool present = metric_set_has(gauges->metrics, metric);
     bool awake = !isnan(sysfs_number(fd));
 
-    if (fd < 0 || (present && !(metric_set_has(gauges->dormant, metric) && awake))) {
+    if (fd < 0 || (present && !(metric_set_has(gauges->unreadable, metric) && awake))) {
         sysfs_close(fd);
         return;
     }
@@ -139,9 +139,9 @@ void sysfs_gauges_add(struct sysfs_gauges *gauges, enum metric metric, int fd, d
         close(gauges->file[metric].fd);
     metric_set_add(&gauges->metrics, metric);
     if (awake)
-        metric_set_remove(&gauges->dormant, metric);
+        metric_set_remove(&gauges->unreadable, metric);
     else
-        metric_set_add(&gauges->dormant, metric);
+        metric_set_add(&gauges->unreadable, metric);
     gauges->file[metric].fd = fd;
     gauges->file[metric].scale = scale;
 }

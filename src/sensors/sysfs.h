@@ -1,5 +1,5 @@
-/* Files under /sys, or under $GPUWHY_SYSFS if that is set. A folder is an open descriptor, and -1
- * stands for one that does not exist: everything in it is then missing too. */
+/* Reads files under /sys, or under $GPUWHY_SYSFS if that is set. A folder is passed as an open
+ * descriptor. A missing folder is -1, and every file in it is then missing too. */
 #pragma once
 
 #include "base/memory.h"
@@ -35,18 +35,19 @@ struct sysfs_names sysfs_list(int folder, const char *pattern);
 /* Opens KIND<N>_input for the channel of a hwmon folder whose label is `label`, or returns -1. */
 int sysfs_open_channel(int hwmon, const char *kind, const char *label);
 
-/* Files that hold one metric each. */
+/* A set of open files that hold one metric each. */
 struct sysfs_gauges {
     struct metric_set metrics;
-    struct metric_set dormant; /* those whose file held no number when it was added */
+    struct metric_set unreadable; /* the metrics whose file held no number when it was added */
     struct {
         int fd;
         double scale; /* from the file's unit to the metric's */
     } file[METRIC_COUNT];
 };
 
-/* Takes over `fd`, which may be -1. The first file that holds a number wins. Failing that the first
- * is kept, since a GPU that is asleep refuses to be read until a job wakes it. */
+/* Takes ownership of `fd`, which may be -1. If a metric is given several files, the first that
+ * holds a number is used. If none does, the first is kept, since a suspended GPU refuses reads
+ * until a job wakes it. */
 void sysfs_gauges_add(struct sysfs_gauges *gauges, enum metric metric, int fd, double scale);
 
 /* A reader's function, whose state is a struct sysfs_gauges. */

@@ -7,7 +7,7 @@ enum { GPUS = 4, RANKS = 6, ROUNDS = 3000 };
 struct trial {
     struct machine machine;
     const struct machine_gpu *gpus[GPUS];
-    struct seat seats[RANKS];
+    struct rank_binding bindings[RANKS];
     size_t gpu_count, ranks;
     ARRAY(hwloc_bitmap_t) made;
 };
@@ -48,17 +48,17 @@ static void make_up(struct trial *trial, bool confined)
         hwloc_bitmap_t some = new_set(trial);
         for (int64_t left = random_below(4); left >= 0; left--)
             hwloc_bitmap_set(some, (unsigned)random_below(2 * (int64_t)cores));
-        trial->seats[i].allowed = !confined         ? all
-                                  : random_below(2) ? some
-                                                    : near[random_below(sockets)];
+        trial->bindings[i].allowed = !confined         ? all
+                                     : random_below(2) ? some
+                                                       : near[random_below(sockets)];
     }
-    plan_make(&trial->machine, trial->gpus, trial->gpu_count, trial->seats, trial->ranks);
+    plan_make(&trial->machine, trial->gpus, trial->gpu_count, trial->bindings, trial->ranks);
 }
 
 static void clear(struct trial *trial)
 {
     for (size_t i = 0; i < trial->ranks; i++)
-        hwloc_bitmap_free(trial->seats[i].cpus);
+        hwloc_bitmap_free(trial->bindings[i].cpus);
     FOR_EACH(set, trial->made)
         hwloc_bitmap_free(*set);
     free((void *)trial->made.at);
@@ -74,7 +74,7 @@ static int score(const struct trial *trial, const size_t *choice)
 
     for (size_t i = 0; i < trial->ranks; i++) {
         load[choice[i]]++;
-        near += hwloc_bitmap_intersects(trial->gpus[choice[i]]->cpus, trial->seats[i].allowed);
+        near += hwloc_bitmap_intersects(trial->gpus[choice[i]]->cpus, trial->bindings[i].allowed);
     }
     for (size_t i = 0; i < trial->gpu_count; i++) {
         most = MAX(most, load[i]);
@@ -103,13 +103,13 @@ TEST(plans_are_allowed_balanced_and_as_near_as_any)
         size_t choice[RANKS] = {0};
         make_up(&trial, true);
         for (size_t i = 0; i < trial.ranks; i++) {
-            const struct seat *seat = &trial.seats[i];
-            bool could = hwloc_bitmap_intersects(seat->gpu->cpus, seat->allowed);
-            choice[i] = (size_t)(seat->gpu - trial.machine.gpus.at);
-            assert_false(hwloc_bitmap_iszero(seat->cpus));
-            assert_true(hwloc_bitmap_isincluded(seat->cpus, seat->allowed));
-            assert_int_equal(hwloc_bitmap_isincluded(seat->cpus, seat->gpu->cpus), could);
-            assert_int_equal(seat->distance != FAR, could);
+            const struct rank_binding *binding = &trial.bindings[i];
+            bool could = hwloc_bitmap_intersects(binding->gpu->cpus, binding->allowed);
+            choice[i] = (size_t)(binding->gpu - trial.machine.gpus.at);
+            assert_false(hwloc_bitmap_iszero(binding->cpus));
+            assert_true(hwloc_bitmap_isincluded(binding->cpus, binding->allowed));
+            assert_int_equal(hwloc_bitmap_isincluded(binding->cpus, binding->gpu->cpus), could);
+            assert_int_equal(binding->distance != FAR, could);
         }
         assert_true(score(&trial, choice) >= 0);
         assert_int_equal(score(&trial, choice), best_score(&trial));
@@ -122,17 +122,18 @@ TEST(free_ranks_split_their_socket_by_whole_cores)
     for (int round = 0; round < ROUNDS; round++) {
         struct trial trial = {0};
         make_up(&trial, false);
-        for (const struct seat *seat = trial.seats; seat < trial.seats + trial.ranks; seat++) {
+        for (const struct rank_binding *binding = trial.bindings;
+             binding < trial.bindings + trial.ranks; binding++) {
             int neighbours = 0, threads = 0, overlaps = 0;
-            for (const struct seat *other = trial.seats; other < trial.seats + trial.ranks;
-                 other++) {
-                bool beside = other->gpu->cpus == seat->gpu->cpus;
+            for (const struct rank_binding *other = trial.bindings;
+                 other < trial.bindings + trial.ranks; other++) {
+                bool beside = other->gpu->cpus == binding->gpu->cpus;
                 neighbours += beside;
                 threads += beside * hwloc_bitmap_weight(other->cpus);
-                overlaps += other != seat && hwloc_bitmap_intersects(other->cpus, seat->cpus);
+                overlaps += other != binding && hwloc_bitmap_intersects(other->cpus, binding->cpus);
             }
-            int available = hwloc_bitmap_weight(seat->gpu->cpus);
-            assert_int_equal(hwloc_bitmap_weight(seat->cpus) % 2, 0);
+            int available = hwloc_bitmap_weight(binding->gpu->cpus);
+            assert_int_equal(hwloc_bitmap_weight(binding->cpus) % 2, 0);
             assert_int_equal(threads, MAX(available, 2 * neighbours));
             assert_true(overlaps == 0 || 2 * neighbours > available);
         }

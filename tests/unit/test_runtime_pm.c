@@ -5,7 +5,7 @@
 #include "sensors/runtime_pm.h"
 #include "unit.h"
 
-static bool dozes(const char *usage, bool suspended, int64_t unused_for)
+static bool pauses_reads(const char *usage, bool suspended, int64_t unused_for)
 {
     struct runtime_pm pm = {.usage = usage ? memfd_create("usage", 0) : -1,
                             .autosuspend_delay = DAY,
@@ -14,21 +14,21 @@ static bool dozes(const char *usage, bool suspended, int64_t unused_for)
     assert_true(!usage || write(pm.usage, usage, 1) == 1);
     runtime_pm_watch_usage(&pm, suspended);
     sysfs_close(pm.usage);
-    return pm.dozing;
+    return pm.reads_paused;
 }
 
 TEST(a_device_that_only_our_reads_keep_awake_is_left_alone_once)
 {
-    assert_false(dozes("0", false, DAY / 2));
-    assert_true(dozes("0", false, DAY * 3 / 2));
-    assert_false(dozes("0", false, DAY * 5 / 2));
+    assert_false(pauses_reads("0", false, DAY / 2));
+    assert_true(pauses_reads("0", false, DAY * 3 / 2));
+    assert_false(pauses_reads("0", false, DAY * 5 / 2));
 }
 
 TEST(a_device_that_may_be_in_use_is_always_read)
 {
-    assert_false(dozes("1", false, DAY * 3 / 2));
-    assert_false(dozes(NULL, false, DAY * 3 / 2));
-    assert_false(dozes("0", true, DAY * 3 / 2));
+    assert_false(pauses_reads("1", false, DAY * 3 / 2));
+    assert_false(pauses_reads(NULL, false, DAY * 3 / 2));
+    assert_false(pauses_reads("0", true, DAY * 3 / 2));
 }
 
 int main(void)

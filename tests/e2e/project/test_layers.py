@@ -10,7 +10,8 @@ MAY_USE = {
     "record": ["sensors", "probe", "place", "store", "export"],
     "import": ["model"], "merge": ["model"], "analysis": ["model"],
     "report": ["analysis"], "export": ["model"], "live": ["report"],
-    "cli": ["store", "record", "import", "merge", "live", "export"],
+    "doctor": ["record", "report"],
+    "cli": ["doctor", "store", "record", "import", "merge", "live", "export"],
 }
 LIBRARIES = {
     "zstd.h": ["store"], "zlib.h": ["import", "export"], "json.h": ["import", "report", "export"],

@@ -1,11 +1,13 @@
+#include "doctor/sensor_checks.h"
+
 #include "analysis/summary.h"
 #include "base/text.h"
-#include "cli/checkup.h"
+#include "doctor/diagnosis.h"
 #include "model/device.h"
 #include "record/live_sampler.h"
 
-static void say_of_readings(const struct device_summary *gpu, const char *subject,
-                            struct buffer *out)
+static void check_readings(const struct device_summary *gpu, const char *subject,
+                           struct buffer *out)
 {
     static const enum metric wanted[] = {METRIC_UTIL,     METRIC_MEM_USED, METRIC_POWER,
                                          METRIC_ENERGY,   METRIC_TEMP,     METRIC_SM_CLOCK,
@@ -17,13 +19,14 @@ static void say_of_readings(const struct device_summary *gpu, const char *subjec
             buffer_printf(&missing, "%s%s", missing.size ? ", " : ". It does not report ",
                           metric_table[wanted[i]].name);
     }
-    checkup_say(out, gpu->ticks ? "ok" : "FIX", subject, "%s%s%s%s.",
-                *gpu->device.name ? gpu->device.name : vendor_name(gpu->device.vendor),
-                *gpu->device.driver ? ", driver " : "", gpu->device.driver, buffer_text(&missing));
+    diagnosis_add(out, gpu->ticks ? CHECK_OK : CHECK_FIX, subject, "%s%s%s%s.",
+                  *gpu->device.name ? gpu->device.name : vendor_name(gpu->device.vendor),
+                  *gpu->device.driver ? ", driver " : "", gpu->device.driver,
+                  buffer_text(&missing));
     buffer_free(&missing);
 }
 
-static void say_of_gpus(const struct summary *summary, struct buffer *out)
+static void check_gpus(const struct summary *summary, struct buffer *out)
 {
     bool foreign = false;
 
@@ -32,17 +35,17 @@ static void say_of_gpus(const struct summary *summary, struct buffer *out)
         if ((*gpu)->device.kind != DEVICE_GPU)
             continue;
         TEXT_FORMAT(subject, "GPU %s", summary_gpu_name(summary, &(*gpu)->device).text);
-        say_of_readings(*gpu, subject, out);
+        check_readings(*gpu, subject, out);
         FOR_EACH(process, (*gpu)->processes)
             foreign |= process->foreign;
     }
     if (foreign)
-        checkup_say(out, "FIX", "Processes",
-                    "the driver's pids are another namespace's, so jobs cannot be told apart. "
-                    "Give the container --pid=host, or set CUDA_VISIBLE_DEVICES.");
+        diagnosis_add(out, CHECK_FIX, "Processes",
+                      "the driver's pids are another namespace's, so jobs cannot be told apart. "
+                      "Give the container --pid=host, or set CUDA_VISIBLE_DEVICES.");
 }
 
-static void say_of_meters(const struct summary *summary, struct buffer *out)
+static void check_meters(const struct summary *summary, struct buffer *out)
 {
     struct buffer meters = {0};
     bool explained = false;
@@ -55,26 +58,26 @@ static void say_of_meters(const struct summary *summary, struct buffer *out)
     FOR_EACH(note, summary->notes)
         explained |= text_after(note->code, "rapl-") != NULL;
     if (meters.size)
-        checkup_say(out, "ok", "Other energy", "%s.", buffer_text(&meters));
+        diagnosis_add(out, CHECK_OK, "Other energy", "%s.", buffer_text(&meters));
     else if (!explained)
-        checkup_say(out, "-", "RAPL",
-                    "there is no meter of the CPUs or the node, as in most virtual machines.");
+        diagnosis_add(out, CHECK_ABSENT, "RAPL",
+                      "there is no meter of the CPUs or the node, as in most virtual machines.");
     buffer_free(&meters);
 }
 
-void checkup_sensors(struct buffer *out)
+void sensor_checks_run(struct buffer *out)
 {
     struct summary *summary = summary_new();
 
     summary->is_a_moment = true;
     live_sampler_stop(live_sampler_start(SECOND / 10, SECOND, &summary->sink));
     summary_finish(summary);
-    say_of_gpus(summary, out);
+    check_gpus(summary, out);
     FOR_EACH(note, summary->notes) {
         if (!text_after(note->code, "energy-"))
-            checkup_say(out, "FIX", text_after(note->code, "rapl-") ? "RAPL" : "Driver", "%s",
-                        note->text);
+            diagnosis_add(out, CHECK_FIX, text_after(note->code, "rapl-") ? "RAPL" : "Driver", "%s",
+                          note->text);
     }
-    say_of_meters(summary, out);
+    check_meters(summary, out);
     summary_free(summary);
 }

@@ -1,4 +1,4 @@
-#include "place/roll_call.h"
+#include "place/rendezvous.h"
 
 #include <poll.h>
 #include <string.h>
@@ -11,11 +11,11 @@
 #include "base/text.h"
 
 /* Each rank first starts the GPUs' driver, which takes seconds if no daemon keeps it loaded. */
-#define PATIENCE (10 * SECOND)
+#define TIMEOUT (10 * SECOND)
 
-struct answer {
+struct message {
     int rank;
-    struct roll_entry entry;
+    struct rendezvous_entry entry;
 };
 
 static bool await(int fd, int64_t deadline)
@@ -32,52 +32,53 @@ static bool receive(int fd, void *bytes, size_t size, int64_t deadline)
            recv(fd, bytes, size, MSG_WAITALL) == (ssize_t)size;
 }
 
-static bool call(int fd, const struct sockaddr_un *address, int ranks, struct roll_entry *entries)
+static bool serve(int fd, const struct sockaddr_un *address, int ranks,
+                  struct rendezvous_entry *entries)
 {
-    int64_t deadline = clock_now() + PATIENCE;
-    int *callers = memory_new((size_t)ranks * sizeof *callers), present = 1;
+    int64_t deadline = clock_now() + TIMEOUT;
+    int *clients = memory_new((size_t)ranks * sizeof *clients), present = 1;
     bool listening =
         bind(fd, (const struct sockaddr *)address, sizeof *address) == 0 && listen(fd, ranks) == 0;
 
-    for (int caller; listening && present < ranks && await(fd, deadline) &&
-                     (caller = accept4(fd, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
-        struct answer answer;
-        if (receive(caller, &answer, sizeof answer, deadline) && answer.rank > 0 &&
-            answer.rank < ranks && !callers[answer.rank]) {
-            entries[answer.rank] = answer.entry;
-            callers[answer.rank] = caller;
+    for (int client; listening && present < ranks && await(fd, deadline) &&
+                     (client = accept4(fd, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
+        struct message message;
+        if (receive(client, &message, sizeof message, deadline) && message.rank > 0 &&
+            message.rank < ranks && !clients[message.rank]) {
+            entries[message.rank] = message.entry;
+            clients[message.rank] = client;
             present++;
-            deadline = clock_now() + PATIENCE;
+            deadline = clock_now() + TIMEOUT;
         } else {
-            close(caller);
+            close(client);
         }
     }
     for (int rank = 1; rank < ranks; rank++) {
         if (present == ranks)
-            send(callers[rank], entries, (size_t)ranks * sizeof *entries, MSG_NOSIGNAL);
-        if (callers[rank])
-            close(callers[rank]);
+            send(clients[rank], entries, (size_t)ranks * sizeof *entries, MSG_NOSIGNAL);
+        if (clients[rank])
+            close(clients[rank]);
     }
-    free(callers);
+    free(clients);
     return present == ranks;
 }
 
-static bool answer(int fd, const struct sockaddr_un *address, int rank, int ranks,
-                   struct roll_entry *entries)
+static bool join(int fd, const struct sockaddr_un *address, int rank, int ranks,
+                 struct rendezvous_entry *entries)
 {
-    struct answer ours = {rank, entries[rank]};
+    struct message ours = {rank, entries[rank]};
 
-    for (int64_t deadline = clock_now() + PATIENCE;
+    for (int64_t deadline = clock_now() + TIMEOUT;
          connect(fd, (const struct sockaddr *)address, sizeof *address) != 0; usleep(5000)) {
         if (clock_now() > deadline)
             return false;
     }
     /* Rank 0 hangs up when it gives up. */
     return send(fd, &ours, sizeof ours, MSG_NOSIGNAL) == sizeof ours &&
-           receive(fd, entries, (size_t)ranks * sizeof *entries, clock_now() + 15 * PATIENCE);
+           receive(fd, entries, (size_t)ranks * sizeof *entries, clock_now() + 15 * TIMEOUT);
 }
 
-bool roll_call(const char *job, int rank, int ranks, struct roll_entry *entries)
+bool rendezvous_exchange(const char *job, int rank, int ranks, struct rendezvous_entry *entries)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -87,7 +88,7 @@ bool roll_call(const char *job, int rank, int ranks, struct roll_entry *entries)
     text_format(address.sun_path + 1, sizeof address.sun_path - 1, "gpuwhy-%u-%d-%s", geteuid(),
                 ranks, job);
     bool complete =
-        rank == 0 ? call(fd, &address, ranks, entries) : answer(fd, &address, rank, ranks, entries);
+        rank == 0 ? serve(fd, &address, ranks, entries) : join(fd, &address, rank, ranks, entries);
     close(fd);
     return complete;
 }

@@ -1,4 +1,4 @@
-#include "place/given.h"
+#include "place/visible_devices.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -11,7 +11,7 @@ struct view {
     const struct device *devices;
     size_t count;
     const struct buffer *environment;
-    bool order_unknown; /* so that an index names no GPU */
+    bool order_unknown; /* the runtime's order is unknown, so indices cannot be resolved */
 };
 
 /* What a runtime does with a list that names a device twice. */
@@ -23,7 +23,7 @@ static bool is_set_to(const struct buffer *environment, const char *name, const 
     return text && text_equal(text, value);
 }
 
-bool given_mask_numbers_cards(const struct buffer *environment)
+bool visible_devices_mask_numbers_cards(const struct buffer *environment)
 {
     return is_set_to(environment, "ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE");
 }
@@ -33,7 +33,7 @@ static bool is_gpu_of(const struct device *device, enum vendor vendor)
     return device->kind == DEVICE_GPU && device->vendor == vendor;
 }
 
-static int compare_places(const void *a, const void *b)
+static int compare_ordinals(const void *a, const void *b)
 {
     const struct device *x = *(const struct device *const *)a,
                         *y = *(const struct device *const *)b;
@@ -42,11 +42,11 @@ static int compare_places(const void *a, const void *b)
 
 /* What the runtime would show with no variable set. Where the driver gives ordinals, a GPU without
  * one is unknown to the runtime. */
-static struct visible_gpus enumerate(const struct view *view, enum vendor vendor)
+static struct visible_devices enumerate(const struct view *view, enum vendor vendor)
 {
     ARRAY(const struct device *) gpus = {0};
-    struct visible_gpus all = {0};
-    bool whole = vendor == VENDOR_INTEL && given_mask_numbers_cards(view->environment);
+    struct visible_devices all = {0};
+    bool whole = vendor == VENDOR_INTEL && visible_devices_mask_numbers_cards(view->environment);
     /* Level Zero puts integrated graphics last, unless it is told to keep to the PCI order. Those
      * are not among the devices, but they do have ordinals. */
     bool skips = vendor == VENDOR_INTEL &&
@@ -57,7 +57,7 @@ static struct visible_gpus enumerate(const struct view *view, enum vendor vendor
         if (is_gpu_of(gpu, vendor) && !gpu->forbidden)
             ARRAY_PUSH(gpus, gpu);
     }
-    qsort((void *)gpus.at, gpus.count, sizeof(struct device *), compare_places);
+    qsort((void *)gpus.at, gpus.count, sizeof(struct device *), compare_ordinals);
     for (size_t i = 0; i < gpus.count; i++) {
         const struct device *gpu = gpus.at[i];
         int parts = whole ? 0 : MAX(gpu->partitions, 0);
@@ -86,8 +86,8 @@ static bool has_uuid(const struct view *view, const struct device *gpu, const ch
     return device_named(gpu, word) || (old_name && *gpu->uuid && text_after(old_name, gpu->uuid));
 }
 
-/* `word` is a place in `from`, or a UUID. */
-static const struct logical_gpu *find(const struct view *view, const struct visible_gpus *from,
+/* `word` is an index into `from`, or a UUID. */
+static const struct logical_gpu *find(const struct view *view, const struct visible_devices *from,
                                       const char *word)
 {
     int64_t index;
@@ -104,10 +104,10 @@ static const struct logical_gpu *find(const struct view *view, const struct visi
 }
 
 /* Keeps the devices that `list` names, in its order. A bad entry ends it. */
-static void narrow(const struct view *view, struct visible_gpus *visible, const char *list,
+static void narrow(const struct view *view, struct visible_devices *visible, const char *list,
                    enum repeat repeat)
 {
-    struct visible_gpus kept = {.listed = true};
+    struct visible_devices kept = {.listed = true};
     char *copy = memory_checked(strdup(list));
 
     for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
@@ -133,7 +133,7 @@ static void narrow(const struct view *view, struct visible_gpus *visible, const 
 }
 
 /* Slurm numbers the node's GPUs. Where a cgroup hides some, those left are all the job's. */
-static void narrow_by_slurm(struct view view, enum vendor vendor, struct visible_gpus *visible)
+static void narrow_by_slurm(struct view view, enum vendor vendor, struct visible_devices *visible)
 {
     const char *list = text_variable(view.environment, "SLURM_STEP_GPUS");
     bool confined = false;
@@ -160,7 +160,7 @@ static bool is_in_another_step(const struct view *view)
     return view->environment && text_variable(view->environment, "SLURM_STEP_GPUS");
 }
 
-static void narrow_as_cuda(struct view view, struct visible_gpus *visible)
+static void narrow_as_cuda(struct view view, struct visible_devices *visible)
 {
     const char *list = text_variable(view.environment, "CUDA_VISIBLE_DEVICES"), *model = NULL;
 
@@ -178,7 +178,7 @@ static void narrow_as_cuda(struct view view, struct visible_gpus *visible)
 }
 
 /* HIP chooses among the devices that ROCr leaves it, by its own variable or else by CUDA's. */
-static void narrow_as_rocm(struct view view, struct visible_gpus *visible)
+static void narrow_as_rocm(struct view view, struct visible_devices *visible)
 {
     const char *rocr = text_variable(view.environment, "ROCR_VISIBLE_DEVICES");
     const char *hip = text_variable(view.environment, "HIP_VISIBLE_DEVICES");
@@ -216,11 +216,11 @@ static bool mask_has(const char *mask, int first, int tile)
 /* Level Zero keeps its own order whatever the mask's is, passes over bad entries, and takes an
  * empty mask for none. CARD.TILE is believed in any hierarchy: new drivers ignore it unless that is
  * COMPOSITE, but old ones know no other. */
-static void narrow_as_level_zero(struct view view, struct visible_gpus *visible)
+static void narrow_as_level_zero(struct view view, struct visible_devices *visible)
 {
     const char *mask = text_variable(view.environment, "ZE_AFFINITY_MASK");
-    struct visible_gpus kept = {.listed = true};
-    int later_tiles = 0; /* so far: by these a tile's number is ahead of its card's */
+    struct visible_devices kept = {.listed = true};
+    int later_tiles = 0; /* tiles seen so far beyond each card's first */
 
     if (!mask || !*mask)
         return;
@@ -242,11 +242,11 @@ static void narrow_as_level_zero(struct view view, struct visible_gpus *visible)
     *visible = kept;
 }
 
-struct visible_gpus given_visible(const struct device *devices, size_t count, enum vendor vendor,
-                                  const struct buffer *environment)
+struct visible_devices visible_devices_list(const struct device *devices, size_t count,
+                                            enum vendor vendor, const struct buffer *environment)
 {
     struct view view = {devices, count, environment, false};
-    struct visible_gpus visible = enumerate(&view, vendor);
+    struct visible_devices visible = enumerate(&view, vendor);
 
     if (vendor == VENDOR_NVIDIA)
         narrow_as_cuda(view, &visible);
@@ -278,14 +278,14 @@ static void mark_mig_instances(struct device *devices, size_t count, const char 
     free(copy);
 }
 
-void given_mark(struct device *devices, size_t count, const struct buffer *environment)
+void visible_devices_mark(struct device *devices, size_t count, const struct buffer *environment)
 {
     for (struct device *device = devices; device < devices + count; device++) {
         device->given = false;
         device->given_parts = 0;
     }
     for (enum vendor vendor = VENDOR_NVIDIA; vendor <= VENDOR_INTEL; vendor++) {
-        struct visible_gpus visible = given_visible(devices, count, vendor, environment);
+        struct visible_devices visible = visible_devices_list(devices, count, vendor, environment);
         FOR_EACH(gpu, visible.list) {
             devices[gpu->device].given = visible.listed;
             mark_part(&devices[gpu->device], visible.listed ? gpu->part : -1);
