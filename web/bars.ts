@@ -1,8 +1,8 @@
-// Panels of the present. A few devices are bars; many are a grid, with a row for each host.
+// Panels of the latest readings: a bar for each device or, for many, a grid with a row per host.
 import { card, make, meter, swatch, update } from "./dom";
 import { heatColour, loadColour } from "./theme";
 import { type Unit, type Value, greatest, mean, percent, sum } from "./units";
-import { type Panel, type Subject, type View, areMany, byHost } from "./view";
+import { type Panel, type StyledDevice, type View, areMany, byHost } from "./view";
 
 export interface Gauge {
   metric: string;
@@ -17,7 +17,8 @@ export interface Level {
   text: string;
 }
 
-export function levels(view: View, devices: Subject[], { metric, unit, limit }: Gauge): Level[] {
+export function levels(view: View, devices: StyledDevice[],
+  { metric, unit, limit }: Gauge): Level[] {
   const peak = limit || unit.full ? null
     : greatest(devices.map((device) => greatest(view.store.history(device, metric))));
   return devices.map((device) => {
@@ -41,7 +42,7 @@ function bar(title: string, colour: string, level: Level, gauge: Gauge): HTMLEle
     levelMeter(level, gauge, colour), make("b.number", level.text));
 }
 
-export function hostGrid(view: View, devices: Subject[], gauge: Gauge): HTMLElement {
+export function hostGrid(view: View, devices: StyledDevice[], gauge: Gauge): HTMLElement {
   const all = levels(view, devices, gauge);
   const rows = [...byHost(devices)].map(([host, own]) => {
     const theirs = own.map((device) => all[devices.indexOf(device)] as Level);

@@ -1,10 +1,10 @@
-// Panels over time. A few series are lines; many are a heat map.
+// Panels of time series: a line for each or, for many series, a heat map.
 import { card, make, swatch, update } from "./dom";
 import { type Row, type Shade, heatShape } from "./heat";
 import { Plot, type Shape, timeLabel, valueAxis } from "./plot";
 import { MOST_LINES, heatColour, nthColour } from "./theme";
 import { HARMFUL_THROTTLING, type Unit, type Value, greatest, throttling } from "./units";
-import type { Panel, Subject, View } from "./view";
+import type { Panel, StyledDevice, View } from "./view";
 
 export interface Line extends Row {
   colour: string;
@@ -23,7 +23,7 @@ type Kind = "gpus" | "hosts";
 
 /** A line for each device. */
 export function each(kind: Kind, metric: string, limit?: string): Source {
-  const line = (view: View, device: Subject): Line => ({
+  const line = (view: View, device: StyledDevice): Line => ({
     ...device,
     group: view[kind].length > MOST_LINES ? device.host : device.title,
     value: view.store.value(device, metric),

@@ -4,7 +4,7 @@ import { Feed, withToken } from "./feed";
 import { type Page, pages } from "./pages";
 import { type Status, Store } from "./store";
 import { themeButton } from "./theme";
-import { type LiveView, type Panel, type Span, subjects } from "./view";
+import { type LiveView, type Panel, type Span, styleDevices } from "./view";
 
 const SHORTEST_SPAN_S = 30;
 
@@ -22,7 +22,7 @@ const menu = make("nav");
 const main = make("main");
 const report = make("a", "Report and timeline") as HTMLAnchorElement;
 const hosts = make("select") as HTMLSelectElement;
-const pause = button("Pause", () => hold(paused ? null : live.copy(), null));
+const pause = button("Pause", () => setPaused(paused ? null : live.copy(), null));
 const whole = button("Whole run", () => go(page(), { whole: setting("whole") ? "" : "1" }));
 
 function setting(name: string): string {
@@ -43,7 +43,7 @@ function go(to: Page, changes: Record<string, string> = {}): void {
   open();
 }
 
-function hold(store: Store | null, span: Span | null): void {
+function setPaused(store: Store | null, span: Span | null): void {
   [paused, zoomed] = [store, span];
   redraw();
 }
@@ -73,7 +73,7 @@ function open(): void {
     host: setting("host"),
     whole: setting("whole"),
   });
-  hold(null, null);
+  setPaused(null, null);
 }
 
 function makeView(store: Store, status: Status): LiveView {
@@ -87,10 +87,10 @@ function makeView(store: Store, status: Status): LiveView {
     times,
     finished,
     origin: finished || !status.dated ? first : undefined,
-    gpus: subjects(status.gpus, setting("host"), "GPU "),
-    hosts: subjects(status.hosts, setting("host"), ""),
+    gpus: styleDevices(status.gpus, setting("host"), "GPU "),
+    hosts: styleDevices(status.hosts, setting("host"), ""),
     span: zoomed ?? [Math.min(first, last - least), last],
-    zoom: (span) => hold(span && (paused ?? live.copy()), span),
+    zoom: (span) => setPaused(span && (paused ?? live.copy()), span),
     chooseHost: (host) => host !== setting("host") && go(page(), { host }),
   };
 }
@@ -105,12 +105,12 @@ function drawHosts(status: Status): void {
 
 function drawControls(status?: Status): void {
   const finished = status?.state === "finished";
-  const word = feed.link === "refused" ? "stale" : feed.link !== "live" ? feed.link
+  const word = feed.state === "refused" ? "stale" : feed.state !== "live" ? feed.state
     : finished ? "finished" : paused ? "paused" : "live";
 
   state.textContent = document.body.dataset.state = word;
   banner.hidden = word !== "stale";
-  banner.textContent = feed.link === "refused"
+  banner.textContent = feed.state === "refused"
     ? "The server has a new token. Open the URL that it printed."
     : "The server is not answering, so these figures are old. Reconnecting.";
   subject.textContent = status?.subject ?? "";

@@ -1,9 +1,9 @@
-// The connection to the server, which comes back by itself. docs/live.md gives the messages.
+// The connection to the server, which reconnects by itself. docs/live.md gives the messages.
 import type { Store } from "./store";
 
-export type Link = "connecting" | "live" | "stale" | "refused";
+export type ConnectionState = "connecting" | "live" | "stale" | "refused";
 
-/** A browser has six connections for a server. Frames past these few poll instead. */
+/** A browser allows six connections to a server, so only this many frames stream. Others poll. */
 const STREAMS = 4;
 const POLL_MS = 500;
 const RETRY_MS = 1000;
@@ -29,13 +29,13 @@ async function withAStream(work: (streaming: boolean) => Promise<void>): Promise
 }
 
 export class Feed {
-  link: Link = "connecting";
+  state: ConnectionState = "connecting";
   private query: Record<string, string> = {};
   private request = new AbortController();
-  private heard = performance.now();
+  private lastMessageAt = performance.now();
   private continues = false;
 
-  constructor(private store: Store, private onNews: () => void) {
+  constructor(private store: Store, private onUpdate: () => void) {
     setInterval(() => this.checkSilence(), 1000);
     document.addEventListener("visibilitychange", () => this.subscribe(this.query));
   }
@@ -43,7 +43,7 @@ export class Feed {
   subscribe(query: Record<string, string>): void {
     this.query = query;
     this.continues = false;
-    this.heard = performance.now();
+    this.lastMessageAt = performance.now();
     this.request.abort();
   }
 
@@ -58,22 +58,23 @@ export class Feed {
         this.continues = false;
         pause = signal.aborted ? 0 : RETRY_MS;
         if (!signal.aborted)
-          this.become("stale");
+          this.setState("stale");
       }
       await sleep(pause);
     }
   }
 
-  private become(link: Link): void {
-    this.link = link;
-    this.onNews();
+  private setState(state: ConnectionState): void {
+    this.state = state;
+    this.onUpdate();
   }
 
   private checkSilence(): void {
-    if (document.hidden || this.link === "refused" || performance.now() - this.heard < SILENCE_MS)
+    if (document.hidden || this.state === "refused" ||
+      performance.now() - this.lastMessageAt < SILENCE_MS)
       return;
-    this.become("stale");
-    if (performance.now() - this.heard > 4 * SILENCE_MS)
+    this.setState("stale");
+    if (performance.now() - this.lastMessageAt > 4 * SILENCE_MS)
       this.subscribe(this.query);
   }
 
@@ -86,13 +87,13 @@ export class Feed {
     const response = await fetch(withToken("stream", query),
       { signal, headers: { Accept: "text/event-stream" } });
     if (response.status === 403)
-      return this.become("refused");
+      return this.setState("refused");
     if (!response.ok || !response.body)
       throw new Error(response.statusText);
 
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     for (let unread = "", part; !(part = await reader.read()).done;) {
-      this.heard = performance.now();
+      this.lastMessageAt = performance.now();
       const messages = (unread + part.value).split("\n\n");
       unread = messages.pop() ?? "";
       messages.forEach((message) => this.take(message));
@@ -107,6 +108,6 @@ export class Feed {
     }
     this.store.add(data);
     this.continues = true;
-    this.become("live");
+    this.setState("live");
   }
 }

@@ -16,6 +16,8 @@ export interface Finding {
 export interface Note {
   code: string;
   message: string;
+  device?: string;
+  host?: string;
 }
 
 function cost({ lost_gpu_s: seconds, lost_j: energy }: Finding): string {
@@ -29,6 +31,10 @@ export function findingBox(finding: Finding, action?: Child): HTMLElement {
     make("p.faint", make("b", "Fix: "), finding.fix));
 }
 
-export function noteBox(note: Note): HTMLElement {
-  return make("p.note", note.message);
+/** As in a terminal, a note names its host if there are several, and the device of a hung call. */
+export function noteBoxes(notes: Note[], devices: { host: string }[]): HTMLElement[] {
+  const severalHosts = devices.some(({ host }) => host !== devices[0]?.host);
+  return notes.map(({ code, message, host, device }) => make("p.note",
+    severalHosts && host && `${host}: `, code === "call-hung" && device && `On ${device}: `,
+    message));
 }

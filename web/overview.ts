@@ -1,7 +1,7 @@
 // The panels that answer "is my job using the GPUs well?".
 import { type Gauge, type Level, hostGrid, levelMeter, levels } from "./bars";
 import { type Child, card, make, swatch, table, update } from "./dom";
-import { findingBox, noteBox } from "./findings";
+import { findingBox, noteBoxes } from "./findings";
 import * as units from "./units";
 import { type LiveView, type Panel, areMany } from "./view";
 
@@ -18,7 +18,8 @@ function stack(build: (view: LiveView) => Child[]): Panel {
 export const verdict = () => stack(({ status }) => [make(`h1.${status.tone}`, status.verdict)]);
 
 export const findings = () => stack(({ status }) =>
-  [...status.findings.map((each) => findingBox(each)), ...status.notes.map(noteBox)]);
+  [...status.findings.map((each) => findingBox(each)),
+    ...noteBoxes(status.notes, [...status.gpus, ...status.hosts])]);
 
 export function tiles(): Panel {
   const element = make(".tiles");

@@ -16,7 +16,7 @@ const TIME_STEPS = [
   10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400, 604800, 2592000, 3e7];
 const BINARY_STEPS = Array.from({ length: 56 }, (_, power) => 2 ** power);
 
-/** A time of day while it goes on, and afterwards the time since the start. */
+/** The time of day for a running job, and the time since the start for a finished one. */
 export function timeLabel({ origin }: View, time: number, step: number): string {
   const decimals = Math.max(Math.ceil(-Math.log10(step) - 1e-9), 0);
   if (origin == null)

@@ -2,15 +2,15 @@
 import { chart, each } from "./charts";
 import { button, card, fill, make, swatch } from "./dom";
 import { withToken } from "./feed";
-import { type Finding, type Note, findingBox, noteBox } from "./findings";
-import { type PackedTimeline, type Track, unpackTracks } from "./marks";
+import { type Finding, type Note, findingBox, noteBoxes } from "./findings";
+import { type PackedTimeline, type Track, unpackTracks } from "./slices";
 import { kindColour } from "./paint";
 import { type Device, type Readings, Store } from "./store";
 import { type Matrix, type Table, matrixCard, sortable } from "./tables";
 import { themeButton } from "./theme";
 import { Timeline } from "./timeline";
 import { bytes, celsius, duration, greatest, megahertz, percent, watts } from "./units";
-import { type Span, type View, subjects } from "./view";
+import { type Span, type View, styleDevices } from "./view";
 
 interface Detail {
   from_s: number;
@@ -22,9 +22,11 @@ interface Detail {
 interface Report extends Detail {
   served: boolean;
   can_give_all_clear: boolean;
-  heading: string;
-  /** Lines, each behind a label of eight characters. */
-  totals: string;
+  /** What was recorded, and short facts about it, such as "4 ranks". */
+  subject: string;
+  facts: string[];
+  /** A paragraph with no label continues the one before. */
+  totals: { label?: string; text: string }[];
   findings: Finding[];
   notes: Note[];
   gpus: Device[];
@@ -33,21 +35,22 @@ interface Report extends Detail {
   matrix: Matrix;
 }
 
-interface Level {
+interface UnpackedDetail {
   span: Span;
   store: Store;
   tracks: Track[];
-  grain: number;
+  resolution: number;
 }
 
 const NARROWEST_S = 1e-7;
 const MOMENT_S = 1e-9; // the span that a lone sample is given
 const SETTLE_MS = 200;
 
-function unpack({ from_s, to_s, readings, timeline }: Detail): Level {
+function unpack({ from_s, to_s, readings, timeline }: Detail): UnpackedDetail {
   const store = new Store();
   store.add(readings);
-  return { span: [from_s, to_s], store, tracks: unpackTracks(timeline), grain: timeline.grain_s };
+  const tracks = unpackTracks(timeline);
+  return { span: [from_s, to_s], store, tracks, resolution: timeline.resolution_s };
 }
 
 const report: Report = JSON.parse(document.getElementById("data")?.textContent ?? "");
@@ -56,11 +59,11 @@ let detail = whole;
 let span = whole.span;
 let host = "";
 let frame = 0;
-let asking = 0;
+let detailTimer = 0;
 
 const timeline = new Timeline();
 const search = make("input") as HTMLInputElement;
-const said = make("span.faint");
+const caption = make("span.faint");
 const allHosts = button("All hosts", () => chooseHost(""));
 const charts = ([
   ["Power", watts, "gpus", "power_w"], ["Use", percent, "gpus", "util_pct"],
@@ -70,16 +73,16 @@ const charts = ([
   .filter(([, , kind, metric]) => report[kind].some((it) => whole.store.history(it, metric).length))
   .map(([title, unit, kind, metric]) => chart(title, unit, each(kind, metric)));
 
-function level(): Level {
+function currentDetail(): UnpackedDetail {
   return detail.span[0] <= span[0] && span[1] <= detail.span[1] ? detail : whole;
 }
 
-/** It asks for a little more than is in view, so that a small move needs no more. */
+/** Fetches twice the span that is in view, so that a small move needs no new request. */
 async function fetchDetail(): Promise<void> {
   const [from, to] = span;
-  const { grain, store } = level();
-  const coarse = grain > 0 || store.step > Math.max(0.001, (to - from) / 300);
-  if (!coarse || 4 * (to - from) > level().span[1] - level().span[0])
+  const { resolution, store } = currentDetail();
+  const coarse = resolution > 0 || store.step > Math.max(0.001, (to - from) / 300);
+  if (!coarse || 4 * (to - from) > currentDetail().span[1] - currentDetail().span[0])
     return;
   const [from_s, to_s] = [from - (to - from) / 2, to + (to - from) / 2];
   const response = await fetch(withToken("detail", { from_s: `${from_s}`, to_s: `${to_s}` }));
@@ -95,9 +98,9 @@ function zoom(wanted: Span | null): void {
 
   span = [start, Math.min(start + length, last)];
   redraw();
-  clearTimeout(asking);
+  clearTimeout(detailTimer);
   if (report.served)
-    asking = setTimeout(() => fetchDetail().catch(() => undefined), SETTLE_MS);
+    detailTimer = setTimeout(() => fetchDetail().catch(() => undefined), SETTLE_MS);
 }
 
 /** Scales the span about its middle, and moves it by a part of its length. */
@@ -113,17 +116,17 @@ function chooseHost(name: string): void {
 
 function redraw(): void {
   frame ||= requestAnimationFrame(() => {
-    const { store, tracks, grain } = level();
+    const { store, tracks, resolution } = currentDetail();
     const view: View = {
       store, span, zoom, chooseHost, finished: true, origin: 0, times: store.times(),
-      gpus: subjects(report.gpus, host, "GPU "), hosts: subjects(report.hosts, host, ""),
+      gpus: styleDevices(report.gpus, host, "GPU "), hosts: styleDevices(report.hosts, host, ""),
     };
     frame = 0;
     allHosts.hidden = !host;
     const length = span[1] - span[0];
     const inView = length <= MOMENT_S ? "One moment" : `${duration(length)} in view`;
-    said.textContent = inView + (!grain ? ""
-      : `; events under ${duration(grain)} are merged` +
+    caption.textContent = inView + (!resolution ? ""
+      : `; events under ${duration(resolution)} are merged` +
         (report.served ? " until you zoom" : " (gpuwhy serve shows each)"));
     timeline.draw(view, tracks);
     charts.forEach((panel) => panel.draw(view));
@@ -154,7 +157,7 @@ function timelineCard(): HTMLElement {
   return card(traced ? "Timeline" : "Over time",
     make(".controls", traced && search, button("◂", moves.a), button("+", moves.w),
       button("−", moves.s), button("▸", moves.d), button("Reset", () => zoom(null)), allHosts,
-      said),
+      caption),
     traced && timeline.element,
     make(".legend", ...[...kinds].map((kind) => make("span", swatch(kindColour(kind)), kind)),
       report.timeline.left_out > 0 && `${report.timeline.left_out} events have no track here.`,
@@ -191,20 +194,21 @@ function verdict(): HTMLElement {
     ? "No GPU was in use." : "How busy the GPUs were is not known.");
 }
 
-const totals = report.totals.split("\n").filter(Boolean).flatMap((line) =>
-  [make("b", line.slice(0, 8)), make("span", line.slice(8))]);
+const totals = report.totals.flatMap(({ label, text }) => [make("b", label), make("span", text)]);
+const heading = make("span.subject", report.subject,
+  ...report.facts.map((fact) => make("span.fact", fact)));
 const dashboard = make("a", "Dashboard") as HTMLAnchorElement;
 
 dashboard.href = withToken("");
-document.title = report.heading;
+document.title = `${report.subject}: ${report.facts.join(", ")}`;
 document.body.append(
-  make("header.ruled", make("b.brand", "gpuwhy"), make("span.subject", report.heading),
+  make("header.ruled", make("b.brand", "gpuwhy"), heading,
     make(".controls", report.served && dashboard, themeButton(redraw))),
   fill(make("main"), [
     report.findings.length === 0 && verdict(),
     ...report.findings.map((finding) => findingBox(finding, momentButton(finding))),
     totals.length > 0 && make(".card.totals", ...totals),
-    ...report.notes.map(noteBox),
+    ...noteBoxes(report.notes, [...report.gpus, ...report.hosts]),
     overTime,
     ...report.tables.map((table) => sortable(table, findAndShow)),
     report.matrix.bytes.length > 0 && matrixCard(report.matrix)]));

@@ -1,4 +1,4 @@
-// What the server has said so far.
+// A page's copy of the server's data: the latest status, and each device's time series.
 import type { Finding, Note } from "./findings";
 import type { Value } from "./units";
 
@@ -44,7 +44,7 @@ export interface Readings {
   cores: Value[];
 }
 
-/** Files may come this much later than others, so this much is asked for again. */
+/** One file's readings may arrive this much later than another's, so they are asked for again. */
 const OVERLAP_S = 30;
 
 export class Store {
@@ -53,28 +53,28 @@ export class Store {
     { generation: 0, step_ns: 1, first: 0, from: 0, last: -1, devices: {}, cores: [] };
   private slots = new Map<string, Value[]>();
 
-  /** Replaces, and never changes, what it had, so a copy stays as it was. */
-  add(news: Readings): void {
-    const dropped = news.first - this.readings.first;
+  /** Merges an update into new arrays, so that an earlier copy() is not affected. */
+  add(update: Readings): void {
+    const dropped = update.first - this.readings.first;
     const slots = new Map<string, Value[]>();
 
-    for (const [id, metrics] of Object.entries(news.devices)) {
+    for (const [id, metrics] of Object.entries(update.devices)) {
       for (const [metric, values] of Object.entries(metrics)) {
         const old = this.slots.get(`${id} ${metric}`) ?? [];
-        const kept = Array.from({ length: news.from - news.first },
+        const kept = Array.from({ length: update.from - update.first },
           (_, slot) => old[slot + dropped] ?? null);
         slots.set(`${id} ${metric}`, kept.concat(values.slice(1)));
       }
     }
     this.slots = slots;
-    this.readings = news;
+    this.readings = update;
   }
 
   copy(): Store {
     return Object.assign(new Store(), this);
   }
 
-  /** Tells the server what need not be sent again. */
+  /** Query parameters that tell the server which readings need not be sent again. */
   position(): Record<string, string> {
     const { generation, step_ns, last } = this.readings;
     const since_s = Math.floor(last * this.step - OVERLAP_S);
@@ -89,7 +89,7 @@ export class Store {
     return this.readings.cores;
   }
 
-  /** Of each slot, in Unix seconds. */
+  /** The time of each slot, in Unix seconds. */
   times(): number[] {
     const { first, last } = this.readings;
     return Array.from({ length: last - first + 1 }, (_, slot) => (first + slot) * this.step);

@@ -64,7 +64,8 @@ export function sortable(source: Table, find: (name: string) => void): HTMLEleme
 
   function heading({ heading: text, unit }: Column, index: number): string {
     const numeric = unit in formats;
-    return `${numeric ? ">" : ""}${text}${index !== by ? "" : reversed === numeric ? " ▴" : " ▾"}`;
+    const arrow = index !== by ? "" : reversed === numeric ? " ▴" : " ▾";
+    return `${numeric ? ">" : ""}${text}${arrow}`;
   }
 
   function draw(): void {
@@ -95,17 +96,17 @@ export function matrixCard({ bytes: cells, ranks_per_cell: each }: Matrix): HTML
   const size = Math.sqrt(cells.length);
   const most = cells.reduce((a, b) => Math.max(a, b), 1);
   const ranks = (at: number) => (each > 1 ? `${at * each}–${(at + 1) * each - 1}` : `${at}`);
-  const said = make("p.faint",
+  const caption = make("p.faint",
     `Senders go down and receivers across. At most ${bytes.format(most)}.`);
   const grid = make(".matrix", ...cells.map((sent, at) => {
     const cell = make("i");
     cell.title = `${ranks(Math.floor(at / size))} → ${ranks(at % size)}: ${bytes.format(sent)}`;
     cell.style.background = sent ? heatColour(0.15 + 0.85 * sent / most) : "var(--page)";
-    cell.onpointerenter = () => (said.textContent = `Rank ${cell.title}`);
+    cell.onpointerenter = () => (caption.textContent = `Rank ${cell.title}`);
     return cell;
   }));
   grid.style.gridTemplateColumns = `repeat(${size}, 1fr)`;
   grid.style.maxWidth = `${Math.min(48 * size, 512)}px`;
   grid.style.gap = size > 32 ? "0" : "1px";
-  return card("Bytes sent from rank to rank", grid, said);
+  return card("Bytes sent from rank to rank", grid, caption);
 }

@@ -1,4 +1,4 @@
-// Colours, for what is drawn on a canvas as for the rest.
+// The light and dark themes, and their colours for drawing on a canvas.
 import { button } from "./dom";
 
 const palette = [

@@ -1,7 +1,7 @@
 // The timeline: a track for each thread and GPU stream, on the charts' time axis.
 import { fill, make, onWidth } from "./dom";
-import { type Mark, type Track, firstFrom } from "./marks";
-import { type Brush, ROW_HEIGHT, paintRow } from "./paint";
+import { type Slice, type Track, firstFrom } from "./slices";
+import { type Painter, ROW_HEIGHT, paintRow } from "./paint";
 import { AXIS_WIDTH, FONT, RIGHT_MARGIN, timeTicks } from "./plot";
 import { themed } from "./theme";
 import { bytes, duration } from "./units";
@@ -9,22 +9,22 @@ import type { View } from "./view";
 
 const TITLE_HEIGHT = 22;
 const AXIS_HEIGHT = 20;
-const TALLEST = 520;
+const HEIGHT_MAX = 520;
 const FOLDED_ROWS = 6;
 
-interface Place {
+interface TrackLayout {
   track: Track;
   top: number;
-  rows: Mark[][];
+  rows: Slice[][];
 }
 
-function describe(mark: Mark): HTMLElement[] {
-  const length = duration(mark.end - mark.start);
-  const facts = mark.count > 1
-    ? [`the longest of ${mark.count} ${mark.kind} events in ${length}`]
-    : [mark.kind, length, mark.shape];
-  return [make("b", mark.name), make("div",
-    [...facts, mark.bytes >= 0 && bytes.format(mark.bytes), `at ${mark.start.toFixed(6)} s`]
+function describe(slice: Slice): HTMLElement[] {
+  const length = duration(slice.end - slice.start);
+  const facts = slice.count > 1
+    ? [`the longest of ${slice.count} ${slice.kind} events in ${length}`]
+    : [slice.kind, length, slice.shape];
+  return [make("b", slice.name), make("div",
+    [...facts, slice.bytes >= 0 && bytes.format(slice.bytes), `at ${slice.start.toFixed(6)} s`]
       .filter(Boolean).join(" · "))];
 }
 
@@ -37,7 +37,7 @@ export class Timeline {
   element = make(".timeline", this.scroller, this.tip);
   private view!: View;
   private tracks: Track[] = [];
-  private places: Place[] = [];
+  private layouts: TrackLayout[] = [];
   private unfolded = new Set<string>();
   private dragged?: [number, number];
 
@@ -50,11 +50,11 @@ export class Timeline {
       this.dragged = [event.offsetX, event.offsetX];
       canvas.setPointerCapture(event.pointerId);
     };
-    canvas.onpointermove = (event) => this.move(event);
-    canvas.onpointerup = (event) => this.release(event);
+    canvas.onpointermove = (event) => this.onPointerMove(event);
+    canvas.onpointerup = (event) => this.onPointerUp(event);
     canvas.onpointerleave = () => (this.tip.hidden = true);
     canvas.ondblclick = () => this.view.zoom(null);
-    canvas.addEventListener("wheel", (event) => this.turn(event), { passive: false });
+    canvas.addEventListener("wheel", (event) => this.onWheel(event), { passive: false });
   }
 
   draw(view: View, tracks: Track[]): void {
@@ -71,13 +71,13 @@ export class Timeline {
     return from + (to - from) * (x - AXIS_WIDTH) / this.width;
   }
 
-  private placeAt(y: number): [Place | undefined, number] {
+  private layoutAt(y: number): [TrackLayout | undefined, number] {
     const depth = y - AXIS_HEIGHT + this.scroller.scrollTop;
-    const place = this.places.filter(({ top }) => top <= depth).pop();
-    return [place, Math.floor((depth - (place?.top ?? 0) - TITLE_HEIGHT) / ROW_HEIGHT)];
+    const layout = this.layouts.filter(({ top }) => top <= depth).pop();
+    return [layout, Math.floor((depth - (layout?.top ?? 0) - TITLE_HEIGHT) / ROW_HEIGHT)];
   }
 
-  private turn(event: WheelEvent): void {
+  private onWheel(event: WheelEvent): void {
     const [from, to] = this.view.span;
     const sideways = event.shiftKey ? event.deltaX + event.deltaY
       : Math.abs(event.deltaX) > Math.abs(event.deltaY) ? event.deltaX : 0;
@@ -91,16 +91,17 @@ export class Timeline {
     this.view.zoom([at + (from - at) * factor + shift, at + (to - at) * factor + shift]);
   }
 
-  private move(event: PointerEvent): void {
-    const [place, index] = this.placeAt(event.offsetY);
-    const row = place?.rows[index] ?? [];
+  private onPointerMove(event: PointerEvent): void {
+    const [layout, index] = this.layoutAt(event.offsetY);
+    const row = layout?.rows[index] ?? [];
     const inside = row[firstFrom(row, this.timeAt(event.offsetX))];
-    const mark = inside && inside.start <= this.timeAt(event.offsetX) ? inside
+    const slice = inside && inside.start <= this.timeAt(event.offsetX) ? inside
       : row[firstFrom(row, this.timeAt(event.offsetX - 2))];
 
-    this.tip.hidden = !mark || mark.start > this.timeAt(event.offsetX + 2) || Boolean(this.dragged);
-    if (mark && !this.tip.hidden) {
-      fill(this.tip, describe(mark));
+    this.tip.hidden = !slice || slice.start > this.timeAt(event.offsetX + 2) ||
+      Boolean(this.dragged);
+    if (slice && !this.tip.hidden) {
+      fill(this.tip, describe(slice));
       const left = Math.min(event.offsetX + 12, this.element.clientWidth - this.tip.offsetWidth);
       this.tip.style.translate = `${Math.max(left, 0)}px ${event.offsetY + 18}px`;
     }
@@ -110,31 +111,31 @@ export class Timeline {
     }
   }
 
-  private release(event: PointerEvent): void {
+  private onPointerUp(event: PointerEvent): void {
     const [a = 0, b = 0] = this.dragged ?? [];
-    const [place, row] = this.placeAt(event.offsetY);
+    const [layout, row] = this.layoutAt(event.offsetY);
 
     this.dragged = undefined;
     if (Math.abs(a - b) > 4)
       this.view.zoom([this.timeAt(Math.min(a, b)), this.timeAt(Math.max(a, b))]);
-    else if (place && row < 0 && !this.unfolded.delete(place.track.title))
-      this.unfolded.add(place.track.title);
+    else if (layout && row < 0 && !this.unfolded.delete(layout.track.title))
+      this.unfolded.add(layout.track.title);
     this.paint();
   }
 
   /** Returns the height of all the tracks. */
   private arrange(): number {
     let top = 0;
-    this.places = this.tracks.map((track) => {
+    this.layouts = this.tracks.map((track) => {
       const rows = track.rows.slice(0, this.unfolded.has(track.title) ? undefined : FOLDED_ROWS);
-      const place = { track, top, rows };
+      const layout = { track, top, rows };
       top += TITLE_HEIGHT + rows.length * ROW_HEIGHT;
-      return place;
+      return layout;
     });
     return top;
   }
 
-  private paintAxis({ context, span: [from, to], left, width }: Brush, height: number): void {
+  private paintAxis({ context, span: [from, to], left, width }: Painter, height: number): void {
     context.clearRect(0, 0, left + width + RIGHT_MARGIN, AXIS_HEIGHT);
     context.globalCompositeOperation = "destination-over";
     context.textAlign = "center";
@@ -148,18 +149,18 @@ export class Timeline {
     context.globalCompositeOperation = "source-over";
   }
 
-  private paintTrack(brush: Brush, { track, rows }: Place, y: number): void {
+  private paintTrack(painter: Painter, { track, rows }: TrackLayout, y: number): void {
     const hidden = track.rows.length - rows.length;
     const fold = hidden ? `  ▸ ${hidden} more rows` : rows.length > FOLDED_ROWS ? "  ▾" : "";
 
-    brush.context.fillStyle = themed("ink");
-    brush.context.fillText(track.title + fold, 0, y + TITLE_HEIGHT - 6);
-    rows.forEach((row, i) => paintRow(brush, row, y + TITLE_HEIGHT + i * ROW_HEIGHT));
+    painter.context.fillStyle = themed("ink");
+    painter.context.fillText(track.title + fold, 0, y + TITLE_HEIGHT - 6);
+    rows.forEach((row, i) => paintRow(painter, row, y + TITLE_HEIGHT + i * ROW_HEIGHT));
   }
 
   private paint(): void {
     const whole = this.arrange() + AXIS_HEIGHT;
-    const [width, height] = [this.scroller.clientWidth, Math.min(whole, TALLEST)];
+    const [width, height] = [this.scroller.clientWidth, Math.min(whole, HEIGHT_MAX)];
     const context = this.canvas.getContext("2d");
     if (!context || !this.view || this.width <= 0)
       return;
@@ -169,14 +170,14 @@ export class Timeline {
     [this.canvas.width, this.canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
     context.scale(devicePixelRatio, devicePixelRatio);
     context.font = FONT;
-    const brush =
+    const painter =
       { context, span: this.view.span, left: AXIS_WIDTH, width: this.width, matches: this.matches };
-    for (const place of this.places) {
-      const y = AXIS_HEIGHT + place.top - this.scroller.scrollTop;
-      if (y < height && y + TITLE_HEIGHT + place.rows.length * ROW_HEIGHT > 0)
-        this.paintTrack(brush, place, y);
+    for (const layout of this.layouts) {
+      const y = AXIS_HEIGHT + layout.top - this.scroller.scrollTop;
+      if (y < height && y + TITLE_HEIGHT + layout.rows.length * ROW_HEIGHT > 0)
+        this.paintTrack(painter, layout, y);
     }
-    this.paintAxis(brush, height);
+    this.paintAxis(painter, height);
     context.fillStyle = "rgb(120 150 190 / 25%)";
     if (this.dragged)
       context.fillRect(this.dragged[0], 0, this.dragged[1] - this.dragged[0], height);

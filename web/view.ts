@@ -1,10 +1,10 @@
-// What a page's panels draw from, and what they are.
+// A panel is one card of a page. A view is the data and the time span that panels draw.
 import type { Device, Status, Store } from "./store";
 import { MOST_LINES, nthColour } from "./theme";
 
 export type Span = [number, number];
 
-export interface Subject extends Device {
+export interface StyledDevice extends Device {
   title: string;
   colour: string;
 }
@@ -12,11 +12,11 @@ export interface Subject extends Device {
 export interface View {
   store: Store;
   finished: boolean;
-  /** What times count from; absent if they are told by the clock. */
+  /** The time that labels count from; absent if they show the time of day. */
   origin?: number;
-  /** Those of the chosen host, or all. */
-  gpus: Subject[];
-  hosts: Subject[];
+  /** The devices of the chosen host, or of all hosts. */
+  gpus: StyledDevice[];
+  hosts: StyledDevice[];
   times: number[];
   span: Span;
   zoom(span: Span | null): void;
@@ -29,14 +29,14 @@ export interface LiveView extends View {
 
 export interface Panel<Seen extends View = LiveView> {
   element: HTMLElement;
-  /** The metrics whose present value it needs, and those whose past too. */
+  /** The metrics of which it needs the latest value, and those of which it needs the history. */
   latest?: string[];
   history?: string[];
   draw(view: Seen): void;
 }
 
 /** A GPU's colour goes by its place in the job or, in a large job, on its host. */
-export function subjects(all: Device[], host: string, prefix: string): Subject[] {
+export function styleDevices(all: Device[], host: string, prefix: string): StyledDevice[] {
   const chosen = all.filter((device) => !host || device.host === host);
   const hosts = byHost(chosen);
   return chosen.map((device) => ({

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "report/text.h"
+#include "report/job_text.h"
 
 #define REVIEW_PERIOD (2 * SECOND)
 #define WELL_USED_PERCENT 70
@@ -89,7 +89,7 @@ void review_subject(const struct window *window, struct buffer *out)
     if (window->jobs.count == 0)
         buffer_add_text(out, "No recording yet");
     else if (window->state != WINDOW_SAMPLING)
-        report_subject(summary, 60, out);
+        job_text_add_subject(summary, SUBJECT_WIDTH, out);
     if (summary->hosts > 1) {
         buffer_printf(out, " on %zu hosts", summary->hosts);
     } else if (*summary->jobs.at[0].host) {

@@ -50,7 +50,7 @@ void status_add(const struct window *window, struct buffer *out)
     text.size = 0;
     put_text(root, "tone", tones[review_verdict(window, &text)]);
     put_text(root, "verdict", buffer_text(&text));
-    report_json_roster(root, summary);
+    report_json_device_labels(root, summary);
     put_processes(root, summary);
     report_json_findings(root, summary);
     buffer_add_text(out, json_object_to_json_string_ext(root, JSON_C_TO_STRING_PLAIN));

@@ -1,5 +1,5 @@
-/* A page to draw on, in points, that becomes a PNG, an SVG or a PDF. It has its own font, since
- * compute nodes have none. */
+/* A cairo surface, measured in points, that becomes a PNG, an SVG or a PDF. The font is embedded,
+ * since compute nodes often have none. */
 #pragma once
 
 #include <cairo.h>
@@ -8,7 +8,7 @@
 
 enum picture_format { PICTURE_NONE, PICTURE_PNG, PICTURE_SVG, PICTURE_PDF };
 
-/* By the path's extension. */
+/* The format that the path's extension names, or PICTURE_NONE. */
 enum picture_format canvas_format_for(const char *path);
 
 struct colour {

@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "report/energy_text.h"
+#include "report/job_text.h"
 #include "report/plot.h"
-#include "report/text.h"
 
 /* In points. */
 enum {
@@ -29,7 +29,7 @@ struct panel {
     enum metric second; /* drawn in `second_style` */
     enum line_style second_style;
     const char *first_name, *second_name;
-    enum metric unless; /* left out if this is known */
+    enum metric unless; /* the panel is left out if this metric is known */
 };
 
 static const struct panel panels[] = {
@@ -45,19 +45,20 @@ static const struct panel panels[] = {
     {"Host CPU", DEVICE_HOST, METRIC_CPU, METRIC_NONE, .unless = METRIC_NONE},
 };
 
-/* The first six are Okabe and Ito's, for colour-blind readers. More GPUs than this get heat maps.
+/* A colour for each GPU; a job with more GPUs gets heat maps. The first six are from Okabe and
+ * Ito's palette for colour-blind readers.
  */
 static const struct colour palette[] = {COLOUR(0x0072b2), COLOUR(0xd55e00), COLOUR(0x009e73),
                                         COLOUR(0xcc79a7), COLOUR(0xe69f00), COLOUR(0x56b4e9),
                                         COLOUR(0x5b3f9e), COLOUR(0x7a4a21)};
-static const struct colour outsider = COLOUR(0xaab1b9);
+static const struct colour not_in_job = COLOUR(0xaab1b9);
 
 struct chart {
     const struct summary *summary;
     const struct timeline *timeline;
     ARRAY(const struct device_summary *) gpus;
     ARRAY(const struct panel *) panels;
-    bool crowded;
+    bool many_gpus;
     bool any_in_job;
     cairo_t *cr;
     double y; /* how far down the page is used */
@@ -116,7 +117,7 @@ static double heat_height(const struct chart *chart)
 
 static bool has_heat_map(const struct chart *chart, const struct panel *panel)
 {
-    return chart->crowded && panel->of == DEVICE_GPU;
+    return chart->many_gpus && panel->of == DEVICE_GPU;
 }
 
 static double panel_height(const struct chart *chart, const struct panel *panel)
@@ -128,7 +129,7 @@ static double panel_height(const struct chart *chart, const struct panel *panel)
 
 static struct colour gpu_colour(const struct chart *chart, size_t place)
 {
-    return chart->any_in_job && !chart->gpus.at[place]->in_job ? outsider : palette[place];
+    return chart->any_in_job && !chart->gpus.at[place]->in_job ? not_in_job : palette[place];
 }
 
 static bool gpus_are_alike(const struct chart *chart)
@@ -170,7 +171,7 @@ static void draw_heading(struct chart *chart)
     struct buffer text = {0};
 
     for (size_t width = 90; text.size == 0; width -= 5) {
-        report_subject(chart->summary, width, &text);
+        job_text_add_subject(chart->summary, width, &text);
         if (width > 10 &&
             canvas_text_width(chart->cr, 12, buffer_text(&text)) > PAGE_WIDTH - LEFT - RIGHT)
             text.size = 0;
@@ -217,7 +218,7 @@ static size_t legend_columns(const struct chart *chart)
 
 static size_t legend_rows(const struct chart *chart)
 {
-    if (chart->crowded || chart->gpus.count < 2)
+    if (chart->many_gpus || chart->gpus.count < 2)
         return 0;
     return (chart->gpus.count + legend_columns(chart) - 1) / legend_columns(chart);
 }
@@ -280,7 +281,7 @@ static void draw_lines(const struct chart *chart, const struct plot *plot,
 
     /* Last to first, so that GPU 0 is on top. */
     for (size_t i = all->list.count; i-- > 0;) {
-        bool by_gpu = panel->of == DEVICE_GPU && style != LINE_DASHED && !chart->crowded;
+        bool by_gpu = panel->of == DEVICE_GPU && style != LINE_DASHED && !chart->many_gpus;
         if (all->list.at[i])
             plot_series(plot, all->list.at[i], by_gpu ? gpu_colour(chart, i) : canvas_faint_ink,
                         style, band);
@@ -307,7 +308,7 @@ static void label_heat_rows(const struct chart *chart, struct box box)
     buffer_free(&name);
 }
 
-static void draw_crowd(const struct chart *chart, struct plot *plot, const struct series_list *all)
+static void draw_many(const struct chart *chart, struct plot *plot, const struct series_list *all)
 {
     struct series envelope = plot_envelope(plot, all->list.at, all->list.count);
 
@@ -321,14 +322,14 @@ static void draw_crowd(const struct chart *chart, struct plot *plot, const struc
 
 static void draw_panel(struct chart *chart, const struct panel *panel, bool last)
 {
-    bool crowd = has_heat_map(chart, panel);
-    bool with_second = !crowd || panel->second_style == LINE_DASHED;
+    bool heat_map = has_heat_map(chart, panel);
+    bool with_second = !heat_map || panel->second_style == LINE_DASHED;
     struct series_list first = gather(chart, panel->of, panel->metric);
     struct series_list second = gather(chart, panel->of, with_second ? panel->second : METRIC_NONE);
     struct plot plot = {
         .cr = chart->cr,
         .box = {LEFT, chart->y + PANEL_TITLE, PAGE_WIDTH - LEFT - RIGHT,
-                crowd ? ENVELOPE_HEIGHT : PANEL_HEIGHT},
+                heat_map ? ENVELOPE_HEIGHT : PANEL_HEIGHT},
         .time = plot_time_axis(chart->summary->start, chart->summary->end),
     };
     double right = PAGE_WIDTH - RIGHT;
@@ -339,15 +340,15 @@ static void draw_panel(struct chart *chart, const struct panel *panel, bool last
     if (second.known)
         right = draw_key(chart, right, panel->second_style, panel->second_name);
     TEXT_FORMAT(key, "%s%s%s", panel->first_name ? panel->first_name : "",
-                panel->first_name && crowd ? ": " : "",
-                crowd ? "mean, and range over all GPUs" : "");
+                panel->first_name && heat_map ? ": " : "",
+                heat_map ? "mean, and range over all GPUs" : "");
     if (*key)
         draw_key(chart, right, LINE_SOLID, key);
 
     plot_grid(&plot);
     draw_lines(chart, &plot, panel, &second, panel->second_style);
-    if (crowd)
-        draw_crowd(chart, &plot, &first);
+    if (heat_map)
+        draw_many(chart, &plot, &first);
     else
         draw_lines(chart, &plot, panel, &first, LINE_SOLID);
     if (last)
@@ -366,7 +367,7 @@ static double plan(struct chart *chart)
             ARRAY_PUSH(chart->gpus, *slot);
         chart->any_in_job |= (*slot)->in_job;
     }
-    chart->crowded = chart->gpus.count > LENGTH(palette);
+    chart->many_gpus = chart->gpus.count > LENGTH(palette);
     for (const struct panel *panel = panels; panel < panels + LENGTH(panels); panel++) {
         if (is_known(chart, panel->of, panel->metric) &&
             !is_known(chart, panel->of, panel->unless)) {

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "base/units.h"
-#include "report/prose.h"
 
 static const char *energy_method(const struct summary *summary)
 {
@@ -131,25 +130,24 @@ static void describe_price(double joules, struct tariff tariff, const char *whos
     buffer_add_text(line, line->size ? whose : "");
 }
 
-void energy_text_add(const struct summary *summary, struct tariff tariff, size_t width,
-                     struct buffer *out)
+void energy_text_add(const struct summary *summary, struct tariff tariff, struct paragraphs *out)
 {
     const struct energy_totals *energy = &summary->energy;
     struct buffer line = {0};
 
     describe_gpus(summary, &line);
-    prose_add(out, "Energy", &line, width);
+    paragraphs_add(out, "Energy", &line);
     describe_meters(summary, &line);
-    prose_add(out, isnan(energy->gpu) ? "Energy" : "", &line, width);
+    paragraphs_add(out, isnan(energy->gpu) ? "Energy" : "", &line);
     describe_price(energy->own, tariff,
                    !summary->runs.list.count ? ""
                    : energy->of_host         ? ", for the host's GPUs"
                                              : ", for the job's own GPUs",
                    &line);
-    prose_add(out, "Cost", &line, width);
+    paragraphs_add(out, "Cost", &line);
     describe_price(energy->shared, tariff,
                    ", for what is shared or the whole host's; the job's part of that is unknown",
                    &line);
-    prose_add(out, isnan(energy->own) ? "Cost" : "", &line, width);
+    paragraphs_add(out, isnan(energy->own) ? "Cost" : "", &line);
     buffer_free(&line);
 }

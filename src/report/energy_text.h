@@ -1,15 +1,15 @@
-/* The energy totals in words. A figure never stands without whose it is and what it leaves out. */
+/* Energy figures in words. Each comes with whose energy it is, and with what it leaves out. */
 #pragma once
 
 #include "analysis/summary.h"
+#include "report/paragraphs.h"
 
-/* The "Energy" and "Cost" lines of a report. */
-void energy_text_add(const struct summary *summary, struct tariff tariff, size_t width,
-                     struct buffer *out);
+/* Adds the "Energy" and "Cost" paragraphs. */
+void energy_text_add(const struct summary *summary, struct tariff tariff, struct paragraphs *out);
 
-/* Appends what must be said beside the GPUs' total, each remark after "; ". */
+/* Appends the caveats of the GPUs' total energy, each preceded by "; ". */
 void energy_text_add_caveats(const struct summary *summary, struct buffer *out);
 
-/* Appends what must be said beside one GPU's figures, as " (shared)", or nothing. */
+/* Appends the caveats of one GPU's figures in parentheses, such as "(shared)", if it has any. */
 void energy_text_add_remark(const struct summary *summary, const struct device_summary *gpu,
                             struct buffer *out);

@@ -5,20 +5,20 @@
 #include "base/embed.h"
 #include "report/device_table.h"
 #include "report/html_parts.h"
+#include "report/job_text.h"
 #include "report/json.h"
 #include "report/message_table.h"
 #include "report/table_html.h"
 #include "report/tables.h"
-#include "report/text.h"
 
 EMBED(blank_page, GPUWHY_PAGE);
 
-/* Readings beside the span are kept too, so that a line runs through it. */
+/* Readings just outside the span are kept too, so that a chart's line reaches its edges. */
 #define MARGIN (2 * SECOND)
 
 enum {
-    PAGE_MARKS = 160000,
-    DETAIL_MARKS = 50000,
+    PAGE_SLICES = 160000,
+    DETAIL_SLICES = 50000,
     NAME_WIDTH = 300,
     DATA_MAX = 9000000,
 };
@@ -55,7 +55,7 @@ struct html *html_new(struct interval span)
 
     *html = (struct html){
         {take_fact, take_samples, take_events, NULL}, span, .timeline = timeline_new(HTML_METRICS)};
-    tracks_init(&html->tracks, span, span.end == TIME_MAX ? PAGE_MARKS : DETAIL_MARKS);
+    tracks_init(&html->tracks, span, span.end == TIME_MAX ? PAGE_SLICES : DETAIL_SLICES);
     return html;
 }
 
@@ -96,16 +96,31 @@ static void put_tables(json_object *root, const struct summary *summary, size_t 
     message_table_put_matrix(root, summary);
 }
 
+static void put_heading(json_object *root, const struct summary *summary)
+{
+    struct paragraphs facts = job_text_facts(summary);
+    struct buffer subject = {0};
+
+    job_text_add_subject(summary, SUBJECT_WIDTH, &subject);
+    put_text(root, "subject", buffer_text(&subject));
+    json_object *list = put(root, "facts", json_object_new_array());
+    FOR_EACH(fact, facts.list)
+        put_text(list, NULL, buffer_text(&fact->text));
+    buffer_free(&subject);
+    paragraphs_free(&facts);
+}
+
 static void put_totals(json_object *root, const struct summary *summary, struct tariff tariff)
 {
-    struct buffer text = {0};
+    struct paragraphs totals = job_text_totals(summary, tariff);
+    json_object *list = put(root, "totals", json_object_new_array());
 
-    report_heading(summary, &text);
-    put_text(root, "heading", buffer_text(&text));
-    text.size = 0;
-    report_totals(summary, tariff, SIZE_MAX, &text);
-    put(root, "totals", json_object_new_string(buffer_text(&text)));
-    buffer_free(&text);
+    FOR_EACH(paragraph, totals.list) {
+        json_object *entry = put(list, NULL, json_object_new_object());
+        put_text(entry, "label", paragraph->label);
+        put_text(entry, "text", buffer_text(&paragraph->text));
+    }
+    paragraphs_free(&totals);
 }
 
 /* Only "</" and "<!" mean anything inside a script element. */
@@ -126,13 +141,15 @@ void html_add_page(struct html *html, const struct summary *summary, struct tari
     size_t start = out->size + (size_t)(place - blank_page);
 
     buffer_add(out, blank_page, (size_t)(place - blank_page));
+    /* Halves the names and the slices until the data fits. */
     for (size_t width = NAME_WIDTH;; width /= 2) {
         json_object *root = describe_span(html, summary, width);
         put_flag(root, "served", served);
         put_flag(root, "can_give_all_clear", summary->findings.all_clear);
+        put_heading(root, summary);
         put_totals(root, summary, tariff);
         report_json_findings(root, summary);
-        report_json_roster(root, summary);
+        report_json_device_labels(root, summary);
         put_tables(root, summary, width);
         out->size = start;
         add_as_script(out, memory_checked((void *)json_object_to_json_string_ext(

@@ -1,4 +1,4 @@
-/* The parts of the HTML report's data. */
+/* The time series and the timeline in the HTML report's data. */
 #pragma once
 
 #include "analysis/summary.h"
@@ -9,9 +9,10 @@
 #define HTML_METRICS \
     METRIC_SET(METRIC_POWER, METRIC_UTIL, METRIC_MEM_USED, METRIC_TEMP, METRIC_SM_CLOCK, METRIC_CPU)
 
+/* Adds "readings": each device's HTML_METRICS over `span`, resampled to one grid. */
 void html_put_readings(json_object *root, const struct summary *summary,
                        const struct timeline *timeline, struct interval span);
 
-/* Names are shortened to `width`. */
+/* Adds "timeline": each track's slices. Names are cut to `width` characters. */
 void html_put_tracks(json_object *root, const struct summary *summary, struct tracks *tracks,
                      size_t width);

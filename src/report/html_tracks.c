@@ -1,4 +1,5 @@
-/* The report's timeline: each track's marks as a list of numbers, and the words that they refer to.
+/* The report's timeline: each track's slices as a list of numbers, and the texts that those refer
+ * to. web/slices.ts unpacks it.
  */
 #include <inttypes.h>
 
@@ -26,25 +27,25 @@ static void name_track(const struct summary *summary, const struct event *event,
                       thread ? " · " : "", thread ? thread : "");
 }
 
-/* The number of a text about a kernel's shape, plus one; or 0. */
-static uint32_t find_shape(struct names *shapes, const struct mark *mark)
+/* The index, from 1, of the text of a kernel's grid and block; 0 if the slice has none. */
+static uint32_t find_shape(struct names *shapes, const struct mark *slice)
 {
     char text[96];
 
-    if (mark->count > 1 || mark->grid[0] <= 0)
+    if (slice->count > 1 || slice->grid[0] <= 0)
         return 0;
-    TEXT_FORMAT(text, "grid %d×%d×%d, block %d×%d×%d", mark->grid[0], mark->grid[1], mark->grid[2],
-                mark->block[0], mark->block[1], mark->block[2]);
+    TEXT_FORMAT(text, "grid %d×%d×%d, block %d×%d×%d", slice->grid[0], slice->grid[1],
+                slice->grid[2], slice->block[0], slice->block[1], slice->block[2]);
     return names_add(shapes, text) + 1;
 }
 
-/* Returns the first mark of the next track. */
+/* Returns the first slice of the next track. */
 static const struct mark *put_track(json_object *list, const struct summary *summary,
-                                    const struct tracks *tracks, const struct mark *mark,
+                                    const struct tracks *tracks, const struct mark *slice,
                                     struct names *shapes)
 {
     const struct mark *end = tracks->marks.at + tracks->marks.count;
-    const struct event *exemplar = &tracks->exemplars.at[mark->track];
+    const struct event *exemplar = &tracks->exemplars.at[slice->track];
     json_object *entry = put(list, NULL, json_object_new_object());
     struct buffer text = {0};
     int64_t last = summary_origin(summary);
@@ -54,18 +55,18 @@ static const struct mark *put_track(json_object *list, const struct summary *sum
     put_count(entry, "rank", MAX(exemplar->rank, 0));
     put_flag(entry, "on_gpu", event_is_on_gpu(exemplar));
     text.size = 0;
-    for (unsigned track = mark->track; mark < end && mark->track == track; last = mark++->start)
+    for (unsigned track = slice->track; slice < end && slice->track == track; last = slice++->start)
         buffer_printf(
             &text, "%c%" PRId64 ",%" PRId64 ",%" PRIu32 ",%d,%" PRId64 ",%.0f,%" PRId64 ",%" PRIu32,
-            text.size ? ',' : '[', mark->start - last, mark->end - mark->start, mark->name,
-            mark->kind, mark->count,
-            mark->count > 1
-                ? MIN(100 * (double)mark->time / (double)MAX(mark->end - mark->start, 1), 100)
+            text.size ? ',' : '[', slice->start - last, slice->end - slice->start, slice->name,
+            slice->kind, slice->count,
+            slice->count > 1
+                ? MIN(100 * (double)slice->time / (double)MAX(slice->end - slice->start, 1), 100)
                 : 0,
-            mark->bytes, find_shape(shapes, mark));
+            slice->bytes, find_shape(shapes, slice));
     buffer_add_char(&text, ']');
-    put_raw(entry, "marks", &text);
-    return mark;
+    put_raw(entry, "slices", &text);
+    return slice;
 }
 
 static void put_names(json_object *parent, const struct names *names, size_t width)
@@ -94,15 +95,15 @@ void html_put_tracks(json_object *root, const struct summary *summary, struct tr
 
     tracks_coarsen(tracks, tracks->limit);
     tracks_sort(tracks);
-    for (const struct mark *mark = tracks->marks.at;
-         tracks->marks.count && mark < tracks->marks.at + tracks->marks.count;)
-        mark = put_track(list, summary, tracks, mark, &shapes);
+    for (const struct mark *slice = tracks->marks.at;
+         tracks->marks.count && slice < tracks->marks.at + tracks->marks.count;)
+        slice = put_track(list, summary, tracks, slice, &shapes);
     for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++)
         put_text(kinds, NULL, event_kinds[kind].name);
     FOR_EACH(shape, shapes.list)
         put_text(texts, NULL, *shape);
     put_names(timeline, &tracks->names, width);
-    put_seconds(timeline, "grain_s", tracks->shift ? INT64_C(1) << tracks->shift : 0);
+    put_seconds(timeline, "resolution_s", tracks->shift ? INT64_C(1) << tracks->shift : 0);
     put_count(timeline, "left_out", tracks->left_out);
     names_free(&shapes);
 }

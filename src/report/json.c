@@ -125,7 +125,7 @@ void report_json_findings(json_object *root, const struct summary *summary)
     put_notes(root, summary);
 }
 
-void report_json_roster(json_object *root, const struct summary *summary)
+void report_json_device_labels(json_object *root, const struct summary *summary)
 {
     json_object *gpus = put(root, "gpus", json_object_new_array()),
                 *hosts = put(root, "hosts", json_object_new_array());

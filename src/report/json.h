@@ -1,4 +1,4 @@
-/* The summary for programs, which docs/json.md specifies. */
+/* The summary of a job as JSON, which docs/json.md specifies. */
 #pragma once
 
 #include "analysis/listing.h"
@@ -8,14 +8,14 @@
 struct json_options {
     struct tariff tariff;
     size_t top;                    /* rows in each table; 0 for all */
-    const struct listing *listing; /* or NULL */
+    const struct listing *listing; /* the events to list, or NULL */
 };
 
 void report_json(const struct summary *summary, const struct json_options *options,
                  struct buffer *out);
 
-/* Only "findings" and "notes". */
+/* Adds "findings" and "notes". */
 void report_json_findings(json_object *root, const struct summary *summary);
 
-/* "gpus" and "hosts", with just what a page needs to label them. */
-void report_json_roster(json_object *root, const struct summary *summary);
+/* Adds "gpus" and "hosts", with only what a page needs to label each device. */
+void report_json_device_labels(json_object *root, const struct summary *summary);

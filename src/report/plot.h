@@ -11,12 +11,12 @@ struct axis {
     double step; /* between ticks */
 };
 
-/* Covers low to high, and ends on round numbers. */
+/* An axis that covers `low` to `high`, and ends on round numbers. */
 struct axis plot_value_axis(double low, double high);
 
 struct time_axis {
-    int64_t start, span;
-    int64_t unit; /* that the ticks count */
+    int64_t start, span; /* in nanoseconds */
+    int64_t unit;        /* of the tick labels, in nanoseconds */
     const char *unit_name;
     double step;
 };
@@ -28,7 +28,7 @@ struct plot {
     struct box box;
     struct time_axis time;
     struct axis value;
-    double scale; /* from a stored value to the value axis */
+    double scale; /* multiplies a stored value into the value axis's unit */
 };
 
 enum line_style { LINE_SOLID, LINE_DASHED, LINE_DOTTED };
@@ -37,13 +37,14 @@ void plot_set_line(cairo_t *cr, enum line_style style, double width);
 void plot_grid(const struct plot *plot);
 void plot_time_labels(const struct plot *plot);
 
-/* The mean as a line, over a band from least to greatest wherever points were merged. */
+/* Draws the mean as a line, over a band from minimum to maximum where points were merged. */
 void plot_series(const struct plot *plot, const struct series *series, struct colour colour,
                  enum line_style style, double band_opacity);
 
-/* Many series as one: the band spans them all. The caller frees points.at. */
+/* Combines series into one with their mean, minimum and maximum. The caller frees points.at. */
 struct series plot_envelope(const struct plot *plot, const struct series *const *series,
                             size_t count);
 
-/* A row for each series, which may be NULL, with a key to the colours at its right. */
+/* Draws a row for each series, and a colour key at the right. A NULL series leaves its row empty.
+ */
 void plot_heat_map(const struct plot *plot, const struct series *const *series, size_t count);

@@ -1,4 +1,4 @@
-/* The part of plot.h that shows more series than lines could. */
+/* The envelope and the heat map of plot.h, for more series than lines could show. */
 #include <math.h>
 
 #include "base/text.h"
@@ -51,7 +51,7 @@ struct series plot_envelope(const struct plot *plot, const struct series *const 
     return envelope;
 }
 
-/* It darkens steadily, so it reads in grey and to colour-blind eyes. White is left for gaps. */
+/* The scale darkens steadily, so it suits grey print and colour-blind readers. White is a gap. */
 static struct colour heat(double share)
 {
     static const struct colour stops[] = {COLOUR(0xfbeeb8), COLOUR(0xa3d6a0), COLOUR(0x3fa6b5),

@@ -8,7 +8,7 @@
 
 enum { LABEL_WIDTH = 8, NOTES_SHOWN_MAX = 12 };
 
-/* From "sudo" on it is a command to paste, and stays whole. */
+/* Text from "sudo" onwards is a command to paste, so it is not wrapped. */
 void prose_add(struct buffer *out, const char *label, struct buffer *text, size_t width)
 {
     if (text->size == 0)
@@ -51,14 +51,14 @@ void prose_add_findings(const struct summary *summary, size_t width, struct buff
     buffer_free(&line);
 }
 
-void prose_add_notes(const struct summary *summary, const char *already_told, size_t width,
+void prose_add_notes(const struct summary *summary, const char *skipped_codes, size_t width,
                      struct buffer *out)
 {
     struct buffer line = {0};
     size_t count = 0;
 
     FOR_EACH(note, summary->notes) {
-        if ((already_told && strstr(already_told, note->code)) || count++ >= NOTES_SHOWN_MAX)
+        if ((skipped_codes && strstr(skipped_codes, note->code)) || count++ >= NOTES_SHOWN_MAX)
             continue;
         const struct device_summary *about = summary_device(summary, note->device);
         if (about && summary->hosts > 1 && *about->device.host)

@@ -1,15 +1,18 @@
-/* Sentences for a terminal, each behind a label and folded to `width`. */
+/* Lays out paragraphs for a terminal: a label in the margin, and text wrapped at `width` columns.
+ */
 #pragma once
 
 #include "analysis/summary.h"
 
 enum { PROSE_WIDTH = 96 };
 
-/* Adds nothing if `text` is empty, and empties it. */
+/* Appends one paragraph and empties `text`. Adds nothing if `text` is empty. */
 void prose_add(struct buffer *out, const char *label, struct buffer *text, size_t width);
 
+/* Each finding with its cost and its fix, followed by an empty line. */
 void prose_add_findings(const struct summary *summary, size_t width, struct buffer *out);
 
-/* Notes whose codes are in `already_told`, which may be NULL, are left out. */
-void prose_add_notes(const struct summary *summary, const char *already_told, size_t width,
+/* The first few notes, and a count of the rest. A note is left out if its code is among the words
+ * of `skipped_codes`, which may be NULL. */
+void prose_add_notes(const struct summary *summary, const char *skipped_codes, size_t width,
                      struct buffer *out);

@@ -1,21 +1,12 @@
-/* The summary for a person at a terminal. */
+/* The summary of a job, for a terminal. tables.h has the tables of a trace, which follow it. */
 #pragma once
 
 #include "analysis/summary.h"
 
-/* Notes whose codes are in `already_told`, which may be NULL, are left out. */
-void report_text(const struct summary *summary, struct tariff tariff, const char *already_told,
+/* The heading, findings, GPUs, totals and notes. A note is left out if its code is among the words
+ * of `skipped_codes`, which may be NULL. */
+void report_text(const struct summary *summary, struct tariff tariff, const char *skipped_codes,
                  struct buffer *out);
 
-/* Who is on which GPU, and the findings. */
+/* The output of `gpuwhy check`: the GPUs, their processes, the findings and the notes. */
 void report_check(const struct summary *summary, struct buffer *out);
-
-/* What was recorded, in a few words: the command, or the kind of log. */
-void report_subject(const struct summary *summary, size_t width, struct buffer *out);
-
-/* The first line, with no end. */
-void report_heading(const struct summary *summary, struct buffer *out);
-
-/* The paragraphs on energy, cost, the job, the host and what was lost. */
-void report_totals(const struct summary *summary, struct tariff tariff, size_t width,
-                   struct buffer *out);

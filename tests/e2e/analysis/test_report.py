@@ -22,7 +22,7 @@ def data_of(html):
 
 
 def counts(data):
-    return [count for track in data["timeline"]["tracks"] for count in track["marks"][4::FIELDS]]
+    return [count for track in data["timeline"]["tracks"] for count in track["slices"][4::FIELDS]]
 
 
 def report(gpuwhy, *paths):
@@ -49,8 +49,8 @@ def test_a_large_one_is_merged_and_serve_goes_down_to_each_event(gpuwhy):
 
     server = Server(gpuwhy, "p.gpuwhy")
     assert server.url.path == "/Report" and data_of(server.get("/Report"))["served"]
-    marks = data["timeline"]["tracks"][0]["marks"]
-    middle = sum(marks[:len(marks) // FIELDS // 2 * FIELDS + 1:FIELDS]) / 1e9
+    slices = data["timeline"]["tracks"][0]["slices"]
+    middle = sum(slices[:len(slices) // FIELDS // 2 * FIELDS + 1:FIELDS]) / 1e9
     detail = counts(json.loads(server.get(f"/detail?from_s={middle}&to_s={middle + 0.0005}")))
     assert set(detail) == {1} and len(detail) > 3
     for span in "from_s=nan&to_s=inf", "from_s=5&to_s=-1e300", "from_s=1e300":

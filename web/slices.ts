@@ -1,24 +1,24 @@
-// The timeline's events, unpacked and stacked into rows.
+// The timeline's slices, unpacked and stacked into rows. A slice is one bar on a track.
 
 export interface PackedTimeline {
-  /** `marks` has eight numbers for each: see unpack(). Times are in nanoseconds. */
-  tracks: { title: string; rank: number; on_gpu: boolean; marks: number[] }[];
+  /** `slices` has eight numbers for each slice: see unpack(). Times are in nanoseconds. */
+  tracks: { title: string; rank: number; on_gpu: boolean; slices: number[] }[];
   names: string[];
   kinds: string[];
   shapes: string[];
   /** Events shorter than this are merged with their neighbours; 0 if none is. */
-  grain_s: number;
+  resolution_s: number;
   left_out: number;
 }
 
-/** One event or, if `count` is above 1, several that go by the name of the longest. */
-export interface Mark {
+/** One event or, if `count` is above 1, several merged under the name of the longest. */
+export interface Slice {
   start: number;
   end: number;
   name: string;
   kind: string;
   count: number;
-  /** How much of its span they fill, from 0 to 1. */
+  /** How much of the slice its events fill, from 0 to 1. */
   filled: number;
   bytes: number;
   shape?: string;
@@ -26,16 +26,16 @@ export interface Mark {
 
 export interface Track {
   title: string;
-  /** In each, the marks do not overlap. What encloses a mark is in an earlier row. */
-  rows: Mark[][];
+  /** The slices of a row do not overlap. A slice's parent is in an earlier row. */
+  rows: Slice[][];
 }
 
 const ROWS_MAX = 64;
 
-/** Merged marks of different kinds overlap, so each kind has rows of its own, below the rest. */
-function unpack(numbers: number[], { names, kinds, shapes }: PackedTimeline): Mark[][] {
-  const single: Mark[][] = [];
-  const merged = kinds.map((): Mark[][] => []);
+/** Merged slices of different kinds overlap, so each kind has rows of its own, below the rest. */
+function unpack(numbers: number[], { names, kinds, shapes }: PackedTimeline): Slice[][] {
+  const single: Slice[][] = [];
+  const merged = kinds.map((): Slice[][] => []);
 
   for (let at = 0, time = 0; at < numbers.length; at += 8) {
     const [after = 0, length = 0, name = 0, kind = 0, count = 1, percent = 0, bytes = -1,
@@ -50,31 +50,31 @@ function unpack(numbers: number[], { names, kinds, shapes }: PackedTimeline): Ma
 }
 
 /** Merged neighbours may overlap a little, and are cut to fit. */
-function stack(rows: Mark[][], mark: Mark): void {
+function stack(rows: Slice[][], slice: Slice): void {
   const last = rows[0]?.at(-1);
-  if (last && mark.count > 1 && last.end <= mark.end)
-    last.end = Math.min(last.end, mark.start);
+  if (last && slice.count > 1 && last.end <= slice.end)
+    last.end = Math.min(last.end, slice.start);
 
-  const row = rows.find((marks) => (marks.at(-1)?.end ?? 0) <= mark.start);
+  const row = rows.find((slices) => (slices.at(-1)?.end ?? 0) <= slice.start);
   if (row)
-    row.push(mark);
+    row.push(slice);
   else if (rows.length < ROWS_MAX)
-    rows.push([mark]);
+    rows.push([slice]);
 }
 
 export function unpackTracks(packed: PackedTimeline): Track[] {
   return [...packed.tracks]
     .sort((a, b) => a.rank - b.rank || Number(a.on_gpu) - Number(b.on_gpu) ||
       a.title.localeCompare(b.title, "en", { numeric: true }))
-    .map(({ title, marks }) => ({ title, rows: unpack(marks, packed) }));
+    .map(({ title, slices }) => ({ title, rows: unpack(slices, packed) }));
 }
 
-/** The index of the first mark that ends at this time or later. */
-export function firstFrom(row: Mark[], time: number): number {
+/** The index of the first slice that ends at this time or later. */
+export function firstFrom(row: Slice[], time: number): number {
   let [low, high] = [0, row.length];
   while (low < high) {
     const middle = (low + high) >> 1;
-    if ((row[middle] as Mark).end < time)
+    if ((row[middle] as Slice).end < time)
       low = middle + 1;
     else
       high = middle;
