@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
-#include "cli/sources.h"
+#include "cli/inputs.h"
 #include "report/chart.h"
 #include "report/event_list.h"
 #include "report/html.h"
@@ -22,7 +22,7 @@ static const char help[] =
     "      --json                  print JSON instead of text\n"
     "      --top N                 rows in each table (default 10, and all in JSON; 0 for all)\n"
     "      --events                list the events in time order, in place of the "
-    "tables\n" SOURCES_HELP;
+    "tables\n" THREADS_HELP SOURCES_HELP;
 
 enum { OPTION_JSON = OPTION_AFTER_SOURCES, OPTION_TOP, OPTION_EVENTS, OPTION_FAIL_ON };
 
@@ -47,7 +47,7 @@ struct request {
     bool events;
     size_t top; /* if one was given */
     struct table_options tables;
-    struct sources_options sources;
+    struct input_options inputs;
     struct common_options common;
 };
 
@@ -62,11 +62,11 @@ static int parse_severity(const char *word)
 
 static struct request parse(int argc, char **argv)
 {
-    struct command_line line = {argc, argv, ":ho:i:", options, help, cli_defaults()};
+    struct command_line line = {argc, argv, ":ho:i:j:", options, help, cli_defaults()};
     struct request request = {.words = argv,
                               .fail_on = SEVERITY_ERROR + 1,
                               .tables = cli_tables(STDOUT_FILENO),
-                              .sources.rank = -1};
+                              .inputs = inputs_defaults()};
 
     for (int option; (option = cli_next_option(&line)) != -1;) {
         if (option == 'o')
@@ -76,8 +76,8 @@ static struct request parse(int argc, char **argv)
         else if (option == OPTION_FAIL_ON)
             request.fail_on = parse_severity(optarg);
         else if (option == OPTION_EVENTS)
-            request.events = request.sources.causal = true;
-        else if (!sources_take_option(&request.sources, option))
+            request.events = request.inputs.causal = true;
+        else if (!inputs_take_option(&request.inputs, option))
             request.json = true;
     }
     if (optind == argc)
@@ -94,7 +94,7 @@ static struct request parse(int argc, char **argv)
 
 /* What is gathered beside the summary. */
 struct extras {
-    const struct sources *sources;
+    const struct source *source;
     struct timeline *timeline;
     struct html *html;
     struct listing listing;
@@ -121,8 +121,9 @@ static bool save_picture(const struct request *request, const struct summary *su
 
     if (request->as_html)
         html_add_page(extras->html, summary, request->common.tariff, false, &bytes);
-    bool written = drawn && sources_stage(extras->sources, &staging, request->picture, error) &&
-                   write_picture(&staging, &bytes, error);
+    bool staged = drawn && staging_begin(&staging, request->picture, error);
+    source_limit_mode(extras->source, &staging);
+    bool written = staged && write_picture(&staging, &bytes, error);
     buffer_free(&bytes);
     return cli_commit(&staging, written, request->common.overwrite, error);
 }
@@ -204,8 +205,9 @@ int analyze_main(int argc, char **argv)
 {
     struct request request = parse(argc, argv);
     struct summary *summary = summary_new();
-    struct sources sources;
-    struct extras extras = {.sources = &sources,
+    struct error error;
+    struct source *source = inputs_open(request.paths, request.path_count, &request.inputs, &error);
+    struct extras extras = {.source = source,
                             .timeline = timeline_new(chart_metrics()),
                             .html = html_new((struct interval){0, TIME_MAX})};
     struct sink unwanted = {0};
@@ -213,18 +215,16 @@ int analyze_main(int argc, char **argv)
                                : request.picture ? timeline_sink(extras.timeline)
                                                  : &unwanted,
                                request.events ? &extras.listing.sink : &unwanted);
-    struct error error;
     int status = EXIT_FAILURE;
 
     listing_init(&extras.listing, request.top ? MIN(request.top, LISTING_MAX) : LISTING_MAX);
-    if (sources_open(&sources, request.paths, request.path_count, &request.sources, &error) &&
-        sources_summarise(&sources, summary, &both.sink, &error)) {
+    if (source && inputs_summarise(source, &request.inputs, summary, &both.sink, &error)) {
         listing_finish(&extras.listing);
         status = report(&request, summary, &extras);
     } else {
         cli_warn("%s", error.message);
     }
-    sources_close(&sources);
+    source_close(source);
     listing_free(&extras.listing);
     timeline_free(extras.timeline);
     html_free(extras.html);

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/sources.h"
+#include "cli/inputs.h"
 #include "record/bind.h"
 #include "record/launch.h"
 #include "record/relay.h"
@@ -30,11 +30,11 @@ struct capture capture_new(enum job_mode mode)
 /* As `analyze` does. */
 static bool read_recording(char *path, struct summary *summary, struct error *error)
 {
-    struct sources sources;
-    bool read = sources_open(&sources, &path, 1, &(struct sources_options){.rank = -1}, error) &&
-                sources_summarise(&sources, summary, &(struct sink){0}, error);
+    struct input_options options = inputs_defaults();
+    struct source *source = source_open(&path, 1, &options.source, error);
+    bool read = source && inputs_summarise(source, &options, summary, &(struct sink){0}, error);
 
-    sources_close(&sources);
+    source_close(source);
     return read;
 }
 

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/progress.h"
 
 #define SHORTEST_INTERVAL (100 * MICROSECOND)
 
@@ -34,6 +35,7 @@ __attribute__((format(printf, 1, 0))) static void warn(const char *format, va_li
 
     vsnprintf(text, sizeof text, format, args);
     text_add_printable(&line, text, SIZE_MAX);
+    progress_line_clear();
     fprintf(stderr, "gpuwhy: %s\n", buffer_text(&line));
     buffer_free(&line);
 }
@@ -59,6 +61,7 @@ void cli_usage_error(const char *format, ...)
 
 int cli_print(const char *text, size_t size)
 {
+    progress_line_clear();
     if (file_write(STDOUT_FILENO, text, size))
         return EXIT_SUCCESS;
     cli_warn("cannot write to standard output: %s", strerror(errno));

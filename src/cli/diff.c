@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "cli/sources.h"
+#include "cli/inputs.h"
 #include "report/comparison.h"
 
 static const char help[] = "Usage: gpuwhy diff [OPTION]... BEFORE AFTER\n"
@@ -9,7 +9,7 @@ static const char help[] = "Usage: gpuwhy diff [OPTION]... BEFORE AFTER\n"
                            "analyze reads.\n\n"
                            "      --json                  print JSON instead of text\n"
                            "      --top N                 rows in each table (default 10, and all "
-                           "in JSON; 0 for all)\n" SOURCES_HELP;
+                           "in JSON; 0 for all)\n" THREADS_HELP SOURCES_HELP;
 
 enum { OPTION_JSON = OPTION_AFTER_SOURCES, OPTION_TOP };
 
@@ -20,21 +20,20 @@ static const struct option options[] = {
     HELP_OPTION,
 };
 
-static bool summarise(char *const *path, const struct sources_options *wanted,
+static bool summarise(char *const *path, const struct input_options *wanted,
                       struct summary *summary, struct error *error)
 {
-    struct sources sources;
-    bool done = sources_open(&sources, path, 1, wanted, error) &&
-                sources_summarise(&sources, summary, &(struct sink){0}, error);
+    struct source *source = inputs_open(path, 1, wanted, error);
+    bool done = source && inputs_summarise(source, wanted, summary, &(struct sink){0}, error);
 
-    sources_close(&sources);
+    source_close(source);
     return done;
 }
 
 int diff_main(int argc, char **argv)
 {
-    struct command_line line = {argc, argv, ":hi:", options, help, cli_defaults()};
-    struct sources_options sources = {.rank = -1};
+    struct command_line line = {argc, argv, ":hi:j:", options, help, cli_defaults()};
+    struct input_options sources = inputs_defaults();
     struct table_options tables = cli_tables(STDOUT_FILENO);
     struct buffer out = {0};
     struct error error;
@@ -44,7 +43,7 @@ int diff_main(int argc, char **argv)
     for (int option; (option = cli_next_option(&line)) != -1;) {
         if (option == OPTION_TOP)
             top = tables.top = cli_count("--top", optarg, 0);
-        else if (!sources_take_option(&sources, option))
+        else if (!inputs_take_option(&sources, option))
             json = true;
     }
     if (argc - optind != 2)

@@ -4,7 +4,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "cli/sources.h"
+#include "cli/inputs.h"
+#include "cli/progress.h"
 #include "export/chrome.h"
 #include "export/csv.h"
 #include "export/otf2.h"
@@ -18,7 +19,7 @@ static const char help[] = "Usage: gpuwhy export [OPTION]... PATH... -o FILE\n"
                            "  .json, .json.gz   Chrome's, for Perfetto\n"
                            "  .otf2             for Vampir\n"
                            "  .sqlite, .csv     for your own queries\n"
-                           "  .gpuwhy           one recording\n\n" SOURCES_HELP;
+                           "  .gpuwhy           one recording\n\n" THREADS_HELP SOURCES_HELP;
 
 static const struct option options[] = {
     {"output", required_argument, NULL, 'o'},
@@ -28,7 +29,7 @@ static const struct option options[] = {
 };
 
 struct request {
-    struct sources sources;
+    struct source *source;
     const char *path;
     bool overwrite;
     struct staging staging;
@@ -56,7 +57,7 @@ static bool play(struct request *request, struct sink *writer, struct error *err
     struct tee relay = sink_tee(writer, &nowhere);
 
     relay.sink.fact = relay_fact;
-    return sources_play(&request->sources, &relay.sink, error);
+    return source_replay(request->source, &relay.sink, error);
 }
 
 static bool export_stream(struct request *request, struct error *error)
@@ -160,28 +161,27 @@ static const struct format {
     {".gpuwhy", export_stream}, {".sqlite", export_sqlite},  {".otf2", export_otf2},
 };
 
-static bool check_inputs(const struct request *request, struct error *error)
+static bool open_inputs(struct request *request, char *const *paths, size_t count,
+                        const struct input_options *inputs, struct error *error)
 {
-    struct stat output, input;
-
-    FOR_EACH(file, request->sources.files.list) {
-        if (stat(request->path, &output) == 0 && stat(file->path, &input) == 0 &&
-            input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-            return FAIL(error, "%s is one of the inputs; choose another name", request->path);
-    }
-    return true;
+    request->source = inputs_open(paths, count, inputs, error);
+    if (!request->source)
+        return false;
+    source_limit_mode(request->source, &request->staging);
+    return !source_has_file(request->source, request->path) ||
+           FAIL(error, "%s is one of the inputs; choose another name", request->path);
 }
 
 int export_main(int argc, char **argv)
 {
-    struct command_line line = {argc, argv, ":ho:i:", options, help, cli_defaults()};
-    struct sources_options chosen = {.rank = -1, .causal = true};
+    struct command_line line = {argc, argv, ":ho:i:j:", options, help, cli_defaults()};
+    struct input_options chosen = {.selection = SELECT_ALL, .causal = true};
     struct request request = {0};
     const struct format *format = formats;
     struct error error;
 
     for (int option; (option = cli_next_option(&line)) != -1;) {
-        if (!sources_take_option(&chosen, option))
+        if (!inputs_take_option(&chosen, option))
             request.path = optarg;
     }
     if (optind == argc || !request.path)
@@ -196,13 +196,12 @@ int export_main(int argc, char **argv)
                         request.path);
     request.overwrite = line.common.overwrite;
 
-    bool written =
-        sources_open(&request.sources, argv + optind, (size_t)(argc - optind), &chosen, &error) &&
-        check_inputs(&request, &error) &&
-        sources_stage(&request.sources, &request.staging, request.path, &error) &&
-        format->export(&request, &error);
+    bool written = staging_begin(&request.staging, request.path, &error) &&
+                   open_inputs(&request, argv + optind, (size_t)(argc - optind), &chosen, &error) &&
+                   format->export(&request, &error);
     bool exported = cli_commit(&request.staging, written, request.overwrite, &error);
-    sources_close(&request.sources);
+    source_close(request.source);
+    progress_line_clear();
     if (!exported)
         cli_warn("%s", error.message);
     return exported ? EXIT_SUCCESS : EXIT_FAILURE;

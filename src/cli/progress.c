@@ -1,46 +1,40 @@
 #include "cli/progress.h"
 
+#include <stdbool.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 
-static void advance(struct progress *progress, size_t records)
+static int64_t next_showing = TIME_MAX;
+static bool is_shown;
+
+void progress_line_start(void)
 {
-    progress->records += (int64_t)records;
-    if (!progress->wanted || clock_now() < progress->next_showing)
+    next_showing = isatty(STDERR_FILENO) ? clock_now() + SECOND / 2 : TIME_MAX;
+}
+
+void progress_line_show(void *unused, int64_t records, double fraction)
+{
+    (void)unused;
+    if (next_showing == TIME_MAX || clock_now() < next_showing)
         return;
-    progress->next_showing = clock_now() + SECOND / 5;
-    progress->shown = true;
-
-    double part = progress->input ? input_part_read(progress->input) : 0;
-    fprintf(stderr, "\rReading: %.1f million records", (double)progress->records / 1e6);
-    if (part > 0 || progress->files > 1)
-        fprintf(stderr, ", %.0f%%",
-                100 * ((double)progress->file + part) / (double)progress->files);
-    fputs("\033[K", stderr);
+    next_showing = clock_now() + SECOND / 5;
+    is_shown = true;
+    fprintf(stderr, "\rReading: %.1f million records, %.0f%%\033[K", (double)records / 1e6,
+            100 * fraction);
 }
 
-static void take_samples(struct sink *sink, const struct samples *samples)
+void progress_line_clear(void)
 {
-    advance((struct progress *)sink, samples->rows);
+    if (!is_shown)
+        return;
+    fputs("\r\033[K", stderr);
+    is_shown = false;
 }
 
-static void take_events(struct sink *sink, const struct events *events)
+void progress_line_stop(void)
 {
-    advance((struct progress *)sink, events->count);
-}
-
-struct progress progress_start(size_t files)
-{
-    return (struct progress){.sink = {.samples = take_samples, .events = take_events},
-                             .wanted = isatty(STDERR_FILENO),
-                             .next_showing = clock_now() + SECOND / 2,
-                             .files = files};
-}
-
-void progress_end(struct progress *progress)
-{
-    if (progress->shown)
-        fputs("\r\033[K", stderr);
+    progress_line_clear();
+    next_showing = TIME_MAX;
 }

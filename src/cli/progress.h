@@ -1,19 +1,16 @@
-/* A sink that shows, on a terminal, how far a long reading has come. */
+/* Shows, on a terminal, how far a long reading has come. */
 #pragma once
 
-#include "import/input.h"
-#include "model/sink.h"
+#include <stdint.h>
 
-struct progress {
-    struct sink sink;
-    bool wanted, shown;
-    int64_t next_showing;
-    int64_t records;
-    size_t file, files;
-    const struct input *input; /* the one being read, or NULL */
-};
+/* Nothing is shown in the first half second after this. */
+void progress_line_start(void);
 
-struct progress progress_start(size_t files);
+/* A progress_callback. */
+void progress_line_show(void *unused, int64_t records, double fraction);
 
-/* Clears the line. */
-void progress_end(struct progress *progress);
+/* Clears the line, and shows no more. */
+void progress_line_stop(void);
+
+/* To be called before anything else is printed. */
+void progress_line_clear(void);

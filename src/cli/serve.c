@@ -65,7 +65,7 @@ static bool serve(struct server_options *wanted, struct viewing *viewing, struct
 int serve_main(int argc, char **argv)
 {
     struct command_line line = {argc, argv, ":hi:", options, help, cli_defaults()};
-    struct sources_options sources = {.rank = -1};
+    struct input_options sources = inputs_defaults();
     char made[ACCESS_TOKEN_SIZE];
     const char *given = getenv("GPUWHY_TOKEN");
     struct server_options server = {.address = "127.0.0.1",
@@ -81,7 +81,7 @@ int serve_main(int argc, char **argv)
             server.ports_to_try = 1;
         } else if (option == OPTION_LISTEN) {
             server.address = optarg;
-        } else if (!sources_take_option(&sources, option)) {
+        } else if (!inputs_take_option(&sources, option)) {
             server.token = NULL;
         }
     }

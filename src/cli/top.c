@@ -11,12 +11,12 @@ static const struct option options[] = {SOURCES_OPTIONS, HELP_OPTION};
 int top_main(int argc, char **argv)
 {
     struct command_line line = {argc, argv, ":hi:", options, help, cli_defaults()};
-    struct sources_options sources = {.rank = -1};
+    struct input_options sources = inputs_defaults();
     struct viewing viewing;
     struct error error;
 
     for (int option; (option = cli_next_option(&line)) != -1;)
-        sources_take_option(&sources, option);
+        inputs_take_option(&sources, option);
     bool shown = viewing_open(&viewing, argv + optind, (size_t)(argc - optind), &sources, &error) &&
                  screen_run(viewing.window, viewing_update, &viewing, &error);
     viewing_exit(&viewing, shown, &error);

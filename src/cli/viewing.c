@@ -2,20 +2,50 @@
 
 #include <unistd.h>
 
+#include "cli/progress.h"
 #include "live/review.h"
 
-#define USUAL_INTERVAL (200 * MILLISECOND)
-#define SHORTEST_INTERVAL (20 * MILLISECOND)
+static struct sink *show_growing(struct job_view *view)
+{
+    struct window *window = ((struct viewing *)view)->window;
+
+    window_begin(window, WINDOW_FOLLOWING);
+    return &window->sink;
+}
+
+static bool show_finished(struct job_view *view, struct source *source, struct error *error)
+{
+    struct viewing *viewing = (struct viewing *)view;
+    struct summary *summary = summary_new();
+
+    window_begin(viewing->window, WINDOW_FINISHED);
+    bool read = source &&
+                inputs_summarise(source, &viewing->options, summary, &viewing->window->sink, error);
+    if (!source)
+        summary_finish(summary);
+    if (!read)
+        sink_note(&summary->sink, "unreadable", "%s", error->message);
+    window_set_summary(viewing->window, summary);
+    return read;
+}
 
 bool viewing_open(struct viewing *viewing, char *const *paths, size_t count,
-                  const struct sources_options *options, struct error *error)
+                  const struct input_options *options, struct error *error)
 {
-    int64_t interval = options->import.interval ? options->import.interval : USUAL_INTERVAL;
+    struct source_options shown = options->source;
 
-    *viewing = (struct viewing){.window = window_new(MAX(interval, SHORTEST_INTERVAL))};
+    *viewing = (struct viewing){.view = {show_growing, show_finished},
+                                .options = *options,
+                                .window = window_new(options->source.import.interval)};
+    shown.progress = progress_line_show;
+    progress_line_start();
     if (count == 0)
-        viewing->watch = live_sampler_start(viewing->window->interval, 0, &viewing->window->sink);
-    else if (!(viewing->following = following_start(paths, count, options, viewing->window, error)))
+        viewing->sampler = live_sampler_start(viewing->window->interval, 0, &viewing->window->sink);
+    else
+        viewing->following =
+            following_start(paths, count, &shown, options->selection, &viewing->view, error);
+    progress_line_stop();
+    if (count > 0 && !viewing->following)
         return false;
     viewing_update(viewing);
     return true;
@@ -26,8 +56,8 @@ void viewing_update(void *state)
     struct viewing *viewing = state;
 
     viewing->window->now = clock_now();
-    if (viewing->watch)
-        live_sampler_drain(viewing->watch);
+    if (viewing->sampler)
+        live_sampler_drain(viewing->sampler);
     else
         following_update(viewing->following);
     review_window(viewing->window);
@@ -37,9 +67,13 @@ bool viewing_replay(void *state, struct sink *sink, struct error *error)
 {
     struct viewing *viewing = state;
 
-    return viewing->window->state == WINDOW_FINISHED
-               ? following_replay(viewing->following, sink, error)
-               : FAIL(error, "There is a report only of a job that has finished.");
+    if (viewing->window->state != WINDOW_FINISHED)
+        return FAIL(error, "There is a report only of a job that has finished.");
+    struct source *source = following_source(viewing->following, error);
+    if (!source || !source_replay(source, sink, error))
+        return false;
+    summary_play_busy(viewing->window->summary, sink);
+    return true;
 }
 
 /* After sampling, not exit(): a vendor library's destructor could wait for a thread that has hung.
@@ -48,7 +82,7 @@ void viewing_exit(struct viewing *viewing, bool succeeded, const struct error *e
 {
     if (!succeeded)
         cli_warn("%s", error->message);
-    if (viewing->watch)
+    if (viewing->sampler)
         _exit(!succeeded);
     if (viewing->following)
         following_free(viewing->following);

@@ -1,19 +1,22 @@
-/* What `serve` and `top` show: this host, or the paths on the command line. */
+/* The wiring for `serve` and `top`: a window on this host, or on the paths of the command line. */
 #pragma once
 
-#include "cli/following.h"
+#include "cli/inputs.h"
+#include "live/window.h"
 #include "record/live_sampler.h"
+#include "source/following.h"
 
 struct viewing {
+    struct job_view view;
+    struct input_options options;
     struct window *window;
-    struct live_sampler *watch;
-    struct following *following;
+    struct live_sampler *sampler; /* for this host */
+    struct following *following;  /* for paths */
 };
 
-/* `-i` is the time between updates, or between the samples of a log that has no times.
- */
+/* The options' interval is the time between updates, as well as that of a log that has no times. */
 bool viewing_open(struct viewing *viewing, char *const *paths, size_t count,
-                  const struct sources_options *options, struct error *error);
+                  const struct input_options *options, struct error *error);
 
 /* These take a struct viewing. */
 void viewing_update(void *state);

@@ -160,10 +160,9 @@ static void attach(struct input *input, int fd)
     input->start = MAX(lseek(fd, 0, SEEK_CUR), 0);
 }
 
-bool input_open(struct input *input, const char *path, struct error *error)
+/* Takes over the descriptor. If that is -1, errno says why. */
+static bool open_descriptor(struct input *input, const char *path, int fd, struct error *error)
 {
-    int fd = text_equal(path, "-") ? dup(STDIN_FILENO) : file_open("%s", path);
-
     *input = (struct input){.path = path};
     if (fd < 0)
         return FAIL(error, "%s: %s", path, strerror(errno));
@@ -174,6 +173,20 @@ bool input_open(struct input *input, const char *path, struct error *error)
     begin_unpacking(input);
     read_more(input);
     return !input->failed || FAIL(error, "%s", input->error.message);
+}
+
+bool input_open(struct input *input, const char *path, struct error *error)
+{
+    return open_descriptor(
+        input, path, text_equal(path, "-") ? dup(STDIN_FILENO) : file_open("%s", path), error);
+}
+
+bool input_open_copy(struct input *input, const char *path, int fd, struct error *error)
+{
+    bool opened = open_descriptor(input, path, lseek(fd, 0, SEEK_SET) < 0 ? -1 : dup(fd), error);
+
+    input->copied = true;
+    return opened;
 }
 
 void input_close(struct input *input)

@@ -35,6 +35,9 @@ struct input {
 
 /* Reads the first chunk into `bytes`. "-" is standard input. Close it even if this fails. */
 bool input_open(struct input *input, const char *path, struct error *error);
+
+/* The same, for a copy of `path` in the open file `fd`, whose offset it moves. */
+bool input_open_copy(struct input *input, const char *path, int fd, struct error *error);
 void input_close(struct input *input);
 
 /* Replaces `bytes` with the next chunk. False at the end, or if `failed`. */

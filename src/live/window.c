@@ -4,6 +4,9 @@
 
 #include "base/text.h"
 
+#define USUAL_INTERVAL (200 * MILLISECOND)
+#define SHORTEST_INTERVAL (20 * MILLISECOND)
+
 /* A recorder may write only every 10 s, and a shared file system adds its own delay. */
 #define FILE_DELAY (30 * SECOND)
 
@@ -34,7 +37,10 @@ static void take_device(struct window *window, const struct device *device)
         (*pane)->source = (int)window->source;
         window->reviewed = 0;
     }
+    /* Each rank's file defines all of its host's GPUs. */
+    bool given = (*pane)->device.given;
     (*pane)->device = *device;
+    (*pane)->device.given |= given;
 }
 
 static void take_process(struct pane *pane, const struct process *process)
@@ -79,7 +85,6 @@ static void take_fact(struct sink *sink, const struct fact *fact)
         take_note(window, &fact->note);
     else if (fact->kind == FACT_LOSS)
         tally_grow(&window->lost_samples, fact->loss.samples);
-    window->ends += fact->kind == FACT_END;
 }
 
 static bool is_worth_a_history(const struct device *device, enum metric metric)
@@ -178,7 +183,7 @@ struct window *window_new(int64_t interval)
 {
     struct window *window = memory_new(sizeof *window);
 
-    window->interval = interval;
+    window->interval = interval ? MAX(interval, SHORTEST_INTERVAL) : USUAL_INTERVAL;
     window_begin(window, WINDOW_SAMPLING);
     return window;
 }

@@ -34,8 +34,7 @@ struct window {
     int64_t now;
     int generation; /* changes when it is emptied */
     ARRAY(struct job) jobs;
-    size_t source; /* the job that spoke last */
-    size_t ends;
+    size_t source;              /* the job that spoke last */
     ARRAY(struct pane *) panes; /* by device id, with holes */
     ARRAY(struct note) notes;
     int64_t lost_samples;
@@ -48,6 +47,7 @@ struct window {
     int64_t reviewed;
 };
 
+/* `interval` is the time between updates, or 0 for the default. */
 struct window *window_new(int64_t interval);
 void window_free(struct window *window);
 

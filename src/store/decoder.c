@@ -38,6 +38,8 @@ static void define_metric(struct decoder *decoder, char *text)
 
 static void deliver_fact(struct decoder *decoder, struct fact *fact)
 {
+    if (decoder->only_definitions && fact->kind != FACT_JOB && fact->kind != FACT_DEVICE)
+        return;
     if (fact->kind == FACT_JOB)
         fact->job.part = decoder->part;
     decoder->has_job |= fact->kind == FACT_JOB;
@@ -165,12 +167,6 @@ static bool decode_events(struct decoder *decoder, struct buffer *payload)
     decoder_ensure_job(decoder);
     sink_events(decoder->sink, &events);
     return true;
-}
-
-bool decoder_wants(const struct decoder *decoder, enum block_kind kind)
-{
-    return kind == BLOCK_SAMPLES ? decoder->sink->samples != NULL
-                                 : kind != BLOCK_EVENTS || decoder->sink->events;
 }
 
 void decoder_begin_part(struct decoder *decoder)

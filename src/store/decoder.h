@@ -1,4 +1,4 @@
-/* Turns the contents of blocks into calls on a sink. */
+/* Turns the decompressed contents of blocks into calls on a sink. */
 #pragma once
 
 #include "model/sink.h"
@@ -11,6 +11,7 @@ _Static_assert((int)METRIC_COUNT <= DECODER_MAX_METRICS, "readers refuse a wider
 /* Zero it and set `sink`. */
 struct decoder {
     struct sink *sink;
+    bool only_definitions; /* of the facts, deliver only the job and the devices */
     bool has_job;
     int64_t part;
     struct buffer definitions; /* the last ones, to pass over repeats */
@@ -27,16 +28,13 @@ struct decoder {
     struct event_coder coder;
 };
 
-/* False for a block that the sink has no use for. */
-bool decoder_wants(const struct decoder *decoder, enum block_kind kind);
-
-/* Another recording follows in the same file. */
+/* Forgets the job and the devices, because another recording follows in the same file. */
 void decoder_begin_part(struct decoder *decoder);
 
 /* Changes `payload`. Returns false if it is malformed; what came before the fault is delivered. */
 bool decoder_block(struct decoder *decoder, enum block_kind kind, struct buffer *payload);
 
-/* Says that there was a job, if the file has not. */
+/* Delivers a blank job if this part has not defined one, since a sink needs a job first. */
 void decoder_ensure_job(struct decoder *decoder);
 
 void decoder_free(struct decoder *decoder);

@@ -7,25 +7,23 @@
 #include "base/file.h"
 #include "model/redact.h"
 #include "model/validator.h"
-#include "store/frame.h"
 #include "store/reader.h"
 
-enum { CHUNK_SIZE = 1 << 16, CHUNKS_AT_ONCE = 16 };
+enum { BYTES_AT_ONCE = 1 << 20 };
 
 struct follower {
     char *path;
     struct redactor redactor;
     struct sink *validator;
     struct store_reader *reader;
-    off_t offset;
-    char head[128]; /* tells a file that was written over, whose inode stays */
+    off_t size;     /* when it was last read */
+    char head[128]; /* shows that a file was written over, which keeps its inode */
 };
 
-bool follower_can_follow(const char *path)
+static bool holds_samples(void *context, const struct store_block *block)
 {
-    char head[FRAME_HEADER_SIZE + 1];
-    return file_read(head, sizeof head, "%s", path) == FRAME_HEADER_SIZE &&
-           frame_has_signature((uint8_t *)head, FRAME_HEADER_SIZE);
+    (void)context;
+    return block->label.kind == BLOCK_SAMPLES;
 }
 
 struct follower *follower_new(const char *path, struct sink *sink)
@@ -35,23 +33,17 @@ struct follower *follower_new(const char *path, struct sink *sink)
     follower->path = memory_checked(strdup(path));
     follower->redactor = redactor_new(sink);
     follower->validator = validator_new(&follower->redactor.sink);
-    follower->reader = store_reader_new(follower->path, follower->validator);
+    follower->reader = store_reader_new(
+        follower->path, &(struct store_scope){.wants = holds_samples}, follower->validator);
     return follower;
 }
 
-const char *follower_path(const struct follower *follower)
-{
-    return follower->path;
-}
-
-static bool is_the_same_file(struct follower *follower, int fd)
+static bool is_the_same_file(struct follower *follower, int fd, off_t size)
 {
     char head[sizeof follower->head] = {0};
-    struct stat status;
 
-    if (fstat(fd, &status) != 0 || status.st_size < follower->offset ||
-        pread(fd, head, sizeof head, 0) < 0 ||
-        memcmp(head, follower->head, MIN((size_t)follower->offset, sizeof head)) != 0)
+    if (size < follower->size || pread(fd, head, sizeof head, 0) < 0 ||
+        memcmp(head, follower->head, MIN((size_t)follower->size, sizeof head)) != 0)
         return false;
     memcpy(follower->head, head, sizeof head);
     return true;
@@ -59,18 +51,20 @@ static bool is_the_same_file(struct follower *follower, int fd)
 
 static enum follow_result read_on(struct follower *follower, int fd)
 {
-    char chunk[CHUNK_SIZE];
-    struct error too_new;
+    uint64_t until = store_reader_offset(follower->reader) + BYTES_AT_ONCE;
+    struct stat status;
+    struct error ignored;
 
-    for (int count = 0; count < CHUNKS_AT_ONCE; count++) {
-        ssize_t size = pread(fd, chunk, sizeof chunk, follower->offset);
-        if (size <= 0)
-            return count ? FOLLOW_GREW : FOLLOW_NOTHING_NEW;
-        if (!store_reader_feed(follower->reader, chunk, (size_t)size, &too_new))
-            return FOLLOW_REPLACED;
-        follower->offset += size;
-    }
-    return FOLLOW_BEHIND;
+    if (fstat(fd, &status) != 0 || !is_the_same_file(follower, fd, status.st_size) ||
+        !store_reader_advance(follower->reader,
+                              &(struct storage){.fd = fd, .size = (uint64_t)status.st_size}, until,
+                              &ignored))
+        return FOLLOW_REPLACED;
+    bool grew = status.st_size > follower->size;
+    follower->size = status.st_size;
+    if (store_reader_offset(follower->reader) >= until)
+        return FOLLOW_BEHIND;
+    return grew ? FOLLOW_GREW : FOLLOW_NOTHING_NEW;
 }
 
 enum follow_result follower_read(struct follower *follower)
@@ -79,15 +73,14 @@ enum follow_result follower_read(struct follower *follower)
 
     if (fd < 0)
         return FOLLOW_REPLACED;
-    enum follow_result result =
-        is_the_same_file(follower, fd) ? read_on(follower, fd) : FOLLOW_REPLACED;
+    enum follow_result result = read_on(follower, fd);
     close(fd);
     return result;
 }
 
 void follower_free(struct follower *follower)
 {
-    store_reader_close(follower->reader);
+    store_reader_free(follower->reader);
     validator_free(follower->validator);
     free(follower->path);
     free(follower);

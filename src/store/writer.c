@@ -24,7 +24,9 @@ struct writer {
     /* The definitions are written whole when they change, and repeated at growing intervals, so
      * that no block's loss makes the others unreadable. */
     struct fact job;
+    bool has_job;
     ARRAY(struct device) devices;
+    struct map device_places; /* from an id to its place in `devices`, plus one */
     bool definitions_changed;
     unsigned repeat_every;
     unsigned flushes_since_definitions;
@@ -120,13 +122,12 @@ static void flush(struct sink *sink)
 
 static void define_device(struct writer *writer, const struct device *device)
 {
-    FOR_EACH(known, writer->devices) {
-        if (known->id == device->id) {
-            *known = *device;
-            return;
-        }
-    }
-    ARRAY_PUSH(writer->devices, *device);
+    int64_t *place = map_reach(&writer->device_places, (uint32_t)device->id);
+
+    if (*place == 0)
+        *place = (int64_t)writer->devices.count + 1;
+    ARRAY_REACH(writer->devices, *place - 1);
+    writer->devices.at[*place - 1] = *device;
 }
 
 /* A part is a whole recording, as if the files had been joined with cat. */
@@ -136,14 +137,16 @@ static void begin_part(struct writer *writer)
     writer->sequence = 0;
     writer->header_written = false;
     writer->devices.count = 0;
+    map_clear(&writer->device_places);
 }
 
 static void take_fact(struct sink *sink, const struct fact *fact)
 {
     struct writer *writer = (struct writer *)sink;
 
-    if (fact->kind == FACT_JOB && fact->job.part != writer->job.job.part)
+    if (fact->kind == FACT_JOB && writer->has_job && fact->job.part != writer->job.job.part)
         begin_part(writer);
+    writer->has_job |= fact->kind == FACT_JOB;
     if (fact->kind == FACT_JOB)
         writer->job = *fact;
     else if (fact->kind == FACT_DEVICE)
@@ -233,6 +236,7 @@ void store_writer_close(struct sink *sink)
         flush(sink);
     ZSTD_freeCCtx(writer->zstd);
     free(writer->devices.at);
+    map_free(&writer->device_places);
     free(writer->times.at);
     buffer_free(&writer->facts);
     buffer_free(&writer->tables);

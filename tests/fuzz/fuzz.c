@@ -6,7 +6,7 @@
 #include "base/output.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "cli/files.h"
+#include "source/source.h"
 
 static const struct {
     int (*main)(int argc, char **argv);
@@ -100,9 +100,12 @@ int64_t fuzz_open_saved(unsigned choice)
 {
     struct inspector inspector = {.sink = {inspect_fact, inspect_samples, inspect_events, NULL}};
     struct error error;
+    struct source *source =
+        source_open(&(char *){FUZZ_FILE}, 1, &(struct source_options){0}, &error);
+    bool read = source && source_replay(source, &inspector.sink, &error);
 
-    if (files_play(FUZZ_FILE, &(struct import_options){0}, &inspector.sink, &(struct progress){0},
-                   &error))
+    source_close(source);
+    if (read)
         run(choice);
     else
         fuzz_require(text_after(error.message, FUZZ_FILE ":"), "an error names the file");

@@ -1,6 +1,6 @@
 #include "base/clock.h"
 #include "base/text.h"
-#include "merge/align.h"
+#include "source/align.h"
 #include "unit.h"
 
 enum { HOSTS = 3, RANKS = 4 * HOSTS, BARRIERS = 10 };
@@ -44,18 +44,39 @@ static int64_t tightest_bound(const struct barriers *barriers, int clock, int ot
     return tightest;
 }
 
-static void add_file(struct align *align, int host, const struct collective_time *collectives,
+struct files {
+    ARRAY(struct clock_evidence) list;
+};
+
+static void add_file(struct files *files, int host, const struct collective_time *collectives,
                      int count, int64_t clock_error)
 {
-    struct sink *sink = align_next(align, 0);
+    struct clock_evidence file = {0};
     struct fact job = fact_new(FACT_JOB);
 
     TEXT_FORMAT(job.job.host, "node%d", host);
-    sink_fact(sink, &job);
+    clock_evidence_add(&file, &job);
     for (const struct collective_time *at = collectives; at < collectives + count; at++) {
         struct collective_time seen = {at->number, at->start + clock_error, at->end + clock_error};
-        sink_fact(sink, &(struct fact){.kind = FACT_COLLECTIVE, .collective = seen});
+        clock_evidence_add(&file, &(struct fact){.kind = FACT_COLLECTIVE, .collective = seen});
     }
+    ARRAY_PUSH(files->list, file);
+}
+
+static int64_t solve(struct files *files)
+{
+    struct clock_evidence *each[RANKS];
+
+    for (size_t i = 0; i < files->list.count; i++)
+        each[i] = &files->list.at[i];
+    return align_solve(each, files->list.count);
+}
+
+static void free_files(struct files *files)
+{
+    FOR_EACH(file, files->list)
+        clock_evidence_free(file);
+    free(files->list.at);
 }
 
 /* Rank r reads clock r % HOSTS. In odd rounds the clocks differ although the host's name is one. */
@@ -63,46 +84,45 @@ TEST(every_rank_of_a_clock_helps_to_place_it_whichever_file_comes_first)
 {
     for (int round = 0; round < 500; round++) {
         struct barriers barriers = random_barriers();
-        struct align align = {0};
+        struct files files = {0};
         int first = (int)random_below(RANKS);
 
         for (int i = 0; i < RANKS; i++) {
             int rank = (first + i) % RANKS, clock = rank % HOSTS;
-            add_file(&align, round % 2 ? 0 : clock, barriers.of[rank], BARRIERS,
+            add_file(&files, round % 2 ? 0 : clock, barriers.of[rank], BARRIERS,
                      clock * (50 * MILLISECOND));
         }
-        align_solve(&align);
+        solve(&files);
         for (int i = 0; i < RANKS; i++) {
             int clock = (first + i) % HOSTS, reference = first % HOSTS;
-            assert_int_equal(align.files.at[i].shift.offset,
-                             align.files.at[i % HOSTS].shift.offset);
-            assert_near(align.files.at[i].shift.offset, (reference - clock) * (50 * MILLISECOND),
+            assert_int_equal(files.list.at[i].shift.offset, files.list.at[i % HOSTS].shift.offset);
+            assert_near(files.list.at[i].shift.offset, (reference - clock) * (50 * MILLISECOND),
                         (double)tightest_bound(&barriers, clock, reference));
         }
-        align_free(&align);
+        free_files(&files);
     }
 }
 
 TEST(a_host_is_placed_although_its_first_rank_came_to_no_barrier)
 {
     const struct collective_time barrier = {1, DAY, DAY + MICROSECOND};
-    struct align align = {0};
+    struct files files = {0};
 
-    add_file(&align, 0, NULL, 0, 0);
-    add_file(&align, 0, &barrier, 1, 0);
-    add_file(&align, 1, NULL, 0, SECOND);
-    add_file(&align, 1, &barrier, 1, SECOND);
-    assert_int_equal(align_solve(&align), SECOND);
+    add_file(&files, 0, NULL, 0, 0);
+    add_file(&files, 0, &barrier, 1, 0);
+    add_file(&files, 1, NULL, 0, SECOND);
+    add_file(&files, 1, &barrier, 1, SECOND);
+    assert_int_equal(solve(&files), SECOND);
     for (int i = 0; i < 4; i++)
-        assert_int_equal(align.files.at[i].shift.offset, i < 2 ? 0 : -SECOND);
-    align_free(&align);
+        assert_int_equal(files.list.at[i].shift.offset, i < 2 ? 0 : -SECOND);
+    free_files(&files);
 }
 
 /* The second rank leaves most barriers 5 ms late. Its clock jitters by 3 us in the other two. */
 TEST(bounds_that_barely_disagree_still_outweigh_late_exits)
 {
     struct collective_time prompt[BARRIERS], late[BARRIERS];
-    struct align align = {0};
+    struct files files = {0};
 
     for (int i = 0; i < BARRIERS; i++) {
         int64_t start = DAY + i * (20 * MILLISECOND), jitter = i == 1 ? 3 * MICROSECOND : 0;
@@ -110,11 +130,11 @@ TEST(bounds_that_barely_disagree_still_outweigh_late_exits)
         late[i] = (struct collective_time){
             i + 1, start + jitter, start + jitter + (i < 2 ? MICROSECOND : 5 * MILLISECOND)};
     }
-    add_file(&align, 0, prompt, BARRIERS, 0);
-    add_file(&align, 1, late, BARRIERS, SECOND);
-    align_solve(&align);
-    assert_near(align.files.at[1].shift.offset, -SECOND, 3 * MICROSECOND);
-    align_free(&align);
+    add_file(&files, 0, prompt, BARRIERS, 0);
+    add_file(&files, 1, late, BARRIERS, SECOND);
+    solve(&files);
+    assert_near(files.list.at[1].shift.offset, -SECOND, 3 * MICROSECOND);
+    free_files(&files);
 }
 
 int main(void)

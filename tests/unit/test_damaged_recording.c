@@ -48,14 +48,21 @@ static int record(void **state)
 static struct summary *read_in_pieces(const char *bytes, size_t size, size_t piece)
 {
     struct summary *summary = summary_new();
-    struct store_reader *reader = store_reader_new("test", &summary->sink);
+    struct store_reader *reader =
+        store_reader_new("test", &(struct store_scope){0}, &summary->sink);
+    struct storage storage = {.spool = spool_new(size)};
     struct error error;
     bool read = true;
 
     assert_true(store_recognise(bytes, size));
-    for (size_t at = 0; read && at < size; at += piece)
-        read = store_reader_feed(reader, bytes + at, MIN(piece, size - at), &error);
-    store_reader_close(reader);
+    for (size_t at = 0; read && at < size; at += piece) {
+        storage_append(&storage, bytes + at, MIN(piece, size - at));
+        read = store_reader_advance(reader, &storage, UINT64_MAX, &error);
+    }
+    read = read && store_reader_finish(reader, &storage, &error);
+    store_reader_free(reader);
+    spool_free(storage.spool);
+    storage_free(&storage);
     summary_finish(summary);
     if (read)
         return summary;

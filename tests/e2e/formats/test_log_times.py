@@ -34,10 +34,11 @@ def test_the_order_of_day_and_month_that_gives_a_steady_log_wins(gpuwhy, form, d
     assert report["energy_j"] == approx(100 * (ticks - 1) * period)
 
 
-def test_a_pipe_shows_the_order_too_late_for_the_dates(gpuwhy):
+def test_a_pipe_that_shows_the_order_late_is_read_as_a_file_is(gpuwhy):
     text = log(utc(2025, 3, 5, 23, 30), 2000, 1, "%d/%m/%Y %T")
     report = json.loads(gpuwhy("analyze", "--json", "-", input=text).stdout)
-    assert report["duration_s"] == 1999 and "day first" in notes(report)["ambiguous-date"]
+    assert report["duration_s"] == 1999 and report["notes"] == []
+    assert report["start_unix_s"] == utc(2025, 3, 5, 23, 30).timestamp()
 
 
 @pytest.mark.parametrize("ticks", [5, 2000])

@@ -8,10 +8,10 @@ MAY_USE = {
     "base": [], "model": ["base"], "store": ["model"], "sensors": ["model"],
     "probe": ["model"], "place": ["model"],
     "record": ["sensors", "probe", "place", "store", "export"],
-    "import": ["model"], "merge": ["model"], "analysis": ["model"],
+    "import": ["model"], "source": ["store", "import"], "analysis": ["model"],
     "report": ["analysis"], "export": ["model"], "live": ["report"],
     "doctor": ["record", "report"],
-    "cli": ["doctor", "store", "record", "import", "merge", "live", "export"],
+    "cli": ["doctor", "record", "source", "live", "export"],
 }
 LIBRARIES = {
     "zstd.h": ["store"], "zlib.h": ["import", "export"], "json.h": ["import", "report", "export"],

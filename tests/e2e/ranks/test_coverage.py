@@ -54,6 +54,7 @@ def see_sampled(gpuwhy, ranks, alive):
     for place in {(rank.host, rank.step) for rank in alive}:
         paths = [rank.path for rank in ranks if (rank.host, rank.step) == place]
         origin = gpuwhy.analyze(*paths)["runs"][0]["start_unix_s"]
+        wait_for(lambda: gpuwhy.analyze(*paths)["duration_s"] > now - origin)
         wait_for(lambda: min(counts(gpuwhy.analyze(*paths, "--from", f"{now - origin:.6f}"))) > 1)
     for rank in alive:
         rank.last_seen = now

@@ -1,4 +1,4 @@
-#include "merge/job_files.h"
+#include "source/jobs.h"
 
 #include "base/clock.h"
 #include "base/map.h"
@@ -8,7 +8,7 @@
 enum { NAMED_MAX = 6, COPY = -1 };
 
 /* The files of one run. */
-struct group {
+struct run {
     const struct job_file *newest;
     int64_t start, end;
     size_t files;
@@ -18,8 +18,8 @@ struct group {
     size_t job; /* the place of its job's first run */
 };
 
-struct groups {
-    ARRAY(struct group) list; /* by file->run, so the newest first */
+struct runs {
+    ARRAY(struct run) list; /* by file->run, so the newest first */
 };
 
 /* An export began when its original did, and yields to it. */
@@ -42,7 +42,7 @@ static bool is_copy(const struct job *a, const struct job *b)
 
 /* An id can come again, as in a job that is run twice. A rank that comes again begins another run.
  */
-static size_t find_run(const struct groups *runs, const struct map *ranks, const struct job *job)
+static size_t find_run(const struct runs *runs, const struct map *ranks, const struct job *job)
 {
     for (size_t run = runs->list.count; run-- > 0;) {
         if (job_same_run(&runs->list.at[run].newest->job, job))
@@ -53,7 +53,7 @@ static size_t find_run(const struct groups *runs, const struct map *ranks, const
     return runs->list.count;
 }
 
-static void free_runs(struct groups *runs)
+static void free_runs(struct runs *runs)
 {
     FOR_EACH(run, runs->list)
         names_free(&run->hosts);
@@ -61,10 +61,10 @@ static void free_runs(struct groups *runs)
 }
 
 /* Sets each file's `run`. */
-static struct groups find_runs(const struct job_files *files)
+static struct runs find_runs(const struct job_files *files)
 {
     ARRAY(struct job_file *) sorted = {0};
-    struct groups runs = {0};
+    struct runs runs = {0};
     struct map ranks = {0};
 
     ARRAY_RESERVE(sorted, files->list.count);
@@ -78,9 +78,9 @@ static struct groups find_runs(const struct job_files *files)
             continue;
         size_t place = find_run(&runs, &ranks, &file->job);
         ARRAY_REACH(runs.list, place);
-        struct group *run = &runs.list.at[place];
+        struct run *run = &runs.list.at[place];
         if (run->files == 0)
-            *run = (struct group){file, .only_backups = true, .job = place};
+            *run = (struct run){file, .only_backups = true, .job = place};
         file->run = (int)place;
         names_add(&run->hosts, file->job.host);
         run->start = file->job.start;
@@ -95,7 +95,7 @@ static struct groups find_runs(const struct job_files *files)
 }
 
 /* Drops the files of the runs that are not chosen, and copies. */
-static void keep_chosen(struct job_files *files, const struct groups *runs)
+static void keep_chosen(struct job_files *files, const struct runs *runs)
 {
     size_t kept = 0;
 
@@ -103,26 +103,26 @@ static void keep_chosen(struct job_files *files, const struct groups *runs)
         if (file->run != COPY && runs->list.at[file->run].chosen)
             files->list.at[kept++] = *file;
         else
-            free(file->path);
+            job_file_free(file);
     }
     files->list.count = kept;
 }
 
 /* Not every scheduler counts attempts, but a step that comes again shows one. */
-static bool was_requeued(const struct groups *runs, const struct group *anchor)
+static bool was_requeued(const struct runs *runs, const struct run *pick)
 {
-    const struct job *job = &anchor->newest->job;
+    const struct job *job = &pick->newest->job;
 
     FOR_EACH(run, runs->list) {
         const struct job *other = &run->newest->job;
-        if (run != anchor && job_same_batch(job, other) &&
+        if (run != pick && job_same_batch(job, other) &&
             (job->attempt != other->attempt || text_equal(job->id, other->id)))
             return true;
     }
     return false;
 }
 
-static const struct group *find_anchor(const struct groups *runs, const char *wanted)
+static const struct run *pick_run(const struct runs *runs, const char *wanted)
 {
     FOR_EACH(run, runs->list) {
         if (wanted ? job_is_named(&run->newest->job, wanted) : !run->only_backups)
@@ -131,7 +131,7 @@ static const struct group *find_anchor(const struct groups *runs, const char *wa
     return NULL;
 }
 
-static void list_other_ids(const struct groups *runs, struct buffer *out)
+static void list_other_ids(const struct runs *runs, struct buffer *out)
 {
     struct names ids = {0};
 
@@ -146,42 +146,42 @@ static void list_other_ids(const struct groups *runs, struct buffer *out)
     names_free(&ids);
 }
 
-static void describe_choice(const struct groups *runs, const struct job *anchor, struct buffer *out)
+static void describe_choice(const struct runs *runs, const struct job *pick, struct buffer *out)
 {
     struct buffer others = {0};
     size_t chosen = 0, of_batch = 0;
 
     FOR_EACH(run, runs->list) {
         chosen += run->chosen;
-        of_batch += job_same_batch(anchor, &run->newest->job);
+        of_batch += job_same_batch(pick, &run->newest->job);
     }
     list_other_ids(runs, &others);
     if (others.size || of_batch > chosen)
-        buffer_printf(out, "This is job %s.", chosen > 1 ? anchor->batch : anchor->id);
+        buffer_printf(out, "This is job %s.", chosen > 1 ? pick->batch : pick->id);
     if (others.size)
         buffer_printf(out, " The folder also holds %s; --job chooses.", buffer_text(&others));
     if (of_batch > chosen)
-        buffer_printf(out, " --job %s adds up all %zu runs of its batch job.", anchor->batch,
+        buffer_printf(out, " --job %s adds up all %zu runs of its batch job.", pick->batch,
                       of_batch);
     buffer_free(&others);
 }
 
-bool job_files_choose(struct job_files *files, const char *wanted, const char *folder,
-                      struct error *error)
+bool jobs_choose(struct job_files *files, const char *wanted, const char *folder,
+                 struct error *error)
 {
-    struct groups runs = find_runs(files);
-    const struct group *anchor = find_anchor(&runs, wanted);
-    bool several = anchor && (wanted || was_requeued(&runs, anchor));
+    struct runs runs = find_runs(files);
+    const struct run *pick = pick_run(&runs, wanted);
+    bool several = pick && (wanted || was_requeued(&runs, pick));
     struct buffer others = {0};
 
     FOR_EACH(run, runs.list) {
         const struct job *job = &run->newest->job;
-        run->chosen = run == anchor || (several && job_same_batch(&anchor->newest->job, job) &&
-                                        (!wanted || job_is_named(job, wanted)));
+        run->chosen = run == pick || (several && job_same_batch(&pick->newest->job, job) &&
+                                      (!wanted || job_is_named(job, wanted)));
     }
     list_other_ids(&runs, &others);
-    if (anchor)
-        describe_choice(&runs, &anchor->newest->job, &files->other_jobs);
+    if (pick)
+        describe_choice(&runs, &pick->newest->job, &files->other_jobs);
     else if (wanted)
         error_set(error, "%s: there is no job '%s' here, only %s", folder, wanted,
                   buffer_text(&others));
@@ -190,7 +190,7 @@ bool job_files_choose(struct job_files *files, const char *wanted, const char *f
     keep_chosen(files, &runs);
     buffer_free(&others);
     free_runs(&runs);
-    return anchor != NULL;
+    return pick != NULL;
 }
 
 static bool comes_before(const struct job_file *a, const struct job_file *b)
@@ -238,9 +238,9 @@ static void put_in_order(struct job_files *files)
     free((void *)sorted.at);
 }
 
-int job_files_arrange(struct job_files *files)
+int jobs_arrange(struct job_files *files)
 {
-    struct groups runs = find_runs(files);
+    struct runs runs = find_runs(files);
     int count = (int)runs.list.count;
 
     FOR_EACH(run, runs.list)
@@ -251,12 +251,12 @@ int job_files_arrange(struct job_files *files)
     return count;
 }
 
-static bool overlap(const struct group *a, const struct group *b, int64_t slack)
+static bool overlap(const struct run *a, const struct run *b, int64_t slack)
 {
     return a->start - slack <= b->end && b->start - slack <= a->end;
 }
 
-static bool share_a_host(const struct group *a, const struct group *b)
+static bool share_a_host(const struct run *a, const struct run *b)
 {
     FOR_EACH(host, a->hosts.list) {
         if (names_find(&b->hosts, *host) != NAME_ABSENT)
@@ -266,7 +266,7 @@ static bool share_a_host(const struct group *a, const struct group *b)
 }
 
 /* Another tool's file does not say whose it is, so only its date can part it from a recording. */
-static bool is_of_another_time(const struct groups *runs, const struct group *foreign)
+static bool is_of_another_time(const struct runs *runs, const struct run *foreign)
 {
     bool has_recording = false;
 
@@ -280,10 +280,10 @@ static bool is_of_another_time(const struct groups *runs, const struct group *fo
     return has_recording && foreign->newest->dated;
 }
 
-enum kinship { APART, UNRELATED, TOGETHER };
+enum relation { APART, UNRELATED, TOGETHER };
 
 /* Ranks that nothing ties together are taken for one job if their hosts ran at the same time. */
-static enum kinship find_kinship(const struct group *a, const struct group *b, bool whole_batch)
+static enum relation find_relation(const struct run *a, const struct run *b, bool whole_batch)
 {
     const struct job *x = &a->newest->job, *y = &b->newest->job;
     bool same_host = share_a_host(a, b);
@@ -298,22 +298,22 @@ static enum kinship find_kinship(const struct group *a, const struct group *b, b
     return overlap(a, b, 0) || watch_one_host ? TOGETHER : UNRELATED;
 }
 
-static bool joins(const struct groups *runs, const struct group *run, size_t job, bool whole_batch)
+static bool joins(const struct runs *runs, const struct run *run, size_t job, bool whole_batch)
 {
     bool together = false;
 
-    for (const struct group *member = runs->list.at + job; member < run; member++) {
-        enum kinship kinship = member->job == job && job_is_recording(&member->newest->job)
-                                   ? find_kinship(member, run, whole_batch)
-                                   : UNRELATED;
-        if (kinship == APART)
+    for (const struct run *member = runs->list.at + job; member < run; member++) {
+        enum relation relation = member->job == job && job_is_recording(&member->newest->job)
+                                     ? find_relation(member, run, whole_batch)
+                                     : UNRELATED;
+        if (relation == APART)
             return false;
-        together |= kinship == TOGETHER;
+        together |= relation == TOGETHER;
     }
     return together;
 }
 
-static void describe_run(const struct group *run, struct buffer *out)
+static void describe_run(const struct run *run, struct buffer *out)
 {
     const struct job *job = &run->newest->job;
     time_t start = run->start / SECOND;
@@ -327,9 +327,9 @@ static void describe_run(const struct group *run, struct buffer *out)
     buffer_printf(out, "%s, from %s)", run->files > 1 ? " and more" : "", date);
 }
 
-bool job_files_check(const struct job_files *files, bool whole_batch, struct error *error)
+bool jobs_check(const struct job_files *files, bool whole_batch, struct error *error)
 {
-    struct groups runs = find_runs(files);
+    struct runs runs = find_runs(files);
     struct buffer list = {0};
     size_t jobs = 0;
 
@@ -351,12 +351,4 @@ bool job_files_check(const struct job_files *files, bool whole_batch, struct err
     buffer_free(&list);
     free_runs(&runs);
     return jobs <= 1;
-}
-
-void job_files_free(struct job_files *files)
-{
-    FOR_EACH(file, files->list)
-        free(file->path);
-    free(files->list.at);
-    buffer_free(&files->other_jobs);
 }

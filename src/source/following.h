@@ -1,0 +1,34 @@
+/* Keeps a live view up to date with the job in some files or folders.
+ *
+ * While the job's recordings grow, their new facts and samples are passed on. Once they have ended,
+ * and for any other kind of file, the view gets the job as a source, and again whenever a file
+ * changes. A newer job in a folder takes the place of the last. */
+#pragma once
+
+#include "source/source.h"
+
+/* An implementation embeds this as its first member. Both calls replace all that it was showing. */
+struct job_view {
+    /* Returns the sink for a job whose files are growing, or have yet to appear. */
+    struct sink *(*show_growing)(struct job_view *view);
+    /* `source` is NULL if the job could not be opened, and `error` then says why. Returns whether
+     * the job was read. */
+    bool (*show_finished)(struct job_view *view, struct source *source, struct error *error);
+};
+
+struct following;
+
+/* Fails if nothing can be read, unless the path is a folder, which may yet get files. A job is only
+ * followed as it grows if all of it is selected. */
+struct following *following_start(char *const *paths, size_t count,
+                                  const struct source_options *options, struct selection selection,
+                                  struct job_view *view, struct error *error);
+
+/* To be called several times a second. It reads growing files for at most about 0.1 s. */
+void following_update(struct following *following);
+
+/* The finished job that is being shown. Fails if its files have changed since, or were unreadable.
+ */
+struct source *following_source(const struct following *following, struct error *error);
+
+void following_free(struct following *following);

@@ -1,0 +1,186 @@
+#include "source/paths.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "source/jobs.h"
+#include "source/survey.h"
+
+/* The ranks of a job write their traces within about this time of each other. */
+#define WRITING_SPREAD (10 * MINUTE)
+
+bool paths_is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static void keep_open_files(struct job_files *files)
+{
+    size_t kept = 0;
+
+    FOR_EACH(file, files->list) {
+        if (file->is_open)
+            files->list.at[kept++] = *file;
+        else
+            job_file_free(file);
+    }
+    files->list.count = kept;
+}
+
+static bool differ_only_in_digits(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        while (isdigit((unsigned char)*a))
+            a++;
+        while (isdigit((unsigned char)*b))
+            b++;
+        if (*a != *b || !*a)
+            return *a == *b;
+    }
+}
+
+/* The folder's newest file that can hold events, or NULL. */
+static const struct job_file *find_newest(const struct job_files *files)
+{
+    const struct job_file *newest = NULL;
+
+    FOR_EACH(file, files->list) {
+        if (file->format != FORMAT_LOG && (!newest || file->written > newest->written))
+            newest = file;
+    }
+    return newest;
+}
+
+/* Identifying a trace takes a good part of the time that converting it does. So those that look
+ * like the newest job's are converted first, and the rest only if they are chosen after all. A
+ * folder's files that cannot be read are left out. */
+static bool identify_in_folder(struct job_file *file, const void *newest_file, struct error *error)
+{
+    const struct job_file *newest = newest_file;
+
+    if (newest && file->written > newest->written - WRITING_SPREAD &&
+        differ_only_in_digits(file->path, newest->path))
+        job_file_convert(file, error);
+    /* A batch job's later steps and attempts move its earlier files aside, if they share a name. */
+    file->is_open = job_file_identify(file) && (!file->is_backup || *file->job.batch);
+    return true;
+}
+
+static bool open_in_folder(struct job_file *file, const void *unused, struct error *error)
+{
+    (void)unused;
+    job_file_open(file, error);
+    return true;
+}
+
+static int is_visible(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.';
+}
+
+static bool list_folder(const char *folder, struct job_files *found, struct error *error)
+{
+    struct dirent **entries;
+    int count = scandir(folder, &entries, is_visible, versionsort);
+    struct buffer path = {0};
+    struct stat status;
+
+    if (count < 0)
+        return FAIL(error, "%s: %s", folder, strerror(errno));
+    for (int i = 0; i < count; i++, path.size = 0) {
+        buffer_printf(&path, "%s/%s", folder, entries[i]->d_name);
+        free(entries[i]);
+        if (stat(buffer_text(&path), &status) != 0 || !S_ISREG(status.st_mode))
+            continue;
+        ARRAY_PUSH(found->list, job_file_new(buffer_text(&path), found->context));
+        found->list.at[found->list.count - 1].is_backup = path.data[path.size - 1] == '~';
+    }
+    free((void *)entries);
+    buffer_free(&path);
+    return true;
+}
+
+static bool choose_in_folder(const char *folder, struct job_files *found, struct error *error)
+{
+    const char *wanted = found->context->options.job;
+
+    if (!list_folder(folder, found, error))
+        return false;
+    job_files_each(found, open_in_folder, NULL, error);
+    keep_open_files(found);
+    job_files_each(found, identify_in_folder, wanted ? NULL : find_newest(found), error);
+    keep_open_files(found);
+    if (found->list.count == 0)
+        return FAIL(error, "%s: nothing in this folder can be read; %s", folder,
+                    import_expected().text);
+    return jobs_choose(found, wanted, folder, error);
+}
+
+static bool add_folder(const char *folder, struct job_files *files, struct error *error)
+{
+    struct job_files found = {.context = files->context};
+    bool chosen = choose_in_folder(folder, &found, error);
+
+    FOR_EACH(file, found.list)
+        ARRAY_PUSH(files->list, *file);
+    if (!files->other_jobs.size)
+        buffer_add_text(&files->other_jobs, buffer_text(&found.other_jobs));
+    free(found.list.at);
+    buffer_free(&found.other_jobs);
+    return chosen;
+}
+
+/* Opens a file that was named itself, and closes it again if it is another job's than --job's. A
+ * lone log needs no identifying. */
+static bool open_named(struct job_file *file, const void *is_alone, struct error *error)
+{
+    const char *wanted = file->context->options.job;
+
+    if (file->is_open)
+        return job_file_convert(file, error);
+    if (!job_file_open(file, error) || !job_file_convert(file, error))
+        return false;
+    if (file->format != FORMAT_LOG || wanted || !*(const bool *)is_alone)
+        job_file_identify(file);
+    file->is_open = !wanted || !job_is_recording(&file->job) || job_is_named(&file->job, wanted);
+    return true;
+}
+
+/* A log is slow to read, and its end matters only if it began long before the recordings. */
+static bool find_end(struct job_file *file, const void *earliest_recording, struct error *error)
+{
+    if (file->format == FORMAT_LOG && file->dated &&
+        file->job.start < *(const int64_t *)earliest_recording - JOB_ZONE_DOUBT)
+        survey_log(file);
+    return survey_file(file, error);
+}
+
+bool paths_resolve(char *const *paths, size_t count, const struct source_options *options,
+                   struct job_files *files, struct error *error)
+{
+    int64_t earliest = TIME_MAX; /* of the recordings */
+
+    *files = job_files_new(options);
+    for (size_t i = 0; i < count; i++) {
+        if (!paths_is_folder(paths[i]))
+            ARRAY_PUSH(files->list, job_file_new(paths[i], files->context));
+        else if (!add_folder(paths[i], files, error))
+            return false;
+    }
+    size_t named = files->list.count;
+    if (!job_files_each(files, open_named, &(bool){count == 1}, error))
+        return false;
+    keep_open_files(files);
+    FOR_EACH(file, files->list)
+        earliest = job_is_recording(&file->job) ? MIN(earliest, file->job.start) : earliest;
+    if (files->list.count < named && earliest == TIME_MAX)
+        return FAIL(error, "there is no job '%s' in these files", options->job);
+    if (jobs_arrange(files) <= 1 || earliest == TIME_MAX)
+        return true;
+    return job_files_each(files, find_end, &earliest, error) &&
+           jobs_check(files, options->job != NULL, error);
+}

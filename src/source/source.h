@@ -1,0 +1,45 @@
+/* One job, read from the paths on a command line and put on one clock. It can be replayed any
+ * number of times, whole or in the two steps of model/producer.h. Times are in nanoseconds. */
+#pragma once
+
+#include "base/staging.h"
+#include "model/producer.h"
+#include "source/options.h"
+
+struct source;
+struct job_files;
+
+/* A path is a recording, another tool's file, a pipe, or a folder. Returns NULL on failure. */
+struct source *source_open(char *const *paths, size_t count, const struct source_options *options,
+                           struct error *error);
+
+/* The same, for files from paths_resolve(). It takes them over, even if it fails. */
+struct source *source_from_files(struct job_files *files, struct error *error);
+
+/* `source` may be NULL. */
+void source_close(struct source *source);
+
+/* Makes all later replays give only this rank and span. Fails if there is no such rank. If the span
+ * begins after the job's end, it is the replay that fails. It may be called once. */
+bool source_select(struct source *source, struct selection selection, struct error *error);
+
+/* Its `file` numbers are the jobs' `source` numbers, so each part of a joined recording is one. */
+struct producer *source_producer(struct source *source);
+
+/* Replays facts, samples and events together, file after file. */
+bool source_replay(struct source *source, struct sink *sink, struct error *error);
+
+/* Whether some file's clock had to be shifted to agree with the others'. The shift is then in doubt
+ * by microseconds, which is more than a message may take. */
+bool source_has_shifted_clocks(const struct source *source);
+
+/* Makes the times of a rank's files later by `delay`, from the next replay on. */
+void source_delay_rank(struct source *source, int rank, int64_t delay);
+
+size_t source_file_count(const struct source *source);
+
+/* Whether `path` is one of the job's files, by whatever name. */
+bool source_has_file(const struct source *source, const char *path);
+
+/* Keeps an output from being more readable than any of the job's files. */
+void source_limit_mode(const struct source *source, struct staging *staging);
