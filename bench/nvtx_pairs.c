@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "probe/layout.h"
+#include "probe/core/layout.h"
 
 int main(int argc, char **argv)
 {

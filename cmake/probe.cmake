@@ -11,10 +11,10 @@ function(probe name folder)
   install(TARGETS ${name} DESTINATION ${folder})
 endfunction()
 
-file(GLOB probe_sources CONFIGURE_DEPENDS src/probe/*.c)
-set(mpi_sources ${probe_sources})
-list(FILTER mpi_sources INCLUDE REGEX "/(mpi(_[a-z]+)?|imports|objects|link|writer)\\.c$")
-list(FILTER probe_sources EXCLUDE REGEX "/mpi[^/]*$")
+file(GLOB probe_sources CONFIGURE_DEPENDS src/probe/core/*.c src/probe/cuda/*.c src/probe/nvtx/*.c
+                                          src/probe/openacc/*.c src/probe/opencl/*.c)
+file(GLOB mpi_sources CONFIGURE_DEPENDS src/probe/core/*.c src/probe/mpi/*.c)
+list(FILTER mpi_sources EXCLUDE REGEX "/(mpi_32|string_pool)\\.c$")
 find_path(GPUWHY_OPENCL_HEADERS CL/cl_layer.h)
 if(NOT GPUWHY_OPENCL_HEADERS)
   message(WARNING "CL/cl_layer.h was not found, so OpenCL will not be traced")
@@ -37,9 +37,9 @@ if(can_link_for_32_bits AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set(mpi_folder ${PROJECT_BINARY_DIR}/lib/gpuwhy/mpi)
   set(stub ${mpi_folder}/i686/libgpuwhy-mpi.so)
   file(MAKE_DIRECTORY ${mpi_folder}/i686)
-  add_custom_command(OUTPUT ${stub} DEPENDS src/probe/mpi_32.c VERBATIM
+  add_custom_command(OUTPUT ${stub} DEPENDS src/probe/mpi/mpi_32.c VERBATIM
                      COMMAND ${CMAKE_C_COMPILER} -m32 -shared -nostdlib -Wl,-z,noexecstack
-                             ${PROJECT_SOURCE_DIR}/src/probe/mpi_32.c -o ${stub})
+                             ${PROJECT_SOURCE_DIR}/src/probe/mpi/mpi_32.c -o ${stub})
   add_custom_target(gpuwhy-mpi-32 ALL DEPENDS ${stub})
   foreach(platform x86_64 haswell xeon_phi)
     file(MAKE_DIRECTORY ${mpi_folder}/${platform})

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "probe/layout.h"
+#include "probe/core/layout.h"
 
 struct injection {
     unsigned parts;     /* of enum probe_part; 0 for no probe */

@@ -1,5 +1,5 @@
-/* Decodes the records that one process's probe wrote (probe/layout.h) into events. It matches the
- * start and the end of each range, and remembers the names that each thread has sent. */
+/* Decodes the records that one process's probe wrote (probe/core/layout.h) into events. It matches
+ * the start and the end of each range, and remembers the names that each thread has sent. */
 #pragma once
 
 #include "model/batch.h"

@@ -22,7 +22,7 @@ struct region {
     int rank;
     struct probe_decoder *decoder;
     ARRAY(struct chain) chains;
-    uint64_t dropped, crowded_out, spoilt; /* as last reported */
+    uint64_t dropped, dropped_for_threads, vendor_dropped; /* as last reported */
 };
 
 struct region *region_new(struct decoder_context *context, int memfd, int pid, const char *name,
@@ -62,14 +62,14 @@ static void recycle(struct region *region, uint32_t number)
     uint64_t top = header->free;
 
     do
-        probe_chunk(header, number)->link = (uint32_t)top;
+        probe_chunk(header, number)->next_in_list = (uint32_t)top;
     while (!atomic_compare_exchange_weak(&header->free, &top, ((top >> 32) + 1) << 32 | number));
 }
 
 static void add_new_threads(struct region *region)
 {
     uint32_t number =
-        region->header->newcomers ? atomic_exchange(&region->header->newcomers, 0) : 0;
+        region->header->new_threads ? atomic_exchange(&region->header->new_threads, 0) : 0;
 
     /* Each thread holds a chunk, so a longer list goes in a circle. */
     while (is_chunk(region, number) && region->chains.count < region->chunks) {
@@ -77,7 +77,7 @@ static void add_new_threads(struct region *region)
         struct decoder_thread *thread =
             probe_decoder_add_thread(region->decoder, chunk->thread & INT32_MAX);
         ARRAY_PUSH(region->chains, (struct chain){thread, number, 0});
-        number = chunk->link;
+        number = chunk->next_in_list;
     }
 }
 
@@ -128,12 +128,12 @@ static void count_losses(struct region *region)
                   "Events came faster than they could be written, until the probe's buffers were "
                   "full (%s%s). Trace less, with -t, --duration or --capture-range.",
                   units_bytes((double)region->chunks * PROBE_CHUNK_SIZE).text, cause);
-    if (count_more(region, header->crowded_out, &region->crowded_out))
+    if (count_more(region, header->dropped_for_threads, &region->dropped_for_threads))
         sink_note(sink, "too-many-threads",
                   "A process had too many threads with events at once: the probe has buffers for "
                   "%u%s. The events that found none are counted as lost.",
                   region->chunks - 1, cause);
-    if (count_more(region, header->spoilt, &region->spoilt))
+    if (count_more(region, header->vendor_dropped, &region->vendor_dropped))
         probe_decoder_note_dropped(region->context);
 }
 

@@ -1,5 +1,6 @@
 /* Reads the shared memory region of one process's probe. It follows each thread's chain of chunks,
- * as probe/layout.h describes, passes the records to a decoder, and returns the chunks for reuse.
+ * as probe/core/layout.h describes, passes the records to a decoder, and returns the chunks for
+ * reuse.
  */
 #pragma once
 

@@ -3,7 +3,7 @@
  * than stepped. */
 #pragma once
 
-#include "probe/layout.h"
+#include "probe/core/layout.h"
 
 struct ticks {
     bool cycles;

@@ -1,4 +1,4 @@
-// Compiles only if src/probe/cupti_abi.h and nvtx_abi.h agree with NVIDIA's headers. It is built
+// Compiles only if the probe's cupti_abi.h and nvtx_abi.h agree with NVIDIA's headers. It is built
 // against each release, whose headers also keep the records of the earlier ones.
 #include <cupti.h>
 #include <nvtx3/nvToolsExt.h>
@@ -8,8 +8,8 @@
 #include <type_traits>
 
 #include "model/event.h"
-#include "probe/cupti_abi.h"
-#include "probe/nvtx_abi.h"
+#include "probe/cuda/cupti_abi.h"
+#include "probe/nvtx/nvtx_abi.h"
 
 #define SAME(ours, theirs) static_assert((long long)(ours) == (long long)(theirs), #ours)
 #define MEMBER(ours, our_member, theirs, their_member)                \

@@ -1,7 +1,7 @@
-/* Compiles only if src/probe/openacc_abi.h agrees with GCC's acc_prof.h. */
+/* Compiles only if src/probe/openacc/openacc_abi.h agrees with GCC's acc_prof.h. */
 #include <acc_prof.h>
 
-#include "probe/openacc_abi.h"
+#include "probe/openacc/openacc_abi.h"
 
 #define SAME(ours, theirs) _Static_assert((long)(ours) == (long)(theirs), #ours)
 #define EVENT(ours, theirs)              \

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "cuda_driver.h"
-#include "probe/cupti_abi.h"
+#include "probe/cuda/cupti_abi.h"
 
 enum {
     OPEN_BUFFERS = 3,

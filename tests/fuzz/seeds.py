@@ -42,7 +42,7 @@ def sort(path):
 
 
 def probe_memory(kind):
-    """Two threads, which between them use each operation of probe/layout.h."""
+    """Two threads, which between them use each operation of probe/core/layout.h."""
     def word(operation, slot=0, value=0):
         return struct.pack("<Q", value << 16 | slot << 6 | operation)
 

@@ -1,0 +1,36 @@
+#include "probe/core/capture_range.h"
+
+#include <dlfcn.h>
+
+#include "probe/core/settings.h"
+
+static _Atomic int own_count;
+_Atomic int *capture_range_count = &own_count;
+
+static _Atomic(void (*)(void)) capture_watcher;
+
+void capture_range_start(void)
+{
+    _Atomic int *shared = dlsym(RTLD_DEFAULT, "gpuwhy_capturing");
+
+    if (shared)
+        capture_range_count = shared;
+    else
+        dlerror();
+    if (probe_settings.trigger == TRIGGER_NONE)
+        *capture_range_count = 1;
+}
+
+void capture_range_change(int change)
+{
+    void (*watcher)(void) = capture_watcher;
+
+    *capture_range_count += change;
+    if (watcher)
+        watcher();
+}
+
+void capture_range_watch(void (*changed)(void))
+{
+    capture_watcher = changed;
+}

@@ -1,0 +1,149 @@
+/* The protocol between the probe, inside a job's process, and the recorder.
+ *
+ * The probe connects to the recorder's socket, sends a hello with a sealed memfd, and hangs up, so
+ * it keeps no descriptor. That memory is a header and a pool of chunks. The probe maps it in
+ * extents, as it needs them, since mlockall() counts all of a mapping.
+ *
+ * A thread writes records into a chunk of its own, and publishes each by storing `used`. When the
+ * chunk is full it takes another, from the free list or else a new one, and stores its number in
+ * `next`. A thread's first chunk goes on the list `new_threads`. The recorder follows each thread's
+ * chain, and puts the chunks that it has finished on the free list.
+ *
+ * Neither side waits for the other here, so either may be killed at any instruction. The job can
+ * overwrite all of this memory, so the recorder checks everything that it reads. */
+#pragma once
+
+#include <stdatomic.h>
+#include <time.h>
+
+#include "model/event.h"
+
+/* "SOCKET CYCLES PARTS FROM UNTIL TRIGGER RANGE", as in struct probe_settings. */
+#define PROBE_VARIABLE "GPUWHY_PROBE"
+
+enum {
+    PROBE_VERSION = 2,
+    PROBE_CHUNK_SIZE = 64 << 10,
+    PROBE_CHUNKS_MAX = 4096, /* the header takes the first */
+    PROBE_NAME_SLOTS = 1024,
+    PROBE_DOMAINS = 64,
+    PROBE_CUDA_GPUS = 64, /* the header's first GPUs, by CUDA's ordinal; OpenCL's follow */
+    PROBE_GPUS = 128,
+};
+
+enum probe_part {
+    PROBE_CUDA = 1 << 0,
+    PROBE_NVTX = 1 << 1,
+    PROBE_MPI = 1 << 2,
+    PROBE_OPENACC = 1 << 3,
+    PROBE_OPENCL = 1 << 4,
+    PROBE_NOTIFY = 1 << 5,    /* print OpenACC's launches and transfers as they happen */
+    PROBE_ALL_CALLS = 1 << 6, /* also keep CUDA's query calls, such as cudaGetDevice */
+};
+
+enum probe_trigger { TRIGGER_NONE, TRIGGER_PROFILER_API, TRIGGER_NVTX };
+
+struct probe_settings {
+    char socket[64]; /* an abstract name */
+    bool cycles;     /* ticks are the cycle counter's, not CLOCK_MONOTONIC's */
+    unsigned parts;
+    int64_t from, until; /* CLOCK_MONOTONIC ns; events outside this span are not wanted */
+    enum probe_trigger trigger;
+    char range[256]; /* the name of the NVTX range that triggers */
+};
+
+enum probe_request {
+    PROBE_HELLO,
+    PROBE_TRY_CUPTI, /* The reply is its version in a uint32_t, or none if it crashed. */
+};
+
+struct probe_hello {
+    uint32_t version;
+    uint32_t request;
+    /* The sender. The socket's credentials can be wrong: gVisor has given a thread's id. */
+    uint64_t pid_namespace; /* its inode, or 0 */
+    int32_t pid;
+    uint64_t image;  /* changes at exec */
+    char text[4096]; /* the program's name, or the library's path */
+};
+
+struct probe_gpu {
+    _Atomic uint32_t known;
+    char uuid[48];
+    char pci[24];
+    char name[96];
+};
+
+/* A chunk is named by its number, and 0 is none. */
+struct probe_header {
+    _Atomic uint32_t chunks_taken;   /* how many chunks were ever taken */
+    _Atomic uint32_t new_threads;    /* a list of first chunks, linked by `next_in_list` */
+    _Atomic uint64_t free;           /* the free list, with an ABA counter in the high half */
+    _Atomic uint64_t dropped;        /* events dropped because all chunks were full */
+    _Atomic uint64_t vendor_dropped; /* events that a vendor's library dropped or could not time */
+    _Atomic int32_t rank, ranks;
+    _Atomic uint64_t dropped_for_threads; /* events dropped because threads held the chunks */
+    _Atomic int32_t threads;              /* that are alive and have a chunk */
+    _Atomic int32_t cuda_buffers;         /* that CUPTI has not handed back */
+    _Atomic uint32_t cuda_live;           /* there is a context, and the trace has not been ended */
+    struct probe_gpu gpus[PROBE_GPUS];
+};
+
+struct probe_chunk {
+    _Atomic uint32_t used; /* words */
+    _Atomic uint32_t next;
+    _Atomic uint32_t next_in_list;
+    int32_t thread;
+    uint64_t words[PROBE_CHUNK_SIZE / 8 - 2];
+};
+
+/* A record starts with a word of an operation (6 bits), a slot (10) and a value (48). Most values
+ * are the low bits of the time in ticks. A slot holds one of the thread's recent names. */
+enum probe_operation {
+    OP_PUSH = 1,
+    OP_PUSH_UNSEEN, /* outside the capture range; it is sent only to match a pop */
+    OP_POP,
+    OP_MARK,
+    OP_START,       /* an id follows */
+    OP_END,         /* the same */
+    OP_DOMAIN,      /* later pushes and pops are in the domain that the slot numbers */
+    OP_NAME,        /* fills the slot; the value is the length of the text that follows */
+    OP_EVENT,       /* the value is how many words of a struct event follow; its times are ticks */
+    OP_TIMED_EVENT, /* the same, timed by CLOCK_MONOTONIC */
+    OP_THREAD_NAME, /* the value is the thread */
+    OP_NOTE,        /* the slot holds "CODE TEXT"; the value is its time, or 0 */
+    OP_GAP,         /* records were dropped here */
+    OP_EXIT,        /* the thread has ended, and so has its chain */
+};
+
+enum { PROBE_VALUE_BITS = 48 };
+
+static inline uint64_t probe_word(enum probe_operation operation, unsigned slot, uint64_t value)
+{
+    return value << 16 | slot << 6 | operation;
+}
+
+static inline int64_t probe_monotonic(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static inline int64_t probe_ticks(bool cycles)
+{
+    if (!cycles)
+        return probe_monotonic();
+#if defined(__x86_64__)
+    return (int64_t)__builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+    int64_t count;
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(count));
+    return count;
+#else
+    return probe_monotonic();
+#endif
+}
+
+_Static_assert(sizeof(struct probe_chunk) == PROBE_CHUNK_SIZE, "chunks tile the memory");
+_Static_assert(sizeof(struct probe_header) <= PROBE_CHUNK_SIZE, "the header takes one chunk");

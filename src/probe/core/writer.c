@@ -1,0 +1,210 @@
+#include "probe/core/writer.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "probe/core/shared_memory.h"
+
+enum {
+    PREFIX_MAX = 255,
+    WORDS_PER_CHUNK = sizeof((struct probe_chunk *)0)->words / 8 - 1, /* and one for OP_EXIT */
+};
+
+_Thread_local struct writer writer_of_thread;
+
+static pthread_key_t exit_key;
+
+static void free_names(struct writer *writer)
+{
+    for (size_t slot = 0; writer->names && slot < PROBE_NAME_SLOTS; slot++)
+        free(writer->names[slot]);
+    free((void *)writer->names);
+}
+
+static void end_thread(void *opaque)
+{
+    struct writer *writer = opaque;
+
+    if (writer->before_exit)
+        writer->before_exit();
+    if (writer->chunk) {
+        *writer->at = probe_word(OP_EXIT, 0, (uint64_t)writer_now());
+        writer_commit(writer, writer->at + 1);
+        writer->header->threads--;
+    }
+    free_names(writer);
+    *writer = (struct writer){.nesting = writer_of_thread.nesting};
+}
+
+bool writer_start(void)
+{
+    return pthread_key_create(&exit_key, end_thread) == 0;
+}
+
+void writer_reset_after_fork(void)
+{
+    free_names(&writer_of_thread);
+    writer_of_thread = (struct writer){.nesting = writer_of_thread.nesting};
+}
+
+static void register_thread(struct writer *writer, struct probe_header *header, uint32_t number)
+{
+    struct probe_chunk *chunk = shared_memory_chunk(number);
+    uint32_t others = header->new_threads;
+
+    writer->header = header;
+    header->threads++;
+    chunk->thread = (int32_t)syscall(SYS_gettid);
+    do
+        chunk->next_in_list = others;
+    while (!atomic_compare_exchange_weak(&header->new_threads, &others, number));
+    pthread_setspecific(exit_key, writer);
+}
+
+uint64_t *writer_next_chunk(struct writer *writer)
+{
+    struct probe_header *header = shared_memory_header();
+    /* A thread's first chunk may stay nearly empty, so only later ones are prefaulted. */
+    uint32_t number = header ? shared_memory_take_chunk(header, writer->chunk != NULL) : 0;
+
+    if (number == 0) {
+        writer->end = writer->at; /* or a smaller record would slip in ahead of OP_GAP */
+        writer->dropping = true;
+        return NULL;
+    }
+    struct probe_chunk *chunk = shared_memory_chunk(number);
+    /* Exchanges, so that ThreadSanitizer sees the last owner's writes come first. It cannot see
+     * the recorder, through which the chunk came. */
+    atomic_exchange(&chunk->used, 0);
+    atomic_exchange(&chunk->next, 0);
+    if (writer->chunk)
+        writer->chunk->next = number;
+    else
+        register_thread(writer, header, number);
+    writer->chunk = chunk;
+    writer->at = chunk->words;
+    writer->end = chunk->words + WORDS_PER_CHUNK;
+    if (writer->dropping)
+        *writer->at++ = probe_word(OP_GAP, 0, 0);
+    writer->dropping = false;
+    return writer->at;
+}
+
+void writer_before_exit(void (*flush)(void))
+{
+    struct writer *writer = writer_current();
+
+    if (!writer->before_exit)
+        pthread_setspecific(exit_key, writer);
+    writer->before_exit = flush;
+}
+
+/* With no memory the slot is left empty, and the name is sent again each time. */
+static void cache_name(struct writer *writer, unsigned slot, const char *prefix, const char *text,
+                       size_t length)
+{
+    int saved = errno;
+
+    if (!writer->names)
+        writer->names = (struct sent_name **)calloc(PROBE_NAME_SLOTS, sizeof *writer->names);
+    struct sent_name *known = writer->names ? writer->names[slot] : NULL;
+    if (writer->names && (!known || known->capacity <= length)) {
+        size_t capacity = (length | 63) + 1;
+        free(known);
+        known = writer->names[slot] = malloc(sizeof *known + capacity);
+        if (known)
+            known->capacity = capacity;
+    }
+    if (known) {
+        known->prefix = prefix;
+        memcpy(known->text, text, length);
+        known->text[length] = '\0';
+    }
+    errno = saved;
+}
+
+int writer_send_name(struct writer *writer, unsigned slot, const char *prefix, const char *text)
+{
+    size_t start = prefix ? strnlen(prefix, PREFIX_MAX) + 1 : 0;
+    size_t length = strnlen(text, EVENT_NAME_MAX - start), words = 1 + (start + length + 7) / 8;
+    uint64_t *at = writer_reserve(writer, words);
+
+    if (!at)
+        return -1;
+    *at = probe_word(OP_NAME, slot, start + length);
+    char *to = (char *)(at + 1);
+    if (prefix) {
+        memcpy(to, prefix, start - 1);
+        to[start - 1] = ':';
+    }
+    memcpy(to + start, text, length);
+    writer_commit(writer, at + words);
+    cache_name(writer, slot, prefix, text, length);
+    return (int)slot;
+}
+
+void writer_event(enum probe_operation operation, const struct event *event, const char *name)
+{
+    /* A record ends after the last detail that its kind has. */
+    enum {
+        SHORT_SIZE = offsetof(struct event, detail[3]),
+        MPI_SIZE = offsetof(struct event, detail[5]),
+        KERNEL_SIZE = offsetof(struct event, arguments),
+    };
+    _Static_assert((SHORT_SIZE | MPI_SIZE | KERNEL_SIZE) % 8 == 0, "records are whole words");
+
+    struct writer *writer = writer_current();
+    size_t size = event_details(event) == DETAILS_KERNEL ? KERNEL_SIZE
+                  : event_link_is_mpi(event)             ? MPI_SIZE
+                                                         : SHORT_SIZE;
+    size_t words = size / 8;
+    int slot = writer_name(writer, NULL, name);
+    uint64_t *at = slot < 0 ? NULL : writer_reserve(writer, 1 + words);
+
+    if (!at) {
+        shared_memory_count_dropped();
+        return;
+    }
+    *at = probe_word(operation, (unsigned)slot, words);
+    memcpy(at + 1, event, SHORT_SIZE);
+    if (size > SHORT_SIZE)
+        memcpy(at + 1 + SHORT_SIZE / 8, (const char *)event + SHORT_SIZE, size - SHORT_SIZE);
+    writer_commit(writer, at + 1 + words);
+}
+
+__attribute__((format(printf, 3, 0))) static void send_note(uint64_t time, const char *code,
+                                                            const char *format, va_list args)
+{
+    char text[700];
+    int saved = errno, start = snprintf(text, sizeof text, "%s ", code);
+
+    /* NOLINTNEXTLINE(*-valist.*): a false alarm in any file that is compiled twice */
+    vsnprintf(text + start, sizeof text - (size_t)start, format, args);
+    int slot = writer_name(&writer_of_thread, NULL, text);
+    if (slot >= 0)
+        writer_put(&writer_of_thread, OP_NOTE, (unsigned)slot, time);
+    errno = saved;
+}
+
+void writer_note(const char *code, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    send_note(0, code, format, args);
+    va_end(args);
+}
+
+void writer_timed_note(const char *code, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    send_note((uint64_t)writer_now(), code, format, args);
+    va_end(args);
+}

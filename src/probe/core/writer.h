@@ -1,0 +1,116 @@
+/* Writes a thread's records into its chain of chunks (probe/core/layout.h). Writing a record takes
+ * no lock and no system call. */
+#pragma once
+
+#include <string.h>
+
+#include "probe/core/settings.h"
+
+/* The name that a slot holds. The recorder has the same copy, so a repeated name is sent only once.
+ */
+struct sent_name {
+    const void *prefix;
+    size_t capacity;
+    char text[];
+};
+
+/* NVTX's state. It is stored with the writer so that each call reads thread-local storage only
+ * once. */
+struct nesting {
+    int depth[PROBE_DOMAINS];
+    int *trigger;      /* the `depth` entry of the range that opened the capture, or NULL */
+    int trigger_depth; /* that entry's value outside the range */
+};
+
+struct writer {
+    uint64_t *at, *end;
+    struct probe_chunk *chunk;
+    struct probe_header *header; /* of that chunk */
+    struct sent_name **names;    /* PROBE_NAME_SLOTS of them */
+    bool dropping;               /* records have been dropped since the last chunk */
+    unsigned domain;             /* the NVTX domain that was last sent */
+    struct nesting nesting;
+    void (*before_exit)(void);
+};
+
+extern _Thread_local struct writer writer_of_thread;
+
+/* This thread's writer. In a shared library each use of a thread-local variable is a function call;
+ * the empty asm makes GCC reuse the first result. */
+static inline struct writer *writer_current(void)
+{
+    struct writer *writer = &writer_of_thread;
+    __asm__("" : "+r"(writer));
+    return writer;
+}
+
+/* Called once. False if the process has no thread-specific key to spare. */
+bool writer_start(void);
+
+/* Drops the parent's chain, in the child of a fork. */
+void writer_reset_after_fork(void);
+
+/* The slow paths of writer_reserve() and writer_name(). */
+uint64_t *writer_next_chunk(struct writer *writer);
+int writer_send_name(struct writer *writer, unsigned slot, const char *prefix, const char *text);
+
+/* Has `flush` called when this thread ends, while it can still write. A thread has one such hook.
+ */
+void writer_before_exit(void (*flush)(void));
+
+/* Room for `words` words, or NULL if all chunks are in use. */
+static inline uint64_t *writer_reserve(struct writer *writer, size_t words)
+{
+    return (size_t)(writer->end - writer->at) >= words ? writer->at : writer_next_chunk(writer);
+}
+
+/* Publishes the records up to `end`. */
+static inline void writer_commit(struct writer *writer, uint64_t *end)
+{
+    writer->at = end;
+    atomic_store_explicit(&writer->chunk->used, (uint32_t)(end - writer->chunk->words),
+                          memory_order_release);
+}
+
+/* Writes a record of one word. False if there was no room. */
+static inline bool writer_put(struct writer *writer, enum probe_operation operation, unsigned slot,
+                              uint64_t value)
+{
+    uint64_t *at = writer_reserve(writer, 1);
+
+    if (!at)
+        return false;
+    *at = probe_word(operation, slot, value);
+    writer_commit(writer, at + 1);
+    return true;
+}
+
+/* Returns the slot that holds "PREFIX:TEXT", or TEXT if `prefix` is NULL, sending the name if need
+ * be; -1 if there is no room. A prefix must never change. The address of `text` picks the slot, but
+ * its content is compared. */
+static inline int writer_name(struct writer *writer, const char *prefix, const char *text)
+{
+    unsigned slot =
+        (unsigned)((uintptr_t)text * UINT64_C(0x9e3779b97f4a7c15) >> 32) % PROBE_NAME_SLOTS;
+    const struct sent_name *known = writer->names ? writer->names[slot] : NULL;
+
+    if (known && known->prefix == prefix && strcmp(known->text, text) == 0)
+        return (int)slot;
+    return writer_send_name(writer, slot, prefix, text);
+}
+
+static inline int64_t writer_now(void)
+{
+    return probe_ticks(probe_settings.cycles);
+}
+
+/* Sends an event. A track of -1 means this thread, and `device` is an index into the header's GPUs.
+ * `operation` is OP_EVENT or OP_TIMED_EVENT, by the clock of the event's times. */
+void writer_event(enum probe_operation operation, const struct event *event, const char *name);
+
+/* Sends a note for the user. `code` has no spaces. */
+__attribute__((format(printf, 2, 3))) void writer_note(const char *code, const char *format, ...);
+
+/* The same, for a text that continues "2.5 s into the job, ". */
+__attribute__((format(printf, 2, 3))) void writer_timed_note(const char *code, const char *format,
+                                                             ...);

@@ -1,0 +1,260 @@
+#include "probe/mpi/mpi_handles.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { BUCKET_BITS = 12, REQUESTS_MAX = 1 << 20 };
+
+struct entry {
+    struct entry *next;
+    word key;
+    struct mpi_request value; /* of a communicator, only its group; of a membership, only `tag` */
+};
+
+struct table {
+    struct entry *buckets[1 << BUCKET_BITS];
+};
+
+_Atomic size_t mpi_request_count;
+
+/* The lock is taken only under MPI_THREAD_MULTIPLE. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct table groups, requests, memberships;
+static struct entry *spare;
+static struct mpi_group world = {.users = 1};
+
+static void lock(void)
+{
+    if (mpi.threaded)
+        pthread_mutex_lock(&mutex);
+}
+
+static void unlock(void)
+{
+    if (mpi.threaded)
+        pthread_mutex_unlock(&mutex);
+}
+
+static struct entry **search_from(struct entry **link, word key)
+{
+    while (*link && (*link)->key != key)
+        link = &(*link)->next;
+    return link;
+}
+
+/* The link to the oldest entry with this key, or the end of its chain. */
+static struct entry **find(struct table *table, word key)
+{
+    return search_from(
+        &table->buckets[(uint64_t)key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS)], key);
+}
+
+static bool insert(struct entry **end, word key, struct mpi_request value)
+{
+    struct entry *entry = spare ? spare : malloc(sizeof *entry);
+
+    if (!entry)
+        return false;
+    spare = spare ? spare->next : NULL;
+    *entry = (struct entry){NULL, key, value};
+    *end = entry;
+    return true;
+}
+
+static void erase(struct entry **link)
+{
+    struct entry *entry = *link;
+
+    mpi_release_group(entry->value.group);
+    *link = entry->next;
+    entry->next = spare;
+    spare = entry;
+}
+
+void mpi_hold_group(struct mpi_group *group)
+{
+    if (group && group != &world)
+        group->users++;
+}
+
+void mpi_release_group(struct mpi_group *group)
+{
+    if (group && group != &world && --group->users == 0) {
+        free(group->world_ranks);
+        free(group);
+    }
+}
+
+void mpi_handles_start(void)
+{
+    mpi.PMPI_Comm_rank(mpi.world, &world.rank);
+    mpi.PMPI_Comm_size(mpi.world, &world.size);
+}
+
+/* Returns the world ranks of a communicator's side, to be freed; -1 stands for one from elsewhere.
+ */
+static int *translate(int (*get_group)(word, word *), word communicator, int *size)
+{
+    word group = 0, everyone = 0;
+
+    if (get_group(communicator, &group) != 0)
+        return NULL;
+    mpi.PMPI_Group_size(group, size);
+    int *ranks = calloc(2 * (size_t)*size + 1, sizeof *ranks);
+    if (ranks && mpi.PMPI_Comm_group(mpi.world, &everyone) == 0) {
+        for (int i = 0; i < *size; i++)
+            ranks[*size + i] = i;
+        mpi.PMPI_Group_translate_ranks(group, *size, ranks + *size, everyone, ranks);
+        mpi.PMPI_Group_free(&everyone);
+    }
+    for (int i = 0; ranks && i < *size; i++)
+        ranks[i] = ranks[i] < 0 ? -1 : ranks[i];
+    mpi.PMPI_Group_free(&group);
+    return ranks;
+}
+
+static uint32_t mix(uint32_t hash, uint32_t number)
+{
+    hash = (hash ^ number) * 0x85ebca6bU;
+    return hash ^ hash >> 15;
+}
+
+static uint32_t hash_ranks(const int *ranks, int size)
+{
+    uint32_t hash = (uint32_t)size;
+
+    for (int i = 0; ranks && i < size; i++)
+        hash = mix(hash, (uint32_t)ranks[i] + 1);
+    return hash;
+}
+
+static void inspect(struct mpi_group *group, word communicator)
+{
+    int inter = 0;
+
+    mpi.PMPI_Comm_test_inter(communicator, &inter);
+    mpi.PMPI_Comm_rank(communicator, &group->rank);
+    group->inter = inter;
+    group->world_ranks = translate(mpi.PMPI_Comm_group, communicator, &group->size);
+    group->members = hash_ranks(group->world_ranks, group->size);
+    if (inter) {
+        free(group->world_ranks);
+        group->world_ranks = translate(mpi.PMPI_Comm_remote_group, communicator, &group->size);
+        group->members += hash_ranks(group->world_ranks, group->size);
+    }
+    group->size = group->world_ranks ? group->size : 0;
+}
+
+static void copy_members(struct mpi_group *group, const struct mpi_group *like)
+{
+    group->world_ranks = calloc((size_t)like->size + 1, sizeof *group->world_ranks);
+    group->size = group->world_ranks ? like->size : 0;
+    for (int i = 0; i < group->size; i++)
+        group->world_ranks[i] = mpi_world_rank(like, i);
+    group->rank = like->rank;
+    group->inter = like->inter;
+    group->members = like->inter ? like->members : hash_ranks(group->world_ranks, group->size);
+}
+
+static void put_group(word handle, struct mpi_group *group)
+{
+    if (*find(&groups, handle))
+        erase(find(&groups, handle));
+    if (!insert(find(&groups, handle), handle, (struct mpi_request){.group = group}))
+        mpi_release_group(group);
+}
+
+void mpi_add_communicator(word handle, const struct mpi_group *like)
+{
+    bool is_null = !handle || handle == mpi.null_communicator;
+    struct mpi_group *group = is_null ? NULL : calloc(1, sizeof *group);
+
+    if (!group)
+        return;
+    group->users = 1;
+    if (like)
+        copy_members(group, like);
+    else
+        inspect(group, handle);
+    lock();
+    struct entry **earlier = find(&memberships, group->members);
+    int before = *earlier || insert(earlier, group->members, (struct mpi_request){0})
+                     ? (*earlier)->value.tag++
+                     : 0;
+    group->id = (int32_t)(mix(group->members, (uint32_t)before) % (INT32_MAX - 1)) + 1;
+    put_group(handle, group);
+    unlock();
+}
+
+void mpi_add_window(word handle, struct mpi_group *group)
+{
+    mpi_hold_group(group);
+    lock();
+    put_group(handle, group);
+    unlock();
+}
+
+void mpi_remove_group(word handle)
+{
+    lock();
+    if (*find(&groups, handle))
+        erase(find(&groups, handle));
+    unlock();
+}
+
+struct mpi_group *mpi_group_of_window(word handle)
+{
+    lock();
+    const struct entry *entry = *find(&groups, handle);
+    struct mpi_group *group = entry ? entry->value.group : NULL;
+    mpi_hold_group(group);
+    unlock();
+    return group;
+}
+
+/* MPI_COMM_SELF, and any from a call that is not traced, are learnt when they are first used. */
+struct mpi_group *mpi_group_of(word handle)
+{
+    struct mpi_group *group = handle == mpi.world ? &world : mpi_group_of_window(handle);
+
+    if (group)
+        return group;
+    mpi_add_communicator(handle, NULL);
+    return mpi_group_of_window(handle);
+}
+
+/* With threads, a handle can be used again before the thread that completed it has told us. */
+void mpi_add_request(word handle, const struct mpi_request *request)
+{
+    lock();
+    struct entry **link = find(&requests, handle);
+    if (*link && !mpi.threaded) {
+        erase(link);
+        mpi_request_count--;
+    }
+    while (*(link = search_from(link, handle)))
+        link = &(*link)->next;
+    if (mpi_request_count < REQUESTS_MAX && insert(link, handle, *request))
+        mpi_request_count++;
+    else
+        mpi_release_group(request->group);
+    unlock();
+}
+
+bool mpi_step_request(word handle, enum request_step step, struct mpi_request *out)
+{
+    lock();
+    struct entry **link = find(&requests, handle), *entry = *link;
+    if (entry) {
+        *out = entry->value;
+        mpi_hold_group(out->group);
+        entry->value.active = step == REQUEST_STARTS;
+    }
+    if (entry && (step == REQUEST_IS_FREED || !out->persistent)) {
+        erase(link);
+        mpi_request_count--;
+    }
+    unlock();
+    return entry != NULL;
+}

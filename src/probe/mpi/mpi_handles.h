@@ -1,0 +1,61 @@
+/* The probe's tables of MPI communicators, windows, requests and matched messages. If memory runs
+ * out, a handle is not stored, and its events lack their peers. */
+#pragma once
+
+#include "probe/mpi/mpi_library.h"
+
+/* The ranks of a communicator. */
+struct mpi_group {
+    /* A hash of its members and of how many earlier communicators had the same members. Every
+     * member computes the same id without communicating. */
+    int32_t id;
+    int rank;
+    int size; /* the number of peers; the remote group's if `inter` */
+    bool inter;
+    int *world_ranks; /* by rank; NULL if they equal the ranks */
+    uint32_t synchronizations;
+    uint32_t members; /* a hash */
+    _Atomic int users;
+};
+
+struct mpi_request {
+    struct mpi_group *group; /* a counted reference */
+    const char *name;        /* of the call that made it */
+    bool persistent, active;
+    bool sends;
+    int peer, tag; /* of a send */
+    int64_t bytes;
+};
+
+/* Registers MPI_COMM_WORLD. Call it once MPI has started. */
+void mpi_handles_start(void);
+
+/* The group of a communicator or of a window, or NULL if unknown. The caller releases it. */
+struct mpi_group *mpi_group_of(word handle);
+struct mpi_group *mpi_group_of_window(word handle);
+
+/* If the communicator may not be used yet, as after MPI_Comm_idup, `like` has the same members. */
+void mpi_add_communicator(word handle, const struct mpi_group *like);
+void mpi_add_window(word handle, struct mpi_group *group);
+void mpi_remove_group(word handle);
+
+static inline int mpi_world_rank(const struct mpi_group *group, int rank)
+{
+    return !group || rank < 0 || rank >= group->size ? -1
+           : group->world_ranks                      ? group->world_ranks[rank]
+                                                     : rank;
+}
+
+void mpi_hold_group(struct mpi_group *group);
+void mpi_release_group(struct mpi_group *group);
+
+/* Only receives and persistent requests are stored. Adding one takes over the caller's reference to
+ * its group. */
+extern _Atomic size_t mpi_request_count;
+void mpi_add_request(word handle, const struct mpi_request *request);
+
+enum request_step { REQUEST_STARTS, REQUEST_COMPLETES, REQUEST_IS_FREED };
+
+/* Advances a request, and copies its earlier state to `out`. The caller releases out->group. False
+ * if the request is unknown. */
+bool mpi_step_request(word handle, enum request_step step, struct mpi_request *out);

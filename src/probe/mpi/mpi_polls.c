@@ -1,0 +1,53 @@
+#include "probe/mpi/mpi_polls.h"
+
+#include "probe/core/capture_range.h"
+#include "probe/core/writer.h"
+
+/* A run is cut after this many calls or ticks, so that a killed job loses little of it. */
+enum { FUNCTIONS_MAX = 8, CALLS_MAX = 1 << 20, TICKS_MAX = 1 << 25 };
+
+static _Thread_local struct runs {
+    size_t count;
+    int64_t began;
+    struct run {
+        const char *name;
+        uint32_t calls;
+        int64_t ticks;
+    } of[FUNCTIONS_MAX];
+} runs;
+
+/* The functions' times are laid end to end, so that they do not overlap. */
+void mpi_polls_flush(void)
+{
+    struct runs *mine = &runs;
+
+    for (size_t i = 0; i < mine->count; i++) {
+        const struct run *run = &mine->of[i];
+        struct event event = event_make(EVENT_MPI, mine->began, mine->began + run->ticks);
+        event.flags = run->calls > 1 ? EVENT_REPEATED : 0;
+        event.mpi.calls = run->calls > 1 ? (int32_t)run->calls : -1;
+        writer_event(OP_EVENT, &event, run->name);
+        mine->began = event.end;
+    }
+    mine->count = 0;
+}
+
+void mpi_polls_add(const char *name, int64_t start, int64_t end)
+{
+    struct runs *mine = &runs;
+    struct run *run = mine->of;
+
+    if (!capture_range_is_open())
+        return;
+    if (mine->count == 0) {
+        mine->began = start;
+        writer_before_exit(mpi_polls_flush);
+    }
+    while (run < mine->of + mine->count && run->name != name)
+        run++;
+    if (run == mine->of + mine->count)
+        mine->of[mine->count++] = (struct run){name, 0, 0};
+    run->ticks += end - start;
+    if (++run->calls == CALLS_MAX || end - mine->began > TICKS_MAX || mine->count == FUNCTIONS_MAX)
+        mpi_polls_flush();
+}

@@ -1,0 +1,76 @@
+/* Makes one MPI call for the job, and records it as events. */
+#pragma once
+
+#include "probe/core/objects.h"
+#include "probe/mpi/mpi_library.h"
+
+enum { MPI_ARGUMENTS_MAX = 13 };
+
+typedef int mpi_function(word, word, word, word, word, word, word, word, word, word, word, word,
+                         word);
+
+enum mpi_role {
+    ROLE_PLAIN,
+    ROLE_INIT,
+    ROLE_POLL,
+    ROLE_SEND,
+    ROLE_RECEIVE,
+    ROLE_POST, /* a receive that completes later */
+    ROLE_EXCHANGE,
+    ROLE_PREPARE,
+    ROLE_START,
+    ROLE_WAIT,
+    ROLE_FREE_REQUEST,
+    ROLE_MATCH,
+    /* Collectives, by whose data each rank needs and how much it gives */
+    ROLE_ALL,
+    ROLE_TO_EACH,
+    ROLE_SOME,
+    ROLE_SCATTER,
+    ROLE_NEW_GROUP,
+    ROLE_NEW_WINDOW,
+    ROLE_FREE_GROUP,
+};
+
+/* Where a wrapper forwards calls from one range of code. The target depends on the caller, since a
+ * process may hold several MPIs. */
+struct mpi_route {
+    struct address_range callers;
+    mpi_function *function;
+    void *scope;         /* in which that was found */
+    const void *library; /* as mpi_library_in() gives it */
+    bool traced;
+    const struct mpi_route *next;
+};
+
+struct mpi_call {
+    const char *name; /* "MPI_Send", for the large form too */
+    enum mpi_role role;
+    const char *arguments;
+    bool large;
+    bool polls;
+    uint8_t place['z' - 'A' + 1]; /* by letter (mpi_calls.h): the argument's index, plus one */
+    const struct mpi_route *_Atomic routes[2]; /* of the MPI_ and of the PMPI_ wrapper */
+};
+
+/* Fills in what follows from the name and the arguments. */
+void mpi_prepare(struct mpi_call *call);
+
+static inline bool mpi_has(const struct mpi_call *call, char letter)
+{
+    return call->place[letter - 'A'] != 0;
+}
+
+static inline word *mpi_argument(const struct mpi_call *call, word *arguments, char letter)
+{
+    return &arguments[call->place[letter - 'A'] - 1];
+}
+
+static inline int mpi_invoke(mpi_function *function, const word *a)
+{
+    return function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11],
+                    a[12]);
+}
+
+/* Returns the call's result. It may change `arguments`. */
+int mpi_trace(const struct mpi_call *call, const struct mpi_route *route, word *arguments);
