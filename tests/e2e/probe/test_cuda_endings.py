@@ -159,6 +159,9 @@ def test_work_that_was_not_traced_is_no_gap(gpuwhy):
     report = gpuwhy.profile("sh", "-c", f"for n in 1 2; do {PYTHON} job.py new </dev/null; done")
     assert tally(report, "kernels") == {"before": 200}
     assert report["findings"] == [] and "trace-partial" in notes(report)
+    errors = gpuwhy("analyze", "p.gpuwhy", "--fail-on", "warning", status=1).stderr
+    assert "could not judge gaps, copies and launches" in errors
+    gpuwhy("analyze", "p.gpuwhy", "--fail-on", "error")
 
 
 @pytest.mark.unsanitized

@@ -145,7 +145,8 @@ def test_a_gpu_that_is_lost_from_the_start(gpuwhy):
 @pytest.mark.parametrize("settings", ["gpus=0", "init=9"])
 def test_check_gives_no_all_clear_when_it_read_nothing(gpuwhy, settings):
     gpuwhy.double(settings)
-    assert "nothing is ruled out" in gpuwhy("check").stdout
+    text = gpuwhy("check").stdout
+    assert "nothing was measured" in text and "nothing is ruled out" in text
 
 
 def kernels(start, *more):
