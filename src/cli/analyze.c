@@ -11,30 +11,9 @@
 
 static const char help[] =
     "Usage: gpuwhy analyze [OPTION]... PATH...\n"
-    "Summarises recordings, logs from nvidia-smi, gpu_monitor or HWEnergyTracer, nsys SQLite "
-    "exports,\n"
-    "PyTorch and Chrome traces, or a folder of them. Files may be gzipped; '-' is standard "
-    "input.\n\n"
-    "  -o, --output FILE           also write a report to explore (.html), or a .png, .svg or "
-    ".pdf\n"
-    "      --fail-on SEVERITY      exit with 1 if there is an info, warning or error finding, or "
-    "worse\n"
-    "      --json                  print JSON instead of text\n"
-    "      --top N                 rows in each table (default 10, and all in JSON; 0 for all)\n"
-    "      --events                list the events in time order, in place of the "
-    "tables\n" THREADS_HELP SOURCES_HELP;
-
-enum { OPTION_JSON = OPTION_AFTER_SOURCES, OPTION_TOP, OPTION_EVENTS, OPTION_FAIL_ON };
-
-static const struct option options[] = {
-    {"output", required_argument, NULL, 'o'},
-    {"json", no_argument, NULL, OPTION_JSON},
-    {"top", required_argument, NULL, OPTION_TOP},
-    {"events", no_argument, NULL, OPTION_EVENTS},
-    {"fail-on", required_argument, NULL, OPTION_FAIL_ON},
-    SOURCES_OPTIONS,
-    COMMON_OPTIONS,
-};
+    "Summarises recordings, logs from nvidia-smi, gpu_monitor or HWEnergyTracer, nsys SQLite\n"
+    "exports, PyTorch and Chrome traces, or a folder of them. Files may be gzipped; '-' is\n"
+    "standard input.\n";
 
 struct request {
     char *const *words; /* the whole command line */
@@ -62,33 +41,38 @@ static int parse_severity(const char *word)
 
 static struct request parse(int argc, char **argv)
 {
-    struct command_line line = {argc, argv, ":ho:i:j:", options, help, cli_defaults()};
     struct request request = {.words = argv,
-                              .fail_on = SEVERITY_ERROR + 1,
                               .tables = cli_tables(STDOUT_FILENO),
-                              .inputs = inputs_defaults()};
+                              .inputs = inputs_defaults(),
+                              .common = cli_defaults()};
+    const char *fail_on = NULL;
+    bool has_top = false;
+    const struct option_row options[] = {
+        {"-o, --output FILE", "also write a report to explore (.html), or a .png, .svg or .pdf",
+         .text = &request.picture},
+        {"--fail-on SEVERITY",
+         "exit with 1 if there is an info, warning or error finding, or worse", .text = &fail_on},
+        JSON_OPTION(request.json),
+        TOP_OPTION(request.tables, has_top),
+        {"--events", "list the events in time order, in place of the tables",
+         .flag = &request.events},
+        THREADS_OPTION(request.inputs),
+        INPUT_OPTIONS(request.inputs),
+        COMMON_OPTIONS(request.common),
+    };
 
-    for (int option; (option = cli_next_option(&line)) != -1;) {
-        if (option == 'o')
-            request.picture = optarg;
-        else if (option == OPTION_TOP)
-            request.top = request.tables.top = cli_count("--top", optarg, 0);
-        else if (option == OPTION_FAIL_ON)
-            request.fail_on = parse_severity(optarg);
-        else if (option == OPTION_EVENTS)
-            request.events = request.inputs.causal = true;
-        else if (!inputs_take_option(&request.inputs, option))
-            request.json = true;
-    }
-    if (optind == argc)
+    request.paths = options_parse(argc, argv, &(struct command_syntax){help, OPTIONS(options)});
+    request.path_count = cli_count_words(request.paths);
+    request.top = has_top ? request.tables.top : 0;
+    request.fail_on = fail_on ? parse_severity(fail_on) : SEVERITY_ERROR + 1;
+    request.inputs.causal = request.events;
+    inputs_check(&request.inputs);
+    if (request.path_count == 0)
         cli_usage_error("analyze needs a recording, a log or a folder");
     request.as_html = request.picture && text_has_extension(request.picture, ".html");
     if (request.picture && !request.as_html && canvas_format_for(request.picture) == PICTURE_NONE)
         cli_usage_error("-o takes a name that ends in .html, .png, .svg or .pdf, not '%s'",
                         request.picture);
-    request.paths = argv + optind;
-    request.path_count = (size_t)(argc - optind);
-    request.common = line.common;
     return request;
 }
 

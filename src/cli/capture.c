@@ -24,7 +24,8 @@ struct capture capture_new(enum job_mode mode)
     return (struct capture){.mode = mode,
                             .flush_period = mode == JOB_PROFILE ? TRACE_FLUSH_PERIOD : SECOND,
                             .sampling.interval = 100 * MILLISECOND,
-                            .tables = cli_tables(STDERR_FILENO)};
+                            .tables = cli_tables(STDERR_FILENO),
+                            .common = cli_defaults()};
 }
 
 /* As `analyze` does. */

@@ -20,6 +20,12 @@ struct capture {
     struct common_options common;
 };
 
+#define NAME_PATTERN_HELP "%h is the host, %p the pid, %r the rank, %q{VAR} a variable"
+
+/* clang-format off */
+#define BIND_OPTION(capture) {"--bind", "first do what 'bind' does", .flag = &(capture).bind}
+/* clang-format on */
+
 /* With the usual interval and flush period. */
 struct capture capture_new(enum job_mode mode);
 

@@ -7,30 +7,22 @@
 
 static const char help[] =
     "Usage: gpuwhy check [OPTION]...\n"
-    "Looks at this host for a moment: who is on which GPU, and what is wrong.\n\n"
-    "      --json                  print JSON instead of text\n";
-
-static const struct option options[] = {
-    {"json", no_argument, NULL, OPTION_OWN},
-    HELP_OPTION,
-};
+    "Looks at this host for a moment: who is on which GPU, and what is wrong.\n";
 
 int check_main(int argc, char **argv)
 {
-    struct command_line line = {argc, argv, ":h", options, help, cli_defaults()};
     struct summary *summary = summary_new();
     struct buffer out = {0};
     bool json = false;
+    const struct option_row options[] = {JSON_OPTION(json)};
 
-    while (cli_next_option(&line) != -1)
-        json = true;
-    if (optind < argc)
+    if (*options_parse(argc, argv, &(struct command_syntax){help, OPTIONS(options)}))
         cli_usage_error("check takes no argument; for a recording, use analyze");
     summary->is_a_moment = true;
     live_sampler_stop(live_sampler_start(SECOND / 10, SECOND / 2, &summary->sink));
     summary_finish(summary);
     if (json)
-        report_json(summary, &(struct json_options){.tariff = line.common.tariff}, &out);
+        report_json(summary, &(struct json_options){.tariff = cli_defaults().tariff}, &out);
     else
         report_check(summary, &out);
     _exit(cli_print(out.data, out.size));

@@ -2,10 +2,9 @@
  * exit status. */
 #pragma once
 
-#include <getopt.h>
-
 #include "analysis/totals.h"
 #include "base/staging.h"
+#include "cli/options.h"
 #include "report/tables.h"
 
 enum { EXIT_USAGE = 2 };
@@ -24,6 +23,9 @@ int bind_main(int argc, char **argv);
 int check_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
 
+/* Names the command whose --help a usage error points to. */
+void cli_set_command(const char *name);
+
 /* Prints "gpuwhy: ..." on stderr. */
 PRINTF_LIKE(1) void cli_warn(const char *format, ...);
 
@@ -36,43 +38,33 @@ int cli_print(const char *text, size_t size);
 /* Ends a staged output: puts it in place if it was `written`, and says what that moved aside. */
 bool cli_commit(struct staging *staging, bool written, bool overwrite, struct error *error);
 
-/* What every command's options have in common. */
+/* The options of the commands that report energy and write files. */
 struct common_options {
     struct tariff tariff;
     bool overwrite;
 };
 
-enum { OPTION_PRICE = 1000, OPTION_CARBON, OPTION_OVERWRITE, OPTION_OWN };
-
 /* clang-format off */
-#define HELP_OPTION {"help", no_argument, NULL, 'h'}, {NULL, 0, NULL, 0}
-#define OVERWRITE_OPTION {"force-overwrite", optional_argument, NULL, OPTION_OVERWRITE}
-#define COMMON_OPTIONS \
-    {"price", required_argument, NULL, OPTION_PRICE}, \
-    {"carbon-intensity", required_argument, NULL, OPTION_CARBON}, \
-    OVERWRITE_OPTION, \
-    HELP_OPTION
+#define OVERWRITE_OPTION(overwrite) \
+    {"--force-overwrite", "replace an existing output, not move it to NAME.~N~", \
+     .toggle = &(overwrite)}
+
+#define COMMON_OPTIONS(common) \
+    {"--price AMOUNT", "add the cost, at AMOUNT per kWh", .rate = &(common).tariff.price}, \
+    {"--carbon-intensity G", "add the CO2, at G grams per kWh", .rate = &(common).tariff.carbon}, \
+    OVERWRITE_OPTION((common).overwrite)
+
+#define JSON_OPTION(json) {"--json", "print JSON instead of text", .flag = &(json)}
+
+#define TOP_OPTION(tables, is_given) \
+    {"--top N", "rows in each table (default 10, and all in JSON; 0 for all)", \
+     .count = &(tables).top, .flag = &(is_given)}
 /* clang-format on */
-
-struct command_line {
-    int argc;
-    char **argv;
-    const char *letters; /* as for getopt(), with ':' first, or after a '+' */
-    const struct option *options;
-    const char *help;
-    struct common_options common;
-};
-
-/* The next option that is the command's own, or -1. Deals with the common ones and with errors. */
-int cli_next_option(struct command_line *line);
 
 struct common_options cli_defaults(void);
 
 /* The defaults for tables that will be printed to this descriptor. */
 struct table_options cli_tables(int fd);
 
-/* These exit with a usage error for a bad value. */
-int64_t cli_duration(const char *option, const char *text, int64_t default_unit);
-int64_t cli_interval(const char *option, const char *text, int64_t default_unit);
-size_t cli_count(const char *option, const char *text, int64_t least);
-bool cli_switch(struct command_line *line, const char *option);
+/* How many words there are before the NULL. */
+size_t cli_count_words(char *const *words);

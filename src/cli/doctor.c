@@ -9,18 +9,14 @@
 static const char help[] = "Usage: gpuwhy doctor\n"
                            "Says what works on this host (driver, sensors, RAPL, CUPTI, MPI), and "
                            "how to fix what does not.\n"
-                           "Run it where the job would run, with the job's modules loaded.\n\n";
-
-static const struct option options[] = {HELP_OPTION};
+                           "Run it where the job would run, with the job's modules loaded.\n";
 
 int doctor_main(int argc, char **argv)
 {
-    struct command_line line = {argc, argv, ":h", options, help, cli_defaults()};
     struct buffer out = {0}, tracing = {0};
     struct utsname host = {0};
 
-    cli_next_option(&line);
-    if (optind < argc)
+    if (*options_parse(argc, argv, &(struct command_syntax){.help = help}))
         cli_usage_error("doctor takes no argument");
     uname(&host);
     buffer_printf(&out, "gpuwhy " GPUWHY_VERSION " on %s %s, %s, glibc %s\n\n", host.sysname,

@@ -19,14 +19,7 @@ static const char help[] = "Usage: gpuwhy export [OPTION]... PATH... -o FILE\n"
                            "  .json, .json.gz   Chrome's, for Perfetto\n"
                            "  .otf2             for Vampir\n"
                            "  .sqlite, .csv     for your own queries\n"
-                           "  .gpuwhy           one recording\n\n" THREADS_HELP SOURCES_HELP;
-
-static const struct option options[] = {
-    {"output", required_argument, NULL, 'o'},
-    SOURCES_OPTIONS,
-    OVERWRITE_OPTION,
-    HELP_OPTION,
-};
+                           "  .gpuwhy           one recording\n";
 
 struct request {
     struct source *source;
@@ -174,17 +167,21 @@ static bool open_inputs(struct request *request, char *const *paths, size_t coun
 
 int export_main(int argc, char **argv)
 {
-    struct command_line line = {argc, argv, ":ho:i:j:", options, help, cli_defaults()};
-    struct input_options chosen = {.selection = SELECT_ALL, .causal = true};
+    struct input_options inputs = inputs_defaults();
     struct request request = {0};
+    const struct option_row options[] = {
+        {"-o, --output FILE", "what to write", .text = &request.path},
+        THREADS_OPTION(inputs),
+        INPUT_OPTIONS(inputs),
+        OVERWRITE_OPTION(request.overwrite),
+    };
+    char **paths = options_parse(argc, argv, &(struct command_syntax){help, OPTIONS(options)});
     const struct format *format = formats;
     struct error error;
 
-    for (int option; (option = cli_next_option(&line)) != -1;) {
-        if (!inputs_take_option(&chosen, option))
-            request.path = optarg;
-    }
-    if (optind == argc || !request.path)
+    inputs_check(&inputs);
+    inputs.causal = true;
+    if (!*paths || !request.path)
         cli_usage_error(
             "export needs something to read and -o FILE, as in: gpuwhy export . -o trace.json");
     while (format < formats + LENGTH(formats) &&
@@ -194,10 +191,9 @@ int export_main(int argc, char **argv)
         cli_usage_error("-o takes a name that ends in .json, .json.gz, .otf2, .sqlite, .csv or "
                         ".gpuwhy, not '%s'",
                         request.path);
-    request.overwrite = line.common.overwrite;
 
     bool written = staging_begin(&request.staging, request.path, &error) &&
-                   open_inputs(&request, argv + optind, (size_t)(argc - optind), &chosen, &error) &&
+                   open_inputs(&request, paths, cli_count_words(paths), &inputs, &error) &&
                    format->export(&request, &error);
     bool exported = cli_commit(&request.staging, written, request.overwrite, &error);
     source_close(request.source);

@@ -1,7 +1,6 @@
 #include "cli/inputs.h"
 
 #include "analysis/summary.h"
-#include "base/clock.h"
 #include "cli/progress.h"
 
 struct input_options inputs_defaults(void)
@@ -9,31 +8,10 @@ struct input_options inputs_defaults(void)
     return (struct input_options){.selection = SELECT_ALL};
 }
 
-bool inputs_take_option(struct input_options *options, int option)
+void inputs_check(const struct input_options *options)
 {
-    struct selection *span = &options->selection;
-
-    if (option == 'i')
-        options->source.import.interval = cli_interval("-i", optarg, SECOND);
-    else if (option == OPTION_COLUMNS)
-        options->source.import.columns = optarg;
-    else if (option == OPTION_GPUS)
-        options->source.import.gpus = cli_count("--gpus", optarg, 1);
-    else if (option == 'j')
-        options->source.threads = cli_count("-j", optarg, 1);
-    else if (option == OPTION_JOB)
-        options->source.job = optarg;
-    else if (option == OPTION_RANK)
-        options->selection.rank = (int)MIN(cli_count("--rank", optarg, 0), INT32_MAX);
-    else if (option == OPTION_FROM)
-        span->from = cli_duration("--from", optarg, SECOND);
-    else if (option == OPTION_TO)
-        span->to = MAX(cli_duration("--to", optarg, SECOND), 1);
-    else
-        return false;
-    if (span->to && span->to <= span->from)
+    if (options->has_to && options->selection.to <= options->selection.from)
         cli_usage_error("--to must be later than --from");
-    return true;
 }
 
 /* Aligning clocks by collectives leaves a doubt of microseconds, which is more than a message may

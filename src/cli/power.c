@@ -8,30 +8,7 @@
 
 static const char help[] =
     "Usage: gpuwhy power [OPTION]... [-- COMMAND [ARGUMENT]...]\n"
-    "Traces GPU power in HWEnergyTracer's format, until SIGINT or SIGTERM or while COMMAND "
-    "runs.\n\n"
-    "  -v, --vendor NAME           NVIDIA, AMD or Intel (default: the first that has a GPU)\n"
-    "  -d, --device_id ID          an index, UUID or PCI address, a list, or 'all' (default: 0,\n"
-    "                              or with COMMAND the GPUs that it is given or uses)\n"
-    "  -r, --sample_rate MS        between samples (default 1)\n"
-    "  -f, --flush_rate SECONDS    between writes (default 0.5)\n"
-    "  -o, --output FILE           default power.csv; with a list, power.gpu0.csv and so on.\n"
-    "                              A .gpuwhy name gives one recording in full precision\n"
-    "      --idle SECONDS          record this much baseline before and after COMMAND\n"
-    "      --duration SECONDS      with no COMMAND, stop after this long\n";
-
-enum { OPTION_IDLE = OPTION_OWN, OPTION_DURATION };
-
-static const struct option options[] = {
-    {"vendor", required_argument, NULL, 'v'},
-    {"device_id", required_argument, NULL, 'd'},
-    {"sample_rate", required_argument, NULL, 'r'},
-    {"flush_rate", required_argument, NULL, 'f'},
-    {"output", required_argument, NULL, 'o'},
-    {"idle", required_argument, NULL, OPTION_IDLE},
-    {"duration", required_argument, NULL, OPTION_DURATION},
-    COMMON_OPTIONS,
-};
+    "Traces GPU power in HWEnergyTracer's format, until SIGINT or SIGTERM or while COMMAND runs.\n";
 
 static enum vendor parse_vendor(const char *text)
 {
@@ -40,32 +17,6 @@ static enum vendor parse_vendor(const char *text)
             return vendor;
     }
     cli_usage_error("-v takes NVIDIA, AMD or Intel, not '%s'", text);
-}
-
-static void take_option(struct capture *capture, int option)
-{
-    switch (option) {
-    case 'v':
-        capture->sampling.vendor = parse_vendor(optarg);
-        break;
-    case 'd':
-        capture->sampling.devices = optarg;
-        break;
-    case 'r':
-        capture->sampling.interval = cli_interval("-r", optarg, MILLISECOND);
-        break;
-    case 'f':
-        capture->flush_period = cli_interval("-f", optarg, SECOND);
-        break;
-    case 'o':
-        capture->output = optarg;
-        break;
-    case OPTION_IDLE:
-        capture->baseline = cli_duration("--idle", optarg, SECOND);
-        break;
-    default:
-        capture->duration = cli_interval("--duration", optarg, SECOND);
-    }
 }
 
 /* With a command, the GPUs are those that it is given. If it is given none, all are traced, and the
@@ -106,19 +57,41 @@ static void choose_gpus(struct capture *capture, struct buffer *given)
 
 int power_main(int argc, char **argv)
 {
-    struct command_line line = {argc, argv, "+:hv:d:r:f:o:", options, help, cli_defaults()};
     struct capture capture = {
         .mode = JOB_POWER,
         .output = "power.csv",
         .flush_period = TRACE_FLUSH_PERIOD,
         .sampling = {.interval = MILLISECOND},
+        .common = cli_defaults(),
     };
     static struct buffer given;
+    const char *vendor = NULL;
+    const struct option_row options[] = {
+        {"-v, --vendor NAME", "NVIDIA, AMD or Intel (default: the first that has a GPU)",
+         .text = &vendor},
+        {"-d, --device_id ID",
+         "an index, UUID or PCI address, a list, or 'all' (default: 0,\n"
+         "or with COMMAND the GPUs that it is given or uses)",
+         .text = &capture.sampling.devices},
+        {"-r, --sample_rate MS", "between samples (default 1)",
+         .interval = &capture.sampling.interval, .unit = MILLISECOND},
+        {"-f, --flush_rate SECONDS", "between writes (default 0.5)",
+         .interval = &capture.flush_period},
+        {"-o, --output FILE",
+         "default power.csv; with a list, power.gpu0.csv and so on.\n"
+         "A .gpuwhy name gives one recording in full precision",
+         .text = &capture.output},
+        {"--idle SECONDS", "record this much baseline before and after COMMAND",
+         .duration = &capture.baseline},
+        {"--duration SECONDS", "with no COMMAND, stop after this long",
+         .interval = &capture.duration},
+        COMMON_OPTIONS(capture.common),
+    };
+    char **command = options_parse(
+        argc, argv, &(struct command_syntax){help, OPTIONS(options), .takes_command = true});
 
-    for (int option; (option = cli_next_option(&line)) != -1;)
-        take_option(&capture, option);
-    capture.command = optind < argc ? argv + optind : NULL;
-    capture.common = line.common;
+    capture.command = *command ? command : NULL;
+    capture.sampling.vendor = vendor ? parse_vendor(vendor) : VENDOR_NONE;
     if (capture.baseline && !capture.command)
         cli_usage_error("--idle needs a command, as in: gpuwhy power --idle 5 -- ./app");
     if (capture.duration && capture.command)

@@ -8,18 +8,7 @@
 static const char help[] =
     "Usage: gpuwhy run [OPTION]... [--] COMMAND [ARGUMENT]...\n"
     "Runs COMMAND, records the GPUs and the host, and prints a summary on stderr.\n"
-    "The exit status is COMMAND's.\n\n"
-    "  -o, --output FILE           where to record; .csv, .txt and .log are CSV.\n"
-    "                              %h is the host, %p the pid, %r the rank, %q{VAR} a variable\n"
-    "  -i, --interval SECONDS      between samples (default 0.1)\n"
-    "      --bind                  first do what 'bind' does\n";
-
-static const struct option options[] = {
-    {"output", required_argument, NULL, 'o'},
-    {"interval", required_argument, NULL, 'i'},
-    {"bind", no_argument, NULL, OPTION_OWN},
-    COMMON_OPTIONS,
-};
+    "The exit status is COMMAND's.\n";
 
 static _Noreturn void refuse_to_guess(char *const *command)
 {
@@ -58,28 +47,28 @@ static void take_options_after_script(struct capture *capture, char **command)
         refuse_to_guess(command);
     capture->output = output ? output : capture->output;
     if (interval)
-        capture->sampling.interval = cli_interval("-i", interval, SECOND);
+        capture->sampling.interval = options_interval("-i", interval, SECOND);
     command[1] = NULL;
 }
 
 int run_main(int argc, char **argv)
 {
-    struct command_line line = {argc, argv, "+:ho:i:", options, help, cli_defaults()};
     struct capture capture = capture_new(JOB_RUN);
+    const struct option_row options[] = {
+        {"-o, --output FILE", "where to record; .csv, .txt and .log are CSV.\n" NAME_PATTERN_HELP,
+         .text = &capture.output},
+        {"-i, --interval SECONDS", "between samples (default 0.1)",
+         .interval = &capture.sampling.interval},
+        BIND_OPTION(capture),
+        COMMON_OPTIONS(capture.common),
+    };
+    char **command = options_parse(
+        argc, argv, &(struct command_syntax){help, OPTIONS(options), .takes_command = true});
 
-    for (int option; (option = cli_next_option(&line)) != -1;) {
-        if (option == 'o')
-            capture.output = optarg;
-        else if (option == OPTION_OWN)
-            capture.bind = true;
-        else
-            capture.sampling.interval = cli_interval("-i", optarg, SECOND);
-    }
-    if (optind == argc)
+    if (!*command)
         cli_usage_error("run needs a command, as in: gpuwhy run python train.py");
-    if (!text_equal(argv[optind - 1], "--"))
-        take_options_after_script(&capture, argv + optind);
-    capture.command = argv + optind;
-    capture.common = line.common;
+    if (!text_equal(command[-1], "--"))
+        take_options_after_script(&capture, command);
+    capture.command = command;
     return capture_run(&capture);
 }

@@ -10,21 +10,9 @@
 static const char help[] =
     "Usage: gpuwhy serve [OPTION]... [PATH]...\n"
     "Serves a dashboard and /metrics for this host, or for recordings, growing or finished.\n"
-    "-i is also the time between updates (default 0.2). GPUWHY_TOKEN sets the token.\n\n"
-    "      --port N                default: 5000, or the next that is free; 0 for any\n"
-    "      --listen ADDRESS        default: 127.0.0.1\n"
-    "      --no-token              let anyone who can connect look\n" SOURCES_HELP;
+    "-i is also the time between updates (default 0.2). GPUWHY_TOKEN sets the token.\n";
 
-enum { OPTION_PORT = OPTION_AFTER_SOURCES, OPTION_LISTEN, OPTION_NO_TOKEN };
 enum { USUAL_PORT = 5000, PORTS_TO_TRY = 100 };
-
-static const struct option options[] = {
-    {"port", required_argument, NULL, OPTION_PORT},
-    {"listen", required_argument, NULL, OPTION_LISTEN},
-    {"no-token", no_argument, NULL, OPTION_NO_TOKEN},
-    SOURCES_OPTIONS,
-    HELP_OPTION,
-};
 
 static void print_url(const struct server_options *server)
 {
@@ -64,31 +52,28 @@ static bool serve(struct server_options *wanted, struct viewing *viewing, struct
 
 int serve_main(int argc, char **argv)
 {
-    struct command_line line = {argc, argv, ":hi:", options, help, cli_defaults()};
-    struct input_options sources = inputs_defaults();
+    struct input_options inputs = inputs_defaults();
+    struct server_options server = {.address = "127.0.0.1", .port = USUAL_PORT};
+    bool has_port = false, no_token = false;
+    const struct option_row options[] = {
+        {"--port N", "default: 5000, or the next that is free; 0 for any", .integer = &server.port,
+         .flag = &has_port},
+        {"--listen ADDRESS", "default: 127.0.0.1", .text = &server.address},
+        {"--no-token", "let anyone who can connect look", .flag = &no_token},
+        INPUT_OPTIONS(inputs),
+    };
+    char **paths = options_parse(argc, argv, &(struct command_syntax){help, OPTIONS(options)});
     char made[ACCESS_TOKEN_SIZE];
     const char *given = getenv("GPUWHY_TOKEN");
-    struct server_options server = {.address = "127.0.0.1",
-                                    .port = USUAL_PORT,
-                                    .ports_to_try = PORTS_TO_TRY,
-                                    .token = given && *given ? given : made};
     struct viewing viewing;
     struct error error;
 
-    for (int option; (option = cli_next_option(&line)) != -1;) {
-        if (option == OPTION_PORT) {
-            server.port = (int)MIN(cli_count("--port", optarg, 0), INT32_MAX);
-            server.ports_to_try = 1;
-        } else if (option == OPTION_LISTEN) {
-            server.address = optarg;
-        } else if (!inputs_take_option(&sources, option)) {
-            server.token = NULL;
-        }
-    }
+    inputs_check(&inputs);
     if (server.port > UINT16_MAX)
         cli_usage_error("--port is at most %d", UINT16_MAX);
-    bool served =
-        viewing_open(&viewing, argv + optind, (size_t)(argc - optind), &sources, &error) &&
-        access_make_token(made, &error) && serve(&server, &viewing, &error);
+    server.ports_to_try = has_port ? 1 : PORTS_TO_TRY;
+    server.token = no_token ? NULL : given && *given ? given : made;
+    bool served = viewing_open(&viewing, paths, cli_count_words(paths), &inputs, &error) &&
+                  access_make_token(made, &error) && serve(&server, &viewing, &error);
     viewing_exit(&viewing, served, &error);
 }

@@ -6,17 +6,7 @@
 static const char help[] =
     "Usage: gpuwhy topo [OPTION]...\n"
     "Shows which GPUs and network cards are near which cores, and what this process may use.\n"
-    "With HWLOC_XMLFILE, it shows that saved machine.\n\n"
-    "      --json                  print JSON instead of text\n"
-    "      --list                  print only the indices of the GPUs that it may use\n";
-
-enum { OPTION_JSON = OPTION_OWN, OPTION_LIST };
-
-static const struct option options[] = {
-    {"json", no_argument, NULL, OPTION_JSON},
-    {"list", no_argument, NULL, OPTION_LIST},
-    HELP_OPTION,
-};
+    "With HWLOC_XMLFILE, it shows that saved machine.\n";
 
 /* Frees the set. */
 static void put_set(json_object *parent, const char *key, hwloc_bitmap_t set)
@@ -73,22 +63,28 @@ static void add_list(const struct machine *machine, struct buffer *out)
 
 int topo_main(int argc, char **argv)
 {
-    struct command_line line = {argc, argv, ":h", options, help, cli_defaults()};
-    void (*add)(const struct machine *, struct buffer *) = tree_add;
+    enum { TREE, JSON, LIST };
+    void (*const adders[])(const struct machine *, struct buffer *) = {
+        [TREE] = tree_add, [JSON] = add_json, [LIST] = add_list};
     struct machine machine;
     struct buffer out = {0};
     struct error error;
+    int form = TREE;
+    const struct option_row options[] = {
+        {"--json", "print JSON instead of text", .choice = &form, .chosen = JSON},
+        {"--list", "print only the indices of the GPUs that it may use", .choice = &form,
+         .chosen = LIST},
+    };
+    char **words = options_parse(argc, argv, &(struct command_syntax){help, OPTIONS(options)});
 
-    for (int option; (option = cli_next_option(&line)) != -1;)
-        add = option == OPTION_JSON ? add_json : add_list;
-    if (optind < argc)
-        cli_usage_error("topo takes no argument, and '%s' is one", argv[optind]);
+    if (*words)
+        cli_usage_error("topo takes no argument, and '%s' is one", *words);
     struct inventory inventory;
     if (!inventory_take(&inventory, true, &error))
         cli_warn("%s, so GPUs may be missing here, or marked wrongly", error.message);
     bool loaded = machine_load(&machine, inventory.devices.at, inventory.devices.count, &error);
     if (loaded)
-        add(&machine, &out);
+        adders[form](&machine, &out);
     else
         cli_warn("%s", error.message);
     int status = loaded ? cli_print(out.data, out.size) : EXIT_FAILURE;

@@ -1,5 +1,6 @@
 #include "fuzz.h"
 
+#include <getopt.h>
 #include <stdio.h>
 
 #include "base/clock.h"

@@ -1,0 +1,47 @@
+/* A command's options, as a table. One row gives getopt its entry, --help its line, and the value
+ * its place. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct option_row {
+    /* As --help shows it: "-o, --output FILE", "-j N" or "--json". It takes a value if a word
+     * follows the names. */
+    const char *syntax;
+    const char *help; /* may have line breaks; NULL hides the option */
+
+    bool *flag; /* is set if the option is given, whatever else the row has */
+
+    /* At most one of these. */
+    const char **text;
+    size_t *count;     /* a whole number from `least` up */
+    int *integer;      /* the same, cut to INT_MAX */
+    double *rate;      /* a number from 0 up */
+    int64_t *duration; /* in nanoseconds; a bare number counts `unit`s, or else seconds */
+    int64_t *interval; /* the same, and at least 0.1 ms */
+    bool *toggle;      /* true, unless the option is followed by "=false" */
+    int *choice;       /* is set to `chosen` */
+
+    int least, chosen;
+    int64_t unit;
+};
+
+struct command_syntax {
+    const char *help; /* what --help prints before the options */
+    const struct option_row *options;
+    size_t option_count;
+    bool takes_command; /* the options end at the first word that is none */
+    bool like_nsys;     /* a toggle's "true" or "false" may be a word of its own */
+};
+
+/* For a struct command_syntax, from an array of rows. */
+#define OPTIONS(rows) .options = (rows), .option_count = sizeof(rows) / sizeof(rows)[0]
+
+/* Stores the options' values. `argv` starts at the command's name, and may be reordered. Returns
+ * the other words, which end with NULL. For --help or a usage error, it exits. */
+char **options_parse(int argc, char **argv, const struct command_syntax *syntax);
+
+/* Reads a value as a row's `interval` does, or exits with a usage error. */
+int64_t options_interval(const char *option, const char *text, int64_t unit);
