@@ -29,16 +29,22 @@ static int64_t largest_size(int fd)
     return fstatfs(fd, &disk) == 0 && disk.f_type == TMPFS_TYPE ? TMPFS_FILE_MAX : FILE_MAX;
 }
 
+/* The piece that is in the output counts too, since the analysis copies all that it is piped. */
+static bool fits(const struct scratch *scratch, int64_t limit, struct error *error)
+{
+    return scratch->size <= limit ||
+           FAIL(error, "the analysis would need a working copy of over %s in %s",
+                units_bytes((double)limit).text, file_scratch_folder());
+}
+
 static bool move_to_file(struct scratch *scratch, struct error *error)
 {
     struct output *file = &scratch->file;
 
     if (file->fd < 0)
         file->fd = file_open_scratch();
-    int64_t limit = file->fd < 0 ? FILE_MAX : largest_size(file->fd);
-    if (file->written + (int64_t)scratch->memory.size > limit)
-        return FAIL(error, "the analysis would need a working copy of over %s in %s",
-                    units_bytes((double)limit).text, file_scratch_folder());
+    if (file->fd >= 0 && !fits(scratch, largest_size(file->fd), error))
+        return false;
     return (file->fd >= 0 && output_write(file, scratch->memory.data, scratch->memory.size)) ||
            FAIL(error, "a working copy for the analysis could not be kept in %s (%s)",
                 file_scratch_folder(), strerror(errno));
@@ -77,8 +83,9 @@ bool scratch_check(const struct scratch *scratch, struct error *error)
 {
     if (scratch->dropped)
         return FAIL(error, "%s", scratch->why_dropped.message);
-    return !scratch->in_output || scratch->output->written >= scratch->in_output ||
-           FAIL(error, "the start of the recording was lost");
+    if (scratch->in_output && scratch->output->written < scratch->in_output)
+        return FAIL(error, "the start of the recording was lost");
+    return fits(scratch, FILE_MAX, error);
 }
 
 static bool copy_start(int from, int64_t size, int to)

@@ -268,26 +268,53 @@ static bool is_worth_copying(struct job_file *file, struct error *error)
            (file->format != FORMAT_LOG || read_first_job(file, &job, error));
 }
 
-static bool copy_pipe(struct job_file *file, int from, struct error *error)
+/* A pipe that is being read, and its latest chunk. */
+struct pipe {
+    int fd;
+    ssize_t size; /* 0 at the end, or -1 after a failure */
+    uint8_t chunk[INPUT_CHUNK];
+};
+
+static void read_chunk(struct pipe *pipe)
 {
-    char chunk[INPUT_CHUNK];
+    while ((pipe->size = read(pipe->fd, pipe->chunk, sizeof pipe->chunk)) < 0 && errno == EINTR)
+        continue;
+}
+
+static bool copy_pipe(struct job_file *file, struct pipe *pipe, struct error *error)
+{
     size_t copied = 0;
 
     file->copy = file_open_scratch();
     file->is_copy = file->copy >= 0;
-    for (ssize_t got; file->is_copy; copied += (size_t)got) {
-        while ((got = read(from, chunk, sizeof chunk)) < 0 && errno == EINTR)
-            continue;
-        if (got <= 0)
-            return got == 0 || FAIL(error, "%s: %s", file->path, strerror(errno));
-        if (lseek(file->copy, 0, SEEK_END) < 0 || !file_write(file->copy, chunk, (size_t)got))
+    for (; file->is_copy; read_chunk(pipe)) {
+        if (pipe->size <= 0)
+            return pipe->size == 0 || FAIL(error, "%s: %s", file->path, strerror(errno));
+        size_t size = (size_t)pipe->size;
+        if (lseek(file->copy, 0, SEEK_END) < 0 || !file_write(file->copy, pipe->chunk, size))
             break;
-        if (copied < PIPE_JUDGED_AT && copied + (size_t)got >= PIPE_JUDGED_AT &&
+        if (copied < PIPE_JUDGED_AT && copied + size >= PIPE_JUDGED_AT &&
             !is_worth_copying(file, error))
             return false;
+        copied += size;
     }
     return FAIL(error, "%s: cannot make a working copy in %s: %s", file->path,
                 file_scratch_folder(), strerror(errno));
+}
+
+/* A short one stays in memory, so the summary after `run` needs no room in TMPDIR. */
+static bool spool_recording(struct job_file *file, struct pipe *pipe, struct error *error)
+{
+    file->format = FORMAT_PIPED_RECORDING;
+    file->converted = (struct storage){.spool = file->context->spool};
+    file->written = clock_now();
+    for (; pipe->size > 0; read_chunk(pipe)) {
+        storage_append(&file->converted, pipe->chunk, (size_t)pipe->size);
+        if (!spool_check(file->converted.spool, error))
+            return false;
+    }
+    file->size = file->converted.size;
+    return pipe->size == 0 || FAIL(error, "%s: %s", file->path, strerror(errno));
 }
 
 static bool examine(struct job_file *file, int fd, struct error *error)
@@ -296,7 +323,11 @@ static bool examine(struct job_file *file, int fd, struct error *error)
 
     fstat(fd, &status);
     if (!S_ISREG(status.st_mode) || text_equal(file->path, "-")) {
-        if (!copy_pipe(file, fd, error))
+        struct pipe pipe = {.fd = fd};
+        read_chunk(&pipe);
+        if (pipe.size >= FRAME_SIGNATURE_SIZE && frame_has_signature(pipe.chunk, (size_t)pipe.size))
+            return spool_recording(file, &pipe, error);
+        if (!copy_pipe(file, &pipe, error))
             return false;
         fd = file->copy;
         fstat(fd, &status);

@@ -1,7 +1,8 @@
 /* One input file of any format, made ready to be read any number of times.
  *
- * A pipe is first copied to TMPDIR. A trace, which is any other file that can hold events, is
- * parsed once, into a recording in a spool. Logs and recordings are read where they are. */
+ * A pipe is first copied: a recording to the spool, and anything else to TMPDIR. A trace, which is
+ * any other file that can hold events, is parsed once, into a recording in a spool. Logs and
+ * recordings are read where they are. */
 #pragma once
 
 #include "source/align.h"
@@ -21,6 +22,7 @@ enum file_format {
     FORMAT_TRACE,
     FORMAT_RECORDING,
     FORMAT_GZIPPED_RECORDING,
+    FORMAT_PIPED_RECORDING, /* it is in `converted` from the start */
 };
 
 /* One of the recordings that a file may have been joined from. Most files have one part. */
