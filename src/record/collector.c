@@ -182,6 +182,12 @@ static ssize_t receive_hello(int connection, struct probe_hello *hello, int *mem
     return size;
 }
 
+static void send_site_name(struct collector *collector, int connection, pid_t pid, const char *site)
+{
+    struct site_name name = symbolizer_name(&collector->context.symbolizer, pid, site);
+    send(connection, name.text, strlen(name.text) + 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
 static void answer(struct collector *collector, int connection)
 {
     struct probe_hello hello = {0};
@@ -202,6 +208,8 @@ static void answer(struct collector *collector, int connection)
     }
     if (hello.version == PROBE_VERSION && hello.request == PROBE_TRY_CUPTI)
         cupti_trial_start(connection, hello.text);
+    else if (hello.version == PROBE_VERSION && hello.request == PROBE_NAME_SITE)
+        send_site_name(collector, connection, identify(&hello, &peer).pid, hello.text);
     else if (hello.version == PROBE_VERSION)
         add_client(collector, identify(&hello, &peer), &hello, memfd);
     if (memfd >= 0)

@@ -289,6 +289,18 @@ static void fill_slot(struct name **slot, const void *text, size_t length)
     memcpy((*slot)->text, text, length);
 }
 
+/* Replaces the call site that the slot's `length` bytes start with by the site's name. */
+static void name_call_site(struct probe_decoder *decoder, struct name **slot, size_t length)
+{
+    const char *site = (*slot)->text, *suffix = site + MIN(strlen(site) + 1, length);
+    struct site_name name =
+        symbolizer_name(&decoder->context->symbolizer, decoder->task.task.pid, site);
+    char text[2 * sizeof name];
+
+    TEXT_FORMAT(text, "%s%s", name.text, suffix);
+    fill_slot(slot, text, strlen(text));
+}
+
 static void name_thread(struct probe_decoder *decoder, uint64_t thread, const char *text)
 {
     struct fact fact = decoder->task;
@@ -338,7 +350,7 @@ static void end_thread(struct decoder_thread *thread, int64_t time)
 /* How many words follow a record's first. */
 static uint64_t payload_size(enum probe_operation operation, uint64_t value)
 {
-    if (operation == OP_NAME)
+    if (operation == OP_NAME || operation == OP_SITE_NAME)
         return (value + 7) / 8;
     if (operation == OP_EVENT || operation == OP_TIMED_EVENT)
         return value;
@@ -374,6 +386,10 @@ static inline bool take_record(struct decoder_thread *thread, uint64_t word,
         return true;
     case OP_NAME:
         fill_slot(&thread->slots[slot], payload, value);
+        return true;
+    case OP_SITE_NAME:
+        fill_slot(&thread->slots[slot], payload, value);
+        name_call_site(thread->decoder, &thread->slots[slot], value);
         return true;
     case OP_GAP:
         forget_stack(thread);

@@ -4,11 +4,13 @@
 
 #include "model/batch.h"
 #include "record/ticks.h"
+#include "stacks/symbolizer.h"
 
 /* The state that all of a recording's decoders share. */
 struct decoder_context {
     struct batch batch; /* the decoded events, on their way to batch.sink */
     struct ticks ticks;
+    struct symbolizer symbolizer;
     int64_t from, until; /* events that start outside this span are left out */
     int64_t began, now;  /* the job's start and the present, which bound possible times */
     int64_t lost;        /* events, since the owner last reported them */

@@ -46,8 +46,8 @@ def probe_memory(kind):
     def word(operation, slot=0, value=0):
         return struct.pack("<Q", value << 16 | slot << 6 | operation)
 
-    def name(slot, text):
-        return word(8, slot, len(text)) + text + bytes(-len(text) % 8)
+    def name(slot, text, operation=8):
+        return word(operation, slot, len(text)) + text + bytes(-len(text) % 8)
 
     def chunk(records, next_chunk=0, link=0):
         return struct.pack("<IIIi", len(records) // 8, next_chunk, link, 43) + records
@@ -59,6 +59,7 @@ def probe_memory(kind):
              + word(5, 1, 130) + word(1) + word(9, 1, len(event) // 8) + event)
     second = word(3, 0, 950) + word(11, 1, 43) + word(13) + word(1, 1, 960) + word(14, 0, 999)
     other = name(2, b"id text") + word(12, 2) + word(6, 0, 500) + word(1) + word(10, 2, 11) + event
+    other = name(3, b"a+0x10/16 1 2 3 4 5 /a\0 compute", 15) + word(4, 3, 400) + other
     return b"CHUNK___".join([header, chunk(first, 2, 3), chunk(second), chunk(other)])
 
 

@@ -1,5 +1,6 @@
 /* A stand-in for an OpenACC runtime with a GPU, built against GCC's own acc_prof.h. It loads the
- * tools of ACC_PROFLIB, and three times fires what a compute construct would. */
+ * tools of ACC_PROFLIB, and three times fires what a compute construct would. With
+ * SIM_OPENACC_NO_LINES it gives no source lines, as GCC's runtime does not. */
 #include <acc_prof.h>
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -20,7 +21,7 @@ static void fire(int event, int line, acc_event_info info)
                            .device_number = 1,
                            .src_file = "/src/jacobi.c",
                            .func_name = "relax",
-                           .line_no = line};
+                           .line_no = getenv("SIM_OPENACC_NO_LINES") ? -1 : line};
 
     info.event_type = event;
     if (callbacks[event])

@@ -22,7 +22,7 @@
 #define PROBE_VARIABLE "GPUWHY_PROBE"
 
 enum {
-    PROBE_VERSION = 2,
+    PROBE_VERSION = 3,
     PROBE_CHUNK_SIZE = 64 << 10,
     PROBE_CHUNKS_MAX = 4096, /* the header takes the first */
     PROBE_NAME_SLOTS = 1024,
@@ -55,6 +55,7 @@ struct probe_settings {
 enum probe_request {
     PROBE_HELLO,
     PROBE_TRY_CUPTI, /* The reply is its version in a uint32_t, or none if it crashed. */
+    PROBE_NAME_SITE, /* The reply is the name of the call site that the text describes. */
 };
 
 struct probe_hello {
@@ -64,7 +65,7 @@ struct probe_hello {
     uint64_t pid_namespace; /* its inode, or 0 */
     int32_t pid;
     uint64_t image;  /* changes at exec */
-    char text[4096]; /* the program's name, or the library's path */
+    char text[4096]; /* the program's name, a library's path, or a call site */
 };
 
 struct probe_gpu {
@@ -114,6 +115,7 @@ enum probe_operation {
     OP_NOTE,        /* the slot holds "CODE TEXT"; the value is its time, or 0 */
     OP_GAP,         /* records were dropped here */
     OP_EXIT,        /* the thread has ended, and so has its chain */
+    OP_SITE_NAME,   /* as OP_NAME, but the text is a call site, a NUL, and what follows its name */
 };
 
 enum { PROBE_VALUE_BITS = 48 };

@@ -12,6 +12,7 @@
 
 enum {
     PREFIX_MAX = 255,
+    SITE_MAX = 8192,
     WORDS_PER_CHUNK = sizeof((struct probe_chunk *)0)->words / 8 - 1, /* and one for OP_EXIT */
 };
 
@@ -128,19 +129,21 @@ static void cache_name(struct writer *writer, unsigned slot, const char *prefix,
     errno = saved;
 }
 
-int writer_send_name(struct writer *writer, unsigned slot, const char *prefix, const char *text)
+/* `operation` is OP_NAME or OP_SITE_NAME. */
+static int send_name(struct writer *writer, enum probe_operation operation, unsigned slot,
+                     const char *prefix, const char *text)
 {
-    size_t start = prefix ? strnlen(prefix, PREFIX_MAX) + 1 : 0;
+    size_t start = prefix ? strnlen(prefix, operation == OP_NAME ? PREFIX_MAX : SITE_MAX) + 1 : 0;
     size_t length = strnlen(text, EVENT_NAME_MAX - start), words = 1 + (start + length + 7) / 8;
     uint64_t *at = writer_reserve(writer, words);
 
     if (!at)
         return -1;
-    *at = probe_word(OP_NAME, slot, start + length);
+    *at = probe_word(operation, slot, start + length);
     char *to = (char *)(at + 1);
     if (prefix) {
         memcpy(to, prefix, start - 1);
-        to[start - 1] = ':';
+        to[start - 1] = operation == OP_NAME ? ':' : '\0';
     }
     memcpy(to + start, text, length);
     writer_commit(writer, at + words);
@@ -148,7 +151,14 @@ int writer_send_name(struct writer *writer, unsigned slot, const char *prefix, c
     return (int)slot;
 }
 
-void writer_event(enum probe_operation operation, const struct event *event, const char *name)
+int writer_send_name(struct writer *writer, unsigned slot, const char *prefix, const char *text)
+{
+    return send_name(writer, OP_NAME, slot, prefix, text);
+}
+
+/* A slot of -1 means that the name found no room. */
+static inline void send_event(struct writer *writer, enum probe_operation operation,
+                              const struct event *event, int slot)
 {
     /* A record ends after the last detail that its kind has. */
     enum {
@@ -158,12 +168,10 @@ void writer_event(enum probe_operation operation, const struct event *event, con
     };
     _Static_assert((SHORT_SIZE | MPI_SIZE | KERNEL_SIZE) % 8 == 0, "records are whole words");
 
-    struct writer *writer = writer_current();
     size_t size = event_details(event) == DETAILS_KERNEL ? KERNEL_SIZE
                   : event_link_is_mpi(event)             ? MPI_SIZE
                                                          : SHORT_SIZE;
     size_t words = size / 8;
-    int slot = writer_name(writer, NULL, name);
     uint64_t *at = slot < 0 ? NULL : writer_reserve(writer, 1 + words);
 
     if (!at) {
@@ -175,6 +183,23 @@ void writer_event(enum probe_operation operation, const struct event *event, con
     if (size > SHORT_SIZE)
         memcpy(at + 1 + SHORT_SIZE / 8, (const char *)event + SHORT_SIZE, size - SHORT_SIZE);
     writer_commit(writer, at + 1 + words);
+}
+
+void writer_event(enum probe_operation operation, const struct event *event, const char *name)
+{
+    struct writer *writer = writer_current();
+    send_event(writer, operation, event, writer_name(writer, NULL, name));
+}
+
+void writer_site_event(const struct event *event, const char *site, const char *suffix)
+{
+    struct writer *writer = writer_current();
+    unsigned slot = writer_slot_for((uintptr_t)site + (uintptr_t)suffix);
+
+    send_event(writer, OP_EVENT, event,
+               writer_slot_holds(writer, slot, site, suffix)
+                   ? (int)slot
+                   : send_name(writer, OP_SITE_NAME, slot, site, suffix));
 }
 
 __attribute__((format(printf, 3, 0))) static void send_note(uint64_t time, const char *code,

@@ -85,16 +85,26 @@ static inline bool writer_put(struct writer *writer, enum probe_operation operat
     return true;
 }
 
+static inline unsigned writer_slot_for(uintptr_t key)
+{
+    return (unsigned)(key * UINT64_C(0x9e3779b97f4a7c15) >> 32) % PROBE_NAME_SLOTS;
+}
+
+static inline bool writer_slot_holds(const struct writer *writer, unsigned slot, const char *prefix,
+                                     const char *text)
+{
+    const struct sent_name *known = writer->names ? writer->names[slot] : NULL;
+    return known && known->prefix == prefix && strcmp(known->text, text) == 0;
+}
+
 /* Returns the slot that holds "PREFIX:TEXT", or TEXT if `prefix` is NULL, sending the name if need
  * be; -1 if there is no room. A prefix must never change. The address of `text` picks the slot, but
  * its content is compared. */
 static inline int writer_name(struct writer *writer, const char *prefix, const char *text)
 {
-    unsigned slot =
-        (unsigned)((uintptr_t)text * UINT64_C(0x9e3779b97f4a7c15) >> 32) % PROBE_NAME_SLOTS;
-    const struct sent_name *known = writer->names ? writer->names[slot] : NULL;
+    unsigned slot = writer_slot_for((uintptr_t)text);
 
-    if (known && known->prefix == prefix && strcmp(known->text, text) == 0)
+    if (writer_slot_holds(writer, slot, prefix, text))
         return (int)slot;
     return writer_send_name(writer, slot, prefix, text);
 }
@@ -107,6 +117,10 @@ static inline int64_t writer_now(void)
 /* Sends an event. A track of -1 means this thread, and `device` is an index into the header's GPUs.
  * `operation` is OP_EVENT or OP_TIMED_EVENT, by the clock of the event's times. */
 void writer_event(enum probe_operation operation, const struct event *event, const char *name);
+
+/* Sends an OP_EVENT whose name is a call site's, followed by `suffix`. `site` is a description
+ * (stacks/symbolizer.h) that never changes. */
+void writer_site_event(const struct event *event, const char *site, const char *suffix);
 
 /* Sends a note for the user. `code` has no spaces. */
 __attribute__((format(printf, 2, 3))) void writer_note(const char *code, const char *format, ...);

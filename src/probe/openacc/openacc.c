@@ -7,7 +7,7 @@
 #include "probe/core/capture_range.h"
 #include "probe/core/probe.h"
 #include "probe/core/writer.h"
-#include "probe/openacc/caller.h"
+#include "probe/openacc/call_site.h"
 #include "probe/openacc/openacc_abi.h"
 
 #define HOLDS(object, member)         \
@@ -29,7 +29,7 @@ static _Thread_local struct {
     struct begun {
         int event;
         int64_t start;
-        const char *caller; /* if the runtime gives no line */
+        const char *site; /* its description, if the runtime gives no line */
     } stack[DEPTH_MAX];
 } open_events;
 
@@ -40,13 +40,8 @@ static bool has_line(const struct openacc_place *place)
     return HOLDS(place, line) && place->file && place->line > 0;
 }
 
-static void name_place(const struct openacc_place *place, const struct begun *begun, char *text,
-                       size_t size)
+static void name_line(const struct openacc_place *place, char *text, size_t size)
 {
-    if (begun->caller) {
-        snprintf(text, size, "%s", begun->caller);
-        return;
-    }
     const char *slash = place->file ? strrchr(place->file, '/') : NULL;
     snprintf(text, size, "%s:%s:%d",
              slash         ? slash + 1
@@ -88,7 +83,10 @@ static void notify(const struct openacc_place *place, const struct openacc_detai
                  event.openacc.gangs, event.openacc.workers, event.openacc.vector_length);
     else
         return;
-    name_place(place, begun, where, sizeof where);
+    if (begun->site)
+        snprintf(where, sizeof where, "%s", call_site_name(begun->site));
+    else
+        name_line(place, where, sizeof where);
     const char *subject = subject_of(begun->event, details);
     int length = snprintf(line, sizeof line, "%s %s device=%d %s%.200s%s%s\n", kinds[begun->event],
                           where, place->device,
@@ -112,7 +110,7 @@ static void on_start(const struct openacc_place *place, const struct openacc_det
     struct begun *begun = &open_events.stack[open_events.depth++];
     *begun = (struct begun){.event = place->event};
     if (!has_line(place))
-        begun->caller = depth > 0 && begun[-1].caller ? begun[-1].caller : caller_name(runtime);
+        begun->site = depth > 0 && begun[-1].site ? begun[-1].site : call_site_find(runtime);
     if (probe_settings.parts & PROBE_NOTIFY)
         notify(place, details, begun);
     errno = saved;
@@ -137,11 +135,17 @@ static void on_end(const struct openacc_place *place, const struct openacc_detai
     /* A name's address picks its slot, so each kind has a buffer of its own. */
     char *name = names[begun->event / 2 % 8];
 
-    name_place(place, begun, name, 512);
+    *name = '\0';
+    if (!begun->site)
+        name_line(place, name, 512);
     snprintf(name + strlen(name), 280, " %s%s%s", kinds[begun->event], *subject ? " " : "",
              subject);
     read_amounts(begun->event, details, &event);
-    if (capture_range_is_open())
+    if (!capture_range_is_open())
+        return;
+    if (begun->site)
+        writer_site_event(&event, begun->site, name);
+    else
         writer_event(OP_EVENT, &event, name);
 }
 

@@ -7,7 +7,8 @@ from harness import ROOT
 MAY_USE = {
     "base": [], "model": ["base"], "store": ["model"], "sensors": ["model"],
     "probe": ["model"], "place": ["model"],
-    "record": ["sensors", "probe", "place", "store", "export"],
+    "stacks": ["base"],
+    "record": ["stacks", "sensors", "probe", "place", "store", "export"],
     "import": ["model"], "source": ["store", "import"], "analysis": ["model"],
     "report": ["analysis"], "export": ["model"], "live": ["report"],
     "doctor": ["record", "report"],
@@ -16,7 +17,8 @@ MAY_USE = {
 LIBRARIES = {
     "zstd.h": ["store"], "zlib.h": ["import", "export"], "json.h": ["import", "report", "export"],
     "cairo*.h": ["report"], "curses.h": ["live"], "event2/*": ["live"], "hwloc.h": ["place"],
-    "sqlite3.h": ["import", "export"], "otf2/*": ["export"], "CL/*": ["probe"]}
+    "sqlite3.h": ["import", "export"], "otf2/*": ["export"], "CL/*": ["probe"],
+    "gelf.h": ["stacks"]}
 LIBC = """arpa/inet ctype dirent dlfcn errno execinfo fcntl fnmatch ftw getopt glob gnu/libc-version
     iconv inttypes langinfo libgen limits link locale math netdb poll pthread pwd sched semaphore
     signal spawn stdarg stdatomic stdbool stddef stdint stdio stdlib string sys/* time unistd

@@ -1,0 +1,115 @@
+"""An OpenACC region with no source line is named after its function, whatever then happens to the
+file. Where the function cannot be known, the name is the file's, and never another build's."""
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import HOLD, ROOT, recorder_of, release, tally
+
+pytestmark = pytest.mark.unsanitized
+
+REGION = """
+void NAME(float *x) {
+#pragma acc parallel loop copy(x[0:100])
+    for (int i = 0; i < 100; i++) x[i] += 1;
+}
+"""
+# Its arguments are shell commands, to run before and after the region.
+MAIN = """
+#include <stdlib.h>
+void NAME(float *x);
+int main(int argc, char **argv) {
+    float x[100] = {0};
+    int status = argc > 1 ? system(argv[1]) : 0;
+    NAME(x);
+    return status || (argc > 2 && system(argv[2]));
+}
+"""
+
+
+def build(output, source, *flags, name="scale"):
+    subprocess.run(["gcc", "-fopenacc", "-foffload=disable", f"-DNAME={name}", "-xc", "-", "-xnone",
+                    "-o", output, *flags], input=source, text=True, check=True)
+
+
+def regions(report):
+    """The names of the compute regions, without their offsets."""
+    return [re.fullmatch(r"(.*)\+0x[0-9a-f]+ compute", name)[1]
+            for name in tally(report, "openacc") if name.endswith(" compute")]
+
+
+def profile_before_the_recorder_looks(gpuwhy, script):
+    process = gpuwhy.start("profile", "-o", "p.gpuwhy", "sh", "-c",
+                           f"echo; read go; {script}; echo; read go", stdin=subprocess.PIPE)
+    process.stdout.readline()
+    recorder = recorder_of(process)
+    os.kill(recorder, signal.SIGSTOP)
+    print(file=process.stdin, flush=True)
+    process.stdout.readline()
+    os.kill(recorder, signal.SIGCONT)
+    process.communicate("\n")
+    return gpuwhy.analyze("p.gpuwhy")
+
+
+def profile_while_it_runs(gpuwhy, *words):
+    process = gpuwhy.start("profile", "-o", "p.gpuwhy", *words, HOLD)
+    report = gpuwhy.reaches("p.gpuwhy", lambda report: bool(regions(report)))
+    release(process)
+    return report
+
+
+@pytest.mark.parametrize("then, expected", [
+    ("true", "scale"), ("rm job", "job"), ("mv other job", "job"),
+    ("touch -r job other; cp -p other job", "job")])
+def test_a_process_that_has_exited(gpuwhy, then, expected):
+    build("job", REGION + MAIN)
+    build("other", REGION + MAIN, name="wrong")
+    assert regions(profile_before_the_recorder_looks(gpuwhy, f"./job; {then}")) == [expected]
+
+
+@pytest.mark.parametrize("flags, expected", [("-s", "job"), ("-no-pie", "scale")])
+def test_other_ways_to_link(gpuwhy, flags, expected):
+    build("job", REGION + MAIN, flags)
+    assert regions(gpuwhy.profile("./job")) == [expected]
+
+
+def test_a_running_program_that_was_rebuilt(gpuwhy):
+    build("job", REGION + MAIN)
+    build("other", REGION + MAIN, name="wrong")
+    assert regions(profile_while_it_runs(gpuwhy, "./job", "mv other job")) == ["scale"]
+
+
+@pytest.mark.parametrize("first, expected", [("true", "scale"), ("mv other.so a.so", "a.so")])
+def test_a_library(gpuwhy, first, expected):
+    build("a.so", REGION, "-shared", "-fPIC")
+    build("other.so", REGION, "-shared", "-fPIC", name="wrong")
+    build("job", MAIN, "./a.so")
+    assert regions(gpuwhy.profile("./job", first)) == [expected]
+
+
+def test_a_library_in_another_mount_namespace(gpuwhy):
+    """Outside, its path leads to a different build."""
+    if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode != 0:
+        pytest.skip("needs the right to make a mount namespace")
+    for folder, name in [("inside", "scale"), ("lib", "wrong")]:
+        Path(folder).mkdir()
+        build(f"{folder}/a.so", REGION, "-shared", "-fPIC", name=name)
+    build("job", MAIN, "-Linside", "-l:a.so", "-Wl,-rpath,lib")
+    report = profile_while_it_runs(gpuwhy, "unshare", "--mount", "sh", "-c",
+                                   'mount --bind inside lib && exec ./job true "$0"')
+    assert regions(report) == ["scale"]
+
+
+def test_notify_prints_the_same_names(gpuwhy):
+    """Only a GPU's runtime reports transfers, so this calls the stand-in, built as a library."""
+    build("runtime.so", (ROOT / "tests/programs/openacc_runtime.c").read_text(), "-shared", "-fPIC",
+          "-Dmain=run", "-ldl")
+    build("job", "int run(void); int main(void) { return run(); }", "./runtime.so")
+    gpuwhy.env["SIM_OPENACC_NO_LINES"] = "1"
+    printed = gpuwhy("profile", "--notify", "-o", "p.gpuwhy", "./job")
+    site = re.match(r"upload (main\+0x[0-9a-f]+) device=1 ", printed.stderr)[1]
+    assert tally(gpuwhy.analyze("p.gpuwhy"), "openacc")[f"{site} upload grid"] == 3
