@@ -14,7 +14,7 @@ static int compare_changes(const void *a, const void *b)
                                             : strcmp(x->name, y->name);
 }
 
-struct changes diff_ledgers(const struct ledger *before, const struct ledger *after)
+struct changes diff_tables(const struct stats_table *before, const struct stats_table *after)
 {
     struct changes changes = {0};
     struct names names = {0};
@@ -42,39 +42,39 @@ struct changes diff_ledgers(const struct ledger *before, const struct ledger *af
     return changes;
 }
 
-const struct finding *diff_find(const struct summary *summary, const char *id)
+const struct finding *diff_find(const struct result *result, const char *id)
 {
-    FOR_EACH(finding, summary->findings.list) {
+    FOR_EACH(finding, result->findings.list) {
         if (text_equal(finding->id, id))
             return finding;
     }
     return NULL;
 }
 
-int diff_exit_code(const struct summary *summary)
+int diff_exit_code(const struct result *result)
 {
-    const struct job *failed = summary_first_failure(summary);
-    const struct runs *runs = &summary->runs;
+    const struct job *failed = result_first_failure(result);
+    const struct runs *runs = &result->telemetry.runs;
 
     return failed             ? failed->exit_code
            : runs->list.count ? runs->list.at[runs->list.count - 1].exit_code
                               : -1;
 }
 
-int diff_count_gpus(const struct summary *summary)
+int diff_count_gpus(const struct result *result)
 {
     int count = 0;
 
-    FOR_EACH(gpu, summary->devices)
+    FOR_EACH(gpu, result->telemetry.devices)
         count += (*gpu)->in_job;
     return count;
 }
 
-/* Each of these describes one side, or leaves the text empty if it cannot be told. */
+/* Each of these describes one aspect of a job, or appends nothing if that is unknown. */
 
-static void describe_ending(const struct summary *summary, struct buffer *out)
+static void describe_ending(const struct result *result, struct buffer *out)
 {
-    int code = diff_exit_code(summary);
+    int code = diff_exit_code(result);
 
     if (code > 0)
         buffer_printf(out, "failed with exit status %d", code);
@@ -82,9 +82,9 @@ static void describe_ending(const struct summary *summary, struct buffer *out)
         buffer_add_text(out, code == 0 ? "ended well" : "");
 }
 
-static void describe_gpu_count(const struct summary *summary, struct buffer *out)
+static void describe_gpu_count(const struct result *result, struct buffer *out)
 {
-    int count = diff_count_gpus(summary);
+    int count = diff_count_gpus(result);
     buffer_printf(out, "had %d GPU%s", count, count == 1 ? "" : "s");
 }
 
@@ -93,12 +93,12 @@ static int compare_texts(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static void describe_models(const struct summary *summary, struct buffer *out)
+static void describe_models(const struct result *result, struct buffer *out)
 {
     ARRAY(const char *) models = {0};
 
-    ARRAY_RESERVE(models, summary->devices.count);
-    FOR_EACH(gpu, summary->devices) {
+    ARRAY_RESERVE(models, result->telemetry.devices.count);
+    FOR_EACH(gpu, result->telemetry.devices) {
         if ((*gpu)->in_job && *(*gpu)->device.name)
             ARRAY_PUSH(models, (*gpu)->device.name);
     }
@@ -110,27 +110,28 @@ static void describe_models(const struct summary *summary, struct buffer *out)
     free((void *)models.at);
 }
 
-static void describe_ranks(const struct summary *summary, struct buffer *out)
+static void describe_ranks(const struct result *result, struct buffer *out)
 {
-    size_t count = summary->activity->ranks.list.count;
+    size_t count = result->ranks.list.count;
 
     if (count)
         buffer_printf(out, "had %zu rank%s", count, count == 1 ? "" : "s");
 }
 
-static void describe_sharing(const struct summary *summary, struct buffer *out)
+static void describe_sharing(const struct result *result, struct buffer *out)
 {
-    if (summary->runs.list.count && !isnan(summary->energy.gpu))
-        buffer_add_text(out, !isnan(summary->energy.gpu_shared) ? "shared its GPUs with other work"
-                             : summary->energy.of_host          ? "counts the host's GPUs"
+    if (result->telemetry.runs.list.count && !isnan(result->telemetry.energy.gpu))
+        buffer_add_text(out, !isnan(result->telemetry.energy.gpu_shared)
+                                 ? "shared its GPUs with other work"
+                             : result->telemetry.energy.of_host ? "counts the host's GPUs"
                                                                 : "had its GPUs to itself");
 }
 
-static void describe_coverage(const struct summary *summary, struct buffer *out)
+static void describe_coverage(const struct result *result, struct buffer *out)
 {
-    const struct energy_totals *energy = &summary->energy;
+    const struct energy_totals *energy = &result->telemetry.energy;
 
-    if (!summary->complete)
+    if (!result->telemetry.complete)
         buffer_add_text(out, "was cut short");
     else if (energy->gpus_with_gaps)
         buffer_printf(out, "leaves out up to %s of a GPU's energy",
@@ -141,11 +142,11 @@ static void describe_coverage(const struct summary *summary, struct buffer *out)
         buffer_add_text(out, "was recorded whole");
 }
 
-struct mismatches diff_find_mismatches(const struct summary *before, const struct summary *after)
+struct mismatches diff_find_mismatches(const struct result *before, const struct result *after)
 {
     static const struct {
         const char *code;
-        void (*describe)(const struct summary *summary, struct buffer *out);
+        void (*describe)(const struct result *result, struct buffer *out);
     } aspects[] = {
         {"exit-status", describe_ending}, {"gpu-count", describe_gpu_count},
         {"gpu-model", describe_models},   {"rank-count", describe_ranks},

@@ -1,22 +1,22 @@
-/* What changed between two summaries. */
+/* What changed between the results of two jobs. */
 #pragma once
 
-#include "analysis/summary.h"
+#include "analysis/result/result.h"
 
-/* One name, in either or both. */
+/* The events of one name, in either job or both. */
 struct change {
     const char *name;
-    const struct ledger_row *before, *after; /* or NULL */
-    int64_t time;
+    const struct stats_row *before, *after; /* NULL in a job that has none */
+    int64_t time;                           /* their total time after, less that before */
 };
 
 struct changes {
     ARRAY(struct change) list; /* the largest first; free(list.at) releases it */
 };
 
-struct changes diff_ledgers(const struct ledger *before, const struct ledger *after);
+struct changes diff_tables(const struct stats_table *before, const struct stats_table *after);
 
-/* A way in which two jobs are not alike, so that their totals do not compare. */
+/* A way in which two jobs differ, so that their totals should not be compared. */
 struct mismatch {
     const char *code;
     char text[400];
@@ -26,11 +26,13 @@ struct mismatches {
     ARRAY(struct mismatch) list; /* free(list.at) releases it */
 };
 
-struct mismatches diff_find_mismatches(const struct summary *before, const struct summary *after);
+struct mismatches diff_find_mismatches(const struct result *before, const struct result *after);
 
-/* The status of the rank that failed first, or 0; -1 if no command was seen to end. */
-int diff_exit_code(const struct summary *summary);
-int diff_count_gpus(const struct summary *summary);
+/* The exit status of the rank that failed first, or 0; -1 if no command was seen to end. */
+int diff_exit_code(const struct result *result);
 
-/* NULL if it has none with this id. */
-const struct finding *diff_find(const struct summary *summary, const char *id);
+/* How many GPUs are the job's. */
+int diff_count_gpus(const struct result *result);
+
+/* The first finding with this id, or NULL. */
+const struct finding *diff_find(const struct result *result, const char *id);

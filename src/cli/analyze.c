@@ -79,9 +79,9 @@ static struct request parse(int argc, char **argv)
 /* What is gathered beside the summary. */
 struct extras {
     const struct source *source;
-    struct timeline *timeline;
+    struct chart_series *charts;
     struct html *html;
-    struct listing listing;
+    struct event_listing listing;
 };
 
 static bool write_picture(const struct staging *staging, const struct buffer *bytes,
@@ -95,16 +95,16 @@ static bool write_picture(const struct staging *staging, const struct buffer *by
     return output_check(&output, error);
 }
 
-static bool save_picture(const struct request *request, const struct summary *summary,
+static bool save_picture(const struct request *request, const struct result *result,
                          struct extras *extras, struct error *error)
 {
     struct buffer bytes = {0};
     struct staging staging = {0};
-    bool drawn = request->as_html || chart_draw(summary, extras->timeline,
+    bool drawn = request->as_html || chart_draw(result, extras->charts,
                                                 canvas_format_for(request->picture), &bytes, error);
 
     if (request->as_html)
-        html_add_page(extras->html, summary, request->common.tariff, false, &bytes);
+        html_add_page(extras->html, result, request->common.tariff, false, &bytes);
     bool staged = drawn && staging_begin(&staging, request->picture, error);
     source_limit_mode(extras->source, &staging);
     bool written = staged && write_picture(&staging, &bytes, error);
@@ -112,7 +112,7 @@ static bool save_picture(const struct request *request, const struct summary *su
     return cli_commit(&staging, written, request->common.overwrite, error);
 }
 
-static void add_last_line(const struct request *request, const struct summary *summary,
+static void add_last_line(const struct request *request, const struct result *result,
                           struct buffer *out)
 {
     struct buffer line = {0};
@@ -121,7 +121,7 @@ static void add_last_line(const struct request *request, const struct summary *s
         buffer_printf(&line, "The %s is in %s", request->as_html ? "report" : "picture",
                       request->picture);
     } else {
-        buffer_add_text(&line, summary->activity->count
+        buffer_add_text(&line, result->events.count
                                    ? "For a timeline: gpuwhy analyze -o report.html"
                                    : "For a picture: gpuwhy analyze -o report.png");
         for (char *const *word = request->words + 1; *word; word++) {
@@ -135,14 +135,14 @@ static void add_last_line(const struct request *request, const struct summary *s
     buffer_free(&line);
 }
 
-static void add_text(const struct request *request, const struct summary *summary,
-                     const struct listing *listing, struct buffer *out)
+static void add_text(const struct request *request, const struct result *result,
+                     const struct event_listing *listing, struct buffer *out)
 {
-    report_text(summary, request->common.tariff, NULL, out);
+    report_text(result, request->common.tariff, NULL, out);
     if (listing)
-        event_list_add(summary, listing, request->tables.width, out);
+        event_list_add(result, listing, request->tables.width, out);
     else
-        tables_add(summary, &request->tables, out);
+        tables_add(result, &request->tables, out);
 }
 
 /* A rule that should have judged the job, and had nothing to go by, is no pass. */
@@ -163,55 +163,58 @@ static bool passes(const struct findings *findings, int fail_on)
     return true;
 }
 
-static int report(const struct request *request, const struct summary *summary,
-                  struct extras *extras)
+static int report(const struct request *request, const struct result *result, struct extras *extras)
 {
-    const struct listing *listing = request->events ? &extras->listing : NULL;
+    const struct event_listing *listing = request->events ? &extras->listing : NULL;
     struct buffer out = {0};
     struct error error;
-    bool saved = !request->picture || save_picture(request, summary, extras, &error);
+    bool saved = !request->picture || save_picture(request, result, extras, &error);
 
     if (request->json)
-        report_json(summary, &(struct json_options){request->common.tariff, request->top, listing},
+        report_json(result, &(struct json_options){request->common.tariff, request->top, listing},
                     &out);
     else
-        add_text(request, summary, listing, &out);
+        add_text(request, result, listing, &out);
     if (!request->json && saved)
-        add_last_line(request, summary, &out);
+        add_last_line(request, result, &out);
     int status = cli_print(out.data, out.size);
     buffer_free(&out);
     if (!saved)
         cli_warn("%s", error.message);
-    return passes(&summary->findings, request->fail_on) && saved ? status : EXIT_FAILURE;
+    return passes(&result->findings, request->fail_on) && saved ? status : EXIT_FAILURE;
 }
 
 int analyze_main(int argc, char **argv)
 {
     struct request request = parse(argc, argv);
-    struct summary *summary = summary_new();
     struct error error;
     struct source *source = inputs_open(request.paths, request.path_count, &request.inputs, &error);
     struct extras extras = {.source = source,
-                            .timeline = timeline_new(chart_metrics()),
+                            .charts = chart_series_new(chart_metrics()),
                             .html = html_new((struct interval){0, TIME_MAX})};
     struct sink unwanted = {0};
     struct tee both = sink_tee(request.as_html   ? html_sink(extras.html)
-                               : request.picture ? timeline_sink(extras.timeline)
+                               : request.picture ? chart_series_sink(extras.charts)
                                                  : &unwanted,
                                request.events ? &extras.listing.sink : &unwanted);
     int status = EXIT_FAILURE;
 
-    listing_init(&extras.listing, request.top ? MIN(request.top, LISTING_MAX) : LISTING_MAX);
-    if (source && inputs_summarise(source, &request.inputs, summary, &both.sink, &error)) {
-        listing_finish(&extras.listing);
-        status = report(&request, summary, &extras);
+    event_listing_init(&extras.listing,
+                       request.top ? MIN(request.top, EVENT_LISTING_MAX) : EVENT_LISTING_MAX);
+    if (!request.as_html && !request.events)
+        both.sink.events = NULL;
+    struct result *result =
+        source ? inputs_analyze(source, &request.inputs, &both.sink, &error) : NULL;
+    if (result) {
+        event_listing_finish(&extras.listing);
+        status = report(&request, result, &extras);
     } else {
         cli_warn("%s", error.message);
     }
     source_close(source);
-    listing_free(&extras.listing);
-    timeline_free(extras.timeline);
+    event_listing_free(&extras.listing);
+    chart_series_free(extras.charts);
     html_free(extras.html);
-    summary_free(summary);
+    result_free(result);
     return status;
 }

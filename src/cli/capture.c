@@ -15,7 +15,7 @@
 #define HIDDEN_NOTES "sensor-failed ranks-missing"
 
 struct closing_analysis {
-    struct analysis analysis;
+    struct analyzer_task analysis;
     const struct capture *capture;
 };
 
@@ -29,30 +29,30 @@ struct capture capture_new(enum job_mode mode)
 }
 
 /* As `analyze` does. */
-static bool read_recording(char *path, struct summary *summary, struct error *error)
+static struct result *analyze_recording(char *path, struct error *error)
 {
     struct input_options options = inputs_defaults();
     struct source *source = source_open(&path, 1, &options.source, error);
-    bool read = source && inputs_summarise(source, &options, summary, &(struct sink){0}, error);
+    struct result *result = source ? inputs_analyze(source, &options, NULL, error) : NULL;
 
     source_close(source);
-    return read;
+    return result;
 }
 
 /* Runs in the analyzer process, which then exits, so nothing is freed. */
-static bool analyse(struct analysis *analysis, char *path, struct error *error)
+static bool analyse(struct analyzer_task *analysis, char *path, struct error *error)
 {
     const struct capture *capture = ((struct closing_analysis *)analysis)->capture;
-    struct summary *summary = summary_new();
+    const struct result *result = analyze_recording(path, error);
 
-    if (!read_recording(path, summary, error))
+    if (!result)
         return false;
     buffer_add_char(&analysis->summary, '\n');
-    report_text(summary, capture->common.tariff, HIDDEN_NOTES, &analysis->summary);
-    tables_add(summary, &capture->tables, &analysis->summary);
-    analysis->has_events = summary->activity->count > 0;
-    FOR_EACH(each, summary->devices) {
-        const struct device_summary *gpu = *each;
+    report_text(result, capture->common.tariff, HIDDEN_NOTES, &analysis->summary);
+    tables_add(result, &capture->tables, &analysis->summary);
+    analysis->has_events = result->events.count > 0;
+    FOR_EACH(each, result->telemetry.devices) {
+        const struct device_result *gpu = *each;
         if (gpu->device.kind == DEVICE_GPU)
             ARRAY_PUSH(analysis->gpus.list, (struct gpu_result){device_label(&gpu->device),
                                                                 gpu->in_job, gpu->energy.joules});
@@ -60,7 +60,7 @@ static bool analyse(struct analysis *analysis, char *path, struct error *error)
     return true;
 }
 
-static void add_next_step(const struct job *job, const struct analysis *analysis,
+static void add_next_step(const struct job *job, const struct analyzer_task *analysis,
                           struct outcome *outcome, struct buffer *out)
 {
     bool failed = outcome->analysis == ANALYSIS_FAILED, is_rank = launch_is_one_of_several(job);
@@ -77,7 +77,7 @@ static void add_next_step(const struct job *job, const struct analysis *analysis
     buffer_printf(out, "%s\n", options);
 }
 
-static void print_outcome(const struct recording *recording, struct analysis *analysis,
+static void print_outcome(const struct recording *recording, struct analyzer_task *analysis,
                           struct outcome *outcome)
 {
     struct buffer *text = &analysis->summary;

@@ -2,7 +2,7 @@
  * exit status. */
 #pragma once
 
-#include "analysis/totals.h"
+#include "analysis/result/energy.h"
 #include "base/staging.h"
 #include "cli/options.h"
 #include "report/tables.h"

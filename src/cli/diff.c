@@ -8,14 +8,14 @@ static const char help[] =
     "Shows what changed in duration, energy, kernels and findings, largest first. Each is\n"
     "anything that analyze reads.\n";
 
-static bool summarise(char *const *path, const struct input_options *wanted,
-                      struct summary *summary, struct error *error)
+static struct result *analyze(char *const *path, const struct input_options *wanted,
+                              struct error *error)
 {
     struct source *source = inputs_open(path, 1, wanted, error);
-    bool done = source && inputs_summarise(source, wanted, summary, &(struct sink){0}, error);
+    struct result *result = source ? inputs_analyze(source, wanted, NULL, error) : NULL;
 
     source_close(source);
-    return done;
+    return result;
 }
 
 int diff_main(int argc, char **argv)
@@ -37,9 +37,9 @@ int diff_main(int argc, char **argv)
     if (cli_count_words(paths) != 2)
         cli_usage_error("diff needs two recordings, logs or folders: before and after");
 
-    struct summary *before = summary_new(), *after = summary_new();
-    bool read =
-        summarise(paths, &inputs, before, &error) && summarise(paths + 1, &inputs, after, &error);
+    struct result *before = analyze(paths, &inputs, &error);
+    struct result *after = before ? analyze(paths + 1, &inputs, &error) : NULL;
+    bool read = after != NULL;
     if (!read)
         cli_warn("%s", error.message);
     else if (json)
@@ -48,7 +48,7 @@ int diff_main(int argc, char **argv)
         comparison_add_text(before, after, &tables, &out);
     int status = read ? cli_print(out.data, out.size) : EXIT_FAILURE;
     buffer_free(&out);
-    summary_free(before);
-    summary_free(after);
+    result_free(before);
+    result_free(after);
     return status;
 }

@@ -1,6 +1,7 @@
 /* The options that choose what to read, and the wiring from a source to the analysis. */
 #pragma once
 
+#include "analysis/result/result.h"
 #include "cli/cli.h"
 #include "source/source.h"
 
@@ -43,7 +44,7 @@ void inputs_check(const struct input_options *options);
 struct source *inputs_open(char *const *paths, size_t count, const struct input_options *options,
                            struct error *error);
 
-/* Replays the source into a new summary, which it finishes even if it fails, and into `also`. That
- * also gets the busy time of GPUs that were only traced, as their utilisation. */
-bool inputs_summarise(struct source *source, const struct input_options *options,
-                      struct summary *summary, struct sink *also, struct error *error);
+/* Returns NULL on failure. `also` may be NULL; otherwise it is given the job too, with the busy
+ * time of each GPU that was only traced as its utilization. */
+struct result *inputs_analyze(struct source *source, const struct input_options *options,
+                              struct sink *also, struct error *error);

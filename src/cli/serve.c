@@ -25,7 +25,7 @@ static void print_url(const struct server_options *server)
     gethostname(host, sizeof host - 1);
     buffer_printf(&url, "http://%s%s%s:%d/%s%s%s\n", bracketed ? "[" : "",
                   everywhere ? host : server->address, bracketed ? "]" : "", server->port,
-                  server->window->summary->activity->count ? "Report" : "",
+                  server->window->result->events.count ? "Report" : "",
                   server->token ? "?token=" : "", token);
     cli_print(url.data, url.size);
     if (getenv("SSH_CONNECTION") && text_after(server->address, "127."))

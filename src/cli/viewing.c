@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "analysis/analysis.h"
 #include "cli/progress.h"
 #include "live/review.h"
 
@@ -13,20 +14,23 @@ static struct sink *show_growing(struct job_view *view)
     return &window->sink;
 }
 
+static struct result *result_of_failure(const struct error *error)
+{
+    struct analysis *analysis = analysis_new(false);
+
+    sink_note(analysis_sink(analysis), "unreadable", "%s", error->message);
+    return analysis_finish(analysis);
+}
+
 static bool show_finished(struct job_view *view, struct source *source, struct error *error)
 {
     struct viewing *viewing = (struct viewing *)view;
-    struct summary *summary = summary_new();
 
     window_begin(viewing->window, WINDOW_FINISHED);
-    bool read = source &&
-                inputs_summarise(source, &viewing->options, summary, &viewing->window->sink, error);
-    if (!source)
-        summary_finish(summary);
-    if (!read)
-        sink_note(&summary->sink, "unreadable", "%s", error->message);
-    window_set_summary(viewing->window, summary);
-    return read;
+    struct result *result =
+        source ? inputs_analyze(source, &viewing->options, &viewing->window->sink, error) : NULL;
+    window_set_summary(viewing->window, result ? result : result_of_failure(error));
+    return result != NULL;
 }
 
 bool viewing_open(struct viewing *viewing, char *const *paths, size_t count,
@@ -72,7 +76,7 @@ bool viewing_replay(void *state, struct sink *sink, struct error *error)
     struct source *source = following_source(viewing->following, error);
     if (!source || !source_replay(source, sink, error))
         return false;
-    summary_play_busy(viewing->window->summary, sink);
+    result_replay_busy(viewing->window->result, sink);
     return true;
 }
 

@@ -1,13 +1,13 @@
 #include "doctor/sensor_checks.h"
 
-#include "analysis/summary.h"
+#include "analysis/analysis.h"
+#include "analysis/result/result.h"
 #include "base/text.h"
 #include "doctor/diagnosis.h"
 #include "model/device.h"
 #include "record/live_sampler.h"
 
-static void check_readings(const struct device_summary *gpu, const char *subject,
-                           struct buffer *out)
+static void check_readings(const struct device_result *gpu, const char *subject, struct buffer *out)
 {
     static const enum metric wanted[] = {METRIC_UTIL,     METRIC_MEM_USED, METRIC_POWER,
                                          METRIC_ENERGY,   METRIC_TEMP,     METRIC_SM_CLOCK,
@@ -26,15 +26,15 @@ static void check_readings(const struct device_summary *gpu, const char *subject
     buffer_free(&missing);
 }
 
-static void check_gpus(const struct summary *summary, struct buffer *out)
+static void check_gpus(const struct result *result, struct buffer *out)
 {
     bool foreign = false;
 
-    FOR_EACH(gpu, summary->devices) {
+    FOR_EACH(gpu, result->telemetry.devices) {
         char subject[128];
         if ((*gpu)->device.kind != DEVICE_GPU)
             continue;
-        TEXT_FORMAT(subject, "GPU %s", summary_gpu_name(summary, &(*gpu)->device).text);
+        TEXT_FORMAT(subject, "GPU %s", result_gpu_name(result, &(*gpu)->device).text);
         check_readings(*gpu, subject, out);
         FOR_EACH(process, (*gpu)->processes)
             foreign |= process->foreign;
@@ -45,17 +45,17 @@ static void check_gpus(const struct summary *summary, struct buffer *out)
                       "Give the container --pid=host, or set CUDA_VISIBLE_DEVICES.");
 }
 
-static void check_meters(const struct summary *summary, struct buffer *out)
+static void check_meters(const struct result *result, struct buffer *out)
 {
     struct buffer meters = {0};
     bool explained = false;
 
-    FOR_EACH(meter, summary->devices) {
+    FOR_EACH(meter, result->telemetry.devices) {
         if (device_is_meter(&(*meter)->device))
             buffer_printf(&meters, "%s%s", meters.size ? ", " : "",
                           device_label(&(*meter)->device).text);
     }
-    FOR_EACH(note, summary->notes)
+    FOR_EACH(note, result->notes)
         explained |= text_after(note->code, "rapl-") != NULL;
     if (meters.size)
         diagnosis_add(out, CHECK_OK, "Other energy", "%s.", buffer_text(&meters));
@@ -67,17 +67,16 @@ static void check_meters(const struct summary *summary, struct buffer *out)
 
 void sensor_checks_run(struct buffer *out)
 {
-    struct summary *summary = summary_new();
+    struct analysis *analysis = analysis_new(true);
 
-    summary->is_a_moment = true;
-    live_sampler_stop(live_sampler_start(SECOND / 10, SECOND, &summary->sink));
-    summary_finish(summary);
-    check_gpus(summary, out);
-    FOR_EACH(note, summary->notes) {
+    live_sampler_stop(live_sampler_start(SECOND / 10, SECOND, analysis_sink(analysis)));
+    struct result *result = analysis_finish(analysis);
+    check_gpus(result, out);
+    FOR_EACH(note, result->notes) {
         if (!text_after(note->code, "energy-"))
             diagnosis_add(out, CHECK_FIX, text_after(note->code, "rapl-") ? "RAPL" : "Driver", "%s",
                           note->text);
     }
-    check_meters(summary, out);
-    summary_free(summary);
+    check_meters(result, out);
+    result_free(result);
 }

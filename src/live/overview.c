@@ -38,7 +38,7 @@ static void add_level(const struct layout *layout, double percent)
 }
 
 /* A column is at least a second of the recent history, and the newest is on the right. */
-static void add_history(const struct layout *layout, const struct device_summary *const *gpus,
+static void add_history(const struct layout *layout, const struct device_result *const *gpus,
                         size_t count)
 {
     const struct window *window = layout->window;
@@ -77,7 +77,7 @@ struct figures {
     double sum, mean, max;
 };
 
-static struct figures gather(const struct window *window, const struct device_summary *const *gpus,
+static struct figures gather(const struct window *window, const struct device_result *const *gpus,
                              size_t count, enum metric metric)
 {
     struct figures figures = {NAN, NAN, NAN};
@@ -95,7 +95,7 @@ static struct figures gather(const struct window *window, const struct device_su
 }
 
 /* One GPU, or all of a host's. */
-static void add_row(const struct layout *layout, const struct device_summary *const *gpus,
+static void add_row(const struct layout *layout, const struct device_result *const *gpus,
                     size_t count, const char *label)
 {
     const struct window *window = layout->window;
@@ -115,33 +115,33 @@ static void add_row(const struct layout *layout, const struct device_summary *co
     add_figure(out, -4, 0, gather(window, gpus, count, METRIC_MEM_TOTAL).sum / GIB, " GiB ");
     add_figure(out, 5, 0, gather(window, gpus, count, METRIC_POWER).sum, " W ");
     add_figure(out, 4, 0, gather(window, gpus, count, METRIC_TEMP).max, " C ");
-    bool harmed = false;
+    bool harmful = false;
     for (size_t i = 0; i < count; i++) {
         double reasons = window_value(window, gpus[i]->device.id, METRIC_THROTTLE);
-        harmed |= !isnan(reasons) && (int64_t)reasons & THROTTLE_HARMFUL;
+        harmful |= !isnan(reasons) && (int64_t)reasons & THROTTLE_HARMFUL;
     }
     ink(out, INK_ERROR);
-    buffer_add_text(out, harmed ? "! " : "  ");
+    buffer_add_text(out, harmful ? "! " : "  ");
     add_history(layout, gpus, count);
     buffer_add_char(out, '\n');
 }
 
 static void add_gpus(struct layout *layout)
 {
-    const struct summary *summary = layout->window->summary;
-    ARRAY(const struct device_summary *) gpus = {0};
+    const struct result *result = layout->window->result;
+    ARRAY(const struct device_result *) gpus = {0};
 
-    FOR_EACH(gpu, summary->devices) {
+    FOR_EACH(gpu, result->telemetry.devices) {
         if ((*gpu)->device.kind == DEVICE_GPU)
             ARRAY_PUSH(gpus, *gpu);
     }
-    bool by_host = summary->hosts > 1 && gpus.count > layout->options->height / 2 &&
+    bool by_host = result->telemetry.hosts > 1 && gpus.count > layout->options->height / 2 &&
                    !layout->options->every_gpu;
     layout->label_width = 4;
     FOR_EACH(gpu, gpus)
         layout->label_width =
             MIN(MAX(layout->label_width,
-                    (int)text_width(summary_gpu_name(summary, &(*gpu)->device).text)),
+                    (int)text_width(result_gpu_name(result, &(*gpu)->device).text)),
                 NAME_WIDTH);
     layout->name_width = layout->options->width >= WIDE ? NAME_WIDTH : by_host ? 8 : 0;
     size_t used = (size_t)(layout->label_width + layout->name_width) + FIGURES_WIDTH + 3;
@@ -162,16 +162,16 @@ static void add_gpus(struct layout *layout)
              by_host && to < gpus.count && text_equal(gpus.at[to]->device.host, first->host);)
             to++;
         add_row(layout, gpus.at + from, to - from,
-                by_host ? first->host : summary_gpu_name(summary, first).text);
+                by_host ? first->host : result_gpu_name(result, first).text);
     }
     free((void *)gpus.at);
 }
 
 static void add_host(const struct window *window, struct buffer *out)
 {
-    FOR_EACH(host, window->summary->devices) {
+    FOR_EACH(host, window->result->telemetry.devices) {
         int id = (*host)->device.id;
-        if ((*host)->device.kind != DEVICE_HOST || window->summary->hosts > 1)
+        if ((*host)->device.kind != DEVICE_HOST || window->result->telemetry.hosts > 1)
             continue;
         buffer_add_text(out, "Host CPU ");
         add_figure(out, 0, 0, window_value(window, id, METRIC_CPU), "%, memory ");
@@ -205,9 +205,9 @@ void overview_make(struct overview *overview, const struct window *window,
     add_gpus(&(struct layout){.window = window, .options = options, .out = out});
     add_host(window, out);
     buffer_add_char(out, '\n');
-    prose_add_findings(window->summary, options->width - 1, out);
-    process_table_add(window->summary, window->state == WINDOW_FINISHED, out);
-    prose_add_notes(window->summary, NULL, options->width - 1, out);
+    prose_add_findings(window->result, options->width - 1, out);
+    process_table_add(window->result, window->state == WINDOW_FINISHED, out);
+    prose_add_notes(window->result, NULL, options->width - 1, out);
     for (char *text = buffer_text(out), *rest = text, *line; (line = strsep(&rest, "\n"));)
         ARRAY_PUSH(overview->starts, (size_t)(line - text));
 }

@@ -122,7 +122,8 @@ static void add_readings(const struct window *window, const char *subject, enum 
 /* A trace's GPU may have turned out to be a log's. */
 static bool is_absorbed(const struct window *window, const struct pane *pane)
 {
-    return window->state == WINDOW_FINISHED && window->summary->by_id.at[pane->device.id]->absorbed;
+    return window->state == WINDOW_FINISHED &&
+           window->result->telemetry.by_id.at[pane->device.id]->merged;
 }
 
 static void add_identities(const struct window *window, struct buffer *out)
@@ -159,7 +160,7 @@ static void add_processes(const struct window *window, struct buffer *out)
 static void add_findings(const struct window *window, struct buffer *out)
 {
     add_family(out, "gpu_finding", "gauge", "1 while a finding is about the GPU");
-    FOR_EACH(finding, window->summary->findings.list) {
+    FOR_EACH(finding, window->result->findings.list) {
         FOR_EACH(gpu, finding->gpus) {
             begin_sample(window, window->panes.at[(*gpu)->device.id], "gpu_finding", out);
             add_label(out, "id", finding->id);

@@ -92,7 +92,8 @@ static void add_devices(const struct window *window, const struct subscription *
 static void add_cores(const struct window *window, const struct subscription *subscription,
                       struct buffer *out)
 {
-    bool wanted = subscription->cores && (*subscription->host || window->summary->hosts == 1);
+    bool wanted =
+        subscription->cores && (*subscription->host || window->result->telemetry.hosts == 1);
 
     buffer_add_text(out, ",\"cores\":[");
     FOR_EACH(pane, window->panes) {

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/analysis.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "report/job_text.h"
@@ -74,31 +75,29 @@ void review_window(struct window *window)
 {
     if (window->state == WINDOW_FINISHED || window->now < window->reviewed + REVIEW_PERIOD)
         return;
-    struct summary *summary = summary_new();
-    summary->is_a_moment = true;
-    play_window(window, &summary->sink);
-    summary_finish(summary);
-    window_set_summary(window, summary);
+    struct analysis *analysis = analysis_new(true);
+    play_window(window, analysis_sink(analysis));
+    window_set_summary(window, analysis_finish(analysis));
     window->reviewed = window->now;
 }
 
 void review_subject(const struct window *window, struct buffer *out)
 {
-    const struct summary *summary = window->summary;
+    const struct result *result = window->result;
 
     if (window->jobs.count == 0)
         buffer_add_text(out, "No recording yet");
     else if (window->state != WINDOW_SAMPLING)
-        job_text_add_subject(summary, SUBJECT_WIDTH, out);
-    if (summary->hosts > 1) {
-        buffer_printf(out, " on %zu hosts", summary->hosts);
-    } else if (*summary->jobs.at[0].host) {
+        job_text_add_subject(result, SUBJECT_WIDTH, out);
+    if (result->telemetry.hosts > 1) {
+        buffer_printf(out, " on %zu hosts", result->telemetry.hosts);
+    } else if (*result->telemetry.jobs.at[0].host) {
         buffer_add_text(out, window->state == WINDOW_SAMPLING ? "" : " on ");
-        text_add_printable(out, summary->jobs.at[0].host, 40);
+        text_add_printable(out, result->telemetry.jobs.at[0].host, 40);
     }
 }
 
-static bool is_in_use(const struct device_summary *gpu, double busy)
+static bool is_in_use(const struct device_result *gpu, double busy)
 {
     FOR_EACH(process, gpu->processes) {
         if (process->pid > 0 && !process->service)
@@ -129,12 +128,12 @@ static enum tone add_outlook(const struct findings *findings, bool in_use, bool 
 
 enum tone review_verdict(const struct window *window, struct buffer *out)
 {
-    const struct summary *summary = window->summary;
+    const struct result *result = window->result;
     size_t gpus = 0, known = 0, used = 0;
     double sum = 0;
 
-    FOR_EACH(gpu, summary->devices) {
-        double busy = summary_busy_percent(summary, *gpu);
+    FOR_EACH(gpu, result->telemetry.devices) {
+        double busy = result_busy_percent(result, *gpu);
         bool counts = (*gpu)->in_job && !isnan(busy), in_use = counts && is_in_use(*gpu, busy);
         gpus += (*gpu)->device.kind == DEVICE_GPU;
         known += !isnan(busy);
@@ -154,7 +153,7 @@ enum tone review_verdict(const struct window *window, struct buffer *out)
     if (used > 0)
         buffer_printf(out, " %.0f%% busy over %s%s.", sum / (double)used,
                       window->state == WINDOW_FINISHED ? "" : "the last ",
-                      units_duration(summary_duration(summary)).text);
-    return add_outlook(&summary->findings, used > 0,
+                      units_duration(result_duration(result)).text);
+    return add_outlook(&result->findings, used > 0,
                        used > 0 && sum >= WELL_USED_PERCENT * (double)used, out);
 }

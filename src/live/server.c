@@ -65,13 +65,12 @@ static bool is_page(const char *name)
 }
 
 /* A moment of the job, from the seconds that the query gives. */
-static int64_t time_in(const struct summary *summary, const struct evkeyvalq *query,
-                       const char *key)
+static int64_t time_in(const struct result *result, const struct evkeyvalq *query, const char *key)
 {
     const char *text = evhttp_find_header(query, key);
-    double time = (double)summary_origin(summary), after = text ? strtod(text, NULL) * 1e9 : 0;
+    double time = (double)result_origin(result), after = text ? strtod(text, NULL) * 1e9 : 0;
 
-    return summary_origin(summary) +
+    return result_origin(result) +
            (int64_t)fmin(fmax(after, -time), (double)TIME_MAX / 2 - time / 2);
 }
 
@@ -79,19 +78,19 @@ static int64_t time_in(const struct summary *summary, const struct evkeyvalq *qu
 static void reply_with_report(struct server *server, struct evhttp_request *request,
                               const struct evkeyvalq *detail, struct buffer *body)
 {
-    const struct summary *summary = server->options.window->summary;
-    struct html *html = html_new(detail ? (struct interval){time_in(summary, detail, "from_s"),
-                                                            time_in(summary, detail, "to_s")}
+    const struct result *result = server->options.window->result;
+    struct html *html = html_new(detail ? (struct interval){time_in(result, detail, "from_s"),
+                                                            time_in(result, detail, "to_s")}
                                         : (struct interval){0, TIME_MAX});
     struct error error;
 
     if (!server->options.replay(server->options.state, html_sink(html), &error)) {
         refuse(request, HTTP_NOTFOUND, error.message);
     } else if (detail) {
-        html_add_detail(html, summary, body);
+        html_add_detail(html, result, body);
         reply(request, HTTP_OK, "application/json", body->data, body->size);
     } else {
-        html_add_page(html, summary, (struct tariff){NAN, NAN}, true, body);
+        html_add_page(html, result, (struct tariff){NAN, NAN}, true, body);
         reply(request, HTTP_OK, "text/html; charset=utf-8", body->data, body->size);
     }
     html_free(html);

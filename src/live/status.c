@@ -20,11 +20,11 @@ static void put_process(json_object *list, const struct process *process)
     put_count(entry, "memory_bytes", process->memory);
 }
 
-static void put_processes(json_object *root, const struct summary *summary)
+static void put_processes(json_object *root, const struct result *result)
 {
     json_object *list = put(root, "processes", json_object_new_array());
 
-    FOR_EACH(gpu, summary->devices) {
+    FOR_EACH(gpu, result->telemetry.devices) {
         FOR_EACH(process, (*gpu)->processes) {
             if (json_object_array_length(list) < PROCESSES_SHOWN_MAX)
                 put_process(list, process);
@@ -38,21 +38,21 @@ void status_add(const struct window *window, struct buffer *out)
                                                                                    "quiet", "good",
                                                                                    "warning",
                                                                                    "error"};
-    const struct summary *summary = window->summary;
+    const struct result *result = window->result;
     json_object *root = memory_checked(json_object_new_object());
     struct buffer text = {0};
 
     put_text(root, "state", states[window->state]);
     put_seconds(root, "interval_s", window->interval);
-    put_flag(root, "dated", summary->jobs.at[0].clock == JOB_CLOCK_WALL);
+    put_flag(root, "dated", result->telemetry.jobs.at[0].clock == JOB_CLOCK_WALL);
     review_subject(window, &text);
     put(root, "subject", json_object_new_string(buffer_text(&text)));
     text.size = 0;
     put_text(root, "tone", tones[review_verdict(window, &text)]);
     put_text(root, "verdict", buffer_text(&text));
-    report_json_device_labels(root, summary);
-    put_processes(root, summary);
-    report_json_findings(root, summary);
+    report_json_device_labels(root, result);
+    put_processes(root, result);
+    report_json_findings(root, result);
     buffer_add_text(out, json_object_to_json_string_ext(root, JSON_C_TO_STRING_PLAIN));
     json_object_put(root);
     buffer_free(&text);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/analysis.h"
 #include "base/text.h"
 
 #define USUAL_INTERVAL (200 * MILLISECOND)
@@ -11,6 +12,8 @@
 #define FILE_DELAY (30 * SECOND)
 
 enum { FLAG_BITS = 0xffff }; /* what a float holds exactly */
+
+enum { PROCESSES_MAX = 1000 /* of each GPU */, NOTES_MAX = 200 };
 
 static struct pane *find_pane(const struct window *window, int id)
 {
@@ -51,7 +54,7 @@ static void take_process(struct pane *pane, const struct process *process)
         at++;
     if (process->gone && at < pane->processes.count)
         pane->processes.at[at] = pane->processes.at[--pane->processes.count];
-    if (process->gone || at == SUMMARY_PROCESSES_MAX)
+    if (process->gone || at == PROCESSES_MAX)
         return;
     struct process earlier = at < pane->processes.count ? pane->processes.at[at] : *process;
     ARRAY_REACH(pane->processes, at);
@@ -67,7 +70,7 @@ static void take_note(struct window *window, const struct note *note)
         if (known->device == note->device && text_equal(known->text, note->text))
             return;
     }
-    if (window->notes.count < SUMMARY_NOTES_MAX)
+    if (window->notes.count < NOTES_MAX)
         ARRAY_PUSH(window->notes, *note);
 }
 
@@ -84,7 +87,7 @@ static void take_fact(struct sink *sink, const struct fact *fact)
     else if (fact->kind == FACT_NOTE)
         take_note(window, &fact->note);
     else if (fact->kind == FACT_LOSS)
-        tally_grow(&window->lost_samples, fact->loss.samples);
+        add_saturating(&window->lost_samples, fact->loss.samples);
 }
 
 static bool is_worth_a_history(const struct device *device, enum metric metric)
@@ -101,7 +104,7 @@ static struct gauge *add_gauge(struct window *window, struct pane *pane, enum me
     struct gauge *gauge = pane->gauges[metric] = memory_new(sizeof *gauge);
 
     gauge->time = -1;
-    gauge->cadence = cadence_new(window->jobs.at[pane->source].interval, metric);
+    gauge->gap_detector = gap_detector_new(window->jobs.at[pane->source].interval, metric);
     for (int span = window->state == WINDOW_FINISHED ? SPAN_WHOLE : SPAN_RECENT;
          span < WINDOW_SPANS && is_worth_a_history(&pane->device, metric); span++)
         gauge->strips[span] =
@@ -118,7 +121,8 @@ static void take_value(struct window *window, struct pane *pane, enum metric met
     /* Two ranks may have sampled one GPU. */
     if (time <= gauge->time)
         return;
-    bool joined = gauge->time >= 0 && !cadence_is_gap(&gauge->cadence, time - gauge->time);
+    bool joined =
+        gauge->time >= 0 && !gap_detector_is_gap(&gauge->gap_detector, time - gauge->time);
     float cell = metric_table[metric].kind == KIND_FLAGS
                      ? (float)(value & FLAG_BITS)
                      : (float)metric_in_units(metric, (double)value);
@@ -162,8 +166,6 @@ static void release(struct window *window)
 
 void window_begin(struct window *window, enum window_state state)
 {
-    struct summary *nothing = summary_new();
-
     release(window);
     *window = (struct window){
         .sink = {.fact = take_fact, .samples = take_samples},
@@ -172,11 +174,10 @@ void window_begin(struct window *window, enum window_state state)
         .now = clock_now(),
         .generation = window->generation + 1,
         .histories = {history_new(window->interval, true), history_new(MILLISECOND, false)},
-        .summary = window->summary,
+        .result = window->result,
         .summaries = window->summaries,
     };
-    summary_finish(nothing);
-    window_set_summary(window, nothing);
+    window_set_summary(window, analysis_finish(analysis_new(false)));
 }
 
 struct window *window_new(int64_t interval)
@@ -191,15 +192,14 @@ struct window *window_new(int64_t interval)
 void window_free(struct window *window)
 {
     release(window);
-    summary_free(window->summary);
+    result_free(window->result);
     free(window);
 }
 
-void window_set_summary(struct window *window, struct summary *summary)
+void window_set_summary(struct window *window, struct result *result)
 {
-    if (window->summary)
-        summary_free(window->summary);
-    window->summary = summary;
+    result_free(window->result);
+    window->result = result;
     window->summaries++;
 }
 
@@ -210,7 +210,7 @@ double window_latest(const struct window *window, int device, enum metric metric
     int64_t delay = window->state == WINDOW_FOLLOWING ? FILE_DELAY : 0;
 
     if (!gauge || (window->state != WINDOW_FINISHED &&
-                   window->now - gauge->arrived > gauge->cadence.limit + delay))
+                   window->now - gauge->arrived > gauge->gap_detector.limit + delay))
         return NAN;
     return metric_in_units(metric, (double)gauge->value);
 }
@@ -220,12 +220,12 @@ double window_value(const struct window *window, int device, enum metric metric)
     if (window->state != WINDOW_FINISHED)
         return window_latest(window, device, metric);
 
-    const struct device_summary *whole = window->summary->by_id.at[device];
+    const struct device_result *whole = window->result->telemetry.by_id.at[device];
     if (metric == METRIC_UTIL)
-        return summary_busy_percent(window->summary, whole);
+        return result_busy_percent(window->result, whole);
     if (metric_table[metric].kind == KIND_FLAGS && whole->stats[metric])
         return (double)(whole->stats[metric]->bits & FLAG_BITS);
-    return summary_mean(whole, metric);
+    return device_result_mean(whole, metric);
 }
 
 const struct strip *window_strip(const struct window *window, enum window_span span, int device,

@@ -2,7 +2,7 @@
  * Its memory goes by the devices, and not by time. */
 #pragma once
 
-#include "analysis/summary.h"
+#include "analysis/result/result.h"
 #include "live/history.h"
 
 enum window_state {
@@ -16,7 +16,7 @@ enum window_span { SPAN_RECENT, SPAN_WHOLE, WINDOW_SPANS };
 struct gauge {
     int64_t time, value; /* of the latest reading */
     int64_t arrived;     /* by our own clock */
-    struct cadence cadence;
+    struct gap_detector gap_detector;
     struct strip *strips[WINDOW_SPANS]; /* NULL where no history is kept */
 };
 
@@ -42,7 +42,7 @@ struct window {
 
     /* Of the last minute or, once finished, of everything. It is replaced now and then, and is
      * never NULL. Its devices have the same ids, and may be fewer. */
-    struct summary *summary;
+    struct result *result;
     int summaries; /* how many there have been */
     int64_t reviewed;
 };
@@ -55,7 +55,7 @@ void window_free(struct window *window);
 void window_begin(struct window *window, enum window_state state);
 
 /* Takes a finished summary for its own. */
-void window_set_summary(struct window *window, struct summary *summary);
+void window_set_summary(struct window *window, struct result *result);
 
 /* In the metric's unit; NaN if there is none, or it is out of date. */
 double window_latest(const struct window *window, int device, enum metric metric);

@@ -39,7 +39,7 @@ bool analyzer_receive_gpus(int link, struct gpu_results *gpus)
 }
 
 /* The recording is opened through its descriptor, since another job may have taken its name. */
-static bool analyse(struct analysis *analysis, int link, struct error *error)
+static bool analyse(struct analyzer_task *analysis, int link, struct error *error)
 {
     int recording = channel_receive_descriptor(link);
     char path[32];
@@ -51,7 +51,8 @@ static bool analyse(struct analysis *analysis, int link, struct error *error)
 }
 
 /* Signals stay blocked: the supervisor decides which of them end the analysis. */
-static _Noreturn void run_child(struct analysis *analysis, pid_t supervisor, int channel, int link)
+static _Noreturn void run_child(struct analyzer_task *analysis, pid_t supervisor, int channel,
+                                int link)
 {
     struct message last = {.kind = MESSAGE_FAILED};
     struct error error;
@@ -73,7 +74,8 @@ static _Noreturn void run_child(struct analysis *analysis, pid_t supervisor, int
     _exit(EXIT_SUCCESS);
 }
 
-void analyzer_start(struct analyzer *analyzer, struct analysis *analysis, int link, int64_t limit)
+void analyzer_start(struct analyzer *analyzer, struct analyzer_task *analysis, int link,
+                    int64_t limit)
 {
     pid_t supervisor = getpid();
     int ends[2] = {-1, -1};

@@ -25,9 +25,9 @@ struct gpu_results {
 };
 
 /* The analysis itself. It is a callback so that nothing in this folder depends on it. */
-struct analysis {
+struct analyzer_task {
     /* Runs in the analyzer, and fills in the fields below. The file can be a pipe. */
-    bool (*run)(struct analysis *analysis, char *path, struct error *error);
+    bool (*run)(struct analyzer_task *analysis, char *path, struct error *error);
     struct buffer summary;
     bool has_events;
     struct gpu_results gpus; /* goes to the recorder, and the two above to the supervisor */
@@ -37,7 +37,7 @@ struct analysis {
 struct analyzer {
     pid_t pid;   /* 0 unless it has started and not been reaped */
     int channel; /* -1 unless its answer is awaited */
-    struct analysis *analysis;
+    struct analyzer_task *analysis;
     int wait_status; /* set by whoever reaps it */
     bool answered;
     struct error error; /* why it was given up, if it was */
@@ -48,7 +48,8 @@ struct analyzer {
 };
 
 /* Gives it `limit` to finish. If it cannot be started, `channel` stays -1. */
-void analyzer_start(struct analyzer *analyzer, struct analysis *analysis, int link, int64_t limit);
+void analyzer_start(struct analyzer *analyzer, struct analyzer_task *analysis, int link,
+                    int64_t limit);
 
 /* Call it when the channel is readable. */
 void analyzer_take_message(struct analyzer *analyzer);

@@ -412,7 +412,7 @@ static int64_t analysis_limit(const struct supervisor *self)
 }
 
 /* It takes the place of the job and the sentinels, so it needs no more processes than they did. */
-static bool analyse(struct supervisor *self, struct analysis *analysis)
+static bool analyse(struct supervisor *self, struct analyzer_task *analysis)
 {
     struct analyzer *analyzer = &self->analyzer;
     bool may_explain = isatty(STDERR_FILENO);
@@ -434,7 +434,7 @@ static bool analyse(struct supervisor *self, struct analysis *analysis)
     return analyzer_succeeded(analyzer, &self->outcome.error);
 }
 
-static void finish(struct supervisor *self, struct analysis *analysis)
+static void finish(struct supervisor *self, struct analyzer_task *analysis)
 {
     const struct destination_options *destination = &self->recording->destination;
     bool reports = !self->quiet && self->recording->job.rank <= 0;
@@ -457,7 +457,7 @@ static void finish(struct supervisor *self, struct analysis *analysis)
     self->failed = true;
 }
 
-struct outcome supervisor_run(const struct recording *recording, struct analysis *analysis)
+struct outcome supervisor_run(const struct recording *recording, struct analyzer_task *analysis)
 {
     struct supervisor self = {.recording = recording,
                               .channel = -1,

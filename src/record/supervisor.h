@@ -21,4 +21,4 @@ struct outcome {
 /* Returns when the job, the recorder and the analysis have ended, with every signal blocked. The
  * analysis has 5 minutes; or 5 s if the job was sent SIGTERM or is a rank that failed, since a
  * scheduler is then about to kill us, or a launcher is waiting to end the other ranks. */
-struct outcome supervisor_run(const struct recording *recording, struct analysis *analysis);
+struct outcome supervisor_run(const struct recording *recording, struct analyzer_task *analysis);

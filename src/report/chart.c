@@ -54,9 +54,9 @@ static const struct colour palette[] = {COLOUR(0x0072b2), COLOUR(0xd55e00), COLO
 static const struct colour not_in_job = COLOUR(0xaab1b9);
 
 struct chart {
-    const struct summary *summary;
-    const struct timeline *timeline;
-    ARRAY(const struct device_summary *) gpus;
+    const struct result *result;
+    const struct chart_series *charts;
+    ARRAY(const struct device_result *) gpus;
     ARRAY(const struct panel *) panels;
     bool many_gpus;
     bool any_in_job;
@@ -87,10 +87,10 @@ static struct series_list gather(const struct chart *chart, enum device_kind kin
 {
     struct series_list all = {.low = INFINITY, .high = -INFINITY};
 
-    FOR_EACH(slot, chart->summary->devices) {
+    FOR_EACH(slot, chart->result->telemetry.devices) {
         if ((*slot)->device.kind != kind)
             continue;
-        const struct series *series = timeline_series(chart->timeline, (*slot)->device.id, metric);
+        const struct series *series = chart_series_find(chart->charts, (*slot)->device.id, metric);
         ARRAY_PUSH(all.list, series);
         if (!series)
             continue;
@@ -143,8 +143,8 @@ static bool gpus_are_alike(const struct chart *chart)
 
 static void describe(const struct chart *chart, struct buffer *out)
 {
-    const struct summary *summary = chart->summary;
-    time_t start = summary->start / SECOND;
+    const struct result *result = chart->result;
+    time_t start = result->telemetry.start / SECOND;
     struct tm local;
     char date[48];
 
@@ -153,17 +153,17 @@ static void describe(const struct chart *chart, struct buffer *out)
         text_add_printable(out, chart->gpus.at[0]->device.name, 40);
         buffer_add_text(out, "  ·  ");
     }
-    buffer_add_text(out, units_duration(summary_duration(summary)).text);
-    if (summary->jobs.at[0].clock == JOB_CLOCK_ASSUMED)
+    buffer_add_text(out, units_duration(result_duration(result)).text);
+    if (result->telemetry.jobs.at[0].clock == JOB_CLOCK_ASSUMED)
         buffer_add_text(out, " (assumed)");
-    if (summary->jobs.at[0].clock == JOB_CLOCK_WALL && localtime_r(&start, &local) &&
+    if (result->telemetry.jobs.at[0].clock == JOB_CLOCK_WALL && localtime_r(&start, &local) &&
         strftime(date, sizeof date, "%Y-%m-%d %H:%M", &local))
         buffer_printf(out, " from %s", date);
-    if (isnan(summary->energy.gpu))
+    if (isnan(result->telemetry.energy.gpu))
         return;
-    buffer_printf(out, "  ·  GPU energy %s (%s)", units_joules(summary->energy.gpu).text,
-                  units_watt_hours(summary->energy.gpu).text);
-    energy_text_add_caveats(summary, out);
+    buffer_printf(out, "  ·  GPU energy %s (%s)", units_joules(result->telemetry.energy.gpu).text,
+                  units_watt_hours(result->telemetry.energy.gpu).text);
+    energy_text_add_caveats(result, out);
 }
 
 static void draw_heading(struct chart *chart)
@@ -171,7 +171,7 @@ static void draw_heading(struct chart *chart)
     struct buffer text = {0};
 
     for (size_t width = 90; text.size == 0; width -= 5) {
-        job_text_add_subject(chart->summary, width, &text);
+        job_text_add_subject(chart->result, width, &text);
         if (width > 10 &&
             canvas_text_width(chart->cr, 12, buffer_text(&text)) > PAGE_WIDTH - LEFT - RIGHT)
             text.size = 0;
@@ -186,15 +186,14 @@ static void draw_heading(struct chart *chart)
     chart->y = HEADING_HEIGHT;
 }
 
-static void name_gpu(const struct chart *chart, const struct device_summary *gpu,
-                     struct buffer *out)
+static void name_gpu(const struct chart *chart, const struct device_result *gpu, struct buffer *out)
 {
     out->size = 0;
     buffer_add_text(out, "GPU ");
-    text_add_printable(out, summary_gpu_name(chart->summary, &gpu->device).text, 20);
+    text_add_printable(out, result_gpu_name(chart->result, &gpu->device).text, 20);
     if (chart->any_in_job && !gpu->in_job) {
         buffer_add_text(out, " (not the job's)");
-    } else if (gpu->shared && !gpu->unconditional) {
+    } else if (gpu->shared && !gpu->whole_host) {
         buffer_add_text(out, " (shared)");
     } else if (!gpus_are_alike(chart)) {
         buffer_add_char(out, ' ');
@@ -299,9 +298,9 @@ static void label_heat_rows(const struct chart *chart, struct box box)
         every *= 2;
     for (size_t row = 0; row < count; row += every) {
         name.size = 0;
-        buffer_add_text(&name, chart->summary->hosts > 1 ? "" : "GPU ");
-        text_add_printable(&name,
-                           summary_gpu_name(chart->summary, &chart->gpus.at[row]->device).text, 12);
+        buffer_add_text(&name, chart->result->telemetry.hosts > 1 ? "" : "GPU ");
+        text_add_printable(&name, result_gpu_name(chart->result, &chart->gpus.at[row]->device).text,
+                           12);
         canvas_text(chart->cr, box.x - 4, box.y + ((double)row + 0.5) * row_height + 2.3, 1, 6.5,
                     canvas_faint_ink, buffer_text(&name));
     }
@@ -330,7 +329,7 @@ static void draw_panel(struct chart *chart, const struct panel *panel, bool last
         .cr = chart->cr,
         .box = {LEFT, chart->y + PANEL_TITLE, PAGE_WIDTH - LEFT - RIGHT,
                 heat_map ? ENVELOPE_HEIGHT : PANEL_HEIGHT},
-        .time = plot_time_axis(chart->summary->start, chart->summary->end),
+        .time = plot_time_axis(chart->result->telemetry.start, chart->result->telemetry.end),
     };
     double right = PAGE_WIDTH - RIGHT;
     char title[64], key[96];
@@ -362,7 +361,7 @@ static double plan(struct chart *chart)
 {
     double height = HEADING_HEIGHT + FOOT;
 
-    FOR_EACH(slot, chart->summary->devices) {
+    FOR_EACH(slot, chart->result->telemetry.devices) {
         if ((*slot)->device.kind == DEVICE_GPU)
             ARRAY_PUSH(chart->gpus, *slot);
         chart->any_in_job |= (*slot)->in_job;
@@ -378,10 +377,10 @@ static double plan(struct chart *chart)
     return height + (double)legend_rows(chart) * LEGEND_ROW;
 }
 
-bool chart_draw(const struct summary *summary, const struct timeline *timeline,
+bool chart_draw(const struct result *result, const struct chart_series *charts,
                 enum picture_format format, struct buffer *out, struct error *error)
 {
-    struct chart chart = {.summary = summary, .timeline = timeline};
+    struct chart chart = {.result = result, .charts = charts};
     double height = plan(&chart);
     bool drawn = false;
 

@@ -12,17 +12,17 @@
 
 enum side { BEFORE, AFTER };
 
-/* The totals of a job. Its summary is the row. */
+/* The totals of a job. Its result is the row. */
 
 static struct table_cell complete(struct table_cursor *at)
 {
-    const struct summary *summary = at->row;
-    return table_flag(summary->complete);
+    const struct result *result = at->row;
+    return table_flag(result->telemetry.complete);
 }
 
 static struct table_cell duration(struct table_cursor *at)
 {
-    int64_t time = summary_duration(at->row);
+    int64_t time = result_duration(at->row);
     return at->form == FORM_JSON ? table_seconds(time) : table_count(time);
 }
 
@@ -38,29 +38,32 @@ static struct table_cell gpu_count(struct table_cursor *at)
 
 static struct table_cell gpu_energy(struct table_cursor *at)
 {
-    const struct summary *summary = at->row;
-    return table_number(summary->energy.gpu);
+    const struct result *result = at->row;
+    return table_number(result->telemetry.energy.gpu);
 }
 
 static struct table_cell energy_gaps(struct table_cursor *at)
 {
-    const struct summary *summary = at->row;
-    return table_seconds(isnan(summary->energy.gpu) ? UNKNOWN : summary->energy.longest_gaps);
+    const struct result *result = at->row;
+    return table_seconds(
+        isnan(result->telemetry.energy.gpu) ? UNKNOWN : result->telemetry.energy.longest_gaps);
 }
 
 static struct table_cell energy_with_host(struct table_cursor *at)
 {
-    const struct summary *summary = at->row;
-    return table_number(summary->energy.all <= summary->energy.gpu ? NAN : summary->energy.all);
+    const struct result *result = at->row;
+    return table_number(result->telemetry.energy.all <= result->telemetry.energy.gpu
+                            ? NAN
+                            : result->telemetry.energy.all);
 }
 
 static struct table_cell mean_use(struct table_cursor *at)
 {
-    const struct summary *summary = at->row;
+    const struct result *result = at->row;
     double sum = 0, count = 0;
 
-    FOR_EACH(gpu, summary->devices) {
-        double percent = (*gpu)->in_job ? summary_busy_percent(summary, *gpu) : NAN;
+    FOR_EACH(gpu, result->telemetry.devices) {
+        double percent = (*gpu)->in_job ? result_busy_percent(result, *gpu) : NAN;
         sum += isnan(percent) ? 0 : percent;
         count += !isnan(percent);
     }
@@ -74,7 +77,7 @@ static const struct table_column total_columns[] = {
     {"exit_code", .get = exit_code},
     {"gpus", .get = gpu_count},
     {"energy_j", "GPU energy", UNIT_JOULES, .get = gpu_energy},
-    {"gpu_shared_j", TABLE_FIELD(struct summary, energy.gpu_shared)},
+    {"gpu_shared_j", TABLE_FIELD(struct result, telemetry.energy.gpu_shared)},
     {"gaps_s", .get = energy_gaps},
     {NULL, "With the host's", UNIT_JOULES, .get = energy_with_host},
     {"util_pct", "GPU use", UNIT_PERCENT, .get = mean_use},
@@ -82,19 +85,19 @@ static const struct table_column total_columns[] = {
 
 static const struct data_table totals = {TABLE_COLUMNS(total_columns)};
 
-static bool is_traced(const struct summary *summary)
+static bool is_traced(const struct result *result)
 {
-    return summary->activity->count > 0;
+    return result->events.count > 0;
 }
 
-static double total_time(const struct summary *summary, const struct stats_kind *kind)
+static double total_time(const struct result *result, const struct stats_kind *kind)
 {
-    return is_traced(summary) ? (double)stats_table_ledger(summary, kind)->total : NAN;
+    return is_traced(result) ? (double)stats_table_of(result, kind)->total : NAN;
 }
 
 /* The changes of each name's statistics. A struct change is the row, and `arg` is a side. */
 
-static const struct ledger_row *row_on(const struct table_cursor *at, enum side side)
+static const struct stats_row *row_on(const struct table_cursor *at, enum side side)
 {
     const struct change *change = at->row;
     return side == BEFORE ? change->before : change->after;
@@ -109,7 +112,7 @@ static int64_t count_on(const struct table_cursor *at, enum side side)
 static struct table_cell energy_on(const struct table_cursor *at, enum side side,
                                    enum energy_figure figure)
 {
-    const struct summary *const *summaries = at->context;
+    const struct result *const *summaries = at->context;
 
     if (row_on(at, side))
         return stats_table_energy(summaries[side], row_on(at, side), figure);
@@ -185,11 +188,10 @@ static const struct table_column change_columns[] = {
 
 /* A displayed table has only the names that changed, and has energy only if one of those does. */
 static void write_changes(const struct table_writer *writer, const struct stats_kind *kind,
-                          const struct summary *before, const struct summary *after)
+                          const struct result *before, const struct result *after)
 {
-    const struct summary *summaries[] = {before, after};
-    struct changes changes =
-        diff_ledgers(stats_table_ledger(before, kind), stats_table_ledger(after, kind));
+    const struct result *summaries[] = {before, after};
+    struct changes changes = diff_tables(stats_table_of(before, kind), stats_table_of(after, kind));
     struct data_table table = {kind->key, kind->title, TABLE_COLUMNS(change_columns),
                                .context = (const void *)summaries, .one_line_per_row = true};
     struct table_cursor at = data_table_cursor(&table, writer);
@@ -212,8 +214,8 @@ static void write_changes(const struct table_writer *writer, const struct stats_
     free(changes.list.at);
 }
 
-static void write_all_changes(const struct table_writer *writer, const struct summary *before,
-                              const struct summary *after)
+static void write_all_changes(const struct table_writer *writer, const struct result *before,
+                              const struct result *after)
 {
     for (const struct stats_kind *kind = stats_kinds; kind->key; kind++) {
         if (!kind->instant)
@@ -221,7 +223,7 @@ static void write_all_changes(const struct table_writer *writer, const struct su
     }
 }
 
-static void add_mismatches(const struct summary *before, const struct summary *after,
+static void add_mismatches(const struct result *before, const struct result *after,
                            struct buffer *out)
 {
     struct mismatches mismatches = diff_find_mismatches(before, after);
@@ -237,12 +239,12 @@ static void add_mismatches(const struct summary *before, const struct summary *a
     free(mismatches.list.at);
 }
 
-static void add_caveats(const char *side, const struct summary *summary, struct buffer *out)
+static void add_caveats(const char *side, const struct result *result, struct buffer *out)
 {
     struct buffer caveats = {0}, line = {0};
 
-    energy_text_add_caveats(summary, &caveats);
-    if (caveats.size && !isnan(summary->energy.gpu))
+    energy_text_add_caveats(result, &caveats);
+    if (caveats.size && !isnan(result->telemetry.energy.gpu))
         buffer_printf(&line, "GPU energy %s:%s", side, buffer_text(&caveats) + 1);
     prose_add(out, "", &line, PROSE_WIDTH);
     buffer_free(&caveats);
@@ -263,8 +265,8 @@ static void add_total(struct buffer *out, const char *title, double before, doub
     buffer_add_char(out, '\n');
 }
 
-static void add_totals(const struct table_writer *writer, const struct summary *before,
-                       const struct summary *after, struct buffer *out)
+static void add_totals(const struct table_writer *writer, const struct result *before,
+                       const struct result *after, struct buffer *out)
 {
     struct table_columns columns = data_table_columns(&totals, writer);
     struct table_cursor at = data_table_cursor(&totals, writer);
@@ -289,7 +291,7 @@ static void add_totals(const struct table_writer *writer, const struct summary *
     buffer_free(&at.scratch);
 }
 
-static void add_findings(const struct summary *before, const struct summary *after,
+static void add_findings(const struct result *before, const struct result *after,
                          struct buffer *out)
 {
     struct buffer line = {0};
@@ -309,7 +311,8 @@ static void add_findings(const struct summary *before, const struct summary *aft
             buffer_printf(&line, "%s: %s", finding->id, finding->message.data);
         prose_add(out, "Gone", &line, PROSE_WIDTH);
     }
-    if (!before->complete || !after->complete || before->lost.events || after->lost.events)
+    if (!before->telemetry.complete || !after->telemetry.complete ||
+        before->telemetry.lost.events || after->telemetry.lost.events)
         buffer_add_text(&line,
                         "A file was cut short or has lost events, so its figures are too low.");
     prose_add(out, "Note", &line, PROSE_WIDTH);
@@ -320,7 +323,7 @@ static void add_findings(const struct summary *before, const struct summary *aft
     buffer_free(&line);
 }
 
-void comparison_add_text(const struct summary *before, const struct summary *after,
+void comparison_add_text(const struct result *before, const struct result *after,
                          const struct table_options *options, struct buffer *out)
 {
     struct table_writer writer = table_text_writer(after, options, out);
@@ -333,19 +336,19 @@ void comparison_add_text(const struct summary *before, const struct summary *aft
 }
 
 static void put_side(const struct table_writer *writer, const char *key,
-                     const struct summary *summary)
+                     const struct result *result)
 {
-    json_object *side = put(writer->out, key, table_json_row(writer, &totals, summary));
+    json_object *side = put(writer->out, key, table_json_row(writer, &totals, result));
 
     for (const struct stats_kind *kind = stats_kinds; kind->key; kind++) {
         if (kind->total_key)
-            put_number(side, kind->total_key, total_time(summary, kind));
+            put_number(side, kind->total_key, total_time(result, kind));
     }
-    report_json_findings(side, summary);
+    report_json_findings(side, result);
 }
 
-static void put_missing_from(json_object *root, const char *key, const struct summary *having,
-                             const struct summary *lacking)
+static void put_missing_from(json_object *root, const char *key, const struct result *having,
+                             const struct result *lacking)
 {
     json_object *list = put(root, key, json_object_new_array());
 
@@ -355,8 +358,8 @@ static void put_missing_from(json_object *root, const char *key, const struct su
     }
 }
 
-static void put_mismatches(json_object *root, const struct summary *before,
-                           const struct summary *after)
+static void put_mismatches(json_object *root, const struct result *before,
+                           const struct result *after)
 {
     struct mismatches mismatches = diff_find_mismatches(before, after);
     json_object *list = put(root, "differences", json_object_new_array());
@@ -369,7 +372,7 @@ static void put_mismatches(json_object *root, const struct summary *before,
     free(mismatches.list.at);
 }
 
-void comparison_add_json(const struct summary *before, const struct summary *after, size_t top,
+void comparison_add_json(const struct result *before, const struct result *after, size_t top,
                          struct buffer *out)
 {
     json_object *root = memory_checked(json_object_new_object());

@@ -126,7 +126,7 @@ struct table_cell table_get_chars(struct table_cursor *at)
 struct table_cursor data_table_cursor(const struct data_table *table,
                                       const struct table_writer *writer)
 {
-    return (struct table_cursor){writer->summary, .context = table->context, .form = writer->form,
+    return (struct table_cursor){writer->result, .context = table->context, .form = writer->form,
                                  .room = writer->width};
 }
 

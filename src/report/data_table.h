@@ -11,7 +11,7 @@
 #include "base/units.h"
 
 struct json_object;
-struct summary;
+struct result;
 
 /* JSON has the columns that have a key. Text and HTML, the displayed forms, have the columns that
  * have a heading. */
@@ -55,7 +55,7 @@ struct table_cell {
 
 /* What a column's getter is given. */
 struct table_cursor {
-    const struct summary *summary;
+    const struct result *result;
     const void *row;
     const void *context; /* the table's */
     enum table_form form;
@@ -120,7 +120,7 @@ struct data_table {
 
 struct table_writer {
     enum table_form form;
-    const struct summary *summary;
+    const struct result *result;
     size_t top;   /* rows wanted in each table; 0 for all */
     size_t width; /* of the terminal, or of a name on the page */
     void (*write)(const struct table_writer *writer, const struct data_table *table);

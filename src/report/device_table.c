@@ -15,49 +15,49 @@ enum { READINGS = 1 << 0, BUSY = 1 << 1, GPU = 1 << 2, HOST = 1 << 3, METER = 1 
 
 /* The MIG instances of all the GPUs, so that each GPU need not search all the devices. */
 struct instances {
-    ARRAY(const struct device_summary *) list;
+    ARRAY(const struct device_result *) list;
 };
 
 static struct data_table make_table(const char *key, unsigned groups);
 
 static struct table_cell label(struct table_cursor *at)
 {
-    const struct device_summary *gpu = at->row;
-    return table_printf(at, "%s", summary_gpu_name(at->summary, &gpu->device).text);
+    const struct device_result *gpu = at->row;
+    return table_printf(at, "%s", result_gpu_name(at->result, &gpu->device).text);
 }
 
 static struct table_cell name(struct table_cursor *at)
 {
-    const struct device_summary *row = at->row;
+    const struct device_result *row = at->row;
     const char *rest = at->form == FORM_TEXT ? text_after(row->device.name, "NVIDIA ") : NULL;
     return table_string(rest ? rest : row->device.name);
 }
 
 static struct table_cell vendor(struct table_cursor *at)
 {
-    const struct device_summary *row = at->row;
+    const struct device_result *row = at->row;
     return table_string(vendor_name(row->device.vendor));
 }
 
 static struct table_cell mean(struct table_cursor *at)
 {
-    return table_number(summary_mean(at->row, at->arg));
+    return table_number(device_result_mean(at->row, at->arg));
 }
 
 static struct table_cell peak(struct table_cursor *at)
 {
-    return table_number(summary_max(at->row, at->arg));
+    return table_number(device_result_max(at->row, at->arg));
 }
 
 static struct table_cell remark(struct table_cursor *at)
 {
-    energy_text_add_remark(at->summary, at->row, &at->scratch);
+    energy_text_add_remark(at->result, at->row, &at->scratch);
     return table_string(buffer_text(&at->scratch));
 }
 
 static struct table_cell energy_detail(struct table_cursor *at)
 {
-    const struct device_summary *row = at->row;
+    const struct device_result *row = at->row;
     const struct energy *energy = &row->energy;
 
     if (energy->source == ENERGY_UNKNOWN)
@@ -78,21 +78,21 @@ static struct table_cell energy_detail(struct table_cursor *at)
     return table_json(detail);
 }
 
-struct table_cell device_table_metrics(const struct device_summary *device)
+struct table_cell device_table_metrics(const struct device_result *device)
 {
     json_object *metrics = memory_checked(json_object_new_object());
 
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        const struct stats *stats = device->stats[metric];
+        const struct series_stats *stats = device->stats[metric];
         if (!stats)
             continue;
         json_object *entry = put(metrics, metric_table[metric].name, json_object_new_object());
         if (metric_table[metric].kind == KIND_FLAGS)
             put_count(entry, "seen", (int64_t)stats->bits);
         else
-            put_number(entry, "mean", summary_mean(device, metric));
-        put_number(entry, "min", summary_min(device, metric));
-        put_number(entry, "max", summary_max(device, metric));
+            put_number(entry, "mean", device_result_mean(device, metric));
+        put_number(entry, "min", device_result_min(device, metric));
+        put_number(entry, "max", device_result_max(device, metric));
     }
     return table_json(metrics);
 }
@@ -105,7 +105,7 @@ static struct table_cell metrics(struct table_cursor *at)
 static struct table_cell nested(const struct table_cursor *at, struct data_table *table)
 {
     struct table_writer writer =
-        table_json_writer(at->summary, 0, memory_checked(json_object_new_array()));
+        table_json_writer(at->result, 0, memory_checked(json_object_new_array()));
 
     data_table_write(table, &writer);
     return table_json(writer.out);
@@ -113,7 +113,7 @@ static struct table_cell nested(const struct table_cursor *at, struct data_table
 
 static struct table_cell mig(struct table_cursor *at)
 {
-    const struct device_summary *gpu = at->row;
+    const struct device_result *gpu = at->row;
     const struct instances *instances = at->context;
     struct data_table table = make_table(NULL, READINGS);
 
@@ -127,10 +127,10 @@ static struct table_cell mig(struct table_cursor *at)
 /* A host's cores follow it in the list of devices. */
 static struct table_cell cores(struct table_cursor *at)
 {
-    const struct device_summary *host = NULL;
+    const struct device_result *host = NULL;
     struct data_table table = make_table(NULL, READINGS);
 
-    FOR_EACH(device, at->summary->devices) {
+    FOR_EACH(device, at->result->telemetry.devices) {
         if ((*device)->device.kind == DEVICE_HOST)
             host = *device;
         else if ((*device)->device.kind == DEVICE_CORE && host == at->row)
@@ -142,7 +142,7 @@ static struct table_cell cores(struct table_cursor *at)
 static struct table_cell processes(struct table_cursor *at)
 {
     struct table_writer writer =
-        table_json_writer(at->summary, 0, memory_checked(json_object_new_array()));
+        table_json_writer(at->result, 0, memory_checked(json_object_new_array()));
 
     process_table_write(&writer, at->row);
     return table_json(writer.out);
@@ -150,62 +150,63 @@ static struct table_cell processes(struct table_cursor *at)
 
 static struct table_cell in_job(struct table_cursor *at)
 {
-    const struct device_summary *gpu = at->row;
+    const struct device_result *gpu = at->row;
     return table_flag(gpu->in_job);
 }
 
 static struct table_cell shared(struct table_cursor *at)
 {
-    const struct device_summary *gpu = at->row;
-    bool known = !gpu->unconditional && (gpu->shared || !gpu->untold);
+    const struct device_result *gpu = at->row;
+    bool known = !gpu->whole_host && (gpu->shared || !gpu->owner_unknown);
     return known ? table_flag(gpu->in_job && gpu->shared) : table_unknown();
 }
 
 static struct table_cell power_sensor(struct table_cursor *at)
 {
-    const struct device_summary *gpu = at->row;
+    const struct device_result *gpu = at->row;
+    const struct sensor_model *model = result_sensor_model(at->result, gpu->device.id);
 
-    if (!gpu->response.clear)
+    if (!model || !model->clear)
         return table_unknown();
     json_object *sensor = memory_checked(json_object_new_object());
-    put_seconds(sensor, gpu->response.fades ? "time_constant_s" : "window_s", gpu->response.window);
-    put_seconds(sensor, "lag_s", gpu->response.lag);
+    put_seconds(sensor, model->exponential ? "time_constant_s" : "window_s", model->window);
+    put_seconds(sensor, "lag_s", model->lag);
     return table_json(sensor);
 }
 
 /* NULL if the GPU was not traced. */
-static const struct busy *busy_of(const struct summary *summary, const struct device_summary *gpu)
+static const struct busy *busy_of(const struct result *result, const struct device_result *gpu)
 {
-    return activity_busy(summary->activity, gpu->device.id);
+    return result_busy(result, gpu->device.id);
 }
 
 static struct table_cell busy_time(struct table_cursor *at)
 {
-    const struct busy *busy = busy_of(at->summary, at->row);
+    const struct busy *busy = busy_of(at->result, at->row);
     return busy ? table_count(busy->total) : table_unknown();
 }
 
 /* Nanoseconds in JSON, and otherwise a share of the trace. */
 static struct table_cell exposed(struct table_cursor *at)
 {
-    const struct busy *busy = busy_of(at->summary, at->row);
+    const struct busy *busy = busy_of(at->result, at->row);
 
     if (!busy)
         return table_unknown();
     if (at->form == FORM_JSON)
         return table_count(busy->exposed[at->arg]);
-    return table_share((double)busy->exposed[at->arg], (double)summary_traced_time(at->summary));
+    return table_share((double)busy->exposed[at->arg], (double)result_traced_time(at->result));
 }
 
 static struct table_cell idle_share(struct table_cursor *at)
 {
-    double traced = (double)summary_traced_time(at->summary);
+    double traced = (double)result_traced_time(at->result);
     return table_share(traced - table_cell_value(busy_time(at)), traced);
 }
 
 static struct table_cell meter_kind(struct table_cursor *at)
 {
-    const struct device_summary *meter = at->row;
+    const struct device_result *meter = at->row;
     return table_string(device_kind_name(meter->device.kind));
 }
 
@@ -215,7 +216,7 @@ static struct table_cell meter_scope(struct table_cursor *at)
     return table_string("host");
 }
 
-#define DEVICE(member) TABLE_FIELD(struct device_summary, member)
+#define DEVICE(member) TABLE_FIELD(struct device_result, member)
 
 static const struct table_column columns[] = {
     {NULL, "GPU", UNIT_TEXT, 120, label, .flags = COLUMN_FIT},
@@ -290,14 +291,13 @@ static void write_limited(struct data_table *table, const struct table_writer *w
 void device_table_write_gpus(const struct table_writer *writer)
 {
     bool is_json = writer->form == FORM_JSON;
-    bool lists_unread =
-        is_json || (writer->form == FORM_TEXT && writer->summary->activity->count == 0);
+    bool lists_unread = is_json || (writer->form == FORM_TEXT && writer->result->events.count == 0);
     struct data_table table = make_table("gpus", is_json ? READINGS | BUSY | GPU : READINGS);
     struct instances instances = {0};
 
     table.title = "GPUs";
     table.context = &instances;
-    FOR_EACH(device, writer->summary->devices) {
+    FOR_EACH(device, writer->result->telemetry.devices) {
         if ((*device)->device.kind == DEVICE_GPU && ((*device)->ticks > 0 || lists_unread))
             ARRAY_PUSH(table.rows, *device);
         else if ((*device)->device.kind == DEVICE_MIG)
@@ -309,7 +309,7 @@ void device_table_write_gpus(const struct table_writer *writer)
 
 void device_table_write_busy(const struct table_writer *writer)
 {
-    struct quantity traced = units_span((double)summary_traced_time(writer->summary));
+    struct quantity traced = units_span((double)result_traced_time(writer->result));
     struct data_table table = make_table(NULL, BUSY);
     char after_headings[64];
 
@@ -317,8 +317,8 @@ void device_table_write_busy(const struct table_writer *writer)
     table.title = "Where each GPU's time went";
     table.after_headings = after_headings;
     buffer_printf(&table.subtitle, "%s traced", traced.text);
-    FOR_EACH(gpu, writer->summary->devices) {
-        if (busy_of(writer->summary, *gpu))
+    FOR_EACH(gpu, writer->result->telemetry.devices) {
+        if (busy_of(writer->result, *gpu))
             ARRAY_PUSH(table.rows, *gpu);
     }
     write_limited(&table, writer);
@@ -329,7 +329,7 @@ void device_table_write_others(const struct table_writer *writer)
     struct data_table hosts = make_table("hosts", READINGS | HOST),
                       meters = make_table("meters", READINGS | METER);
 
-    FOR_EACH(device, writer->summary->devices) {
+    FOR_EACH(device, writer->result->telemetry.devices) {
         if ((*device)->device.kind == DEVICE_HOST)
             ARRAY_PUSH(hosts.rows, *device);
         else if (device_is_meter(&(*device)->device))

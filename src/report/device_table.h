@@ -1,7 +1,7 @@
 /* The devices: GPUs, hosts and other power meters, with their readings and energy. */
 #pragma once
 
-#include "analysis/summary.h"
+#include "analysis/result/result.h"
 #include "report/data_table.h"
 
 /* The GPUs. A displayed table leaves out any GPU that only a trace knows: it has no readings. */
@@ -15,4 +15,4 @@ void device_table_write_busy(const struct table_writer *writer);
 void device_table_write_others(const struct table_writer *writer);
 
 /* A JSON object with the mean, minimum and maximum of each of the device's metrics. */
-struct table_cell device_table_metrics(const struct device_summary *device);
+struct table_cell device_table_metrics(const struct device_result *device);

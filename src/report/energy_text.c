@@ -4,11 +4,11 @@
 
 #include "base/units.h"
 
-static const char *energy_method(const struct summary *summary)
+static const char *energy_method(const struct result *result)
 {
     bool counter = false, integrated = false;
 
-    FOR_EACH(gpu, summary->devices) {
+    FOR_EACH(gpu, result->telemetry.devices) {
         counter |= (*gpu)->in_job && (*gpu)->energy.source == ENERGY_COUNTER;
         integrated |= (*gpu)->in_job && (*gpu)->energy.source == ENERGY_INTEGRATED;
     }
@@ -22,11 +22,11 @@ static const char *plural(int count)
     return count == 1 ? "" : "s";
 }
 
-void energy_text_add_caveats(const struct summary *summary, struct buffer *out)
+void energy_text_add_caveats(const struct result *result, struct buffer *out)
 {
-    const struct energy_totals *energy = &summary->energy;
+    const struct energy_totals *energy = &result->telemetry.energy;
 
-    if (energy->of_host && summary->runs.list.count)
+    if (energy->of_host && result->telemetry.runs.list.count)
         buffer_add_text(out, "; the host's, not known to be the job's");
     if (energy->gpu_shared >= energy->gpu)
         buffer_add_text(out, "; shared with other work");
@@ -41,27 +41,27 @@ void energy_text_add_caveats(const struct summary *summary, struct buffer *out)
     if (energy->gpus_unknown)
         buffer_printf(out, "; leaves out %d GPU%s with no figure", energy->gpus_unknown,
                       plural(energy->gpus_unknown));
-    if (summary->runs.paused >= GAP_WORTH_TELLING)
+    if (result->telemetry.runs.paused >= GAP_WORTH_TELLING)
         buffer_printf(out, "; leaves out %s between runs",
-                      units_duration(summary->runs.paused).text);
-    if (summary->ends < summary->jobs.count)
+                      units_duration(result->telemetry.runs.paused).text);
+    if (result->telemetry.ends < result->telemetry.jobs.count)
         buffer_add_text(out, "; only as far as was recorded");
 }
 
-void energy_text_add_remark(const struct summary *summary, const struct device_summary *gpu,
+void energy_text_add_remark(const struct result *result, const struct device_result *gpu,
                             struct buffer *out)
 {
     struct buffer remarks = {0};
 
     if (!gpu->in_job)
         buffer_add_text(&remarks, ", not the job's");
-    else if (gpu->shared && summary->runs.list.count)
+    else if (gpu->shared && result->telemetry.runs.list.count)
         buffer_add_text(&remarks, ", shared");
-    if (summary_min(gpu, METRIC_SUSPENDED) > 0)
+    if (device_result_min(gpu, METRIC_SUSPENDED) > 0)
         buffer_add_text(&remarks, ", asleep");
-    else if (summary_max(gpu, METRIC_SUSPENDED) > 0)
+    else if (device_result_max(gpu, METRIC_SUSPENDED) > 0)
         buffer_printf(&remarks, ", asleep %.0f%% of the time",
-                      100 * summary_mean(gpu, METRIC_SUSPENDED));
+                      100 * device_result_mean(gpu, METRIC_SUSPENDED));
     if (gpu->energy.uncovered >= GAP_WORTH_TELLING && gpu->stats[METRIC_POWER])
         buffer_printf(&remarks, ", leaves out %s", units_duration(gpu->energy.uncovered).text);
     else if (gpu->stats[METRIC_POWER] &&
@@ -73,15 +73,15 @@ void energy_text_add_remark(const struct summary *summary, const struct device_s
     buffer_free(&remarks);
 }
 
-static void describe_gpus(const struct summary *summary, struct buffer *line)
+static void describe_gpus(const struct result *result, struct buffer *line)
 {
-    const struct energy_totals *energy = &summary->energy;
+    const struct energy_totals *energy = &result->telemetry.energy;
 
     if (isnan(energy->gpu))
         return;
     buffer_printf(line, "GPUs %s (%s), %s", units_joules(energy->gpu).text,
-                  units_watt_hours(energy->gpu).text, energy_method(summary));
-    energy_text_add_caveats(summary, line);
+                  units_watt_hours(energy->gpu).text, energy_method(result));
+    energy_text_add_caveats(result, line);
     if (!isnan(energy->command))
         buffer_printf(line, "; %s of it during the command", units_joules(energy->command).text);
     if (!isnan(energy->above_idle) && energy->gpu > 0)
@@ -89,9 +89,9 @@ static void describe_gpus(const struct summary *summary, struct buffer *line)
                       100 * energy->above_idle / energy->gpu);
 }
 
-static void describe_meters(const struct summary *summary, struct buffer *line)
+static void describe_meters(const struct result *result, struct buffer *line)
 {
-    const struct energy_totals *energy = &summary->energy;
+    const struct energy_totals *energy = &result->telemetry.energy;
     const struct {
         const char *what;
         double joules;
@@ -107,20 +107,20 @@ static void describe_meters(const struct summary *summary, struct buffer *line)
     }
     if (!line->size)
         return;
-    if (summary->runs.list.count)
+    if (result->telemetry.runs.list.count)
         buffer_add_text(line, " (the whole host's, not the job's alone)");
     if (energy->meter_gaps >= GAP_WORTH_TELLING)
         buffer_printf(line, "; leaves out up to %s", units_duration(energy->meter_gaps).text);
     buffer_printf(line, "; in all %s (%s)%s", units_joules(energy->all).text,
                   units_watt_hours(energy->all).text,
-                  summary->runs.list.count ? ", with the host's" : "");
+                  result->telemetry.runs.list.count ? ", with the host's" : "");
 }
 
 static void describe_price(double joules, struct tariff tariff, const char *whose,
                            struct buffer *line)
 {
-    double cost = totals_at_rate(joules, tariff.price);
-    double grams = totals_at_rate(joules, tariff.carbon);
+    double cost = energy_at_rate(joules, tariff.price);
+    double grams = energy_at_rate(joules, tariff.carbon);
 
     if (!isnan(cost))
         buffer_printf(line, "%s at %g per kWh", units_number(cost).text, tariff.price);
@@ -130,19 +130,19 @@ static void describe_price(double joules, struct tariff tariff, const char *whos
     buffer_add_text(line, line->size ? whose : "");
 }
 
-void energy_text_add(const struct summary *summary, struct tariff tariff, struct paragraphs *out)
+void energy_text_add(const struct result *result, struct tariff tariff, struct paragraphs *out)
 {
-    const struct energy_totals *energy = &summary->energy;
+    const struct energy_totals *energy = &result->telemetry.energy;
     struct buffer line = {0};
 
-    describe_gpus(summary, &line);
+    describe_gpus(result, &line);
     paragraphs_add(out, "Energy", &line);
-    describe_meters(summary, &line);
+    describe_meters(result, &line);
     paragraphs_add(out, isnan(energy->gpu) ? "Energy" : "", &line);
     describe_price(energy->own, tariff,
-                   !summary->runs.list.count ? ""
-                   : energy->of_host         ? ", for the host's GPUs"
-                                             : ", for the job's own GPUs",
+                   !result->telemetry.runs.list.count ? ""
+                   : energy->of_host                  ? ", for the host's GPUs"
+                                                      : ", for the job's own GPUs",
                    &line);
     paragraphs_add(out, "Cost", &line);
     describe_price(energy->shared, tariff,

@@ -1,15 +1,15 @@
 /* Energy figures in words. Each comes with whose energy it is, and with what it leaves out. */
 #pragma once
 
-#include "analysis/summary.h"
+#include "analysis/result/result.h"
 #include "report/paragraphs.h"
 
 /* Adds the "Energy" and "Cost" paragraphs. */
-void energy_text_add(const struct summary *summary, struct tariff tariff, struct paragraphs *out);
+void energy_text_add(const struct result *result, struct tariff tariff, struct paragraphs *out);
 
 /* Appends the caveats of the GPUs' total energy, each preceded by "; ". */
-void energy_text_add_caveats(const struct summary *summary, struct buffer *out);
+void energy_text_add_caveats(const struct result *result, struct buffer *out);
 
 /* Appends the caveats of one GPU's figures in parentheses, such as "(shared)", if it has any. */
-void energy_text_add_remark(const struct summary *summary, const struct device_summary *gpu,
+void energy_text_add_remark(const struct result *result, const struct device_result *gpu,
                             struct buffer *out);

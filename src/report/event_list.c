@@ -13,23 +13,23 @@ struct readable {
     ARRAY(char *) names;
 };
 
-static const struct device *gpu_of(const struct summary *summary, const struct event *event)
+static const struct device *gpu_of(const struct result *result, const struct event *event)
 {
-    return event->device >= 0 ? &summary->by_id.at[event->device]->device : NULL;
+    return event->device >= 0 ? &result->telemetry.by_id.at[event->device]->device : NULL;
 }
 
 static struct table_cell place(struct table_cursor *at)
 {
-    const struct summary *summary = at->summary;
+    const struct result *result = at->result;
     const struct event *event = at->row;
-    const char *thread = summary_thread_name(summary, event);
+    const char *thread = result_thread_name(result, event);
     struct buffer *out = &at->scratch;
 
-    if (summary->activity->ranks.list.count > 1 && event->rank >= 0)
+    if (result->ranks.list.count > 1 && event->rank >= 0)
         buffer_printf(out, "rank %d ", event->rank);
-    if (event_is_on_gpu(event) && gpu_of(summary, event))
-        buffer_printf(out, "GPU %s stream %d",
-                      summary_gpu_name(summary, gpu_of(summary, event)).text, event->track);
+    if (event_is_on_gpu(event) && gpu_of(result, event))
+        buffer_printf(out, "GPU %s stream %d", result_gpu_name(result, gpu_of(result, event)).text,
+                      event->track);
     else if (thread)
         buffer_add_text(out, thread);
     else
@@ -89,7 +89,7 @@ static struct table_cell kind(struct table_cursor *at)
 static struct table_cell start(struct table_cursor *at)
 {
     const struct event *event = at->row;
-    return table_integer(event->start - summary_origin(at->summary));
+    return table_integer(event->start - result_origin(at->result));
 }
 
 static struct table_cell duration(struct table_cursor *at)
@@ -100,12 +100,12 @@ static struct table_cell duration(struct table_cursor *at)
 
 static struct table_cell thread_name(struct table_cursor *at)
 {
-    return table_string(summary_thread_name(at->summary, at->row));
+    return table_string(result_thread_name(at->result, at->row));
 }
 
 static struct table_cell gpu_index(struct table_cursor *at)
 {
-    const struct device *gpu = gpu_of(at->summary, at->row);
+    const struct device *gpu = gpu_of(at->result, at->row);
     return gpu ? table_count(gpu->index) : table_unknown();
 }
 
@@ -185,7 +185,7 @@ static const struct table_column columns[] = {
     {"remark", .get = remark},
 };
 
-static void write_events(const struct table_writer *writer, const struct listing *listing)
+static void write_events(const struct table_writer *writer, const struct event_listing *listing)
 {
     struct readable readable = {0};
     struct data_table table = {"events",
@@ -210,18 +210,19 @@ static void write_events(const struct table_writer *writer, const struct listing
     free((void *)readable.names.at);
 }
 
-void event_list_add(const struct summary *summary, const struct listing *listing, size_t width,
+void event_list_add(const struct result *result, const struct event_listing *listing, size_t width,
                     struct buffer *out)
 {
     struct table_writer writer =
-        table_text_writer(summary, &(struct table_options){.width = width}, out);
+        table_text_writer(result, &(struct table_options){.width = width}, out);
 
     write_events(&writer, listing);
 }
 
-void event_list_put(json_object *root, const struct summary *summary, const struct listing *listing)
+void event_list_put(json_object *root, const struct result *result,
+                    const struct event_listing *listing)
 {
-    struct table_writer writer = table_json_writer(summary, 0, root);
+    struct table_writer writer = table_json_writer(result, 0, root);
 
     write_events(&writer, listing);
     put_count(root, "events_not_listed", listing->seen - (int64_t)listing->events.count);

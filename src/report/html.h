@@ -2,7 +2,7 @@
  * data, and lays it out. */
 #pragma once
 
-#include "analysis/summary.h"
+#include "analysis/result/result.h"
 
 struct html;
 
@@ -12,8 +12,8 @@ struct sink *html_sink(struct html *html);
 void html_free(struct html *html);
 
 /* Appends the file. If it is `served`, the page asks its server for more detail as it zooms. */
-void html_add_page(struct html *html, const struct summary *summary, struct tariff tariff,
+void html_add_page(struct html *html, const struct result *result, struct tariff tariff,
                    bool served, struct buffer *out);
 
 /* Appends the answer to such a request: the span's tracks and readings, as JSON. */
-void html_add_detail(struct html *html, const struct summary *summary, struct buffer *out);
+void html_add_detail(struct html *html, const struct result *result, struct buffer *out);

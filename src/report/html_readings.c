@@ -10,7 +10,7 @@ struct grid {
     int64_t start, step, slots;
 };
 
-static double mean_of(const struct timeline_point *point)
+static double mean_of(const struct series_point *point)
 {
     return point->sum / point->count;
 }
@@ -19,7 +19,7 @@ static double mean_of(const struct timeline_point *point)
  * the first point that is not before the slot. */
 static double read_slot(const struct series *series, size_t *next, int64_t from, int64_t to)
 {
-    const struct timeline_point *points = series->points.at;
+    const struct series_point *points = series->points.at;
     double sum = 0, count = 0;
 
     while (*next < series->points.count && points[*next].last < from)
@@ -30,7 +30,7 @@ static double read_slot(const struct series *series, size_t *next, int64_t from,
     }
     if (count > 0 || *next == 0 || *next == series->points.count || points[*next].after_gap)
         return count > 0 ? sum / count : NAN;
-    const struct timeline_point *before = &points[*next - 1], *after = &points[*next];
+    const struct series_point *before = &points[*next - 1], *after = &points[*next];
     return mean_of(before) + (mean_of(after) - mean_of(before)) * (double)(from - before->last) /
                                  (double)(after->first - before->last);
 }
@@ -43,8 +43,8 @@ static void add_value(struct buffer *out, const char *before, double value)
         buffer_printf(out, "%snull", before);
 }
 
-static void put_device(json_object *devices, const struct summary *summary,
-                       const struct device_summary *device, const struct timeline *timeline,
+static void put_device(json_object *devices, const struct result *result,
+                       const struct device_result *device, const struct chart_series *charts,
                        struct grid grid)
 {
     char id[16];
@@ -52,14 +52,14 @@ static void put_device(json_object *devices, const struct summary *summary,
     TEXT_FORMAT(id, "%d", device->device.id);
     json_object *metrics = put(devices, id, json_object_new_object());
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        const struct series *series = timeline_series(timeline, device->device.id, metric);
+        const struct series *series = chart_series_find(charts, device->device.id, metric);
         struct buffer values = {0};
         size_t next = 0;
         if (!series)
             continue;
         add_value(&values, "[",
-                  metric == METRIC_UTIL ? summary_busy_percent(summary, device)
-                                        : summary_mean(device, metric));
+                  metric == METRIC_UTIL ? result_busy_percent(result, device)
+                                        : device_result_mean(device, metric));
         for (int64_t at = grid.start; at < grid.start + grid.slots * grid.step; at += grid.step)
             add_value(&values, ",",
                       metric_in_units(metric, read_slot(series, &next, at, at + grid.step)));
@@ -68,14 +68,14 @@ static void put_device(json_object *devices, const struct summary *summary,
     }
 }
 
-void html_put_readings(json_object *root, const struct summary *summary,
-                       const struct timeline *timeline, struct interval span)
+void html_put_readings(json_object *root, const struct result *result,
+                       const struct chart_series *charts, struct interval span)
 {
-    int64_t series = 1, origin = summary_origin(summary);
+    int64_t series = 1, origin = result_origin(result);
 
-    FOR_EACH(device, summary->devices) {
+    FOR_EACH(device, result->telemetry.devices) {
         for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-            series += timeline_series(timeline, (*device)->device.id, metric) != NULL;
+            series += chart_series_find(charts, (*device)->device.id, metric) != NULL;
     }
     int64_t step =
         (span.end - span.start) / MIN(MAX(VALUES_MAX / series, SLOTS_LEAST), SLOTS_MAX) + 1;
@@ -90,9 +90,9 @@ void html_put_readings(json_object *root, const struct summary *summary,
     put(readings, "from", json_object_new_int64(first));
     put(readings, "last", json_object_new_int64(last));
     put(readings, "cores", json_object_new_array());
-    FOR_EACH(device, summary->devices) {
+    FOR_EACH(device, result->telemetry.devices) {
         if ((*device)->device.kind == DEVICE_GPU || (*device)->device.kind == DEVICE_HOST)
-            put_device(devices, summary, *device, timeline,
+            put_device(devices, result, *device, charts,
                        (struct grid){origin + first * step, step, last - first + 1});
     }
 }

@@ -7,19 +7,19 @@
 #include "base/text.h"
 #include "report/html_parts.h"
 
-static void name_track(const struct summary *summary, const struct event *event, struct buffer *out)
+static void name_track(const struct result *result, const struct event *event, struct buffer *out)
 {
-    const char *thread = summary_thread_name(summary, event);
-    const struct device_summary *gpu =
-        event_is_on_gpu(event) && (size_t)event->device < summary->by_id.count
-            ? summary->by_id.at[event->device]
+    const char *thread = result_thread_name(result, event);
+    const struct device_result *gpu =
+        event_is_on_gpu(event) && (size_t)event->device < result->telemetry.by_id.count
+            ? result->telemetry.by_id.at[event->device]
             : NULL;
 
-    if (event->rank >= 0 && ranks_with_events(&summary->activity->ranks) > 1)
+    if (event->rank >= 0 && result->ranks.with_events > 1)
         buffer_printf(out, "Rank %d · ", event->rank);
     if (event_is_on_gpu(event))
         buffer_printf(out, "GPU %s · stream %d",
-                      gpu ? summary_gpu_name(summary, &gpu->device).text : "?", event->track);
+                      gpu ? result_gpu_name(result, &gpu->device).text : "?", event->track);
     else if (thread && text_after(thread, "thread ")) /* as PyTorch names them */
         text_add_printable(out, thread, 60);
     else
@@ -28,7 +28,7 @@ static void name_track(const struct summary *summary, const struct event *event,
 }
 
 /* The index, from 1, of the text of a kernel's grid and block; 0 if the slice has none. */
-static uint32_t find_shape(struct names *shapes, const struct mark *slice)
+static uint32_t find_shape(struct names *shapes, const struct drawn_slice *slice)
 {
     char text[96];
 
@@ -40,17 +40,17 @@ static uint32_t find_shape(struct names *shapes, const struct mark *slice)
 }
 
 /* Returns the first slice of the next track. */
-static const struct mark *put_track(json_object *list, const struct summary *summary,
-                                    const struct tracks *tracks, const struct mark *slice,
-                                    struct names *shapes)
+static const struct drawn_slice *put_track(json_object *list, const struct result *result,
+                                           const struct track_view *tracks,
+                                           const struct drawn_slice *slice, struct names *shapes)
 {
-    const struct mark *end = tracks->marks.at + tracks->marks.count;
+    const struct drawn_slice *end = tracks->slices.at + tracks->slices.count;
     const struct event *exemplar = &tracks->exemplars.at[slice->track];
     json_object *entry = put(list, NULL, json_object_new_object());
     struct buffer text = {0};
-    int64_t last = summary_origin(summary);
+    int64_t last = result_origin(result);
 
-    name_track(summary, exemplar, &text);
+    name_track(result, exemplar, &text);
     put_text(entry, "title", buffer_text(&text));
     put_count(entry, "rank", MAX(exemplar->rank, 0));
     put_flag(entry, "on_gpu", event_is_on_gpu(exemplar));
@@ -84,26 +84,26 @@ static void put_names(json_object *parent, const struct names *names, size_t wid
     buffer_free(&text);
 }
 
-void html_put_tracks(json_object *root, const struct summary *summary, struct tracks *tracks,
+void html_put_tracks(json_object *root, const struct result *result, struct track_view *tracks,
                      size_t width)
 {
-    json_object *timeline = put(root, "timeline", json_object_new_object()),
-                *list = put(timeline, "tracks", json_object_new_array()),
-                *kinds = put(timeline, "kinds", json_object_new_array()),
-                *texts = put(timeline, "shapes", json_object_new_array());
+    json_object *charts = put(root, "timeline", json_object_new_object()),
+                *list = put(charts, "tracks", json_object_new_array()),
+                *kinds = put(charts, "kinds", json_object_new_array()),
+                *texts = put(charts, "shapes", json_object_new_array());
     struct names shapes = {0};
 
-    tracks_coarsen(tracks, tracks->limit);
-    tracks_sort(tracks);
-    for (const struct mark *slice = tracks->marks.at;
-         tracks->marks.count && slice < tracks->marks.at + tracks->marks.count;)
-        slice = put_track(list, summary, tracks, slice, &shapes);
+    track_view_coarsen(tracks, tracks->limit);
+    track_view_sort(tracks);
+    for (const struct drawn_slice *slice = tracks->slices.at;
+         tracks->slices.count && slice < tracks->slices.at + tracks->slices.count;)
+        slice = put_track(list, result, tracks, slice, &shapes);
     for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++)
         put_text(kinds, NULL, event_kinds[kind].name);
     FOR_EACH(shape, shapes.list)
         put_text(texts, NULL, *shape);
-    put_names(timeline, &tracks->names, width);
-    put_seconds(timeline, "resolution_s", tracks->shift ? INT64_C(1) << tracks->shift : 0);
-    put_count(timeline, "left_out", tracks->left_out);
+    put_names(charts, &tracks->names, width);
+    put_seconds(charts, "resolution_s", tracks->shift ? INT64_C(1) << tracks->shift : 0);
+    put_count(charts, "left_out", tracks->left_out);
     names_free(&shapes);
 }

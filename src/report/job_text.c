@@ -12,9 +12,9 @@ static const char *separator(const struct buffer *line, const char *between)
     return line->size ? between : "";
 }
 
-void job_text_add_subject(const struct summary *summary, size_t width, struct buffer *out)
+void job_text_add_subject(const struct result *result, size_t width, struct buffer *out)
 {
-    const struct job *job = summary_subject(summary);
+    const struct job *job = result_subject(result);
 
     if (*job->command)
         text_add_printable(out, job->command, width);
@@ -24,42 +24,42 @@ void job_text_add_subject(const struct summary *summary, size_t width, struct bu
         buffer_add_text(out, job->mode == JOB_POWER ? "Power trace" : "Monitoring");
 }
 
-struct paragraphs job_text_facts(const struct summary *summary)
+struct paragraphs job_text_facts(const struct result *result)
 {
-    const struct job *job = summary_subject(summary);
-    const struct job *failed = summary_first_failure(summary);
+    const struct job *job = result_subject(result);
+    const struct job *failed = result_first_failure(result);
     struct paragraphs facts = {0};
     struct buffer fact = {0};
     bool ended = false;
 
-    buffer_printf(&fact, "%s", units_duration(summary_duration(summary)).text);
-    if (summary->hosts > 1) {
-        buffer_printf(&fact, " on %zu hosts", summary->hosts);
+    buffer_printf(&fact, "%s", units_duration(result_duration(result)).text);
+    if (result->telemetry.hosts > 1) {
+        buffer_printf(&fact, " on %zu hosts", result->telemetry.hosts);
     } else if (*job->host) {
         buffer_add_text(&fact, " on ");
         text_add_printable(&fact, job->host, 40);
     }
     paragraphs_add(&facts, "", &fact);
 
-    if (summary->activity->ranks.list.count > 1)
-        buffer_printf(&fact, "%zu ranks", summary->activity->ranks.list.count);
-    else if (summary->activity->ranks.list.count == 1 && job->rank >= 0)
-        buffer_printf(&fact, "rank %d", summary->activity->ranks.list.at[0].rank);
-    else if (summary->jobs.count > 1 && summary->runs.list.count <= 1)
-        buffer_printf(&fact, "%zu files", summary->jobs.count);
+    if (result->ranks.list.count > 1)
+        buffer_printf(&fact, "%zu ranks", result->ranks.list.count);
+    else if (result->ranks.list.count == 1 && job->rank >= 0)
+        buffer_printf(&fact, "rank %d", result->ranks.list.at[0].rank);
+    else if (result->telemetry.jobs.count > 1 && result->telemetry.runs.list.count <= 1)
+        buffer_printf(&fact, "%zu files", result->telemetry.jobs.count);
     paragraphs_add(&facts, "", &fact);
 
-    if (summary->runs.list.count > 1)
-        buffer_printf(&fact, "%zu runs", summary->runs.list.count);
-    if (summary->runs.attempts > 1)
-        buffer_printf(&fact, " in %" PRId64 " attempts", summary->runs.attempts);
+    if (result->telemetry.runs.list.count > 1)
+        buffer_printf(&fact, "%zu runs", result->telemetry.runs.list.count);
+    if (result->telemetry.runs.attempts > 1)
+        buffer_printf(&fact, " in %" PRId64 " attempts", result->telemetry.runs.attempts);
     paragraphs_add(&facts, "", &fact);
 
-    FOR_EACH(other, summary->jobs)
+    FOR_EACH(other, result->telemetry.jobs)
         ended |= other->exit_code == 0 && !other->aside;
     if (failed || ended)
         buffer_printf(&fact, "exit status %d", failed ? failed->exit_code : 0);
-    if (failed && failed->rank >= 0 && summary->activity->ranks.list.count > 1)
+    if (failed && failed->rank >= 0 && result->ranks.list.count > 1)
         buffer_printf(&fact, " (rank %d failed first)", failed->rank);
     paragraphs_add(&facts, "", &fact);
     buffer_free(&fact);
@@ -67,11 +67,11 @@ struct paragraphs job_text_facts(const struct summary *summary)
 }
 
 /* A sensor may update far less often than it is read, which limits the resolution. */
-static void describe_sensor(const struct summary *summary, struct buffer *line)
+static void describe_sensor(const struct result *result, struct buffer *line)
 {
     int64_t least = INT64_MAX, most = 0, interval = 0;
 
-    FOR_EACH(gpu, summary->devices) {
+    FOR_EACH(gpu, result->telemetry.devices) {
         const struct energy *energy = &(*gpu)->energy;
         if (!(*gpu)->in_job || energy->update_period == UNKNOWN)
             continue;
@@ -87,25 +87,26 @@ static void describe_sensor(const struct summary *summary, struct buffer *line)
         buffer_printf(line, " to %s", units_duration(most).text);
 }
 
-static void describe_host(const struct summary *summary, struct buffer *line)
+static void describe_host(const struct result *result, struct buffer *line)
 {
-    FOR_EACH(slot, summary->devices) {
-        const struct device_summary *host = *slot;
-        if (host->device.kind != DEVICE_HOST || summary->hosts > 1)
+    FOR_EACH(slot, result->telemetry.devices) {
+        const struct device_result *host = *slot;
+        if (host->device.kind != DEVICE_HOST || result->telemetry.hosts > 1)
             continue;
         if (host->stats[METRIC_CPU])
-            buffer_printf(line, "CPU %.0f%% mean, %.0f%% peak", summary_mean(host, METRIC_CPU),
-                          summary_max(host, METRIC_CPU));
+            buffer_printf(line, "CPU %.0f%% mean, %.0f%% peak",
+                          device_result_mean(host, METRIC_CPU),
+                          device_result_max(host, METRIC_CPU));
         if (host->stats[METRIC_RAM_USED] && host->stats[METRIC_RAM_TOTAL])
             buffer_printf(line, "%smemory %s of %s at peak", separator(line, "; "),
-                          units_bytes(summary_max(host, METRIC_RAM_USED)).text,
-                          units_bytes(summary_max(host, METRIC_RAM_TOTAL)).text);
+                          units_bytes(device_result_max(host, METRIC_RAM_USED)).text,
+                          units_bytes(device_result_max(host, METRIC_RAM_TOTAL)).text);
     }
 }
 
-static void describe_job(const struct summary *summary, struct buffer *line)
+static void describe_job(const struct result *result, struct buffer *line)
 {
-    double cores = summary->runs.usage.cores, memory = summary->runs.usage.memory;
+    double cores = result->telemetry.runs.usage.cores, memory = result->telemetry.runs.usage.memory;
 
     if (!isnan(cores))
         buffer_printf(line, "%.2f cores busy on average", cores);
@@ -130,40 +131,40 @@ static void describe_batch(const struct job *job, struct buffer *line)
     }
 }
 
-static void describe_loss(const struct summary *summary, struct buffer *line)
+static void describe_loss(const struct result *result, struct buffer *line)
 {
     const struct {
         int64_t count;
         const char *what;
-    } losses[] = {{summary->lost.samples, "sample"},
-                  {summary->lost.events, "event"},
-                  {summary->lost.blocks, "damaged block"}};
+    } losses[] = {{result->telemetry.lost.samples, "sample"},
+                  {result->telemetry.lost.events, "event"},
+                  {result->telemetry.lost.blocks, "damaged block"}};
 
     for (size_t i = 0; i < LENGTH(losses); i++) {
         if (losses[i].count)
             buffer_printf(line, "%s%" PRId64 " %s%s", separator(line, ", "), losses[i].count,
                           losses[i].what, losses[i].count == 1 ? "" : "s");
     }
-    if (summary->ends < summary->jobs.count)
+    if (result->telemetry.ends < result->telemetry.jobs.count)
         buffer_printf(line, "%sthe end: the file was cut short, or is still being written",
                       separator(line, "; "));
 }
 
-struct paragraphs job_text_totals(const struct summary *summary, struct tariff tariff)
+struct paragraphs job_text_totals(const struct result *result, struct tariff tariff)
 {
     struct paragraphs totals = {0};
     struct buffer line = {0};
 
-    energy_text_add(summary, tariff, &totals);
-    describe_sensor(summary, &line);
+    energy_text_add(result, tariff, &totals);
+    describe_sensor(result, &line);
     paragraphs_add(&totals, "Sensor", &line);
-    describe_job(summary, &line);
+    describe_job(result, &line);
     paragraphs_add(&totals, "Job", &line);
-    describe_batch(&summary->jobs.at[0], &line);
+    describe_batch(&result->telemetry.jobs.at[0], &line);
     paragraphs_add(&totals, "Batch", &line);
-    describe_host(summary, &line);
+    describe_host(result, &line);
     paragraphs_add(&totals, "Host", &line);
-    describe_loss(summary, &line);
+    describe_loss(result, &line);
     paragraphs_add(&totals, "Lost", &line);
     buffer_free(&line);
     return totals;

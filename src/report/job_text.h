@@ -1,18 +1,18 @@
 /* A job in words, for a terminal, the page and the pictures to lay out as they like. */
 #pragma once
 
-#include "analysis/summary.h"
+#include "analysis/result/result.h"
 #include "report/paragraphs.h"
 
 enum { SUBJECT_WIDTH = 60 };
 
 /* Appends what was recorded, in at most `width` characters: the command, or the kind of log. */
-void job_text_add_subject(const struct summary *summary, size_t width, struct buffer *out);
+void job_text_add_subject(const struct result *result, size_t width, struct buffer *out);
 
 /* The short facts that follow the subject in a heading, with no labels: "12 s on node1", "4 ranks",
  * "exit status 0". The caller frees them. */
-struct paragraphs job_text_facts(const struct summary *summary);
+struct paragraphs job_text_facts(const struct result *result);
 
 /* The paragraphs on energy, cost, the power sensor, the job, its host and any data that was lost.
  * The caller frees them. */
-struct paragraphs job_text_totals(const struct summary *summary, struct tariff tariff);
+struct paragraphs job_text_totals(const struct result *result, struct tariff tariff);

@@ -14,9 +14,9 @@
 
 enum { SCHEMA = 1 };
 
-static void put_totals(json_object *root, const struct summary *summary, struct tariff tariff)
+static void put_totals(json_object *root, const struct result *result, struct tariff tariff)
 {
-    const struct energy_totals *totals = &summary->energy;
+    const struct energy_totals *totals = &result->telemetry.energy;
 
     put_number(root, "energy_j", totals->gpu);
     json_object *energy = put(root, "energy", json_object_new_object());
@@ -36,17 +36,18 @@ static void put_totals(json_object *root, const struct summary *summary, struct 
     put_number(energy, "shared_j", totals->shared);
     put_number(energy, "gpu_shared_j", totals->gpu_shared);
     put_seconds(energy, "gaps_s", totals->longest_gaps);
-    put_number(energy, "cost", totals_at_rate(totals->own, tariff.price));
-    put_number(energy, "co2_g", totals_at_rate(totals->own, tariff.carbon));
-    put_number(energy, "shared_cost", totals_at_rate(totals->shared, tariff.price));
-    put_number(energy, "shared_co2_g", totals_at_rate(totals->shared, tariff.carbon));
+    put_number(energy, "cost", energy_at_rate(totals->own, tariff.price));
+    put_number(energy, "co2_g", energy_at_rate(totals->own, tariff.carbon));
+    put_number(energy, "shared_cost", energy_at_rate(totals->shared, tariff.price));
+    put_number(energy, "shared_co2_g", energy_at_rate(totals->shared, tariff.carbon));
 }
 
-static void put_identity(json_object *root, const struct summary *summary)
+static void put_identity(json_object *root, const struct result *result)
 {
-    const struct job *job = &summary->jobs.at[0];
+    const struct job *job = &result->telemetry.jobs.at[0];
 
-    put_text(root, "job", summary->runs.list.count > 1 && *job->batch ? job->batch : job->id);
+    put_text(root, "job",
+             result->telemetry.runs.list.count > 1 && *job->batch ? job->batch : job->id);
     put_text(root, "user", job->user);
     put_text(root, "batch_job", job->batch);
     put_text(root, "name", job->name);
@@ -70,11 +71,11 @@ static void put_runs(json_object *root, const struct runs *runs)
     }
 }
 
-static void put_findings(json_object *root, const struct summary *summary)
+static void put_findings(json_object *root, const struct result *result)
 {
     json_object *list = put(root, "findings", json_object_new_array());
 
-    FOR_EACH(finding, summary->findings.list) {
+    FOR_EACH(finding, result->findings.list) {
         json_object *entry = put(list, NULL, json_object_new_object());
         put_text(entry, "id", finding->id);
         put_text(entry, "severity", severity_name(finding->severity));
@@ -95,42 +96,42 @@ static void put_findings(json_object *root, const struct summary *summary)
         put_seconds(entry, "lost_gpu_s", finding->lost_time ? finding->lost_time : UNKNOWN);
         put_number(entry, "lost_j", finding->lost_joules > 0 ? finding->lost_joules : NAN);
         if (finding->when.end) {
-            put_seconds(entry, "from_s", finding->when.start - summary_origin(summary));
-            put_seconds(entry, "to_s", finding->when.end - summary_origin(summary));
+            put_seconds(entry, "from_s", finding->when.start - result_origin(result));
+            put_seconds(entry, "to_s", finding->when.end - result_origin(result));
         }
     }
 }
 
-static void put_notes(json_object *root, const struct summary *summary)
+static void put_notes(json_object *root, const struct result *result)
 {
     json_object *notes = put(root, "notes", json_object_new_array());
 
-    FOR_EACH(note, summary->notes) {
+    FOR_EACH(note, result->notes) {
         json_object *entry = put(notes, NULL, json_object_new_object());
         put_text(entry, "code", note->code);
         put_text(entry, "message", note->text);
-        const struct device_summary *about = summary_device(summary, note->device);
+        const struct device_result *about = result_device(result, note->device);
         if (about) {
             put_text(entry, "device", device_label(&about->device).text);
             put_text(entry, "host", about->device.host);
         }
-        if (note->time != UNKNOWN && summary->start != UNKNOWN)
-            put_seconds(entry, "at_s", note->time - summary->start);
+        if (note->time != UNKNOWN && result->telemetry.start != UNKNOWN)
+            put_seconds(entry, "at_s", note->time - result->telemetry.start);
     }
 }
 
-void report_json_findings(json_object *root, const struct summary *summary)
+void report_json_findings(json_object *root, const struct result *result)
 {
-    put_findings(root, summary);
-    put_notes(root, summary);
+    put_findings(root, result);
+    put_notes(root, result);
 }
 
-void report_json_device_labels(json_object *root, const struct summary *summary)
+void report_json_device_labels(json_object *root, const struct result *result)
 {
     json_object *gpus = put(root, "gpus", json_object_new_array()),
                 *hosts = put(root, "hosts", json_object_new_array());
 
-    FOR_EACH(slot, summary->devices) {
+    FOR_EACH(slot, result->telemetry.devices) {
         const struct device *device = &(*slot)->device;
         bool is_gpu = device->kind == DEVICE_GPU;
         if (!is_gpu && device->kind != DEVICE_HOST)
@@ -138,43 +139,44 @@ void report_json_device_labels(json_object *root, const struct summary *summary)
         json_object *entry = put(is_gpu ? gpus : hosts, NULL, json_object_new_object());
         put_count(entry, "id", device->id);
         put(entry, "host", json_object_new_string(device->host));
-        put_text(entry, "label", is_gpu ? summary_gpu_name(summary, device).text : device->host);
+        put_text(entry, "label", is_gpu ? result_gpu_name(result, device).text : device->host);
         put_text(entry, "name", device->name);
         put_flag(entry, "in_job", (*slot)->in_job || !is_gpu);
     }
 }
 
-void report_json(const struct summary *summary, const struct json_options *options,
+void report_json(const struct result *result, const struct json_options *options,
                  struct buffer *out)
 {
-    const struct job *job = &summary->jobs.at[0];
+    const struct job *job = &result->telemetry.jobs.at[0];
     json_object *root = memory_checked(json_object_new_object());
-    struct table_writer tables = table_json_writer(summary, options->top, root);
+    struct table_writer tables = table_json_writer(result, options->top, root);
 
     put_count(root, "schema", SCHEMA);
-    put_identity(root, summary);
+    put_identity(root, result);
     put_text(root, "format", job->format);
     if (job->clock == JOB_CLOCK_WALL)
-        put_seconds(root, "start_unix_s", summary->start);
-    put_seconds(root, "duration_s", summary_duration(summary));
-    put_seconds(root, "between_runs_s", summary->runs.paused ? summary->runs.paused : UNKNOWN);
-    put_flag(root, "complete", summary->complete);
-    put_totals(root, summary, options->tariff);
+        put_seconds(root, "start_unix_s", result->telemetry.start);
+    put_seconds(root, "duration_s", result_duration(result));
+    put_seconds(root, "between_runs_s",
+                result->telemetry.runs.paused ? result->telemetry.runs.paused : UNKNOWN);
+    put_flag(root, "complete", result->telemetry.complete);
+    put_totals(root, result, options->tariff);
     json_object *lost = put(root, "lost", json_object_new_object());
-    put_count(lost, "events", summary->lost.events);
-    put_count(lost, "samples", summary->lost.samples);
-    put_count(lost, "blocks", summary->lost.blocks);
-    if (summary->recorder_cpu_time > 0)
-        put_seconds(root, "recorder_cpu_s", summary->recorder_cpu_time);
+    put_count(lost, "events", result->telemetry.lost.events);
+    put_count(lost, "samples", result->telemetry.lost.samples);
+    put_count(lost, "blocks", result->telemetry.lost.blocks);
+    if (result->telemetry.recorder_cpu_time > 0)
+        put_seconds(root, "recorder_cpu_s", result->telemetry.recorder_cpu_time);
     device_table_write_gpus(&tables);
     device_table_write_others(&tables);
-    put_runs(root, &summary->runs);
+    put_runs(root, &result->telemetry.runs);
     rank_table_write(&tables);
     stats_table_write(&tables);
     message_table_write(&tables);
     energy_table_write(&tables);
-    report_json_findings(root, summary);
+    report_json_findings(root, result);
     if (options->listing)
-        event_list_put(root, summary, options->listing);
+        event_list_put(root, result, options->listing);
     put_document(out, root);
 }

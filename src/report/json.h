@@ -1,21 +1,21 @@
 /* The summary of a job as JSON, which docs/json.md specifies. */
 #pragma once
 
-#include "analysis/listing.h"
-#include "analysis/totals.h"
+#include "analysis/result/result.h"
+#include "analysis/views/event_listing.h"
 #include "report/json_put.h"
 
 struct json_options {
     struct tariff tariff;
-    size_t top;                    /* rows in each table; 0 for all */
-    const struct listing *listing; /* the events to list, or NULL */
+    size_t top;                          /* rows in each table; 0 for all */
+    const struct event_listing *listing; /* the events to list, or NULL */
 };
 
-void report_json(const struct summary *summary, const struct json_options *options,
+void report_json(const struct result *result, const struct json_options *options,
                  struct buffer *out);
 
 /* Adds "findings" and "notes". */
-void report_json_findings(json_object *root, const struct summary *summary);
+void report_json_findings(json_object *root, const struct result *result);
 
 /* Adds "gpus" and "hosts", with only what a page needs to label each device. */
-void report_json_device_labels(json_object *root, const struct summary *summary);
+void report_json_device_labels(json_object *root, const struct result *result);

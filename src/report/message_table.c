@@ -1,6 +1,6 @@
 #include "report/message_table.h"
 
-#include "analysis/summary.h"
+#include "analysis/result/result.h"
 
 enum { TEXT_MATRIX_MAX = 10, HTML_MATRIX_MAX = 128 };
 
@@ -11,17 +11,12 @@ static const struct table_column columns[] = {
     {"bytes", "Bytes", UNIT_BYTES, 9, TABLE_FIELD(struct route, bytes), .place = 3},
 };
 
-static const struct messages *messages_of(const struct summary *summary)
-{
-    return &summary->activity->messages;
-}
-
 void message_table_write(const struct table_writer *writer)
 {
     struct data_table table = {"messages", "Who sent the most to whom", TABLE_COLUMNS(columns),
                                .one_line_per_row = true};
 
-    FOR_EACH(route, messages_of(writer->summary)->routes)
+    FOR_EACH(route, writer->result->ranks.routes)
         ARRAY_PUSH(table.rows, route);
     data_table_limit(&table, writer->top);
     data_table_write(&table, writer);
@@ -37,24 +32,24 @@ struct traffic {
     } * cells; /* row by row, a row for each sender */
 };
 
-static struct traffic make_matrix(const struct messages *messages, int64_t size_max)
+static struct traffic make_matrix(const struct ranks *ranks, int64_t size_max)
 {
     int64_t highest = 0;
 
-    FOR_EACH(route, messages->routes)
+    FOR_EACH(route, ranks->routes)
         highest = MAX(highest, MAX(route->from, route->to));
     int64_t each = highest / size_max + 1, size = highest / each + 1;
     struct traffic_cell *cells = memory_new((size_t)(size * size) * sizeof *cells);
-    FOR_EACH(route, messages->routes) {
+    FOR_EACH(route, ranks->routes) {
         struct traffic_cell *cell = &cells[route->from / each * size + route->to / each];
         *cell = (struct traffic_cell){cell->bytes + (double)route->bytes, true};
     }
-    return (struct traffic){messages->routes.count ? size : 0, each, cells};
+    return (struct traffic){ranks->routes.count ? size : 0, each, cells};
 }
 
-bool message_table_add_matrix(const struct summary *summary, struct buffer *out)
+bool message_table_add_matrix(const struct result *result, struct buffer *out)
 {
-    struct traffic matrix = make_matrix(messages_of(summary), TEXT_MATRIX_MAX);
+    struct traffic matrix = make_matrix(&result->ranks, TEXT_MATRIX_MAX);
     const struct traffic_cell *cell = matrix.cells;
 
     if (matrix.size > 0 && matrix.ranks_per_cell == 1) {
@@ -72,9 +67,9 @@ bool message_table_add_matrix(const struct summary *summary, struct buffer *out)
     return matrix.ranks_per_cell == 1;
 }
 
-void message_table_put_matrix(json_object *root, const struct summary *summary)
+void message_table_put_matrix(json_object *root, const struct result *result)
 {
-    struct traffic matrix = make_matrix(messages_of(summary), HTML_MATRIX_MAX);
+    struct traffic matrix = make_matrix(&result->ranks, HTML_MATRIX_MAX);
     json_object *entry = put(root, "matrix", json_object_new_object()),
                 *bytes = put(entry, "bytes", json_object_new_array());
 

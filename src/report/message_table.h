@@ -8,7 +8,7 @@
 void message_table_write(const struct table_writer *writer);
 
 /* Draws the matrix for a terminal. Returns false, and adds nothing, if it would be too large. */
-bool message_table_add_matrix(const struct summary *summary, struct buffer *out);
+bool message_table_add_matrix(const struct result *result, struct buffer *out);
 
 /* The matrix as data for the HTML report. In a large job, neighbouring ranks share a cell. */
-void message_table_put_matrix(json_object *root, const struct summary *summary);
+void message_table_put_matrix(json_object *root, const struct result *result);

@@ -108,18 +108,18 @@ void plot_time_labels(const struct plot *plot)
                 label);
 }
 
-static double middle_x(const struct plot *plot, const struct timeline_point *point)
+static double middle_x(const struct plot *plot, const struct series_point *point)
 {
     return x_of(plot, point->first + (point->last - point->first) / 2);
 }
 
-static double mean_y(const struct plot *plot, const struct timeline_point *point)
+static double mean_y(const struct plot *plot, const struct series_point *point)
 {
     return y_of(plot, point->sum / point->count * plot->scale);
 }
 
 /* The outline is stroked too, or a spike one point wide would hardly show. */
-static void draw_band(const struct plot *plot, const struct timeline_point *points, size_t count)
+static void draw_band(const struct plot *plot, const struct series_point *points, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         cairo_line_to(plot->cr, middle_x(plot, &points[i]),
@@ -131,7 +131,7 @@ static void draw_band(const struct plot *plot, const struct timeline_point *poin
     cairo_fill_preserve(plot->cr);
 }
 
-static void draw_stretch(const struct plot *plot, const struct timeline_point *points, size_t count,
+static void draw_stretch(const struct plot *plot, const struct series_point *points, size_t count,
                          struct colour colour, enum line_style style, double band_opacity)
 {
     cairo_t *cr = plot->cr;
@@ -162,7 +162,7 @@ static void draw_stretch(const struct plot *plot, const struct timeline_point *p
 void plot_series(const struct plot *plot, const struct series *series, struct colour colour,
                  enum line_style style, double band_opacity)
 {
-    const struct timeline_point *points = series->points.at;
+    const struct series_point *points = series->points.at;
 
     for (size_t from = 0, to; from < series->points.count; from = to) {
         for (to = from + 1; to < series->points.count && !points[to].after_gap;)

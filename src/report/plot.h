@@ -1,7 +1,7 @@
 /* Draws series into a box: axes, lines, and heat maps. */
 #pragma once
 
-#include "analysis/timeline.h"
+#include "analysis/views/chart_series.h"
 #include "report/canvas.h"
 
 #define PLOT_TICK_TEXT 7.5

@@ -14,16 +14,16 @@ static size_t column_of(const struct plot *plot, int64_t time)
 
 /* Adds a series to equal columns of time. A point reaches to the next, unless a gap follows. */
 static void spread(const struct plot *plot, const struct series *series,
-                   struct timeline_point columns[COLUMNS])
+                   struct series_point columns[COLUMNS])
 {
     for (size_t i = 0; series && i < series->points.count; i++) {
-        const struct timeline_point *point = &series->points.at[i];
+        const struct series_point *point = &series->points.at[i];
         bool joined = i + 1 < series->points.count && !point[1].after_gap;
         size_t last = column_of(plot, point->last);
         if (joined && column_of(plot, point[1].first) > last)
             last = column_of(plot, point[1].first) - 1;
         for (size_t at = column_of(plot, point->first); at <= last; at++) {
-            struct timeline_point *column = &columns[at];
+            struct series_point *column = &columns[at];
             column->min = column->count ? MIN(column->min, point->min) : point->min;
             column->max = column->count ? MAX(column->max, point->max) : point->max;
             column->sum += point->sum / point->count;
@@ -35,13 +35,13 @@ static void spread(const struct plot *plot, const struct series *series,
 struct series plot_envelope(const struct plot *plot, const struct series *const *series,
                             size_t count)
 {
-    struct timeline_point columns[COLUMNS] = {0};
+    struct series_point columns[COLUMNS] = {0};
     struct series envelope = {0};
 
     for (size_t i = 0; i < count; i++)
         spread(plot, series[i], columns);
     for (size_t at = 0; at < COLUMNS; at++) {
-        struct timeline_point point = columns[at];
+        struct series_point point = columns[at];
         point.first = point.last =
             plot->time.start + (int64_t)((double)plot->time.span * ((double)at + 0.5) / COLUMNS);
         point.after_gap = at == 0 || columns[at - 1].count == 0;
@@ -114,10 +114,10 @@ void plot_heat_map(const struct plot *plot, const struct series *const *series, 
     const struct axis *axis = &plot->value;
 
     for (size_t row = 0; row < count; row++) {
-        struct timeline_point columns[COLUMNS] = {0};
+        struct series_point columns[COLUMNS] = {0};
         spread(plot, series[row], columns);
         for (size_t at = 0; at < COLUMNS; at++) {
-            const struct timeline_point *cell = &columns[at];
+            const struct series_point *cell = &columns[at];
             double value = cell->count ? cell->sum / cell->count * plot->scale : 0;
             pixels[row * COLUMNS + at] =
                 cell->count ? to_pixel(heat((value - axis->low) / (axis->high - axis->low)))

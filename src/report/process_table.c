@@ -25,7 +25,7 @@ const char *process_description(const struct process *process)
 }
 
 struct gpu_process {
-    const struct device_summary *gpu;
+    const struct device_result *gpu;
     struct process process;
 };
 
@@ -36,13 +36,13 @@ struct gpu_processes {
 static struct table_cell gpu_label(struct table_cursor *at)
 {
     const struct gpu_process *row = at->row;
-    return table_printf(at, "%s", summary_gpu_name(at->summary, &row->gpu->device).text);
+    return table_printf(at, "%s", result_gpu_name(at->result, &row->gpu->device).text);
 }
 
 static struct table_cell owner(struct table_cursor *at)
 {
     const struct gpu_process *row = at->row;
-    return row->gpu->unconditional ? table_unknown() : table_string(owner_name(row->process.owner));
+    return row->gpu->whole_host ? table_unknown() : table_string(owner_name(row->process.owner));
 }
 
 /* JSON names a user only if the uid is this host's. */
@@ -84,7 +84,7 @@ static const struct table_column columns[] = {
     {"other_namespace", .get = other_namespace},
 };
 
-static void collect(struct gpu_processes *all, const struct device_summary *gpu, bool gone_too)
+static void collect(struct gpu_processes *all, const struct device_result *gpu, bool gone_too)
 {
     FOR_EACH(process, gpu->processes) {
         if (gone_too || !process->gone)
@@ -104,7 +104,7 @@ static void write_list(const struct table_writer *writer, struct gpu_processes *
     free(all->list.at);
 }
 
-void process_table_write(const struct table_writer *writer, const struct device_summary *gpu)
+void process_table_write(const struct table_writer *writer, const struct device_result *gpu)
 {
     struct gpu_processes all = {0};
 
@@ -112,12 +112,12 @@ void process_table_write(const struct table_writer *writer, const struct device_
     write_list(writer, &all);
 }
 
-void process_table_add(const struct summary *summary, bool gone_too, struct buffer *out)
+void process_table_add(const struct result *result, bool gone_too, struct buffer *out)
 {
-    struct table_writer writer = table_text_block_writer(summary, out);
+    struct table_writer writer = table_text_block_writer(result, out);
     struct gpu_processes all = {0};
 
-    FOR_EACH(gpu, summary->devices)
+    FOR_EACH(gpu, result->telemetry.devices)
         collect(&all, *gpu, gone_too);
     if (all.list.count == 0)
         buffer_add_text(out, "No process was seen on a GPU.\n\n");

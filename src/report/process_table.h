@@ -1,15 +1,15 @@
 /* The processes that were seen on GPUs. */
 #pragma once
 
-#include "analysis/summary.h"
+#include "analysis/result/result.h"
 #include "report/data_table.h"
 
 /* The processes of one GPU. */
-void process_table_write(const struct table_writer *writer, const struct device_summary *gpu);
+void process_table_write(const struct table_writer *writer, const struct device_result *gpu);
 
 /* The processes of every GPU, for a terminal, or a sentence if there are none. An empty line
  * follows. Processes that have left their GPU are listed only with `gone_too`. */
-void process_table_add(const struct summary *summary, bool gone_too, struct buffer *out);
+void process_table_add(const struct result *result, bool gone_too, struct buffer *out);
 
 /* A process's command, else its name, else the reason that neither is known. */
 const char *process_description(const struct process *process);

@@ -31,11 +31,11 @@ void prose_add(struct buffer *out, const char *label, struct buffer *text, size_
     text->size = 0;
 }
 
-void prose_add_findings(const struct summary *summary, size_t width, struct buffer *out)
+void prose_add_findings(const struct result *result, size_t width, struct buffer *out)
 {
     struct buffer line = {0};
 
-    FOR_EACH(finding, summary->findings.list) {
+    FOR_EACH(finding, result->findings.list) {
         buffer_printf(&line, "%s: %s", finding->id, finding->message.data);
         if (finding->lost_time > 0)
             buffer_printf(&line, " Cost: %s of GPU time", units_duration(finding->lost_time).text);
@@ -51,17 +51,17 @@ void prose_add_findings(const struct summary *summary, size_t width, struct buff
     buffer_free(&line);
 }
 
-void prose_add_notes(const struct summary *summary, const char *skipped_codes, size_t width,
+void prose_add_notes(const struct result *result, const char *skipped_codes, size_t width,
                      struct buffer *out)
 {
     struct buffer line = {0};
     size_t count = 0;
 
-    FOR_EACH(note, summary->notes) {
+    FOR_EACH(note, result->notes) {
         if ((skipped_codes && strstr(skipped_codes, note->code)) || count++ >= NOTES_SHOWN_MAX)
             continue;
-        const struct device_summary *about = summary_device(summary, note->device);
-        if (about && summary->hosts > 1 && *about->device.host)
+        const struct device_result *about = result_device(result, note->device);
+        if (about && result->telemetry.hosts > 1 && *about->device.host)
             buffer_printf(&line, "%s: ", about->device.host);
         if (about && text_equal(note->code, "call-hung"))
             buffer_printf(&line, "On %s: ", device_label(&about->device).text);

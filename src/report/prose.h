@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "analysis/summary.h"
+#include "analysis/result/result.h"
 
 enum { PROSE_WIDTH = 96 };
 
@@ -10,9 +10,9 @@ enum { PROSE_WIDTH = 96 };
 void prose_add(struct buffer *out, const char *label, struct buffer *text, size_t width);
 
 /* Each finding with its cost and its fix, followed by an empty line. */
-void prose_add_findings(const struct summary *summary, size_t width, struct buffer *out);
+void prose_add_findings(const struct result *result, size_t width, struct buffer *out);
 
 /* The first few notes, and a count of the rest. A note is left out if its code is among the words
  * of `skipped_codes`, which may be NULL. */
-void prose_add_notes(const struct summary *summary, const char *skipped_codes, size_t width,
+void prose_add_notes(const struct result *result, const char *skipped_codes, size_t width,
                      struct buffer *out);

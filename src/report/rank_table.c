@@ -1,6 +1,6 @@
 #include "report/rank_table.h"
 
-#include "analysis/summary.h"
+#include "analysis/result/result.h"
 #include "report/device_table.h"
 
 /* With more ranks than this, and than --top, a terminal shows only the minimum, mean and maximum.
@@ -10,14 +10,14 @@ enum { RANKS_LISTED_MAX = 16 };
 /* NULL if the rank shares its file with others. */
 static const struct job *own_job(const struct table_cursor *at)
 {
-    const struct rank_summary *rank = at->row;
-    return rank->has_own_file ? &at->summary->jobs.at[rank->source] : NULL;
+    const struct rank_result *rank = at->row;
+    return rank->has_own_file ? &at->result->telemetry.jobs.at[rank->source] : NULL;
 }
 
 static struct table_cell host(struct table_cursor *at)
 {
-    const struct rank_summary *rank = at->row;
-    return table_string(at->summary->jobs.at[rank->source].host);
+    const struct rank_result *rank = at->row;
+    return table_string(at->result->telemetry.jobs.at[rank->source].host);
 }
 
 static struct table_cell exit_code(struct table_cursor *at)
@@ -43,10 +43,10 @@ static struct table_cell cpu_time(struct table_cursor *at)
 
 static struct table_cell metrics(struct table_cursor *at)
 {
-    const struct rank_summary *rank = at->row;
-    const struct device_summary *usage = NULL;
+    const struct rank_result *rank = at->row;
+    const struct device_result *usage = NULL;
 
-    FOR_EACH(device, at->summary->devices) {
+    FOR_EACH(device, at->result->telemetry.devices) {
         if ((*device)->device.kind == DEVICE_JOB && (*device)->source == rank->source)
             usage = *device;
     }
@@ -55,19 +55,19 @@ static struct table_cell metrics(struct table_cursor *at)
 
 static struct table_cell gpu_time(struct table_cursor *at)
 {
-    const struct rank_summary *rank = at->row;
+    const struct rank_result *rank = at->row;
     return rank->gpu_time || at->form != FORM_JSON ? table_count(rank->gpu_time) : table_unknown();
 }
 
 /* JSON has the MPI figures only of a rank that called MPI. */
 static struct table_cell mpi_field(struct table_cursor *at)
 {
-    const struct rank_summary *rank = at->row;
+    const struct rank_result *rank = at->row;
     return rank->mpi_time || at->form != FORM_JSON ? table_get_int64(at) : table_unknown();
 }
 
-#define RANK(member) TABLE_FIELD(struct rank_summary, member)
-#define MPI(member) .get = mpi_field, .arg = offsetof(struct rank_summary, member)
+#define RANK(member) TABLE_FIELD(struct rank_result, member)
+#define MPI(member) .get = mpi_field, .arg = offsetof(struct rank_result, member)
 
 enum { NONZERO = COLUMN_NONZERO, NONZERO_HTML = COLUMN_NONZERO | COLUMN_HTML_ONLY };
 
@@ -95,18 +95,18 @@ static const struct table_column columns[] = {
 
 void rank_table_write(const struct table_writer *writer)
 {
-    const struct ranks *ranks = &writer->summary->activity->ranks;
+    const struct ranks *ranks = &writer->result->ranks;
     struct data_table table = {"ranks",
                                "Ranks",
                                TABLE_COLUMNS(columns),
-                               .context = summary_first_failure(writer->summary),
+                               .context = result_first_failure(writer->result),
                                .hide_title = true,
                                .maximum_label = "on rank"};
     bool has_times = false;
 
     FOR_EACH(rank, ranks->list)
         has_times |= rank->gpu_time || rank->mpi_time;
-    if (writer->form != FORM_JSON && !(has_times && ranks_with_events(ranks) > 1))
+    if (writer->form != FORM_JSON && !(has_times && ranks->with_events > 1))
         return;
     FOR_EACH(rank, ranks->list) {
         if (rank->has_own_file || rank->has_events || writer->form != FORM_JSON)

@@ -7,16 +7,15 @@
 #include "base/text.h"
 
 const struct stats_kind stats_kinds[] = {
-    {"kernels", "Kernels", LEDGER_KERNELS, .place = 1, .total_key = "kernel_ns"},
-    {"transfers", "Copies and memsets", LEDGER_TRANSFERS, .place = 2, .total_key = "transfer_ns",
+    {"kernels", "Kernels", EVENT_KERNEL, .place = 1, .total_key = "kernel_ns"},
+    {"transfers", "Copies and memsets", EVENT_TRANSFER, .place = 2, .total_key = "transfer_ns",
      .sized = true},
-    {"api", "API calls", LEDGER_API, .place = 3},
-    {"ranges", "Ranges", LEDGER_RANGES, .place = 4, .qualifier = ", each with those inside it",
+    {"api", "API calls", EVENT_API, .place = 3},
+    {"ranges", "Ranges", EVENT_RANGE, .place = 4, .qualifier = ", each with those inside it",
      .ranges = true},
-    {"marks", "Marks", LEDGER_MARKS, .place = 7, .instant = true},
-    {"mpi", "MPI calls", LEDGER_MPI, .place = 6},
-    {"openacc", "OpenACC", LEDGER_OPENACC, .place = 5,
-     .qualifier = ", each with what is inside it"},
+    {"marks", "Marks", EVENT_MARK, .place = 7, .instant = true},
+    {"mpi", "MPI calls", EVENT_MPI, .place = 6},
+    {"openacc", "OpenACC", EVENT_OPENACC, .place = 5, .qualifier = ", each with what is inside it"},
     {0},
 };
 
@@ -40,31 +39,31 @@ struct totals {
 
 enum statistic { COUNT, TOTAL, MEAN, MEDIAN, MINIMUM, MAXIMUM, STDDEV };
 
-static struct table_cell statistic(const struct tally *tally, enum statistic wanted)
+static struct table_cell statistic(const struct histogram *histogram, enum statistic wanted)
 {
-    if (tally->count == 0)
+    if (histogram->count == 0)
         return table_unknown();
     switch (wanted) {
     case COUNT:
-        return table_count(tally->count);
+        return table_count(histogram->count);
     case TOTAL:
-        return table_count(tally->total);
+        return table_count(histogram->total);
     case MEAN:
-        return table_number(tally_mean(tally));
+        return table_number(histogram_mean(histogram));
     case MEDIAN:
-        return table_number(tally_median(tally));
+        return table_number(histogram_median(histogram));
     case MINIMUM:
-        return table_count(tally->min);
+        return table_count(histogram->min);
     case MAXIMUM:
-        return table_count(tally->max);
+        return table_count(histogram->max);
     default:
-        return table_number(tally_deviation(tally));
+        return table_number(histogram_deviation(histogram));
     }
 }
 
 static struct table_cell name(struct table_cursor *at)
 {
-    const struct ledger_row *row = at->row;
+    const struct stats_row *row = at->row;
     struct buffer text = {0};
 
     if (at->form != FORM_TEXT || !row->unfinished)
@@ -77,20 +76,20 @@ static struct table_cell name(struct table_cursor *at)
 
 static struct table_cell duration(struct table_cursor *at)
 {
-    const struct ledger_row *row = at->row;
+    const struct stats_row *row = at->row;
     return statistic(&row->time, at->arg);
 }
 
 static struct table_cell time_share(struct table_cursor *at)
 {
-    const struct ledger_row *row = at->row;
+    const struct stats_row *row = at->row;
     const struct totals *totals = at->context;
     return table_share((double)row->time.total, (double)totals->time);
 }
 
 static struct table_cell size(struct table_cursor *at)
 {
-    const struct ledger_row *row = at->row;
+    const struct stats_row *row = at->row;
     return row->bytes ? statistic(&row->bytes->size, at->arg) : table_unknown();
 }
 
@@ -101,20 +100,20 @@ static struct table_cell size_share(struct table_cursor *at)
 }
 
 /* NULL unless the row moved bytes in a known time. */
-static const struct ledger_bytes *timed_bytes(const struct ledger_row *row)
+static const struct byte_stats *timed_bytes(const struct stats_row *row)
 {
     return row->bytes && row->bytes->time ? row->bytes : NULL;
 }
 
 static struct table_cell bandwidth(struct table_cursor *at)
 {
-    const struct ledger_bytes *bytes = timed_bytes(at->row);
+    const struct byte_stats *bytes = timed_bytes(at->row);
     return table_number(bytes ? (double)bytes->size.total / clock_seconds(bytes->time) : NAN);
 }
 
 static struct table_cell rate(struct table_cursor *at)
 {
-    const struct ledger_bytes *bytes = timed_bytes(at->row);
+    const struct byte_stats *bytes = timed_bytes(at->row);
     return bytes ? statistic(&bytes->rate, at->arg) : table_unknown();
 }
 
@@ -122,7 +121,7 @@ enum { PAGEABLE_COUNT, PAGEABLE_BYTES, PAGEABLE_TIME };
 
 static struct table_cell pageable(struct table_cursor *at)
 {
-    const struct ledger_bytes *bytes = timed_bytes(at->row);
+    const struct byte_stats *bytes = timed_bytes(at->row);
 
     if (!bytes || (at->form != FORM_JSON && bytes->pageable_count == 0))
         return table_unknown();
@@ -133,60 +132,59 @@ static struct table_cell pageable(struct table_cursor *at)
 /* The TOTAL time or the COUNT of the GPU work launched under a range. */
 static struct table_cell gpu_work(struct table_cursor *at)
 {
-    const struct ledger_row *row = at->row;
+    struct range_work work = result_range_work(at->result, at->row);
 
-    if (at->form != FORM_JSON && row->gpu_count == 0)
+    if (at->form != FORM_JSON && work.count == 0)
         return table_unknown();
-    return table_count(at->arg == COUNT ? row->gpu_count : row->gpu_time);
+    return table_count(at->arg == COUNT ? work.count : work.time);
 }
 
-struct table_cell stats_table_energy(const struct summary *summary, const struct ledger_row *row,
+struct table_cell stats_table_energy(const struct result *result, const struct stats_row *row,
                                      enum energy_figure figure)
 {
     static const char *const bases[] = {"", "unresolved", "group", "fitted", "integrated"};
-    const struct row_energy *energy = &row->energy;
+    struct row_energy energy = result_row_energy(result, row);
 
-    (void)summary;
     if (figure == FIGURE_BASIS)
-        return table_string(bases[energy->basis]);
-    if (energy->basis < BASIS_FITTED)
+        return table_string(bases[energy.basis]);
+    if (energy.basis < BASIS_FITTED)
         return table_unknown();
-    return table_number(figure == FIGURE_JOULES ? energy->joules : energy->error);
+    return table_number(figure == FIGURE_JOULES ? energy.joules : energy.error);
 }
 
 static struct table_cell energy(struct table_cursor *at)
 {
-    return stats_table_energy(at->summary, at->row, at->arg);
+    return stats_table_energy(at->result, at->row, at->arg);
 }
 
 static struct table_cell energy_with_error(struct table_cursor *at)
 {
-    double joules = table_cell_value(stats_table_energy(at->summary, at->row, FIGURE_JOULES)),
-           error = table_cell_value(stats_table_energy(at->summary, at->row, FIGURE_ERROR));
+    double joules = table_cell_value(stats_table_energy(at->result, at->row, FIGURE_JOULES)),
+           error = table_cell_value(stats_table_energy(at->result, at->row, FIGURE_ERROR));
 
     if (!isnan(joules))
         return table_printf(at, "%s +/-%2.0f%%", units_joules(joules).text,
                             fmin(ceil(100 * error / joules), 999));
-    if (stats_table_energy(at->summary, at->row, FIGURE_BASIS).type == CELL_UNKNOWN)
+    if (stats_table_energy(at->result, at->row, FIGURE_BASIS).type == CELL_UNKNOWN)
         return table_unknown();
     return table_string("unresolved");
 }
 
 static struct table_cell unfinished(struct table_cursor *at)
 {
-    const struct ledger_row *row = at->row;
+    const struct stats_row *row = at->row;
     return row->unfinished ? table_count(row->unfinished) : table_unknown();
 }
 
 static struct table_cell launch_size(struct table_cursor *at)
 {
-    const struct ledger_row *row = at->row;
+    const struct stats_row *row = at->row;
     return row->detail[0] > 0 ? table_count(row->detail[at->arg]) : table_unknown();
 }
 
 static struct table_cell launch_shape(struct table_cursor *at)
 {
-    const struct ledger_row *row = at->row;
+    const struct stats_row *row = at->row;
 
     if (row->detail[0] <= 0)
         return table_unknown();
@@ -196,12 +194,12 @@ static struct table_cell launch_shape(struct table_cursor *at)
 
 static struct table_cell rank_mean(struct table_cursor *at)
 {
-    const struct ledger_row *row = at->row;
+    const struct stats_row *row = at->row;
     const struct totals *totals = at->context;
     return table_number((double)row->time.total / (double)totals->ranks);
 }
 
-#define ROW(member) TABLE_FIELD(struct ledger_row, member)
+#define ROW(member) TABLE_FIELD(struct stats_row, member)
 
 enum { WIDE = COLUMN_WIDE_ONLY, WIDE_TEXT = COLUMN_WIDE_ONLY | COLUMN_TEXT_ONLY };
 
@@ -266,32 +264,31 @@ static const struct table_column columns[] = {
      .place = 12, .text_heading = "Slowest"},
 };
 
-const struct ledger *stats_table_ledger(const struct summary *summary,
-                                        const struct stats_kind *kind)
+const struct stats_table *stats_table_of(const struct result *result, const struct stats_kind *kind)
 {
-    return &summary->activity->ledgers[kind->ranges ? LEDGER_FOLDED : kind->ledger];
+    return &result->events.tables[kind->ranges ? FOLDED_RANGES : kind->stats];
 }
 
-static struct totals find_totals(const struct summary *summary, const struct ledger *ledger)
+static struct totals find_totals(const struct result *result, const struct stats_table *stats)
 {
-    struct totals totals = {ledger->total, 0, ranks_with_events(&summary->activity->ranks)};
+    struct totals totals = {stats->total, 0, result->ranks.with_events};
 
-    FOR_EACH(row, ledger->rows)
-        tally_grow(&totals.bytes, (*row)->bytes ? (*row)->bytes->size.total : 0);
+    FOR_EACH(row, stats->rows)
+        add_saturating(&totals.bytes, (*row)->bytes ? (*row)->bytes->size.total : 0);
     return totals;
 }
 
 /* JSON keeps the full names of ranges. */
 static void write_all_figures(const struct table_writer *writer, const struct stats_kind *kind)
 {
-    const struct ledger *ledgers = writer->summary->activity->ledgers;
-    struct totals totals = find_totals(writer->summary, &ledgers[kind->ledger]);
-    bool has_gpu_work = ledgers[LEDGER_KERNELS].count || ledgers[LEDGER_TRANSFERS].count;
+    const struct stats_table *tables = writer->result->events.tables;
+    struct totals totals = find_totals(writer->result, &tables[kind->stats]);
+    bool has_gpu_work = tables[EVENT_KERNEL].count || tables[EVENT_TRANSFER].count;
     struct data_table table = {kind->key, TABLE_COLUMNS(columns), TIME | CALLS | SIZE | RATE,
                                .context = &totals, .one_line_per_row = true};
 
     table.groups |= (totals.ranks > 1 ? RANKS : 0) | (kind->ranges && has_gpu_work ? GPU_TIME : 0);
-    FOR_EACH(row, ledgers[kind->ledger].rows)
+    FOR_EACH(row, tables[kind->stats].rows)
         ARRAY_PUSH(table.rows, *row);
     data_table_limit(&table, writer->top);
     data_table_write(&table, writer);
@@ -309,7 +306,7 @@ static unsigned time_groups(const struct table_writer *writer, const struct stat
 }
 
 static void write_by_time(const struct table_writer *writer, const struct stats_kind *kind,
-                          const struct ledger *ledger, const struct totals *totals)
+                          const struct stats_table *stats, const struct totals *totals)
 {
     char title[64];
     struct data_table table = {.title = title,
@@ -321,13 +318,13 @@ static void write_by_time(const struct table_writer *writer, const struct stats_
                                .hide_headings = kind->instant};
 
     TEXT_FORMAT(title, "%s%s", kind->title, kind->qualifier ? kind->qualifier : "");
-    buffer_printf(&table.subtitle, "%" PRId64, ledger->count);
+    buffer_printf(&table.subtitle, "%" PRId64, stats->count);
     if (!kind->instant)
-        buffer_printf(&table.subtitle, " in %s", units_span((double)ledger->total).text);
-    FOR_EACH(row, ledger->rows) {
+        buffer_printf(&table.subtitle, " in %s", units_span((double)stats->total).text);
+    FOR_EACH(row, stats->rows) {
         ARRAY_PUSH(table.rows, *row);
         if (kind->ranges &&
-            stats_table_energy(writer->summary, *row, FIGURE_JOULES).type != CELL_UNKNOWN)
+            stats_table_energy(writer->result, *row, FIGURE_JOULES).type != CELL_UNKNOWN)
             table.groups |= ENERGY;
     }
     data_table_limit(&table, writer->top);
@@ -336,14 +333,15 @@ static void write_by_time(const struct table_writer *writer, const struct stats_
 
 static int compare_sizes(const void *a, const void *b)
 {
-    int64_t x = (*(const struct ledger_row *const *)a)->bytes->size.total,
-            y = (*(const struct ledger_row *const *)b)->bytes->size.total;
+    int64_t x = (*(const struct stats_row *const *)a)->bytes->size.total,
+            y = (*(const struct stats_row *const *)b)->bytes->size.total;
     return (x < y) - (x > y);
 }
 
 /* `group` is SIZE or RATE. Either way, the most bytes come first. */
 static void write_by_bytes(const struct table_writer *writer, const struct stats_kind *kind,
-                           const struct ledger *ledger, const struct totals *totals, unsigned group)
+                           const struct stats_table *stats, const struct totals *totals,
+                           unsigned group)
 {
     char title[64];
     struct data_table table = {
@@ -352,7 +350,7 @@ static void write_by_bytes(const struct table_writer *writer, const struct stats
     TEXT_FORMAT(title, "%s by %s", kind->title, group == SIZE ? "size" : "bandwidth");
     if (group == SIZE)
         buffer_add_text(&table.subtitle, units_bytes((double)totals->bytes).text);
-    FOR_EACH(row, ledger->rows) {
+    FOR_EACH(row, stats->rows) {
         if ((*row)->bytes && (group == SIZE || (*row)->bytes->rate.count))
             ARRAY_PUSH(table.rows, *row);
     }
@@ -364,13 +362,13 @@ static void write_by_bytes(const struct table_writer *writer, const struct stats
 
 static void write_displayed(const struct table_writer *writer, const struct stats_kind *kind)
 {
-    const struct ledger *ledger = stats_table_ledger(writer->summary, kind);
-    struct totals totals = find_totals(writer->summary, ledger);
+    const struct stats_table *stats = stats_table_of(writer->result, kind);
+    struct totals totals = find_totals(writer->result, stats);
 
-    write_by_time(writer, kind, ledger, &totals);
+    write_by_time(writer, kind, stats, &totals);
     if (kind->sized) {
-        write_by_bytes(writer, kind, ledger, &totals, SIZE);
-        write_by_bytes(writer, kind, ledger, &totals, RATE);
+        write_by_bytes(writer, kind, stats, &totals, SIZE);
+        write_by_bytes(writer, kind, stats, &totals, RATE);
     }
 }
 

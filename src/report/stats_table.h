@@ -1,13 +1,13 @@
 /* The event statistics of a trace: a table for each kind of event, with a row for each name. */
 #pragma once
 
-#include "analysis/summary.h"
+#include "analysis/result/result.h"
 #include "report/data_table.h"
 
 /* A kind of event that has a table. */
 struct stats_kind {
     const char *key, *title;
-    enum ledger_kind ledger;
+    int stats;
     unsigned place;        /* among the displayed tables, from 1 */
     const char *qualifier; /* follows the title in a summary; or NULL */
     const char *total_key; /* of its total time in diff's JSON; or NULL */
@@ -20,12 +20,12 @@ struct stats_kind {
 extern const struct stats_kind stats_kinds[];
 
 /* A kind's statistics. The names of ranges are folded: they have no per-call suffixes. */
-const struct ledger *stats_table_ledger(const struct summary *summary,
-                                        const struct stats_kind *kind);
+const struct stats_table *stats_table_of(const struct result *result,
+                                         const struct stats_kind *kind);
 
 /* The energy of a row's GPU work. */
 enum energy_figure { FIGURE_JOULES, FIGURE_ERROR, FIGURE_BASIS };
-struct table_cell stats_table_energy(const struct summary *summary, const struct ledger_row *row,
+struct table_cell stats_table_energy(const struct result *result, const struct stats_row *row,
                                      enum energy_figure figure);
 
 void stats_table_write(const struct table_writer *writer);

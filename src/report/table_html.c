@@ -50,8 +50,8 @@ static void write_html(const struct table_writer *writer, const struct data_tabl
     buffer_free(&at.scratch);
 }
 
-struct table_writer table_html_writer(const struct summary *summary, size_t name_width,
+struct table_writer table_html_writer(const struct result *result, size_t name_width,
                                       json_object *list)
 {
-    return (struct table_writer){FORM_HTML, summary, ROWS_MAX, name_width, write_html, list};
+    return (struct table_writer){FORM_HTML, result, ROWS_MAX, name_width, write_html, list};
 }

@@ -5,5 +5,5 @@
 #include "report/json_put.h"
 
 /* Appends each table that has rows to `list`. Names are cut to `name_width` characters. */
-struct table_writer table_html_writer(const struct summary *summary, size_t name_width,
+struct table_writer table_html_writer(const struct result *result, size_t name_width,
                                       json_object *list);

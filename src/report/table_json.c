@@ -85,8 +85,7 @@ static void write_json(const struct table_writer *writer, const struct data_tabl
     buffer_free(&at.scratch);
 }
 
-struct table_writer table_json_writer(const struct summary *summary, size_t top,
-                                      json_object *parent)
+struct table_writer table_json_writer(const struct result *result, size_t top, json_object *parent)
 {
-    return (struct table_writer){FORM_JSON, summary, top, SIZE_MAX, write_json, parent};
+    return (struct table_writer){FORM_JSON, result, top, SIZE_MAX, write_json, parent};
 }

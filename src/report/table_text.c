@@ -250,14 +250,14 @@ static void write_before_empty_line(const struct table_writer *writer,
     buffer_add_char(writer->out, '\n');
 }
 
-struct table_writer table_text_writer(const struct summary *summary,
+struct table_writer table_text_writer(const struct result *result,
                                       const struct table_options *options, struct buffer *out)
 {
     return (struct table_writer){
-        FORM_TEXT, summary, options->top, options->width, write_after_empty_line, out};
+        FORM_TEXT, result, options->top, options->width, write_after_empty_line, out};
 }
 
-struct table_writer table_text_block_writer(const struct summary *summary, struct buffer *out)
+struct table_writer table_text_block_writer(const struct result *result, struct buffer *out)
 {
-    return (struct table_writer){FORM_TEXT, summary, 0, SIZE_MAX, write_before_empty_line, out};
+    return (struct table_writer){FORM_TEXT, result, 0, SIZE_MAX, write_before_empty_line, out};
 }

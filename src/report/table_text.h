@@ -11,8 +11,8 @@ struct table_options {
 };
 
 /* For tables at the end of a report: an empty line precedes each. */
-struct table_writer table_text_writer(const struct summary *summary,
+struct table_writer table_text_writer(const struct result *result,
                                       const struct table_options *options, struct buffer *out);
 
 /* For tables of fixed width among paragraphs: an empty line follows each. */
-struct table_writer table_text_block_writer(const struct summary *summary, struct buffer *out);
+struct table_writer table_text_block_writer(const struct result *result, struct buffer *out);

@@ -12,14 +12,14 @@ void tables_write(const struct table_writer *writer)
     rank_table_write(writer);
 }
 
-void tables_add(const struct summary *summary, const struct table_options *options,
+void tables_add(const struct result *result, const struct table_options *options,
                 struct buffer *out)
 {
-    struct table_writer writer = table_text_writer(summary, options, out);
+    struct table_writer writer = table_text_writer(result, options, out);
 
     if (options->hidden)
         return;
     tables_write(&writer);
-    if (!message_table_add_matrix(summary, out))
+    if (!message_table_add_matrix(result, out))
         message_table_write(&writer);
 }

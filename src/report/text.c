@@ -6,52 +6,52 @@
 #include "report/prose.h"
 #include "report/table_text.h"
 
-static void add_heading(const struct summary *summary, struct buffer *out)
+static void add_heading(const struct result *result, struct buffer *out)
 {
-    struct paragraphs facts = job_text_facts(summary);
+    struct paragraphs facts = job_text_facts(result);
 
-    job_text_add_subject(summary, SUBJECT_WIDTH, out);
+    job_text_add_subject(result, SUBJECT_WIDTH, out);
     FOR_EACH(fact, facts.list)
         buffer_printf(out, "%s %s", fact == facts.list.at ? ":" : ",", buffer_text(&fact->text));
     buffer_add_text(out, "\n\n");
     paragraphs_free(&facts);
 }
 
-static void add_totals(const struct summary *summary, struct tariff tariff, struct buffer *out)
+static void add_totals(const struct result *result, struct tariff tariff, struct buffer *out)
 {
-    struct paragraphs totals = job_text_totals(summary, tariff);
+    struct paragraphs totals = job_text_totals(result, tariff);
 
     FOR_EACH(paragraph, totals.list)
         prose_add(out, paragraph->label, &paragraph->text, PROSE_WIDTH);
     paragraphs_free(&totals);
 }
 
-void report_check(const struct summary *summary, struct buffer *out)
+void report_check(const struct result *result, struct buffer *out)
 {
-    struct table_writer tables = table_text_block_writer(summary, out);
+    struct table_writer tables = table_text_block_writer(result, out);
 
     device_table_write_gpus(&tables);
-    process_table_add(summary, false, out);
-    prose_add_findings(summary, PROSE_WIDTH, out);
-    if (summary->findings.list.count == 0 && summary->findings.all_clear)
+    process_table_add(result, false, out);
+    prose_add_findings(result, PROSE_WIDTH, out);
+    if (result->findings.list.count == 0 && result->findings.all_clear)
         buffer_add_text(out, "Nothing looks wrong.\n");
-    else if (summary->findings.list.count == 0)
+    else if (result->findings.list.count == 0)
         buffer_printf(out, "Could not judge %s, so nothing is ruled out.\n",
-                      summary->findings.unjudged);
-    prose_add_notes(summary, NULL, PROSE_WIDTH, out);
+                      result->findings.unjudged);
+    prose_add_notes(result, NULL, PROSE_WIDTH, out);
 }
 
-void report_text(const struct summary *summary, struct tariff tariff, const char *skipped_codes,
+void report_text(const struct result *result, struct tariff tariff, const char *skipped_codes,
                  struct buffer *out)
 {
-    struct table_writer tables = table_text_block_writer(summary, out);
+    struct table_writer tables = table_text_block_writer(result, out);
 
-    add_heading(summary, out);
-    prose_add_findings(summary, PROSE_WIDTH, out);
+    add_heading(result, out);
+    prose_add_findings(result, PROSE_WIDTH, out);
     device_table_write_gpus(&tables);
     device_table_write_busy(&tables);
-    add_totals(summary, tariff, out);
-    prose_add_notes(summary, skipped_codes, PROSE_WIDTH, out);
+    add_totals(result, tariff, out);
+    prose_add_notes(result, skipped_codes, PROSE_WIDTH, out);
     if (out->data[out->size - 2] == '\n')
         out->size--;
 }

@@ -1,12 +1,12 @@
 /* The summary of a job, for a terminal. tables.h has the tables of a trace, which follow it. */
 #pragma once
 
-#include "analysis/summary.h"
+#include "analysis/result/result.h"
 
 /* The heading, findings, GPUs, totals and notes. A note is left out if its code is among the words
  * of `skipped_codes`, which may be NULL. */
-void report_text(const struct summary *summary, struct tariff tariff, const char *skipped_codes,
+void report_text(const struct result *result, struct tariff tariff, const char *skipped_codes,
                  struct buffer *out);
 
 /* The output of `gpuwhy check`: the GPUs, their processes, the findings and the notes. */
-void report_check(const struct summary *summary, struct buffer *out);
+void report_check(const struct result *result, struct buffer *out);

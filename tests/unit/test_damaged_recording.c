@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "analysis/summary.h"
+#include "analysis/analysis.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "model/device.h"
@@ -45,11 +45,11 @@ static int record(void **state)
 }
 
 /* NULL if the reader refused it. */
-static struct summary *read_in_pieces(const char *bytes, size_t size, size_t piece)
+static struct result *read_in_pieces(const char *bytes, size_t size, size_t piece)
 {
-    struct summary *summary = summary_new();
+    struct analysis *analysis = analysis_new(false);
     struct store_reader *reader =
-        store_reader_new("test", &(struct store_scope){0}, &summary->sink);
+        store_reader_new("test", &(struct store_scope){0}, analysis_sink(analysis));
     struct storage storage = {.spool = spool_new(size)};
     struct error error;
     bool read = true;
@@ -63,25 +63,25 @@ static struct summary *read_in_pieces(const char *bytes, size_t size, size_t pie
     store_reader_free(reader);
     spool_free(storage.spool);
     storage_free(&storage);
-    summary_finish(summary);
+    struct result *result = analysis_finish(analysis);
     if (read)
-        return summary;
-    summary_free(summary);
+        return result;
+    result_free(result);
     return NULL;
 }
 
-static int64_t ticks(const struct summary *summary)
+static int64_t ticks(const struct result *result)
 {
-    return summary->devices.count ? summary->devices.at[0]->ticks : 0;
+    return result->telemetry.devices.count ? result->telemetry.devices.at[0]->ticks : 0;
 }
 
 TEST(it_reads_the_same_in_pieces_of_any_size)
 {
     for (size_t piece = 1; piece < 200; piece += 7) {
-        struct summary *summary = read_in_pieces(recording.data, recording.size, piece);
-        assert_true(summary->complete);
-        assert_int_equal(ticks(summary), FLUSHES * ROWS);
-        summary_free(summary);
+        struct result *result = read_in_pieces(recording.data, recording.size, piece);
+        assert_true(result->telemetry.complete);
+        assert_int_equal(ticks(result), FLUSHES * ROWS);
+        result_free(result);
     }
 }
 
@@ -90,11 +90,11 @@ TEST(cut_at_any_byte_it_keeps_every_whole_block)
     int64_t before = 0;
 
     for (size_t size = 1; size < recording.size; size++) {
-        struct summary *summary = read_in_pieces(recording.data, size, 4096);
-        assert_false(summary->complete);
-        assert_true(ticks(summary) == before || ticks(summary) == before + ROWS);
-        before = ticks(summary);
-        summary_free(summary);
+        struct result *result = read_in_pieces(recording.data, size, 4096);
+        assert_false(result->telemetry.complete);
+        assert_true(ticks(result) == before || ticks(result) == before + ROWS);
+        before = ticks(result);
+        result_free(result);
     }
     assert_int_equal(before, FLUSHES * ROWS);
 }
@@ -103,18 +103,18 @@ TEST(damage_to_any_byte_costs_one_block_at_most)
 {
     for (size_t at = 0; at < recording.size; at++) {
         recording.data[at] ^= 0x55;
-        struct summary *summary = read_in_pieces(recording.data, recording.size, 4096);
+        struct result *result = read_in_pieces(recording.data, recording.size, 4096);
         recording.data[at] ^= 0x55;
-        if (!summary) {
+        if (!result) {
             assert_in_range(at, FRAME_SIGNATURE_SIZE, FRAME_HEADER_SIZE - 1); /* the version */
             continue;
         }
-        assert_in_range(ticks(summary), (FLUSHES - 1) * ROWS, FLUSHES * ROWS);
-        assert_true(ticks(summary) == FLUSHES * ROWS || summary->lost.blocks == 1);
-        assert_string_equal(summary->devices.at[0]->device.name, "Named");
-        assert_true(summary_min(summary->devices.at[0], METRIC_POWER) >= 100);
-        assert_true(summary_max(summary->devices.at[0], METRIC_POWER) < 150);
-        summary_free(summary);
+        assert_in_range(ticks(result), (FLUSHES - 1) * ROWS, FLUSHES * ROWS);
+        assert_true(ticks(result) == FLUSHES * ROWS || result->telemetry.lost.blocks == 1);
+        assert_string_equal(result->telemetry.devices.at[0]->device.name, "Named");
+        assert_true(device_result_min(result->telemetry.devices.at[0], METRIC_POWER) >= 100);
+        assert_true(device_result_max(result->telemetry.devices.at[0], METRIC_POWER) < 150);
+        result_free(result);
     }
 }
 

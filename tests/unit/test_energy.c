@@ -1,4 +1,4 @@
-#include "analysis/energy.h"
+#include "analysis/telemetry/energy_meter.h"
 #include "base/clock.h"
 #include "unit.h"
 

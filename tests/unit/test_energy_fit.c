@@ -1,11 +1,9 @@
 /* Made-up kernels of known power, seen through each kind of sensor. */
 #include <stdio.h>
 
-#include "analysis/summary.h"
-#include "base/text.h"
-#include "model/batch.h"
-#include "model/device.h"
-#include "unit.h"
+#include "analysis/analysis.h"
+#include "analysis/stats/regression.h"
+#include "trace.h"
 
 #define START (20000 * DAY)
 #define STEP (MILLISECOND / 10)
@@ -16,7 +14,7 @@ enum { KERNELS = 4 };
 static const struct sensor {
     const char *name;
     int64_t period, window; /* in ms */
-    bool fades;
+    bool exponential;
     double grain; /* in watts */
 } sensors[] = {
     {"Kepler", 15, 150, true, 0.01}, {"Maxwell", 100, 100, true, 0.01},
@@ -28,8 +26,8 @@ static const struct sensor {
 static const char *const names[KERNELS] = {"a", "b", "c", "d"};
 
 struct trial {
-    struct summary *summary;
-    struct batch batch;
+    struct result *result;
+    struct traced_job job;
     ARRAY(double) joules_by_step; /* all that was drawn by then */
     double watts[KERNELS], truth[KERNELS];
     int64_t durations[KERNELS];
@@ -57,11 +55,8 @@ static void draw(struct trial *run, double watts, int64_t duration)
 static void add_event(struct trial *run, enum event_kind kind, int64_t start, int64_t end,
                       const char *name)
 {
-    struct event event = event_make(kind, start, end);
-
-    event.device = kind == EVENT_KERNEL ? 0 : -1;
-    event.correlation = kind == EVENT_RANGE ? 0 : run->launches;
-    batch_add(&run->batch, &event, name, NULL);
+    trace_add(run->job.files, kind, name, start, end)->correlation =
+        kind == EVENT_RANGE ? 0 : run->launches;
 }
 
 static double launch(struct trial *run, int kernel)
@@ -79,16 +74,8 @@ static double launch(struct trial *run, int kernel)
 
 static void begin(struct trial *run, int64_t poll)
 {
-    struct job job = fact_new(FACT_JOB).job;
-    struct device gpu = device_new(DEVICE_GPU, VENDOR_NVIDIA, 0);
-
-    *run = (struct trial){.summary = summary_new()};
-    run->batch.sink = &run->summary->sink;
-    summary_want_portions(run->summary, true);
-    job.source = gpu.id = 0;
-    job.interval = poll;
-    sink_job(run->batch.sink, &job);
-    sink_device(run->batch.sink, &gpu);
+    *run = (struct trial){.job = traced_job_new(1, 1)};
+    run->job.interval = poll;
     for (int i = 0; i < KERNELS; i++) {
         run->watts[i] = uniform(130, 400);
         run->durations[i] = (20 + random_below(281)) * STEP;
@@ -108,47 +95,45 @@ static double mean_until(const struct trial *run, int64_t time, int64_t window)
 
 static void finish(struct trial *run, const struct sensor *sensor)
 {
-    int64_t poll = run->summary->jobs.at[0].interval, lag = random_below(30 * MILLISECOND);
+    int64_t poll = run->job.interval, lag = random_below(30 * MILLISECOND);
     int64_t update = START + random_below(SECOND / 10), faded_until = START;
     double value = IDLE_WATTS, charge = IDLE_WATTS;
-    struct table table = {.samples.ticks = true};
+    struct error error;
 
     draw(run, IDLE_WATTS, 2 * SECOND);
-    batch_deliver(&run->batch);
     for (int64_t time = START; time < now(run); time += poll + random_below(poll / 10)) {
         for (; update <= time; update += sensor->period * MILLISECOND) {
-            for (; sensor->fades && faded_until + MILLISECOND <= update - lag;
+            for (; sensor->exponential && faded_until + MILLISECOND <= update - lag;
                  faded_until += MILLISECOND)
                 charge += (mean_until(run, faded_until + MILLISECOND, MILLISECOND) - charge) /
                           (double)sensor->window;
-            value = sensor->fades ? charge
-                                  : mean_until(run, update - lag, sensor->window * MILLISECOND);
+            value = sensor->exponential
+                        ? charge
+                        : mean_until(run, update - lag, sensor->window * MILLISECOND);
             value = round((value + uniform(-3, 3)) / sensor->grain) * sensor->grain;
         }
         struct reading reading = {0};
         reading_put(&reading, METRIC_POWER, value);
-        table_add(&table, time, &reading);
+        table_add(&run->job.samples, time, &reading);
     }
-    sink_samples(run->batch.sink, &table.samples);
-    summary_finish(run->summary);
-    table_free(&table);
+    run->result = analysis_run(&run->job.producer, &(struct analysis_options){0}, &error);
+    assert_non_null(run->result);
 }
 
 static void end(struct trial *run)
 {
-    summary_free(run->summary);
-    batch_free(&run->batch);
+    result_free(run->result);
+    traced_job_free(&run->job);
     free(run->joules_by_step.at);
 }
 
-static const struct row_energy *energy_of(const struct trial *run, enum ledger_kind kind,
-                                          const char *name)
+static const struct row_energy *energy_of(const struct trial *run, int kind, const char *name)
 {
     static const struct row_energy none;
 
-    FOR_EACH(row, run->summary->activity->ledgers[kind].rows) {
+    FOR_EACH(row, run->result->events.tables[kind].rows) {
         if (text_equal((*row)->name, name))
-            return &(*row)->energy;
+            return &run->result->attribution.by_name.at[(*row)->number];
     }
     return &none;
 }
@@ -186,7 +171,7 @@ TEST(kernels_in_shifting_mixes_come_out_within_5_percent)
             shift_mixes(&run, MINUTE);
             finish(&run, sensor);
             for (int i = 0; i < KERNELS; i++) {
-                const struct row_energy *energy = energy_of(&run, LEDGER_KERNELS, names[i]);
+                const struct row_energy *energy = energy_of(&run, EVENT_KERNEL, names[i]);
                 assert_int_equal(energy->basis, BASIS_FITTED);
                 worst = fmax(worst, fabs(energy->joules / run.truth[i] - 1));
                 stated += energy->error / run.truth[i] / (ROUNDS * KERNELS);
@@ -209,14 +194,14 @@ TEST(a_fixed_mix_is_a_group)
         for (int i = 0; now(&run) < START + 20 * SECOND; i++)
             truth += launch(&run, i % 3);
         finish(&run, &sensors[round % LENGTH(sensors)]);
-        const struct portion *largest = run.summary->apportion.portions.at;
-        assert_int_equal(largest->kind, PORTION_GROUP);
+        const struct energy_part *largest = run.result->attribution.parts.at;
+        assert_int_equal(largest->kind, PART_GROUP);
         assert_int_equal(largest->rows.count, 3);
         assert_near(largest->joules, truth, 0.05 * truth);
-        assert_true(isnan(ledger_joules(largest->rows.at[0])));
-        FOR_EACH(portion, run.summary->apportion.portions)
-            sum += portion->joules;
-        assert_near(sum, run.summary->energy.gpu, 1e-6);
+        assert_true(isnan(result_row_joules(run.result, largest->rows.at[0])));
+        FOR_EACH(part, run.result->attribution.parts)
+            sum += part->joules;
+        assert_near(sum, run.result->telemetry.energy.gpu, 1e-6);
         end(&run);
     }
 }
@@ -237,7 +222,7 @@ TEST(a_long_range_gets_what_was_measured)
         }
         finish(&run, sensor);
         for (int i = 0; i < 2; i++) {
-            const struct row_energy *energy = energy_of(&run, LEDGER_RANGES, names[i]);
+            const struct row_energy *energy = energy_of(&run, EVENT_RANGE, names[i]);
             assert_int_equal(energy->basis, BASIS_INTEGRATED);
             assert_near(energy->joules, truth[i], fmin(0.05 * truth[i], energy->error));
         }
@@ -254,9 +239,9 @@ TEST(a_trace_too_long_to_keep_is_sampled)
         run.durations[i] = STEP;
     shift_mixes(&run, 3 * MINUTE);
     finish(&run, &sensors[4]);
-    assert_true(run.summary->apportion.thinned);
+    assert_true(run.result->attribution.sampled);
     for (int i = 0; i < KERNELS; i++)
-        assert_near(energy_of(&run, LEDGER_KERNELS, names[i])->joules, run.truth[i],
+        assert_near(energy_of(&run, EVENT_KERNEL, names[i])->joules, run.truth[i],
                     0.05 * run.truth[i]);
     end(&run);
 }

@@ -1,9 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "analysis/busy.h"
-#include "analysis/order.h"
-#include "analysis/tally.h"
+#include "analysis/stats/histogram.h"
 #include "base/clock.h"
 #include "base/names.h"
 #include "store/event_block.h"
@@ -73,12 +71,13 @@ TEST(the_median_is_within_one_percent)
 {
     for (int round = 0; round < 1000; round++) {
         int64_t values[600], count = 1 + random_below(LENGTH(values)), bits = 1 + random_below(52);
-        struct tally tally = {0};
+        struct histogram histogram = {0};
         double sum = 0, squares = 0;
 
         for (int64_t i = 0; i < count; i++) {
-            tally_add(&tally, values[i] = random_below(
-                                  INT64_C(1) << (round % 2 ? bits : 1 + random_below(bits))));
+            histogram_add(&histogram,
+                          values[i] = random_below(INT64_C(1)
+                                                   << (round % 2 ? bits : 1 + random_below(bits))));
             sum += (double)values[i];
         }
         for (int64_t i = 0; i < count; i++)
@@ -87,58 +86,12 @@ TEST(the_median_is_within_one_percent)
         int64_t low = values[(count - 1) / 2], high = values[count / 2];
         double median = (double)(low + high) / 2,
                deviation = count > 1 ? sqrt(squares / (double)(count - 1)) : 0;
-        assert_near(tally_median(&tally), median, count <= TALLY_EXACT_MAX ? 0 : median * 0.008);
-        assert_near(tally_deviation(&tally), deviation, deviation * 1e-9);
-        assert_near(tally.total, sum, sum * 1e-12);
-        assert_true(tally.min == values[0] && tally.max == values[count - 1]);
-        tally_free(&tally);
-    }
-}
-
-static int64_t last_taken, taken;
-
-static void take_in_order(struct order *order, const struct span *span)
-{
-    (void)order;
-    assert_true(span->start >= last_taken);
-    last_taken = span->start;
-    taken++;
-}
-
-TEST(spans_that_are_a_little_late_find_their_place)
-{
-    struct order order = {.take = take_in_order};
-
-    for (int64_t i = 0; i < 2 * ORDER_CAPACITY; i++)
-        order_add(&order, (struct span){.start = DAY + (i + random_below(ORDER_SLACK)) * 1000});
-    assert_int_equal(order.late, 0);
-    order_drain(&order);
-    assert_int_equal(taken, 2 * ORDER_CAPACITY);
-    order_free(&order);
-}
-
-TEST(busy_time_is_the_union_over_all_files)
-{
-    for (int round = 0; round < 500; round++) {
-        bool covered[3000] = {0};
-        struct busy busy = {0};
-        int64_t allowance = 1000, total = 0;
-
-        for (int64_t file = random_below(3); file >= 0; file--) {
-            for (int64_t start = random_below(500); start < 2900; start += random_below(150)) {
-                int64_t length = random_below(100);
-                busy_add(&busy, (enum work_kind)random_below(WORK_KINDS),
-                         (struct interval){start, start + length}, &allowance);
-                memset(covered + start, true, (size_t)length);
-            }
-            busy_end_file(&busy);
-        }
-        busy_finish(&busy);
-        for (size_t i = 0; i < LENGTH(covered); i++)
-            total += covered[i];
-        assert_int_equal(busy.total, total);
-        assert_int_equal(busy.exposed[0] + busy.exposed[1] + busy.exposed[2], total);
-        busy_free(&busy);
+        assert_near(histogram_median(&histogram), median,
+                    count <= HISTOGRAM_EXACT_MAX ? 0 : median * 0.008);
+        assert_near(histogram_deviation(&histogram), deviation, deviation * 1e-9);
+        assert_near(histogram.total, sum, sum * 1e-12);
+        assert_true(histogram.min == values[0] && histogram.max == values[count - 1]);
+        histogram_free(&histogram);
     }
 }
 
@@ -165,8 +118,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_events_come_back_exactly_and_damage_is_survived),
         cmocka_unit_test(the_median_is_within_one_percent),
-        cmocka_unit_test(spans_that_are_a_little_late_find_their_place),
-        cmocka_unit_test(busy_time_is_the_union_over_all_files),
         cmocka_unit_test(a_map_agrees_with_an_array),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,9 +1,9 @@
 /* The rules and their engine, on small made-up jobs. */
 #include <string.h>
 
+#include "analysis/analysis.h"
 #include "analysis/rules/engine.h"
 #include "analysis/rules/rules.h"
-#include "analysis/summary.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "model/batch.h"
@@ -182,41 +182,63 @@ static void feed(struct sink *sink, const struct made_job *made)
     sink_loss(sink, (struct loss){.events = made->lost_events});
 }
 
-/* The only place that knows how a summary is made. */
-static struct summary *summarize(const struct made_job *job)
-{
-    struct summary *summary = summary_new();
+struct made_producer {
+    struct producer producer;
+    const struct made_job *job;
+};
 
-    feed(&summary->sink, job);
-    summary_finish(summary);
-    return summary;
+static bool play_samples(struct producer *producer, struct sink *sink, struct error *error)
+{
+    (void)error;
+    feed(sink, ((struct made_producer *)producer)->job);
+    return true;
+}
+
+static bool play_events(struct producer *producer, int file, struct sink *sink, struct error *error)
+{
+    struct sink nowhere = {0};
+    struct tee only_events = sink_tee(sink, &nowhere);
+
+    (void)file;
+    only_events.sink.fact = NULL;
+    return play_samples(producer, &only_events.sink, error);
+}
+
+static struct result *analyze(const struct made_job *job)
+{
+    struct made_producer made = {{true, play_samples, play_events}, job};
+    struct error error;
+    struct result *result = analysis_run(&made.producer, &(struct analysis_options){0}, &error);
+
+    assert_non_null(result);
+    return result;
 }
 
 /* "imbalance:1,2 slow-start:0": each finding's id and GPUs. */
 static void expect_findings(const struct made_job *job, const char *expected)
 {
-    struct summary *summary = summarize(job);
+    struct result *result = analyze(job);
     struct buffer text = {0};
 
-    FOR_EACH(finding, summary->findings.list) {
+    FOR_EACH(finding, result->findings.list) {
         buffer_printf(&text, "%s%s", text.size ? " " : "", finding->id);
         FOR_EACH(gpu, finding->gpus)
             buffer_printf(&text, "%c%d", gpu == finding->gpus.at ? ':' : ',', (*gpu)->device.index);
     }
     assert_string_equal(buffer_text(&text), expected);
     buffer_free(&text);
-    summary_free(summary);
+    result_free(result);
 }
 
 static void expect_outcome(const struct made_job *job, const char *rule, enum rule_status status,
                            enum shortfall shortfall)
 {
-    struct summary *summary = summarize(job);
+    struct result *result = analyze(job);
     struct rule_outcome found = {0};
 
-    FOR_EACH(outcome, summary->findings.outcomes)
+    FOR_EACH(outcome, result->findings.outcomes)
         found = text_equal(outcome->rule, rule) ? *outcome : found;
-    summary_free(summary);
+    result_free(result);
     assert_non_null(found.rule);
     assert_int_equal(found.status, status);
     assert_int_equal(found.shortfall, shortfall);
@@ -225,12 +247,12 @@ static void expect_outcome(const struct made_job *job, const char *rule, enum ru
 /* `unjudged` is a part of the reason, or NULL if there is to be no reason. */
 static void expect_all_clear(const struct made_job *job, bool all_clear, const char *unjudged)
 {
-    struct summary *summary = summarize(job);
-    const char *reason = summary->findings.unjudged;
+    struct result *result = analyze(job);
+    const char *reason = result->findings.unjudged;
 
-    assert_int_equal(summary->findings.all_clear, all_clear);
+    assert_int_equal(result->findings.all_clear, all_clear);
     assert_true(unjudged ? reason && strstr(reason, unjudged) : !reason);
-    summary_free(summary);
+    result_free(result);
 }
 
 /* A job of `count` GPUs, on which no rule fires. */
@@ -362,10 +384,10 @@ TEST(the_number_of_an_xid_chooses_the_fix)
     job.gpus[0].note = "xid";
     for (int own = 0; own <= 1; own++) {
         job.gpus[0].xid = own ? 31 : 79;
-        struct summary *summary = summarize(&job);
-        assert_non_null(strstr(summary->findings.list.at[0].fix.data,
+        struct result *result = analyze(&job);
+        assert_non_null(strstr(result->findings.list.at[0].fix.data,
                                own ? "compute-sanitizer" : "administrator"));
-        summary_free(summary);
+        result_free(result);
     }
 }
 
@@ -376,14 +398,14 @@ TEST(a_finding_stands_for_the_hung_calls_of_its_gpu)
     job.gpus[0].note = job.gpus[1].note = "call-hung";
     job.gpus[1].last_second = 10;
     expect_findings(&job, "hardware-error:1");
-    struct summary *summary = summarize(&job);
+    struct result *result = analyze(&job);
     int hung[2] = {0};
-    FOR_EACH(note, summary->notes) {
+    FOR_EACH(note, result->notes) {
         if (text_equal(note->code, "call-hung"))
             hung[note->device]++;
     }
     assert_true(hung[0] == 1 && hung[1] == 0);
-    summary_free(summary);
+    result_free(result);
 }
 
 TEST(ranges_that_fill_the_gaps_equally_are_all_named)
@@ -393,9 +415,9 @@ TEST(ranges_that_fill_the_gaps_equally_are_all_named)
     for (int first = 0; first <= 1; first++) {
         job.gap_ranges[first] = "A";
         job.gap_ranges[!first] = "B";
-        struct summary *summary = summarize(&job);
-        assert_non_null(strstr(summary->findings.list.at[0].message.data, "A (50%), B (50%)."));
-        summary_free(summary);
+        struct result *result = analyze(&job);
+        assert_non_null(strstr(result->findings.list.at[0].message.data, "A (50%), B (50%)."));
+        result_free(result);
     }
 }
 
@@ -483,23 +505,23 @@ TEST(the_order_of_the_table_changes_nothing)
     memcpy(table, rule_table, sizeof table);
     for (int trial = 0; trial < 200; trial++) {
         struct made_job job = random_job();
-        struct summary *summary = summarize(&job);
+        struct result *result = analyze(&job);
         /* A rule has no outcome if it is in a cycle of rules that explain each other. */
-        assert_int_equal(summary->findings.outcomes.count, RULE_COUNT);
+        assert_int_equal(result->findings.outcomes.count, RULE_COUNT);
         for (size_t i = 0; i < RULE_COUNT; i++)
-            fired[i] |= summary->findings.outcomes.at[i].status == RULE_FIRED;
-        most = MAX(most, summary->findings.list.count);
+            fired[i] |= result->findings.outcomes.at[i].status == RULE_FIRED;
+        most = MAX(most, result->findings.list.count);
         expected.size = 0;
-        describe(&summary->findings, &expected);
+        describe(&result->findings, &expected);
         for (int round = 0; round < 20; round++) {
             shuffle(table);
-            struct findings findings = engine_run(table, RULE_COUNT, summary);
+            struct findings findings = engine_run(table, RULE_COUNT, result);
             found.size = 0;
             describe(&findings, &found);
             assert_string_equal(found.data, expected.data);
-            rules_free_findings(&findings);
+            findings_free(&findings);
         }
-        summary_free(summary);
+        result_free(result);
     }
     /* The jobs must be varied enough to mean something. */
     for (size_t i = 0; i < RULE_COUNT; i++)

@@ -1,5 +1,5 @@
-#include "analysis/stats.h"
-#include "analysis/timeline.h"
+#include "analysis/stats/series_stats.h"
+#include "analysis/views/chart_series.h"
 #include "model/device.h"
 #include "unit.h"
 
@@ -20,7 +20,7 @@ TEST(the_mean_is_the_trapezoid_mean_however_it_is_batched)
 {
     for (int round = 0; round < 100; round++) {
         size_t count = 2 + (size_t)random_below(300);
-        struct stats stats = stats_new(cadence_new(SECOND, METRIC_UTIL));
+        struct series_stats stats = series_stats_new(gap_detector_new(SECOND, METRIC_UTIL));
         double area = 0;
         int64_t most = 0;
 
@@ -34,9 +34,9 @@ TEST(the_mean_is_the_trapezoid_mean_however_it_is_batched)
         for (size_t from = 0, rows; from < count; from += rows) {
             rows = 1 + (size_t)random_below((int64_t)(count - from));
             struct samples samples = batch(from, rows);
-            stats_add(&stats, &samples, 0);
+            series_stats_add(&stats, &samples, 0);
         }
-        assert_near(stats_mean(&stats), area / (double)(times[count - 1] - times[0]), 1e-6);
+        assert_near(series_stats_mean(&stats), area / (double)(times[count - 1] - times[0]), 1e-6);
         assert_int_equal(stats.max, most);
     }
 }
@@ -44,7 +44,7 @@ TEST(the_mean_is_the_trapezoid_mean_however_it_is_batched)
 TEST(thinning_keeps_every_extreme_and_a_long_gap)
 {
     for (int round = 0; round < 10; round++) {
-        struct timeline *timeline = timeline_new(METRIC_SET(METRIC_UTIL));
+        struct chart_series *charts = chart_series_new(METRIC_SET(METRIC_UTIL));
         struct job job = {.interval = SECOND};
         struct device gpu = device_new(DEVICE_GPU, VENDOR_NVIDIA, 0);
         int64_t spike = random_below(COUNT), dip = (spike + 1 + random_below(COUNT - 1)) % COUNT;
@@ -57,23 +57,23 @@ TEST(thinning_keeps_every_extreme_and_a_long_gap)
         }
         struct samples samples = batch(0, COUNT);
         gpu.id = 0;
-        sink_job(timeline_sink(timeline), &job);
-        sink_device(timeline_sink(timeline), &gpu);
-        sink_samples(timeline_sink(timeline), &samples);
+        sink_job(chart_series_sink(charts), &job);
+        sink_device(chart_series_sink(charts), &gpu);
+        sink_samples(chart_series_sink(charts), &samples);
 
-        const struct series *series = timeline_series(timeline, 0, METRIC_UTIL);
+        const struct series *series = chart_series_find(charts, 0, METRIC_UTIL);
         FOR_EACH(point, series->points) {
             least = MIN(least, point->min);
             most = MAX(most, point->max);
             kept += point->count;
             stretches += point->after_gap;
         }
-        assert_in_range(series->points.count, TIMELINE_POINTS_MAX / 3, TIMELINE_POINTS_MAX);
+        assert_in_range(series->points.count, SERIES_POINTS_MAX / 3, SERIES_POINTS_MAX);
         assert_int_equal(least, 1);
         assert_int_equal(most, 9999);
         assert_int_equal(kept, COUNT);
         assert_int_equal(stretches, 2);
-        timeline_free(timeline);
+        chart_series_free(charts);
     }
 }
 

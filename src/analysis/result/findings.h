@@ -2,12 +2,12 @@
  * concluded. docs/findings.md gives every rule's threshold. */
 #pragma once
 
-#include "analysis/busy.h"
+#include "analysis/stats/interval.h"
 #include "base/buffer.h"
 #include "base/memory.h"
 #include "model/fact.h"
 
-struct device_summary;
+struct device_result;
 
 enum severity { SEVERITY_INFO, SEVERITY_WARNING, SEVERITY_ERROR };
 
@@ -19,7 +19,7 @@ struct evidence {
 struct finding {
     const char *id;
     enum severity severity;
-    ARRAY(const struct device_summary *) gpus; /* each once */
+    ARRAY(const struct device_result *) gpus; /* each once */
     ARRAY(int) pids;
     struct buffer message, fix; /* their data ends in a NUL */
     ARRAY(struct evidence) evidence;
@@ -64,6 +64,8 @@ struct findings {
     bool all_clear;
     const char *unjudged; /* that of the gravest such shortfall, or NULL */
 };
+
+void findings_free(struct findings *findings);
 
 static inline const char *severity_name(enum severity severity)
 {

@@ -1,7 +1,7 @@
 /* Rules about ranks and GPUs that wait for each other. */
 #include <math.h>
 
-#include "analysis/absences.h"
+#include "analysis/result/result.h"
 #include "analysis/rules/rule.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -13,14 +13,14 @@
 #define SHORTEST_SAMPLED (5 * SECOND)
 
 /* The nanoseconds that a rank waited for others; NaN if it did not communicate in this way. */
-typedef double waiting_time(const struct rank_summary *rank);
+typedef double waiting_time(const struct rank_result *rank);
 
-static double wait_in_mpi(const struct rank_summary *rank)
+static double wait_in_mpi(const struct rank_result *rank)
 {
     return rank->mpi_time ? (double)rank->sender_wait + (double)rank->collective_wait : NAN;
 }
 
-static double time_in_nccl(const struct rank_summary *rank)
+static double time_in_nccl(const struct rank_result *rank)
 {
     return rank->communication_time ? (double)rank->communication_time : NAN;
 }
@@ -32,7 +32,7 @@ static int compare_doubles(const void *a, const void *b)
 
 /* The rank that the others wait for is the one that waits least. */
 struct lateness {
-    const struct rank_summary *rank;
+    const struct rank_result *rank;
     double own, usual; /* its wait, and the median of the others' */
     double excess;     /* of all their waits over its own */
 };
@@ -62,9 +62,9 @@ static struct lateness find_latest(const struct ranks *ranks, waiting_time *wait
 
 /* The rank that caused the most waiting, less its own. In a ring, the late rank's neighbours wait
  * little too, so the shortest wait does not tell. */
-static const struct rank_summary *most_blamed(const struct ranks *ranks)
+static const struct rank_result *most_blamed(const struct ranks *ranks)
 {
-    const struct rank_summary *most = ranks->list.at;
+    const struct rank_result *most = ranks->list.at;
 
     FOR_EACH(rank, ranks->list) {
         if ((double)rank->caused_wait - wait_in_mpi(rank) >
@@ -76,14 +76,13 @@ static const struct rank_summary *most_blamed(const struct ranks *ranks)
 
 static void report_straggler(struct rule_context *context, struct lateness late, const char *where)
 {
-    const struct summary *summary = context->summary;
+    const struct result *result = context->result;
     struct finding finding = rule_new_finding(context);
-    const struct activity *activity = summary->activity;
-    const char *host = summary->jobs.at[late.rank->source].host;
-    double share = (late.usual - late.own) / (double)summary_traced_time(summary);
-    double each = late.excess / 1e9 / (double)ranks_with_events(&activity->ranks);
+    const char *host = result->telemetry.jobs.at[late.rank->source].host;
+    double share = (late.usual - late.own) / (double)result_traced_time(result);
+    double each = late.excess / 1e9 / (double)result->ranks.with_events;
 
-    FOR_EACH(gpu, summary->devices) {
+    FOR_EACH(gpu, result->telemetry.devices) {
         if ((*gpu)->in_job)
             rule_add_idle_gpu(&finding, *gpu, each);
     }
@@ -107,19 +106,18 @@ static void report_straggler(struct rule_context *context, struct lateness late,
 
 void rule_straggler(struct rule_context *context)
 {
-    const struct summary *summary = context->summary;
-    const struct activity *activity = summary->activity;
-    struct lateness mpi = find_latest(&activity->ranks, wait_in_mpi),
-                    nccl = find_latest(&activity->ranks, time_in_nccl);
-    double least = WAITING_SHARE * (double)summary_traced_time(summary);
+    const struct result *result = context->result;
+    struct lateness mpi = find_latest(&result->ranks, wait_in_mpi),
+                    nccl = find_latest(&result->ranks, time_in_nccl);
+    double least = WAITING_SHARE * (double)result_traced_time(result);
 
     if (mpi.usual > 0) {
-        mpi.rank = most_blamed(&activity->ranks);
+        mpi.rank = most_blamed(&result->ranks);
         mpi.own = wait_in_mpi(mpi.rank);
     }
     if (mpi.rank && mpi.usual - mpi.own >= least && mpi.own <= mpi.usual / 3)
         report_straggler(context, mpi, "waiting in MPI");
-    else if (nccl.rank && !absences_hide_work(summary) && nccl.usual - nccl.own >= least &&
+    else if (nccl.rank && !result_trace_is_partial(result) && nccl.usual - nccl.own >= least &&
              nccl.own <= nccl.usual * 2 / 3)
         report_straggler(context, nccl, "in communication kernels");
 }
@@ -127,26 +125,26 @@ void rule_straggler(struct rule_context *context)
 /* The share of the time that a GPU worked, by the trace if it can be trusted and otherwise by the
  * samples. NaN for a GPU that is not to be compared. Communication kernels do not count, since a
  * GPU that waits in one looks busy. */
-static double working_percent(const struct rule_context *context, const struct device_summary *gpu,
+static double working_percent(const struct rule_context *context, const struct device_result *gpu,
                               bool trust_trace)
 {
-    const struct summary *summary = context->summary;
-    const struct busy *busy = trust_trace ? activity_busy(summary->activity, gpu->device.id) : NULL;
+    const struct result *result = context->result;
+    const struct busy *busy = trust_trace ? result_busy(result, gpu->device.id) : NULL;
 
     if (!gpu->in_job || (gpu->shared && !busy) || rule_is_explained(context, gpu))
         return NAN;
     /* GPUs of different runs do not wait for each other. */
-    if ((double)summary_gpu_time(summary, gpu) < THROUGHOUT * (double)summary_duration(summary))
+    if ((double)result_gpu_time(result, gpu) < THROUGHOUT * (double)result_duration(result))
         return NAN;
     if (busy)
         return 100 * (double)(busy->total - busy->exposed[WORK_COMMUNICATION]) /
-               (double)MAX(summary_traced_time(summary), 1);
-    return gpu->course.active.start && summary_duration(summary) >= SHORTEST_SAMPLED
-               ? summary_mean(gpu, METRIC_UTIL)
+               (double)MAX(result_traced_time(result), 1);
+    return gpu->history.active.start && result_duration(result) >= SHORTEST_SAMPLED
+               ? device_result_mean(gpu, METRIC_UTIL)
                : NAN;
 }
 
-static const struct process *first_worker(const struct device_summary *gpu)
+static const struct process *first_worker(const struct device_result *gpu)
 {
     FOR_EACH(process, gpu->processes) {
         if (!process->service)
@@ -156,41 +154,41 @@ static const struct process *first_worker(const struct device_summary *gpu)
 }
 
 /* On a shared host, a log has several jobs in it. */
-static bool may_be_one_job(const struct device_summary *a, const struct device_summary *b)
+static bool may_be_one_job(const struct device_result *a, const struct device_result *b)
 {
     const struct process *x = first_worker(a), *y = first_worker(b);
-    return !a->unconditional || !x || !y || (x->uid == y->uid && text_equal(x->name, y->name));
+    return !a->whole_host || !x || !y || (x->uid == y->uid && text_equal(x->name, y->name));
 }
 
 void rule_imbalance(struct rule_context *context)
 {
-    const struct summary *summary = context->summary;
-    const struct device_summary *busiest = NULL;
+    const struct result *result = context->result;
+    const struct device_result *busiest = NULL;
     struct finding finding = rule_new_finding(context);
-    bool trust_trace = !absences_hide_work(summary);
+    bool trust_trace = !result_trace_is_partial(result);
     double most = BUSY_PERCENT, least = 100;
 
-    FOR_EACH(gpu, summary->devices) {
+    FOR_EACH(gpu, result->telemetry.devices) {
         double percent = working_percent(context, *gpu, trust_trace);
         busiest = percent >= most ? *gpu : busiest;
         most = fmax(most, percent);
     }
-    for (size_t i = 0; busiest && i < summary->devices.count; i++) {
-        const struct device_summary *gpu = summary->devices.at[i];
+    for (size_t i = 0; busiest && i < result->telemetry.devices.count; i++) {
+        const struct device_result *gpu = result->telemetry.devices.at[i];
         double percent = working_percent(context, gpu, trust_trace);
         if (!(most - percent >= UNEVEN_POINTS) || !may_be_one_job(gpu, busiest))
             continue;
         rule_add_idle_gpu(&finding, gpu,
-                          (most - percent) / 100 * clock_seconds(summary_duration(summary)));
+                          (most - percent) / 100 * clock_seconds(result_duration(result)));
         least = fmin(least, percent);
     }
     if (finding.gpus.count == 0)
         return;
-    rule_name_gpus(summary, &finding);
+    rule_name_gpus(result, &finding);
     buffer_printf(&finding.message,
                   " worked %s%.0f%% of the time, while GPU %s worked %.0f%% and set the pace.",
                   finding.gpus.count > 1 ? "as little as " : "", least,
-                  summary_gpu_name(summary, &busiest->device).text, most);
+                  result_gpu_name(result, &busiest->device).text, most);
     buffer_add_text(&finding.fix,
                     "Split the data or the layers more evenly. In PyTorch, use "
                     "DistributedDataParallel, since DataParallel leans on the first GPU.");

@@ -12,7 +12,7 @@ struct ranked_finding {
 };
 
 struct engine {
-    const struct summary *summary;
+    const struct result *result;
     struct gpu_processes processes;
     struct lacks lacks;
     uint64_t *explained; /* by device id: the rules that pass over the GPU */
@@ -56,7 +56,7 @@ static void add_outcome(struct engine *engine, const struct rule *rule, bool fir
 
 static void evaluate(struct engine *engine, const struct rule *rule)
 {
-    struct rule_context context = {.summary = engine->summary,
+    struct rule_context context = {.result = engine->result,
                                    .processes = &engine->processes,
                                    .rule = rule,
                                    .explained = engine->explained};
@@ -137,12 +137,13 @@ static void decide_all_clear(struct findings *findings)
         findings->all_clear &= finding->severity == SEVERITY_INFO;
 }
 
-struct findings engine_run(const struct rule *table, size_t count, const struct summary *summary)
+struct findings engine_run(const struct rule *table, size_t count, const struct result *result)
 {
-    struct engine engine = {.summary = summary,
-                            .processes = gpu_processes_find(summary),
-                            .lacks = needs_find_lacks(summary),
-                            .explained = memory_new((summary->by_id.count + 1) * sizeof(uint64_t))};
+    struct engine engine = {.result = result,
+                            .processes = gpu_processes_find(result),
+                            .lacks = needs_find_lacks(result),
+                            .explained =
+                                memory_new((result->telemetry.by_id.count + 1) * sizeof(uint64_t))};
     uint64_t done = 0;
 
     for (const struct rule *rule; (rule = next_rule(table, count, done)); done |= rule->self)

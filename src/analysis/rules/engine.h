@@ -5,4 +5,4 @@
 #include "analysis/rules/table.h"
 
 /* Rules that explain each other in a cycle are never evaluated, and have no outcome. */
-struct findings engine_run(const struct rule *table, size_t count, const struct summary *summary);
+struct findings engine_run(const struct rule *table, size_t count, const struct result *result);

@@ -28,23 +28,23 @@ struct faults {
 
 /* A GPU that does not answer cannot list its processes. It is known not to be the job's only if the
  * job was given others on its host, or may not open it. */
-static struct gpu_state *find_states(const struct summary *summary)
+static struct gpu_state *find_states(const struct result *result)
 {
-    struct gpu_state *gpus = memory_new((summary->by_id.count + 1) * sizeof *gpus);
+    struct gpu_state *gpus = memory_new((result->telemetry.by_id.count + 1) * sizeof *gpus);
 
-    for (size_t from = 0, to; from < summary->devices.count; from = to) {
+    for (size_t from = 0, to; from < result->telemetry.devices.count; from = to) {
         bool any_given = false;
-        to = summary_host_end(summary, from);
+        to = result_host_end(result, from);
         for (size_t i = from; i < to; i++)
-            any_given |= summary->devices.at[i]->given;
+            any_given |= result->telemetry.devices.at[i]->given;
         for (size_t i = from; i < to; i++) {
-            const struct device_summary *gpu = summary->devices.at[i];
+            const struct device_result *gpu = result->telemetry.devices.at[i];
             gpus[gpu->device.id].may_be_the_jobs =
                 gpu->in_job || (!any_given && !gpu->device.forbidden);
         }
     }
-    FOR_EACH(note, summary->notes) {
-        if (!summary_device(summary, note->device))
+    FOR_EACH(note, result->notes) {
+        if (!result_device(result, note->device))
             continue;
         struct gpu_state *gpu = &gpus[note->device];
         gpu->reported_lost |= text_equal(note->code, "gpu-lost");
@@ -55,7 +55,7 @@ static struct gpu_state *find_states(const struct summary *summary)
 }
 
 /* Returns where to describe the fault, or NULL if enough faults have been described. */
-static struct buffer *add_fault(struct faults *faults, const struct device_summary *gpu,
+static struct buffer *add_fault(struct faults *faults, const struct device_result *gpu,
                                 enum severity severity)
 {
     struct finding *finding = &faults->finding;
@@ -78,8 +78,8 @@ static bool is_the_programs_fault(int xid)
 
 static void add_driver_report(struct faults *faults, const struct note *note)
 {
-    const struct summary *summary = faults->context->summary;
-    const struct device_summary *gpu = summary_device(summary, note->device);
+    const struct result *result = faults->context->result;
+    const struct device_result *gpu = result_device(result, note->device);
 
     if (!gpu)
         return;
@@ -90,15 +90,15 @@ static void add_driver_report(struct faults *faults, const struct note *note)
     struct buffer *message = add_fault(faults, gpu, SEVERITY_ERROR);
     faults->of_hardware |= lost || !is_the_programs_fault(note->xid);
     faults->events++;
-    if (message && summary->hosts > 1)
+    if (message && result->telemetry.hosts > 1)
         buffer_printf(message, "%s: ", gpu->device.host);
     if (message)
         buffer_add_text(message, note->text);
 }
 
-static void add_memory_errors(struct faults *faults, const struct device_summary *gpu)
+static void add_memory_errors(struct faults *faults, const struct device_result *gpu)
 {
-    double errors = summary_max(gpu, METRIC_ECC_UNCORRECTED);
+    double errors = device_result_max(gpu, METRIC_ECC_UNCORRECTED);
 
     if (!gpu->in_job || !(errors > 0))
         return;
@@ -107,29 +107,30 @@ static void add_memory_errors(struct faults *faults, const struct device_summary
     faults->memory_errors += errors;
     if (message)
         buffer_printf(message, "GPU %s has had %.0f uncorrected memory errors.",
-                      summary_gpu_name(faults->context->summary, &gpu->device).text, errors);
+                      result_gpu_name(faults->context->result, &gpu->device).text, errors);
 }
 
 /* The time after a GPU's last answer in which it was still asked. While its calls hang, a GPU has
  * no ticks at all, so that silence lasts as long as its file. */
-static struct interval last_silence(const struct summary *summary, const struct device_summary *gpu,
+static struct interval last_silence(const struct result *result, const struct device_result *gpu,
                                     int64_t last_hang)
 {
     struct interval silence = {gpu->answers.last, gpu->answers.last_failure};
 
-    if (gpu->device.lost && gpu->ticks == 0 && summary->start != UNKNOWN)
-        return (struct interval){summary->start, summary->file_ends.at[gpu->source]};
+    if (gpu->device.lost && gpu->ticks == 0 && result->telemetry.start != UNKNOWN)
+        return (struct interval){result->telemetry.start,
+                                 result->telemetry.file_ends.at[gpu->source]};
     if (last_hang > gpu->answers.last)
-        silence = (struct interval){gpu->answers.last ? gpu->answers.last : summary->start,
-                                    summary->file_ends.at[gpu->source]};
+        silence = (struct interval){gpu->answers.last ? gpu->answers.last : result->telemetry.start,
+                                    result->telemetry.file_ends.at[gpu->source]};
     return silence.start > 0 ? silence : (struct interval){0};
 }
 
-static void add_silence(struct faults *faults, const struct device_summary *gpu)
+static void add_silence(struct faults *faults, const struct device_result *gpu)
 {
-    const struct summary *summary = faults->context->summary;
+    const struct result *result = faults->context->result;
     const struct gpu_state *state = &faults->gpus[gpu->device.id];
-    struct interval silence = last_silence(summary, gpu, state->last_hang);
+    struct interval silence = last_silence(result, gpu, state->last_hang);
     int64_t shortest = gpu->device.lost ? SLOWEST_OPENING : SHORTEST_LAST_SILENCE;
     bool for_good = silence.end - silence.start >= MAX(shortest, 2 * MAX(gpu->interval, 0));
 
@@ -143,18 +144,18 @@ static void add_silence(struct faults *faults, const struct device_summary *gpu)
     rule_replace_notes(faults->context, "call-hung", gpu);
     if (message && gpu->ticks == 0)
         buffer_printf(message, "GPU %s stopped answering before it was first read.",
-                      summary_gpu_name(summary, &gpu->device).text);
+                      result_gpu_name(result, &gpu->device).text);
     else if (message)
         buffer_printf(message, "GPU %s stopped answering after %s, %s %s.",
-                      summary_gpu_name(summary, &gpu->device).text,
-                      units_duration(silence.start - summary->start).text,
+                      result_gpu_name(result, &gpu->device).text,
+                      units_duration(silence.start - result->telemetry.start).text,
                       for_good ? "and was silent for the last" : "and answered again after another",
                       units_duration(silence.end - silence.start).text);
 }
 
 /* nvidia-smi leaves out a GPU that has fallen off the bus. This is only a warning, since the GPU's
  * logger may have been ended instead. */
-static void add_unlogged(struct faults *faults, const struct device_summary *gpu)
+static void add_unlogged(struct faults *faults, const struct device_result *gpu)
 {
     struct interval rest = gpu->unlogged;
 
@@ -166,7 +167,7 @@ static void add_unlogged(struct faults *faults, const struct device_summary *gpu
     if (message)
         buffer_printf(message,
                       "GPU %s stopped answering, or was no longer logged, %s before the others.",
-                      summary_gpu_name(faults->context->summary, &gpu->device).text,
+                      result_gpu_name(faults->context->result, &gpu->device).text,
                       units_duration(rest.end - rest.start).text);
 }
 
@@ -182,13 +183,13 @@ static const char *advice(const struct faults *faults)
 
 void rule_hardware_error(struct rule_context *context)
 {
-    const struct summary *summary = context->summary;
+    const struct result *result = context->result;
     struct faults faults = {
-        .context = context, .gpus = find_states(summary), .finding = rule_new_finding(context)};
+        .context = context, .gpus = find_states(result), .finding = rule_new_finding(context)};
 
-    FOR_EACH(note, summary->notes)
+    FOR_EACH(note, result->notes)
         add_driver_report(&faults, note);
-    FOR_EACH(gpu, summary->devices) {
+    FOR_EACH(gpu, result->telemetry.devices) {
         if ((*gpu)->device.kind != DEVICE_GPU)
             continue;
         add_memory_errors(&faults, *gpu);

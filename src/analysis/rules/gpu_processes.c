@@ -26,13 +26,13 @@ static int64_t held_until(const struct job *job, const struct process *process)
     return job->mode == JOB_LOG ? process->time : TIME_MAX;
 }
 
-static void add_gpu(struct gpu_processes *processes, const struct summary *summary,
-                    const struct device_summary *gpu, size_t host)
+static void add_gpu(struct gpu_processes *processes, const struct result *result,
+                    const struct device_result *gpu, size_t host)
 {
     FOR_EACH(process, gpu->processes) {
-        if (process->service || !(gpu->unconditional || process->owner == OWNER_JOB))
+        if (process->service || !(gpu->whole_host || process->owner == OWNER_JOB))
             continue;
-        int64_t until = held_until(&summary->jobs.at[gpu->source], process);
+        int64_t until = held_until(&result->telemetry.jobs.at[gpu->source], process);
         ARRAY_PUSH(processes->list,
                    (struct gpu_process){gpu, process, host, process->since, until, false, false});
     }
@@ -50,7 +50,7 @@ static size_t process_end(const struct gpu_processes *processes, size_t first)
 }
 
 /* Of one process's entries, those are stray that have little memory and no traced work. */
-static void mark_strays(const struct summary *summary, struct gpu_process *first,
+static void mark_strays(const struct result *result, struct gpu_process *first,
                         const struct gpu_process *end)
 {
     int64_t most = 0;
@@ -60,8 +60,8 @@ static void mark_strays(const struct summary *summary, struct gpu_process *first
     for (struct gpu_process *entry = first; entry < end; entry++) {
         int64_t memory = entry->process->memory;
         bool small = memory >= 0 && memory <= LARGEST_CONTEXT && memory <= most / 2 && most > 0;
-        entry->stray = small && !activity_worked_on(summary->activity, entry->process->pid,
-                                                    entry->gpu->device.id);
+        entry->stray =
+            small && !result_worked_on(result, entry->process->pid, entry->gpu->device.id);
     }
 }
 
@@ -94,15 +94,15 @@ static void mark_spanning(struct gpu_process *first, const struct gpu_process *e
         entry->spans_sockets = spans;
 }
 
-struct gpu_processes gpu_processes_find(const struct summary *summary)
+struct gpu_processes gpu_processes_find(const struct result *result)
 {
-    struct gpu_processes processes = {.worked_on = memory_new(summary->by_id.count + 1)};
+    struct gpu_processes processes = {.worked_on = memory_new(result->telemetry.by_id.count + 1)};
 
-    for (size_t from = 0, to; from < summary->devices.count; from = to) {
-        to = summary_host_end(summary, from);
+    for (size_t from = 0, to; from < result->telemetry.devices.count; from = to) {
+        to = result_host_end(result, from);
         for (size_t i = from; i < to; i++) {
-            if (summary->devices.at[i]->device.kind == DEVICE_GPU)
-                add_gpu(&processes, summary, summary->devices.at[i], from);
+            if (result->telemetry.devices.at[i]->device.kind == DEVICE_GPU)
+                add_gpu(&processes, result, result->telemetry.devices.at[i], from);
         }
     }
     struct gpu_process *all = processes.list.at;
@@ -111,7 +111,7 @@ struct gpu_processes gpu_processes_find(const struct summary *summary)
     qsort(all, processes.list.count, sizeof *all, compare_entries);
     for (size_t first = 0, end; first < processes.list.count; first = end) {
         end = process_end(&processes, first);
-        mark_strays(summary, all + first, all + end);
+        mark_strays(result, all + first, all + end);
     }
     clear_doubtful_strays(&processes);
     for (size_t first = 0, end; first < processes.list.count; first = end) {

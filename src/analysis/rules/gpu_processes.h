@@ -3,11 +3,11 @@
  * left out. */
 #pragma once
 
-#include "analysis/summary.h"
+#include "analysis/result/result.h"
 
 /* One process on one GPU. */
 struct gpu_process {
-    const struct device_summary *gpu;
+    const struct device_result *gpu;
     const struct process *process;
     size_t host;          /* the index of its host's first device in summary->devices */
     int64_t since, until; /* when it held the GPU, inclusive */
@@ -20,7 +20,7 @@ struct gpu_processes {
     bool *worked_on;                /* by device id: the GPU has a process that is not stray */
 };
 
-struct gpu_processes gpu_processes_find(const struct summary *summary);
+struct gpu_processes gpu_processes_find(const struct result *result);
 void gpu_processes_free(struct gpu_processes *processes);
 
 static inline bool gpu_processes_are_one(const struct gpu_process *a, const struct gpu_process *b)

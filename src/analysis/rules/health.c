@@ -34,31 +34,32 @@ static const struct {
 };
 
 struct slowdown {
-    const struct restraint *samples; /* in which the GPU was slowed; NULL if too few to report */
+    const struct throttle_stats
+        *samples; /* in which the GPU was slowed; NULL if too few to report */
     enum cause cause;
     double share; /* of all its samples */
     double clock; /* the mean in those samples, as a share of the highest; NaN if unknown */
 };
 
 /* A slowdown for which the driver gave a throttle reason. */
-static struct slowdown measure(const struct device_summary *gpu, const struct restraint *samples,
-                               enum cause cause)
+static struct slowdown measure(const struct device_result *gpu,
+                               const struct throttle_stats *samples, enum cause cause)
 {
-    const struct stats *reasons = gpu->stats[METRIC_THROTTLE];
+    const struct series_stats *reasons = gpu->stats[METRIC_THROTTLE];
 
     return (struct slowdown){
         samples, cause, reasons ? (double)samples->count / (double)reasons->count : 0,
-        samples->clocks / (double)samples->clocked / summary_max(gpu, METRIC_SM_CLOCK)};
+        samples->clocks / (double)samples->clocked / device_result_max(gpu, METRIC_SM_CLOCK)};
 }
 
 /* The driver may give no reason, and a clock that is always low is also the highest seen. So this
  * compares with the maximum clock. */
-static struct slowdown measure_low_clock(const struct device_summary *gpu, bool at_power_limit)
+static struct slowdown measure_low_clock(const struct device_result *gpu, bool at_power_limit)
 {
-    const struct restraint *low = &gpu->course.crawling;
-    double clock = low->clocks / (double)low->clocked / (double)gpu->course.best_clock;
+    const struct throttle_stats *low = &gpu->history.low_clock;
+    double clock = low->clocks / (double)low->clocked / (double)gpu->history.best_clock;
 
-    if ((double)low->count < LOW_CLOCK_SHARE * (double)gpu->course.hard_at_work ||
+    if ((double)low->count < LOW_CLOCK_SHARE * (double)gpu->history.loaded_samples ||
         low->when.end - low->when.start < SHORTEST_LOW_CLOCK ||
         (at_power_limit && clock > CAPPED_LOW_CLOCK))
         return (struct slowdown){0};
@@ -67,37 +68,38 @@ static struct slowdown measure_low_clock(const struct device_summary *gpu, bool 
                              clock};
 }
 
-static struct slowdown find_slowdown(const struct device_summary *gpu)
+static struct slowdown find_slowdown(const struct device_result *gpu)
 {
-    const struct stats *reasons = gpu->stats[METRIC_THROTTLE];
+    const struct series_stats *reasons = gpu->stats[METRIC_THROTTLE];
     bool hot = reasons && reasons->bits & (THROTTLE_SOFTWARE_THERMAL | THROTTLE_HARDWARE_THERMAL);
     struct slowdown harmful =
-        measure(gpu, &gpu->course.harmed, hot ? CAUSE_HEAT : CAUSE_PROTECTION);
-    struct slowdown capped = measure(gpu, &gpu->course.capped, CAUSE_POWER_LIMIT);
-    bool at_power_limit =
-        capped.share >= CAPPED_SHARE ||
-        summary_mean(gpu, METRIC_POWER) >= AT_THE_LIMIT * summary_max(gpu, METRIC_POWER_LIMIT);
+        measure(gpu, &gpu->history.harmful, hot ? CAUSE_HEAT : CAUSE_PROTECTION);
+    struct slowdown power_capped = measure(gpu, &gpu->history.power_capped, CAUSE_POWER_LIMIT);
+    bool at_power_limit = power_capped.share >= CAPPED_SHARE ||
+                          device_result_mean(gpu, METRIC_POWER) >=
+                              AT_THE_LIMIT * device_result_max(gpu, METRIC_POWER_LIMIT);
 
     if (harmful.share >= HARMFUL_SHARE)
         return harmful;
-    if (capped.share >= CAPPED_SHARE && capped.clock <= CAPPED_CLOCK)
-        return capped;
+    if (power_capped.share >= CAPPED_SHARE && power_capped.clock <= CAPPED_CLOCK)
+        return power_capped;
     return measure_low_clock(gpu, at_power_limit);
 }
 
-static void describe_slowdown(const struct summary *summary, struct finding *finding,
-                              const struct device_summary *worst, struct slowdown slowdown)
+static void describe_slowdown(const struct result *result, struct finding *finding,
+                              const struct device_result *worst, struct slowdown slowdown)
 {
-    rule_name_gpus(summary, finding);
+    rule_name_gpus(result, finding);
     buffer_printf(&finding->message, " %s slowed by %s for %s%.0f%% of the time",
                   finding->gpus.count > 1 ? "were" : "was", causes[slowdown.cause].name,
                   finding->gpus.count > 1 ? "up to " : "", 100 * slowdown.share);
     if (slowdown.clock < 0.99)
         buffer_printf(&finding->message, ", to %.0f%% of the %s", 100 * slowdown.clock,
-                      slowdown.samples == &worst->course.crawling ? "maximum clock"
-                                                                  : "highest clock seen");
+                      slowdown.samples == &worst->history.low_clock ? "maximum clock"
+                                                                    : "highest clock seen");
     if (slowdown.cause == CAUSE_HEAT && worst->stats[METRIC_TEMP])
-        buffer_printf(&finding->message, ", at up to %.0f C", summary_max(worst, METRIC_TEMP));
+        buffer_printf(&finding->message, ", at up to %.0f C",
+                      device_result_max(worst, METRIC_TEMP));
     buffer_add_char(&finding->message, '.');
     buffer_add_text(&finding->fix, causes[slowdown.cause].fix);
     finding->when = slowdown.samples->when;
@@ -107,17 +109,17 @@ static void describe_slowdown(const struct summary *summary, struct finding *fin
 
 static void report_slowdowns(struct rule_context *context, enum cause cause)
 {
-    const struct summary *summary = context->summary;
+    const struct result *result = context->result;
     struct finding finding = rule_new_finding(context);
-    const struct device_summary *worst = NULL;
+    const struct device_result *worst = NULL;
     struct slowdown most = {0};
 
-    FOR_EACH(gpu, summary->devices) {
+    FOR_EACH(gpu, result->telemetry.devices) {
         struct slowdown slowdown = find_slowdown(*gpu);
         if (!(*gpu)->in_job || !slowdown.samples || slowdown.cause != cause)
             continue;
         rule_add_idle_gpu(&finding, *gpu,
-                          clock_seconds(summary_gpu_time(summary, *gpu)) * slowdown.share *
+                          clock_seconds(result_gpu_time(result, *gpu)) * slowdown.share *
                               fmax(1 - slowdown.clock, 0));
         if (!worst || slowdown.share > most.share) {
             worst = *gpu;
@@ -126,7 +128,7 @@ static void report_slowdowns(struct rule_context *context, enum cause cause)
     }
     if (!worst)
         return;
-    describe_slowdown(summary, &finding, worst, most);
+    describe_slowdown(result, &finding, worst, most);
     rule_fire(context, &finding);
 }
 
@@ -142,10 +144,10 @@ void rule_memory_pressure(struct rule_context *context)
     struct finding finding = rule_new_finding(context);
     double fullest = 0;
 
-    FOR_EACH(gpu, context->summary->devices) {
-        double share =
-            fmax(summary_max(*gpu, METRIC_MEM_USED) / summary_max(*gpu, METRIC_MEM_TOTAL),
-                 summary_max(*gpu, METRIC_MEM_USED_PCT) / 100);
+    FOR_EACH(gpu, context->result->telemetry.devices) {
+        double share = fmax(device_result_max(*gpu, METRIC_MEM_USED) /
+                                device_result_max(*gpu, METRIC_MEM_TOTAL),
+                            device_result_max(*gpu, METRIC_MEM_USED_PCT) / 100);
         if (!(*gpu)->in_job || !isfinite(share) || share < FULL_MEMORY)
             continue;
         ARRAY_PUSH(finding.gpus, *gpu);
@@ -154,7 +156,7 @@ void rule_memory_pressure(struct rule_context *context)
     if (finding.gpus.count == 0)
         return;
     buffer_add_text(&finding.message, "The memory of ");
-    rule_name_gpus(context->summary, &finding);
+    rule_name_gpus(context->result, &finding);
     buffer_printf(&finding.message,
                   " was up to %.1f%% full, so a slightly larger input will not fit.",
                   100 * fullest);

@@ -2,126 +2,126 @@
 
 #include <math.h>
 
-#include "analysis/absences.h"
-#include "analysis/summary.h"
+#include "analysis/result/result.h"
 
-bool needs_trust_utilization(const struct device_summary *gpu)
+bool needs_trust_utilization(const struct device_result *gpu)
 {
     const struct energy *energy = &gpu->energy;
     bool aliased = energy->counter_disagrees && energy->source == ENERGY_COUNTER &&
                    energy->joules > energy->integrated_joules;
 
     return gpu->in_job && !aliased &&
-           (gpu->unconditional || gpu->used || gpu->untold || !gpu->shared);
+           (gpu->whole_host || gpu->used || gpu->owner_unknown || !gpu->shared);
 }
 
-static bool was_sampled(const struct summary *summary, enum metric metric)
+static bool was_sampled(const struct result *result, enum metric metric)
 {
-    FOR_EACH(gpu, summary->devices) {
+    FOR_EACH(gpu, result->telemetry.devices) {
         if ((*gpu)->in_job && (*gpu)->stats[metric])
             return true;
     }
     return false;
 }
 
-static bool has_no_samples(const struct summary *summary)
+static bool has_no_samples(const struct result *result)
 {
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        if (was_sampled(summary, metric))
+        if (was_sampled(result, metric))
             return false;
     }
     return true;
 }
 
-static bool has_no_clocks(const struct summary *summary)
+static bool has_no_clocks(const struct result *result)
 {
-    return !was_sampled(summary, METRIC_SM_CLOCK) && !was_sampled(summary, METRIC_THROTTLE);
+    return !was_sampled(result, METRIC_SM_CLOCK) && !was_sampled(result, METRIC_THROTTLE);
 }
 
-static bool has_no_memory(const struct summary *summary)
+static bool has_no_memory(const struct result *result)
 {
-    return !was_sampled(summary, METRIC_MEM_USED) && !was_sampled(summary, METRIC_MEM_USED_PCT);
+    return !was_sampled(result, METRIC_MEM_USED) && !was_sampled(result, METRIC_MEM_USED_PCT);
 }
 
-static bool has_no_measurements(const struct summary *summary)
+static bool has_no_measurements(const struct result *result)
 {
-    return has_no_samples(summary) && summary->activity->count == 0;
+    return has_no_samples(result) && result->events.count == 0;
 }
 
-static bool has_failed_sensor(const struct summary *summary)
+static bool has_failed_sensor(const struct result *result)
 {
-    return summary_has_note(summary, "sensor-failed") || summary_has_note(summary, "call-hung");
+    return result_has_note(result, "sensor-failed") || result_has_note(result, "call-hung");
 }
 
 /* A look at a running job is not meant to cover the whole of its command. */
-static bool has_unread_time(const struct summary *summary)
+static bool has_unread_time(const struct result *result)
 {
-    FOR_EACH(gpu, summary->devices) {
+    FOR_EACH(gpu, result->telemetry.devices) {
         const struct energy *energy = &(*gpu)->energy;
-        if ((*gpu)->in_job && !summary->is_a_moment && (*gpu)->stats[METRIC_POWER] &&
+        if ((*gpu)->in_job && !result->is_snapshot && (*gpu)->stats[METRIC_POWER] &&
             energy->uncovered > MAX(energy->covered / 10, GAP_WORTH_TELLING))
             return true;
     }
     return false;
 }
 
-static bool has_untrusted_utilization(const struct summary *summary)
+static bool has_untrusted_utilization(const struct result *result)
 {
-    FOR_EACH(gpu, summary->devices) {
+    FOR_EACH(gpu, result->telemetry.devices) {
         if ((*gpu)->in_job && !needs_trust_utilization(*gpu))
             return true;
     }
     return false;
 }
 
-static bool has_unknown_utilization(const struct summary *summary)
+static bool has_unknown_utilization(const struct result *result)
 {
-    FOR_EACH(gpu, summary->devices) {
-        if ((*gpu)->in_job && isnan(summary_busy_percent(summary, *gpu)))
+    FOR_EACH(gpu, result->telemetry.devices) {
+        if ((*gpu)->in_job && isnan(result_busy_percent(result, *gpu)))
             return true;
     }
     return false;
 }
 
-static bool has_lost_events(const struct summary *summary)
+static bool has_lost_events(const struct result *result)
 {
-    return summary->lost.events > 0 || (summary->lost.blocks > 0 && summary->activity->count > 0);
+    return result->telemetry.lost.events > 0 ||
+           (result->telemetry.lost.blocks > 0 && result->events.count > 0);
 }
 
-static bool has_missing_ranks(const struct summary *summary)
+static bool has_missing_ranks(const struct result *result)
 {
-    return summary_has_note(summary, "ranks-missing") ||
-           summary_has_note(summary, "ranks-out-of-reach");
+    return result_has_note(result, "ranks-missing") ||
+           result_has_note(result, "ranks-out-of-reach");
 }
 
-static bool has_no_processes(const struct summary *summary)
+static bool has_no_processes(const struct result *result)
 {
-    FOR_EACH(gpu, summary->devices) {
+    FOR_EACH(gpu, result->telemetry.devices) {
         if ((*gpu)->processes.count > 0)
             return false;
     }
     return true;
 }
 
-static bool has_no_gpu_operations(const struct summary *summary)
+static bool has_no_gpu_operations(const struct result *result)
 {
-    FOR_EACH(gpu, summary->devices) {
-        if (activity_busy(summary->activity, (*gpu)->device.id))
+    FOR_EACH(gpu, result->telemetry.devices) {
+        if (result_busy(result, (*gpu)->device.id))
             return false;
     }
     return true;
 }
 
-static bool has_no_traced_peers(const struct summary *summary)
+static bool has_no_traced_peers(const struct result *result)
 {
-    return ranks_with_events(&summary->activity->ranks) < 2;
+    return result->ranks.with_events < 2;
 }
 
 /* The gravest first. */
 static const struct lack all_lacks[] = {
     {has_no_measurements, NEED_SAMPLES | NEED_UTILIZATION, SHORTFALL_TOTAL, false,
      "the job (nothing was measured on a GPU of the job's, or traced)"},
-    {absences_hide_work, NEED_TRACE, SHORTFALL_TOTAL, true,
+    {result_trace_is_partial, NEED_TRACE, SHORTFALL_TOTAL, true,
      "gaps, copies and launches (GPU work may be missing from the trace)"},
 
     {has_failed_sensor, NEED_SAMPLES | NEED_UTILIZATION, SHORTFALL_PARTIAL, false,
@@ -136,7 +136,7 @@ static const struct lack all_lacks[] = {
      "the whole trace (events were lost)"},
     {has_missing_ranks, NEED_RANKS, SHORTFALL_PARTIAL, false,
      "the balance of the ranks (some are missing)"},
-    {absences_hide_work, NEED_RANKS, SHORTFALL_PARTIAL, false,
+    {result_trace_is_partial, NEED_RANKS, SHORTFALL_PARTIAL, false,
      "the balance of the ranks (communication kernels may be missing from the trace)"},
 
     {has_no_samples, NEED_SAMPLES, SHORTFALL_EXPECTED, false,
@@ -151,12 +151,12 @@ static const struct lack all_lacks[] = {
      "the balance of the ranks (fewer than two were traced)"},
 };
 
-struct lacks needs_find_lacks(const struct summary *summary)
+struct lacks needs_find_lacks(const struct result *result)
 {
     struct lacks lacks = {0};
 
     for (const struct lack *lack = all_lacks; lack < all_lacks + LENGTH(all_lacks); lack++) {
-        if (lack->applies(summary))
+        if (lack->applies(result))
             ARRAY_PUSH(lacks.list, lack);
     }
     return lacks;

@@ -3,7 +3,7 @@
 
 #include "analysis/result/findings.h"
 
-struct summary;
+struct result;
 
 enum need {
     NEED_SAMPLES = 1 << 0,     /* readings of the job's GPUs, from sensors that kept working */
@@ -17,7 +17,7 @@ enum need {
 
 /* One way in which an input falls short. */
 struct lack {
-    bool (*applies)(const struct summary *summary);
+    bool (*applies)(const struct result *result);
     unsigned needs; /* that it leaves unmet */
     enum shortfall shortfall;
     bool skips_rule;      /* if false, the rule runs, since what it does find is real */
@@ -29,8 +29,8 @@ struct lacks {
     ARRAY(const struct lack *) list;
 };
 
-struct lacks needs_find_lacks(const struct summary *summary);
+struct lacks needs_find_lacks(const struct result *result);
 
 /* Whether a GPU's sampled utilization says anything about the job. It does not if only other jobs
  * were seen on the GPU, or if its energy counter shows work that fell between the samples. */
-bool needs_trust_utilization(const struct device_summary *gpu);
+bool needs_trust_utilization(const struct device_result *gpu);

@@ -12,18 +12,18 @@ enum {
 
 #define BIND_ADVICE "Start each process as: gpuwhy bind -- PROGRAM"
 
-static bool is_under_torchrun(const struct summary *summary)
+static bool is_under_torchrun(const struct result *result)
 {
-    const struct job *job = summary->jobs.at;
+    const struct job *job = result->telemetry.jobs.at;
 
-    return summary->jobs.count > 0 &&
+    return result->telemetry.jobs.count > 0 &&
            (strstr(job->command, "torchrun ") || strstr(job->command, " torch.distributed.") ||
             strstr(job->environment, "LOCAL_RANK="));
 }
 
-static const char *bind_advice(const struct summary *summary)
+static const char *bind_advice(const struct result *result)
 {
-    return is_under_torchrun(summary)
+    return is_under_torchrun(result)
                ? "Start it as: torchrun ... --no-python gpuwhy bind python SCRIPT"
                : BIND_ADVICE
                " (with GPU-aware MPI, add --keep-visible: hiding GPUs breaks CUDA IPC)";
@@ -54,7 +54,7 @@ static void name_processes(struct finding *finding)
 
 void rule_stray_context(struct rule_context *context)
 {
-    const struct summary *summary = context->summary;
+    const struct result *result = context->result;
     struct finding finding = rule_new_finding(context);
     double bytes = 0;
 
@@ -69,14 +69,14 @@ void rule_stray_context(struct rule_context *context)
     const char *verb_ending = finding.pids.count == 1 ? "s" : "";
     name_processes(&finding);
     buffer_printf(&finding.message, " hold%s %s on ", verb_ending, units_bytes(bytes).text);
-    rule_name_gpus(summary, &finding);
+    rule_name_gpus(result, &finding);
     buffer_printf(&finding.message,
                   " but work%s on another GPU: something touched CUDA before choosing its device.",
                   verb_ending);
-    if (is_under_torchrun(summary)) /* There, bind hides no GPU. */
+    if (is_under_torchrun(result)) /* There, bind hides no GPU. */
         buffer_add_text(&finding.fix, "Call torch.cuda.set_device with LOCAL_RANK");
     else
-        buffer_printf(&finding.fix, "%s. Or set the device", bind_advice(summary));
+        buffer_printf(&finding.fix, "%s. Or set the device", bind_advice(result));
     buffer_add_text(&finding.fix,
                     " first in every thread, and load checkpoints with map_location.");
     rule_add_evidence(&finding, "memory_bytes", bytes);
@@ -108,13 +108,13 @@ void rule_remote_gpu(struct rule_context *context)
     name_processes(&finding);
     buffer_printf(&finding.message, " run%s on another socket than ",
                   finding.pids.count == 1 ? "s" : "");
-    rule_name_gpus(context->summary, &finding);
+    rule_name_gpus(context->result, &finding);
     buffer_printf(&finding.message,
                   ", so every copy and launch crosses between sockets: %d has CPUs %s on socket "
                   "%d, and its GPU is on socket %d.",
                   example->process->pid, example->process->cpus, process_socket, gpu_socket);
     buffer_printf(&finding.fix, "%s. If Slurm gave no near core, add --gres-flags=enforce-binding.",
-                  bind_advice(context->summary));
+                  bind_advice(context->result));
     rule_add_evidence(&finding, "process_socket", process_socket);
     rule_add_evidence(&finding, "gpu_socket", gpu_socket);
     rule_fire(context, &finding);
@@ -133,10 +133,10 @@ void rule_unbound(struct rule_context *context)
         return;
     name_processes(&finding);
     buffer_add_text(&finding.message, " may run on any socket, near ");
-    rule_name_gpus(context->summary, &finding);
+    rule_name_gpus(context->result, &finding);
     buffer_add_text(&finding.message,
                     " or not. That matters if copies or launches take much of the time.");
-    buffer_printf(&finding.fix, "%s.", bind_advice(context->summary));
+    buffer_printf(&finding.fix, "%s.", bind_advice(context->result));
     rule_fire(context, &finding);
 }
 
@@ -145,7 +145,7 @@ void rule_unbound(struct rule_context *context)
 static bool is_peer(const struct gpu_process *arrival, const struct gpu_process *other)
 {
     return !other->stray && other->since <= arrival->since && arrival->since <= other->until &&
-           (!arrival->gpu->unconditional ||
+           (!arrival->gpu->whole_host ||
             (arrival->process->uid == other->process->uid &&
              text_equal(arrival->process->name, other->process->name)));
 }
@@ -182,10 +182,10 @@ static struct spread measure_spread(const struct rule_context *context, const in
     struct spread spread = {.fewest = INT32_MAX};
 
     for (size_t i = from; i < to; i++) {
-        const struct device_summary *gpu = context->summary->devices.at[i];
+        const struct device_result *gpu = context->result->telemetry.devices.at[i];
         int count = counts[gpu->device.id];
         spread.empty_gpus += gpu->device.kind == DEVICE_GPU && gpu->processes.count == 0 &&
-                             !gpu->has_strangers && !rule_is_explained(context, gpu);
+                             !gpu->has_unnamed_others && !rule_is_explained(context, gpu);
         if (count == 0)
             continue;
         spread.most = MAX(spread.most, count);
@@ -196,16 +196,16 @@ static struct spread measure_spread(const struct rule_context *context, const in
     return spread;
 }
 
-static void list_counts(const struct summary *summary, const int *counts, size_t from, size_t to,
+static void list_counts(const struct result *result, const int *counts, size_t from, size_t to,
                         struct buffer *out)
 {
     int listed = 0;
 
     for (size_t i = from; i < to; i++) {
-        const struct device *gpu = &summary->devices.at[i]->device;
+        const struct device *gpu = &result->telemetry.devices.at[i]->device;
         if (counts[gpu->id] > 0)
             buffer_printf(out, "%s%d on GPU %s", listed++ ? ", " : "", counts[gpu->id],
-                          summary_gpu_name(summary, gpu).text);
+                          result_gpu_name(result, gpu).text);
     }
 }
 
@@ -215,7 +215,7 @@ static bool report_uneven_host(struct rule_context *context, const struct gpu_pr
                                const struct gpu_process *end, int *counts)
 {
     const struct gpu_process *arrival = fullest_arrival(first, end);
-    size_t from = first->host, to = summary_host_end(context->summary, from);
+    size_t from = first->host, to = result_host_end(context->result, from);
 
     for (const struct gpu_process *entry = first; entry < end; entry++)
         counts[entry->gpu->device.id] += is_peer(arrival, entry);
@@ -232,7 +232,7 @@ static bool report_uneven_host(struct rule_context *context, const struct gpu_pr
     }
     rule_drop_repeated_gpus(&finding);
     buffer_add_text(&finding.message, "Processes share the GPUs unevenly (");
-    list_counts(context->summary, counts, from, to, &finding.message);
+    list_counts(context->result, counts, from, to, &finding.message);
     buffer_printf(&finding.message, "%s), so the fullest GPU sets the pace.",
                   crowded ? ", and some GPUs have none" : "");
     if (spread.processes % gpus)
@@ -249,7 +249,7 @@ void rule_uneven_sharing(struct rule_context *context)
 {
     const struct gpu_process *all = context->processes->list.at;
     size_t count = context->processes->list.count;
-    int *counts = memory_new((context->summary->by_id.count + 1) * sizeof *counts);
+    int *counts = memory_new((context->result->telemetry.by_id.count + 1) * sizeof *counts);
 
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && all[end].host == all[first].host)

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-bool rule_is_explained(const struct rule_context *context, const struct device_summary *gpu)
+bool rule_is_explained(const struct rule_context *context, const struct device_result *gpu)
 {
     return context->explained[gpu->device.id] & context->rule->self;
 }
@@ -20,20 +20,20 @@ void rule_fire(struct rule_context *context, struct finding *finding)
 }
 
 void rule_replace_notes(struct rule_context *context, const char *code,
-                        const struct device_summary *gpu)
+                        const struct device_result *gpu)
 {
     ARRAY_PUSH(context->replaced_notes, (struct note_key){code, gpu->device.id});
 }
 
-void rule_add_idle_gpu(struct finding *finding, const struct device_summary *gpu, double seconds)
+void rule_add_idle_gpu(struct finding *finding, const struct device_result *gpu, double seconds)
 {
-    double watts =
-        isnan(gpu->energy.idle_watts) ? summary_min(gpu, METRIC_POWER) : gpu->energy.idle_watts;
+    double watts = isnan(gpu->energy.idle_watts) ? device_result_min(gpu, METRIC_POWER)
+                                                 : gpu->energy.idle_watts;
 
     ARRAY_PUSH(finding->gpus, gpu);
-    tally_grow(&finding->lost_time, (int64_t)(fmin(fmax(seconds, 0), 4e9) * 1e9));
+    add_saturating(&finding->lost_time, (int64_t)(fmin(fmax(seconds, 0), 4e9) * 1e9));
     finding->lost_joules +=
-        isnan(watts) || gpu->timeless || gpu->shared ? 0 : watts * fmax(seconds, 0);
+        isnan(watts) || gpu->has_no_times || gpu->shared ? 0 : watts * fmax(seconds, 0);
 }
 
 void rule_drop_repeated_gpus(struct finding *finding)
@@ -54,7 +54,7 @@ void rule_add_evidence(struct finding *finding, const char *name, double value)
     ARRAY_PUSH(finding->evidence, (struct evidence){name, value});
 }
 
-void rule_name_gpus(const struct summary *summary, struct finding *finding)
+void rule_name_gpus(const struct result *result, struct finding *finding)
 {
     enum { NAMED_MAX = 8 };
     size_t count = finding->gpus.count;
@@ -63,7 +63,7 @@ void rule_name_gpus(const struct summary *summary, struct finding *finding)
     for (size_t i = 0; i < MIN(count, NAMED_MAX); i++) {
         const char *separator = i + 1 == count ? " and" : ",";
         buffer_printf(&finding->message, "%s %s", i > 0 ? separator : "",
-                      summary_gpu_name(summary, &finding->gpus.at[i]->device).text);
+                      result_gpu_name(result, &finding->gpus.at[i]->device).text);
     }
     if (count > NAMED_MAX)
         buffer_printf(&finding->message, " and %zu more", count - NAMED_MAX);

@@ -3,12 +3,12 @@
  * time must grow no faster than n log n in the number of GPUs. */
 #pragma once
 
+#include "analysis/result/result.h"
 #include "analysis/rules/gpu_processes.h"
 #include "analysis/rules/table.h"
-#include "analysis/summary.h"
 
 struct rule_context {
-    const struct summary *summary;
+    const struct result *result;
     const struct gpu_processes *processes;
 
     /* The rest is for the engine and the functions below. */
@@ -19,7 +19,7 @@ struct rule_context {
 };
 
 /* Whether a finding that explains this rule is about the GPU. The rule then passes over the GPU. */
-bool rule_is_explained(const struct rule_context *context, const struct device_summary *gpu);
+bool rule_is_explained(const struct rule_context *context, const struct device_result *gpu);
 
 /* An empty finding with the rule's id and severity. It holds no memory until something is added. */
 struct finding rule_new_finding(const struct rule_context *context);
@@ -29,10 +29,10 @@ void rule_fire(struct rule_context *context, struct finding *finding);
 
 /* Says that the rule's finding stands for the notes that have this code and are about the GPU. */
 void rule_replace_notes(struct rule_context *context, const char *code,
-                        const struct device_summary *gpu);
+                        const struct device_result *gpu);
 
 /* Adds a GPU that was idle for this long, and what it drew meanwhile. */
-void rule_add_idle_gpu(struct finding *finding, const struct device_summary *gpu, double seconds);
+void rule_add_idle_gpu(struct finding *finding, const struct device_result *gpu, double seconds);
 
 /* Keeps the first mention of each GPU, for a rule that may add one more than once. */
 void rule_drop_repeated_gpus(struct finding *finding);
@@ -40,4 +40,4 @@ void rule_drop_repeated_gpus(struct finding *finding);
 void rule_add_evidence(struct finding *finding, const char *name, double value);
 
 /* Appends "GPU 1" or "GPUs 0, 1 and 5 more" to the message. */
-void rule_name_gpus(const struct summary *summary, struct finding *finding);
+void rule_name_gpus(const struct result *result, struct finding *finding);

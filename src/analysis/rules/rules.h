@@ -3,9 +3,7 @@
 
 #include "analysis/result/findings.h"
 
-struct summary;
+struct result;
 
 /* Evaluates every rule. The findings point to the summary's devices, so it must outlive them. */
-struct findings rules_evaluate(const struct summary *summary);
-
-void rules_free_findings(struct findings *findings);
+struct findings rules_evaluate(const struct result *result);

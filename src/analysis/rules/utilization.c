@@ -15,39 +15,39 @@
 #define BUSY_HOST_PERCENT 85.0
 #define BUSY_LINK 0.5
 
-static struct interval whole_run(const struct summary *summary)
+static struct interval whole_run(const struct result *result)
 {
-    if (summary->start == UNKNOWN)
+    if (result->telemetry.start == UNKNOWN)
         return (struct interval){0};
-    return (struct interval){MAX(summary->start, summary->runs.command.start),
-                             MIN(summary->end, summary->runs.command.end)};
+    return (struct interval){MAX(result->telemetry.start, result->telemetry.runs.command.start),
+                             MIN(result->telemetry.end, result->telemetry.runs.command.end)};
 }
 
 /* From the start of the run, or of the GPU's samples, to its first work. */
-static struct interval lead_in(const struct summary *summary, const struct device_summary *gpu)
+static struct interval lead_in(const struct result *result, const struct device_result *gpu)
 {
-    return (struct interval){MAX(whole_run(summary).start, gpu->course.first_time),
-                             gpu->course.active.start};
+    return (struct interval){MAX(whole_run(result).start, gpu->history.first_time),
+                             gpu->history.active.start};
 }
 
-static bool started_slowly(const struct summary *summary, const struct device_summary *gpu)
+static bool started_slowly(const struct result *result, const struct device_result *gpu)
 {
-    struct interval lead = lead_in(summary, gpu), run = whole_run(summary);
+    struct interval lead = lead_in(result, gpu), run = whole_run(result);
 
-    return needs_trust_utilization(gpu) && !summary->is_a_moment &&
+    return needs_trust_utilization(gpu) && !result->is_snapshot &&
            lead.end - lead.start >= SHORTEST_SLOW_START &&
-           gpu->course.lead_seconds >= SAMPLED_SHARE * clock_seconds(lead.end - lead.start) &&
+           gpu->history.lead_seconds >= SAMPLED_SHARE * clock_seconds(lead.end - lead.start) &&
            (double)(lead.end - lead.start) >= SLOW_START_SHARE * (double)(run.end - run.start);
 }
 
 void rule_slow_start(struct rule_context *context)
 {
-    const struct summary *summary = context->summary;
+    const struct result *result = context->result;
     struct finding finding = rule_new_finding(context);
 
-    FOR_EACH(gpu, summary->devices) {
-        struct interval lead = lead_in(summary, *gpu);
-        if (!started_slowly(summary, *gpu) || rule_is_explained(context, *gpu))
+    FOR_EACH(gpu, result->telemetry.devices) {
+        struct interval lead = lead_in(result, *gpu);
+        if (!started_slowly(result, *gpu) || rule_is_explained(context, *gpu))
             continue;
         rule_add_idle_gpu(&finding, *gpu, clock_seconds(lead.end - lead.start));
         finding.when = !finding.when.end || lead.end < finding.when.end ? lead : finding.when;
@@ -55,9 +55,9 @@ void rule_slow_start(struct rule_context *context)
     if (finding.gpus.count == 0)
         return;
     int64_t wait = finding.when.end - finding.when.start;
-    rule_name_gpus(summary, &finding);
+    rule_name_gpus(result, &finding);
     buffer_printf(&finding.message, " had no work for the first %s of %s.",
-                  units_duration(wait).text, units_duration(summary_duration(summary)).text);
+                  units_duration(wait).text, units_duration(result_duration(result)).text);
     buffer_add_text(&finding.fix,
                     "Prepare the data in a job that has no GPU, cache what is compiled or "
                     "downloaded, and load from a local disk.");
@@ -67,15 +67,16 @@ void rule_slow_start(struct rule_context *context)
 
 /* When the job's first process came to the GPU, or TIME_MAX if none did. Where no process is
  * listed, memory that is in use throughout shows that one was there from the start. */
-static int64_t held_since(const struct device_summary *gpu)
+static int64_t held_since(const struct device_result *gpu)
 {
     int64_t since = TIME_MAX;
 
     FOR_EACH(process, gpu->processes) {
-        if (!process->service && (gpu->unconditional || process->owner == OWNER_JOB))
+        if (!process->service && (gpu->whole_host || process->owner == OWNER_JOB))
             since = MIN(since, process->since);
     }
-    return gpu->processes.count == 0 && summary_min(gpu, METRIC_MEM_USED) >= 2 * GIB ? 0 : since;
+    return gpu->processes.count == 0 && device_result_min(gpu, METRIC_MEM_USED) >= 2 * GIB ? 0
+                                                                                           : since;
 }
 
 struct use {
@@ -84,41 +85,41 @@ struct use {
 };
 
 /* A live view's window may begin before the job that is on the GPU now. */
-static struct use use_while_held(const struct summary *summary, const struct device_summary *gpu)
+static struct use use_while_held(const struct result *result, const struct device_result *gpu)
 {
-    struct interval run = whole_run(summary);
-    int64_t since = held_since(gpu),
-            from = summary->is_a_moment ? MAX(since, run.start) : run.start;
+    struct interval run = whole_run(result);
+    int64_t since = held_since(gpu), from = result->is_snapshot ? MAX(since, run.start) : run.start;
 
     if (since == TIME_MAX)
         return (struct use){0};
-    run.end -= summary->runs.paused;
-    return (struct use){clock_seconds(run.end - from),
-                        clock_seconds(run.end - run.start) * summary_mean(gpu, METRIC_UTIL) / 100};
+    run.end -= result->telemetry.runs.paused;
+    return (struct use){clock_seconds(run.end - from), clock_seconds(run.end - run.start) *
+                                                           device_result_mean(gpu, METRIC_UTIL) /
+                                                           100};
 }
 
 /* A command's GPU counts until the command ends. In a log, nothing says that the job was still
  * there after its last work. The time before its first work is for rule_slow_start(). */
-static struct use find_use(const struct summary *summary, const struct device_summary *gpu)
+static struct use find_use(const struct result *result, const struct device_result *gpu)
 {
-    const struct course *course = &gpu->course;
-    struct interval run = whole_run(summary);
+    const struct utilization_history *history = &gpu->history;
+    struct interval run = whole_run(result);
 
-    if (!course->active.start || summary->is_a_moment)
-        return use_while_held(summary, gpu);
-    if (gpu->unconditional)
-        return (struct use){course->active_seconds, course->active_busy_seconds};
-    return (struct use){course->seconds - clock_seconds(summary->end - run.end),
-                        course->busy_seconds};
+    if (!history->active.start || result->is_snapshot)
+        return use_while_held(result, gpu);
+    if (gpu->whole_host)
+        return (struct use){history->active_seconds, history->active_busy_seconds};
+    return (struct use){history->seconds - clock_seconds(result->telemetry.end - run.end),
+                        history->busy_seconds};
 }
 
-static bool is_underused(const struct rule_context *context, const struct device_summary *gpu)
+static bool is_underused(const struct rule_context *context, const struct device_result *gpu)
 {
-    struct use use = find_use(context->summary, gpu);
+    struct use use = find_use(context->result, gpu);
 
     return gpu->device.kind == DEVICE_GPU && needs_trust_utilization(gpu) &&
            use.busy < LOW_UTILIZATION * use.seconds &&
-           use.seconds >= (gpu->unconditional ? SHORTEST_LOG : SHORTEST_JOB) &&
+           use.seconds >= (gpu->whole_host ? SHORTEST_LOG : SHORTEST_JOB) &&
            !rule_is_explained(context, gpu);
 }
 
@@ -128,10 +129,10 @@ static bool add_underused_gpus(const struct rule_context *context, struct findin
 {
     struct use all = {0};
 
-    FOR_EACH(gpu, context->summary->devices) {
+    FOR_EACH(gpu, context->result->telemetry.devices) {
         if (!is_underused(context, *gpu))
             continue;
-        struct use use = find_use(context->summary, *gpu);
+        struct use use = find_use(context->result, *gpu);
         rule_add_idle_gpu(finding, *gpu, use.seconds - use.busy);
         all = (struct use){all.seconds + use.seconds, all.busy + use.busy};
     }
@@ -139,7 +140,7 @@ static bool add_underused_gpus(const struct rule_context *context, struct findin
         return false;
     double percent = 100 * all.busy / all.seconds;
     double seconds = fmin(all.seconds / (double)finding->gpus.count, 4e9);
-    rule_name_gpus(context->summary, finding);
+    rule_name_gpus(context->result, finding);
     buffer_printf(&finding->message, " %s busy only %.0f%% of the time, over %s",
                   finding->gpus.count > 1 ? "were" : "was", percent,
                   units_duration((int64_t)(1e9 * seconds)).text);
@@ -153,18 +154,20 @@ struct cpu_load {
     double host_percent; /* the mean over the hosts */
 };
 
-static struct cpu_load find_cpu_load(const struct summary *summary)
+static struct cpu_load find_cpu_load(const struct result *result)
 {
     double percents = 0, hosts = 0, gpus = 0;
-    double ranks = (double)summary->jobs.count / (double)MAX(summary->runs.list.count, 1);
+    double ranks =
+        (double)result->telemetry.jobs.count / (double)MAX(result->telemetry.runs.list.count, 1);
 
-    FOR_EACH(slot, summary->devices) {
+    FOR_EACH(slot, result->telemetry.devices) {
         bool is_host = (*slot)->device.kind == DEVICE_HOST && (*slot)->stats[METRIC_CPU];
         hosts += is_host;
-        percents += is_host ? summary_mean(*slot, METRIC_CPU) : 0;
+        percents += is_host ? device_result_mean(*slot, METRIC_CPU) : 0;
         gpus += (*slot)->in_job;
     }
-    return (struct cpu_load){summary->runs.usage.cores / fmin(gpus, ranks), percents / hosts};
+    return (struct cpu_load){result->telemetry.runs.usage.cores / fmin(gpus, ranks),
+                             percents / hosts};
 }
 
 static void add_cpu_evidence(struct finding *finding, struct cpu_load load)
@@ -174,12 +177,12 @@ static void add_cpu_evidence(struct finding *finding, struct cpu_load load)
 }
 
 /* The part of its PCIe link that the busier direction took. */
-static double link_share(const struct device_summary *gpu)
+static double link_share(const struct device_result *gpu)
 {
-    double lane = 0.25e9 * pow(2, summary_max(gpu, METRIC_PCIE_GEN) - 1);
+    double lane = 0.25e9 * pow(2, device_result_max(gpu, METRIC_PCIE_GEN) - 1);
 
-    return fmax(summary_mean(gpu, METRIC_PCIE_RX), summary_mean(gpu, METRIC_PCIE_TX)) /
-           (lane * summary_max(gpu, METRIC_PCIE_WIDTH));
+    return fmax(device_result_mean(gpu, METRIC_PCIE_RX), device_result_mean(gpu, METRIC_PCIE_TX)) /
+           (lane * device_result_max(gpu, METRIC_PCIE_WIDTH));
 }
 
 void rule_busy_link(struct rule_context *context)
@@ -187,7 +190,7 @@ void rule_busy_link(struct rule_context *context)
     struct finding finding = rule_new_finding(context);
     double share = NAN;
 
-    FOR_EACH(gpu, context->summary->devices) {
+    FOR_EACH(gpu, context->result->telemetry.devices) {
         if (is_underused(context, *gpu))
             share = fmax(share, link_share(*gpu));
     }
@@ -197,14 +200,14 @@ void rule_busy_link(struct rule_context *context)
                   100 * share);
     buffer_add_text(&finding.fix, "Keep data on the GPU between kernels, or send less of it.");
     rule_add_evidence(&finding, "link_pct", 100 * share);
-    add_cpu_evidence(&finding, find_cpu_load(context->summary));
+    add_cpu_evidence(&finding, find_cpu_load(context->result));
     rule_fire(context, &finding);
 }
 
 void rule_cpu_bound(struct rule_context *context)
 {
     struct finding finding = rule_new_finding(context);
-    struct cpu_load load = find_cpu_load(context->summary);
+    struct cpu_load load = find_cpu_load(context->result);
     bool busy = isnan(load.job_cores) ? load.host_percent >= BUSY_HOST_PERCENT
                                       : load.job_cores >= BUSY_CORE;
 
@@ -215,7 +218,8 @@ void rule_cpu_bound(struct rule_context *context)
                       load.host_percent);
     else
         buffer_printf(&finding.message, ", while %s kept %.1f cores busy.",
-                      context->summary->jobs.count > 1 ? "each rank" : "the job", load.job_cores);
+                      context->result->telemetry.jobs.count > 1 ? "each rank" : "the job",
+                      load.job_cores);
     buffer_add_text(&finding.fix,
                     "Move the host's work onto more cores, with more data-loading workers and "
                     "a larger --cpus-per-task, or onto the GPU. gpuwhy profile shows what it is.");
@@ -226,7 +230,7 @@ void rule_cpu_bound(struct rule_context *context)
 void rule_low_utilization(struct rule_context *context)
 {
     struct finding finding = rule_new_finding(context);
-    struct cpu_load load = find_cpu_load(context->summary);
+    struct cpu_load load = find_cpu_load(context->result);
 
     if (!add_underused_gpus(context, &finding))
         return;

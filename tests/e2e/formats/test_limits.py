@@ -85,8 +85,10 @@ def test_deep_nesting_costs_one_event(gpuwhy):
 def test_long_names_are_cut_and_many_are_counted_together(gpuwhy):
     names = ["x" * MIB, *(f"k{n}" for n in range(120_000))]
     Path("f").write_text(json.dumps([event("kernel", name, 0, 1 + len(name)) for name in names]))
-    report = json.loads(gpuwhy("analyze", "--json", "--top", 2, "f", preexec_fn=capped).stdout)
-    assert tally(report, "kernels") == {"x" * 32_000: 1, "(other)": 20_001}
+    report = json.loads(gpuwhy("analyze", "--json", "f", preexec_fn=capped).stdout)
+    counts = tally(report, "kernels")
+    assert list(counts)[:2] == ["x" * 32_000, "(other)"] and sum(counts.values()) == len(names)
+    assert 100_000 < len(counts) < 100_200 and "too-many-names" in notes(report)
 
 
 @pytest.mark.parametrize("block", [

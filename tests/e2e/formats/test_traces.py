@@ -53,7 +53,7 @@ def test_the_text_folds_suffixes_and_fits_the_terminal(gpuwhy):
     assert "gemm<ns::Config<128, 64>, float>\n" in text and max(map(len, text.split("\n"))) < 100
 
 
-def test_a_thread_with_no_range_works_for_the_main_threads(gpuwhy):
+def test_a_backward_thread_works_under_the_main_threads_ranges(gpuwhy):
     main = {"tid": 42}
     report = gpuwhy.analyze_text(json.dumps([
         {**event("user_annotation", "step", 0, 100), **main},
@@ -66,7 +66,7 @@ def test_a_thread_with_no_range_works_for_the_main_threads(gpuwhy):
         *(event("kernel", "k", 100 + 20 * link, 2 ** link, correlation=link)
           for link in range(1, 5))]))
     assert {row["name"]: row["gpu_ns"] for row in report["ranges"]} == {
-        "step": 6000, "backward": 4000, "its own": 8000}
+        "step": 14000, "backward": 12000, "its own": 8000}
 
 
 def test_top_from_to_and_events(gpuwhy):

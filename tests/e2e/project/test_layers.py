@@ -9,7 +9,8 @@ MAY_USE = {
     "probe": ["model"], "place": ["model"],
     "stacks": ["base"],
     "record": ["stacks", "sensors", "probe", "place", "store", "export"],
-    "import": ["model"], "source": ["store", "import"], "analysis": ["model"],
+    "import": ["model"], "source": ["store", "import"],
+    "timeline": ["model"], "analysis": ["timeline"],
     "report": ["analysis"], "export": ["model"], "live": ["report"],
     "doctor": ["record", "report"],
     "cli": ["doctor", "record", "source", "live", "export"],
@@ -42,3 +43,44 @@ def test_includes_point_one_way():
             assert include.split("/")[0] in reachable(folder), f"{path} includes {include}"
         for include in re.findall(r"#include <(.*)>", text):
             assert may_include(folder, include), f"{path} includes {include}"
+
+
+PASS_FOLDERS = ["telemetry", "events", "ranks", "energy"]
+SHARED_BY_PASSES = ["analysis/result/*", "analysis/stats/*"]
+PUBLIC = [*SHARED_BY_PASSES, "analysis/views/*", "analysis/analysis.h", "analysis/diff.h",
+          "analysis/causality.h"]
+
+
+def analysis_includes(path):
+    return re.findall(r'#include "((?:analysis|timeline)/.*)"', path.read_text())
+
+
+def assert_includes_only(folder, patterns):
+    paths = list((ROOT / "src" / folder).rglob("*.[ch]"))
+    assert paths
+    for path in paths:
+        for include in analysis_includes(path):
+            assert any(fnmatch(include, each) for each in patterns), f"{path} includes {include}"
+
+
+def test_no_pass_includes_another():
+    users = {}
+    for folder in PASS_FOLDERS:
+        assert_includes_only(f"analysis/{folder}",
+                             [*SHARED_BY_PASSES, "analysis/pass.h", f"analysis/{folder}/*"])
+        for path in (ROOT / "src/analysis" / folder).glob("*.c"):
+            if re.search(r"^const struct pass ", path.read_text(), re.M):
+                assert not path.with_suffix(".h").exists(), f"the pass {path} has a header"
+                for include in analysis_includes(path):
+                    if include.startswith(f"analysis/{folder}/"):
+                        assert users.setdefault(include, path) == path, f"passes share {include}"
+    assert users
+
+
+def test_rules_and_reports_see_only_the_result():
+    assert_includes_only("analysis/result", [*SHARED_BY_PASSES, "timeline/event_names.h"])
+    assert_includes_only("analysis/stats", ["analysis/stats/*"])
+    assert_includes_only("analysis/views", ["analysis/stats/*", "analysis/views/*"])
+    assert_includes_only("analysis/rules", [*SHARED_BY_PASSES, "analysis/rules/*"])
+    for folder in "report", "live", "doctor", "cli":
+        assert_includes_only(folder, PUBLIC)

@@ -1,0 +1,94 @@
+#include "analysis/analysis.h"
+
+#include "analysis/energy/power_log.h"
+#include "analysis/notes.h"
+#include "analysis/rules/rules.h"
+#include "analysis/schedule.h"
+#include "analysis/telemetry/telemetry.h"
+
+struct analysis {
+    struct result *result;
+    struct notes notes;
+    struct telemetry *telemetry;
+    struct power_log *power;
+};
+
+struct analysis *analysis_new(bool is_snapshot)
+{
+    struct analysis *analysis = memory_new(sizeof *analysis);
+
+    analysis->result = memory_new(sizeof *analysis->result);
+    analysis->result->is_snapshot = is_snapshot;
+    notes_init(&analysis->notes, analysis->result);
+    analysis->notes.from_files = true;
+    analysis->telemetry = telemetry_new(&analysis->result->telemetry, &analysis->notes.sink);
+    analysis->power = power_log_new();
+    return analysis;
+}
+
+struct sink *analysis_sink(struct analysis *analysis)
+{
+    return telemetry_sink(analysis->telemetry);
+}
+
+static bool read_samples(struct analysis *analysis, struct producer *producer, struct sink *also,
+                         struct error *error)
+{
+    struct sink nowhere = {0};
+    struct tee others = sink_tee(producer->has_events ? power_log_sink(analysis->power) : &nowhere,
+                                 also ? also : &nowhere);
+    struct tee all = sink_tee(analysis_sink(analysis), &others.sink);
+
+    all.sink.events = NULL;
+    return producer->play_samples(producer, &all.sink, error);
+}
+
+static bool run_passes(struct analysis *analysis, struct producer *producer, size_t threads,
+                       struct error *error)
+{
+    struct schedule schedule = {producer,
+                                threads,
+                                {analysis->result, &schedule.names, analysis->power},
+                                .facts = analysis_sink(analysis)};
+    bool done = schedule_run(&schedule, error);
+
+    analysis->notes.from_files = false;
+    if (done)
+        passes_finish(schedule.totals, &schedule.context, analysis->result, &analysis->notes.sink);
+    schedule_free(&schedule);
+    return done;
+}
+
+/* Frees the analysis. `played` says whether the samples were read without a failure. */
+static struct result *conclude(struct analysis *analysis, bool played, struct producer *producer,
+                               size_t threads, struct error *error)
+{
+    struct result *result = analysis->result;
+
+    telemetry_end_samples(analysis->telemetry);
+    bool done = played && run_passes(analysis, producer, threads, error);
+    if (done)
+        result->findings = rules_evaluate(result);
+    notes_finish(&analysis->notes);
+    telemetry_free(analysis->telemetry);
+    power_log_free(analysis->power);
+    free(analysis);
+    if (!done)
+        result_free(result);
+    return done ? result : NULL;
+}
+
+struct result *analysis_finish(struct analysis *analysis)
+{
+    struct error impossible;
+    return conclude(analysis, true, &(struct producer){.has_events = false}, 1, &impossible);
+}
+
+struct result *analysis_run(struct producer *producer, const struct analysis_options *options,
+                            struct error *error)
+{
+    struct analysis *analysis = analysis_new(options->is_snapshot);
+    bool played = read_samples(analysis, producer, options->also, error);
+
+    return conclude(analysis, played, producer, options->threads, error);
+}

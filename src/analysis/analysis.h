@@ -1,0 +1,22 @@
+/* Analyses a job: reads its facts and samples, runs the passes over its events, and evaluates the
+ * rules. The result is the same for any number of threads and any order of the events in a file. */
+#pragma once
+
+#include "analysis/result/result.h"
+#include "model/producer.h"
+
+struct analysis_options {
+    size_t threads;    /* 0 is taken as 1 */
+    bool is_snapshot;  /* see struct result */
+    struct sink *also; /* if not NULL, it is given the facts and samples too */
+};
+
+/* Returns NULL if the producer or TMPDIR fails. result_free() releases the result. */
+struct result *analysis_run(struct producer *producer, const struct analysis_options *options,
+                            struct error *error);
+
+/* For a job that has no events and can be played only once, as live readings are: give its facts
+ * and samples to the sink, and then call analysis_finish(), which frees the analysis. */
+struct analysis *analysis_new(bool is_snapshot);
+struct sink *analysis_sink(struct analysis *analysis);
+struct result *analysis_finish(struct analysis *analysis);

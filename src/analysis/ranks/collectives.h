@@ -1,0 +1,47 @@
+/* Finds who waited for whom at collectives that synchronize. A rank waits from its own arrival
+ * until the last rank's. Only sums of each rank's arrivals are kept, so memory grows with the
+ * number of collectives and not with the number of events. */
+#pragma once
+
+#include "analysis/ranks/mpi_record.h"
+#include "analysis/ranks/rank_table.h"
+
+enum { COLLECTIVES_PER_PAGE = 256 };
+
+/* Arrival times count from `first_seen`. */
+struct collective {
+    int64_t first_seen;
+    int64_t latest;
+    double sum;
+    int count;
+    int last_rank;
+};
+
+/* One rank's arrivals at consecutive collectives of one page. */
+struct rank_arrivals {
+    int rank;
+    uint16_t first, count;
+    struct collective *page;
+    double sum; /* of the arrival times */
+};
+
+/* Zero it. */
+struct collectives {
+    bool overflowed;                  /* there were too many to keep */
+    ARRAY(struct collective *) pages; /* each of consecutive collectives of one communicator */
+    struct map pages_by_key;
+    ARRAY(struct rank_arrivals) arrivals;
+    struct map latest_arrivals; /* by rank and page */
+};
+
+/* Takes a record with EVENT_SYNCHRONIZES. Each `run` of a job numbers its collectives from 1. */
+void collectives_add(struct collectives *collectives, const struct mpi_record *record,
+                     uint32_t run);
+
+/* Says that the ranks seen so far have no more records, which frees some memory. */
+void collectives_end_ranks(struct collectives *collectives);
+
+/* Adds to each rank's `collective_wait` and `caused_wait`. */
+void collectives_add_waits(const struct collectives *collectives, struct rank_table *ranks);
+
+void collectives_free(struct collectives *collectives);

@@ -1,0 +1,201 @@
+/* The pass that compares ranks: their time on the GPU and in MPI, and who waited for whom. A unit
+ * only collects its MPI events, since their other ends are in other files; they are matched as the
+ * units are combined. It ends in result->ranks. */
+#include "analysis/pass.h"
+#include "analysis/ranks/collectives.h"
+#include "analysis/ranks/messages.h"
+#include "base/spool.h"
+#include "model/job.h"
+
+enum { BLOCK_RECORDS = 1024, RECORD_BYTES_IN_MEMORY = 8 << 20 };
+
+struct partial {
+    ARRAY(struct rank_result) ranks;  /* by their numbers in the timeline */
+    ARRAY(struct mpi_record) records; /* the latest; full blocks go to the spool */
+    ARRAY(uint64_t) blocks;           /* their offsets there */
+    struct spool *spool;
+};
+
+struct total {
+    struct rank_table ranks;
+    struct messages messages;
+    struct collectives collectives;
+};
+
+static void keep_record(struct partial *partial, const struct slice *slice,
+                        const struct timeline_rank *rank)
+{
+    if (partial->records.count == BLOCK_RECORDS) {
+        partial->spool = partial->spool ? partial->spool : spool_new(RECORD_BYTES_IN_MEMORY);
+        ARRAY_PUSH(partial->blocks, spool_append(partial->spool, partial->records.at,
+                                                 BLOCK_RECORDS * sizeof(struct mpi_record)));
+        partial->records.count = 0;
+    }
+    ARRAY_PUSH(partial->records,
+               (struct mpi_record){slice->start, slice->end, slice->bytes, rank->rank, rank->file,
+                                   slice->mpi.peer, slice->mpi.tag, slice->mpi.communicator,
+                                   slice->mpi.sequence, slice->flags, slice->role == ROLE_MESSAGE});
+}
+
+static void add_slice(struct partial *partial, const struct slices *slices,
+                      const struct slice *slice)
+{
+    const struct timeline_track *track = slices_track(slices, slice);
+    struct rank_result *rank = &partial->ranks.at[track->rank];
+    int64_t duration = slice->end - slice->start;
+
+    rank->pid = rank->has_events ? rank->pid : track->id.pid;
+    rank->has_events = true;
+    if (slice->role == ROLE_GPU_OPERATION) {
+        add_saturating(&rank->gpu_time, duration);
+        add_saturating(&rank->communication_time,
+                       slices_name(slices, slice)->communicates * duration);
+    }
+    if (event_kinds[slice->kind].details != DETAILS_MPI)
+        return;
+    if (slice->role == ROLE_CALL)
+        add_saturating(&rank->mpi_time, duration);
+    if (slice->flags & EVENT_SENDS) {
+        rank->messages++;
+        add_saturating(&rank->message_bytes, MAX(slice->bytes, 0));
+    }
+    if (slice->flags & (EVENT_SENDS | EVENT_RECEIVES | EVENT_SYNCHRONIZES))
+        keep_record(partial, slice, &slices->tables->tracks.ranks.at[track->rank]);
+}
+
+static void take(void *state, const struct slices *slices)
+{
+    struct partial *partial = state;
+
+    ARRAY_REACH(partial->ranks, slices->tables->tracks.ranks.count - 1);
+    for (const struct slice *slice = slices->at; slice < slices->at + slices->count; slice++) {
+        if (slice->role != ROLE_CONTEXT)
+            add_slice(partial, slices, slice);
+    }
+}
+
+static void add_rank(struct rank_table *ranks, struct timeline_rank id,
+                     const struct rank_result *more)
+{
+    struct rank_result *rank = rank_table_get(ranks, id.rank);
+
+    if (!rank->has_events || id.file < rank->source) {
+        rank->pid = more->pid;
+        rank->source = id.file;
+    }
+    rank->has_events = true;
+    rank->messages += more->messages;
+    add_saturating(&rank->message_bytes, more->message_bytes);
+    add_saturating(&rank->mpi_time, more->mpi_time);
+    add_saturating(&rank->gpu_time, more->gpu_time);
+    add_saturating(&rank->communication_time, more->communication_time);
+}
+
+static void match(struct total *total, const struct mpi_record *records, size_t count,
+                  const struct job *jobs)
+{
+    for (const struct mpi_record *record = records; record < records + count; record++) {
+        if (record->flags & (EVENT_SENDS | EVENT_RECEIVES))
+            messages_add(&total->messages, &total->ranks, record);
+        if (record->flags & EVENT_SYNCHRONIZES)
+            collectives_add(&total->collectives, record, (uint32_t)jobs[record->file].run);
+    }
+}
+
+static bool combine(void *state, void *unit_state, const struct unit_view *unit,
+                    const struct pass_context *context, struct error *error)
+{
+    struct total *total = state;
+    const struct partial *partial = unit_state;
+    const struct job *jobs = context->result->telemetry.jobs.at;
+    struct mpi_record block[BLOCK_RECORDS];
+
+    for (size_t i = 0; i < partial->ranks.count; i++) {
+        if (partial->ranks.at[i].has_events)
+            add_rank(&total->ranks, unit->tables->tracks.ranks.at[i], &partial->ranks.at[i]);
+    }
+    FOR_EACH(offset, partial->blocks) {
+        if (!spool_read(partial->spool, *offset, block, sizeof block))
+            return spool_check(partial->spool, error);
+        match(total, block, BLOCK_RECORDS, jobs);
+    }
+    match(total, partial->records.at, partial->records.count, jobs);
+    collectives_end_ranks(&total->collectives);
+    return true;
+}
+
+/* A job that is no rank stands for rank 0, unless its own processes are ranks. Returns how many
+ * ranks the files say there are. */
+static int add_ranks_with_files(struct rank_table *ranks, const struct telemetry_result *telemetry)
+{
+    int expected = telemetry->expected_ranks;
+    bool has_ranks_within = expected > 0 || ranks->list.count > 1;
+
+    FOR_EACH(job, telemetry->jobs) {
+        bool is_rank = job->rank >= 0 || (job_has_command(job) && !has_ranks_within);
+        expected = MAX(expected, job->ranks);
+        if (!is_rank || job->aside)
+            continue;
+        struct rank_result *rank = rank_table_get(ranks, MAX(job->rank, 0));
+        if (rank->has_own_file && telemetry->jobs.at[rank->source].start > job->start)
+            continue; /* A rank is shown as it was in the last run that had it. */
+        rank->has_own_file = true;
+        rank->source = (int)(job - telemetry->jobs.at);
+        rank->pid = job->pid >= 0 ? job->pid : rank->pid;
+    }
+    return expected;
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    return ((const struct rank_result *)a)->rank - ((const struct rank_result *)b)->rank;
+}
+
+static void finish(void *state, const struct pass_context *context, struct result *result,
+                   struct sink *notes)
+{
+    struct total *total = state;
+    struct ranks *ranks = &result->ranks;
+
+    ranks->expected = add_ranks_with_files(&total->ranks, &context->result->telemetry);
+    collectives_add_waits(&total->collectives, &total->ranks);
+    FOR_EACH(rank, total->ranks.list) {
+        ARRAY_PUSH(ranks->list, *rank);
+        ranks->with_events += rank->has_events;
+    }
+    if (ranks->list.count > 0)
+        qsort(ranks->list.at, ranks->list.count, sizeof *ranks->list.at, compare_ranks);
+    messages_sort_routes(&total->messages);
+    FOR_EACH(route, total->messages.routes)
+        ARRAY_PUSH(ranks->routes, *route);
+    if (total->messages.overflowed || total->collectives.overflowed)
+        sink_note(notes, "too-many-messages",
+                  "There were too many messages or collectives to pair them all, so the waiting "
+                  "times are lower bounds. Take a shorter span, with --from and --to.");
+}
+
+static void free_partial(void *state)
+{
+    struct partial *partial = state;
+
+    if (partial->spool)
+        spool_free(partial->spool);
+    free(partial->ranks.at);
+    free(partial->records.at);
+    free(partial->blocks.at);
+}
+
+static void free_total(void *state)
+{
+    struct total *total = state;
+
+    free(total->ranks.list.at);
+    map_free(&total->ranks.by_rank);
+    messages_free(&total->messages);
+    collectives_free(&total->collectives);
+}
+
+const struct pass ranks_pass = {
+    sizeof(struct partial), sizeof(struct total), NULL, take, combine, finish,
+    free_partial,           free_total,
+};

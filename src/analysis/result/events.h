@@ -1,0 +1,105 @@
+/* The parts of the result that come from events. Times are in nanoseconds. */
+#pragma once
+
+#include "analysis/stats/histogram.h"
+#include "analysis/stats/interval.h"
+#include "base/clock.h"
+#include "base/map.h"
+#include "timeline/event_names.h"
+
+/* Of the events that moved a known number of bytes. */
+struct byte_stats {
+    struct histogram size;
+    struct histogram rate; /* bytes a second, of transfers */
+    int64_t time;
+    int64_t pageable_count, pageable_bytes, pageable_time;
+};
+
+/* How a row's total time differs between ranks. */
+struct rank_spread {
+    int ranks; /* that had such events */
+    int slowest;
+    int64_t min, max;
+};
+
+/* The events that have one kind and one name. */
+struct stats_row {
+    struct histogram time;
+    int64_t child_time;       /* the part of time.total in nested slices; the rest is self time */
+    struct byte_stats *bytes; /* or NULL */
+    struct rank_spread spread;
+    int64_t unfinished;
+    int32_t detail[3]; /* an OpenACC construct's gangs, workers and vector length, when last seen */
+    uint32_t number;   /* its name's, by which the other parts of the result refer to the row */
+    char *name;        /* demangled, and valid UTF-8 */
+};
+
+void stats_row_free(struct stats_row *row);
+
+struct stats_table {
+    ARRAY(const struct stats_row *) rows; /* the longest total time first */
+    int64_t count, total;
+};
+
+struct event_stats {
+    struct stats_table tables[NAME_TABLES]; /* by event kind, and FOLDED_RANGES */
+    ARRAY(struct stats_row) by_name;
+    int64_t count;
+    int64_t start, end; /* from the first event to the last, if there are any */
+};
+
+void event_stats_free(struct event_stats *events);
+
+/* The GPU operations that were launched while a range was open. */
+struct range_work {
+    int64_t time, count;
+};
+
+struct range_works {
+    ARRAY(struct range_work) by_name;
+};
+
+/* A moment belongs to the first of these that is running. */
+enum work_kind { WORK_COMPUTE, WORK_COMMUNICATION, WORK_COPY, WORK_KINDS };
+
+enum { BUSY_BINS = 256 };
+
+/* The busy time in each of some equal bins, which grow wider as the trace goes on. */
+struct busy_curve {
+    int shift;     /* a time's bin is time >> shift */
+    int64_t first; /* the bin of covered[0] */
+    int64_t covered[BUSY_BINS];
+};
+
+/* When one GPU was running operations. */
+struct busy {
+    int64_t count; /* of operations */
+    int64_t first, last;
+    int64_t total;               /* the union of all operations */
+    int64_t exposed[WORK_KINDS]; /* the parts of `total` */
+    struct busy_curve *curve;
+};
+
+struct gpu_times {
+    ARRAY(struct busy) by_device;
+    struct map contexts; /* the set of devices on which the job created a context */
+    struct map workers;  /* the set of map_key(pid, device) that had operations */
+};
+
+void gpu_times_free(struct gpu_times *times);
+
+/* A shorter gap is the time that it takes to launch something. */
+#define GAP_LONG MILLISECOND
+
+/* The idle time between one GPU's operations. */
+struct gaps {
+    int64_t short_count, short_time;
+    int64_t long_count, long_time;
+    struct interval longest;
+};
+
+struct gpu_gaps {
+    ARRAY(struct gaps) by_device;
+    /* The time in long gaps for which the host was innermost in each call or folded range. */
+    ARRAY(int64_t) host_time_by_name;
+};

@@ -1,0 +1,255 @@
+#include "analysis/result/result.h"
+
+#include <math.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+/* An array's element, or a zeroed one if the array does not reach that far. */
+#define AT_OR_ZERO(array, index) \
+    ((size_t)(index) < (array).count ? (array).at[index] : (__typeof__(*(array).at)){0})
+
+const struct device_result *result_device(const struct result *result, int id)
+{
+    return id >= 0 && (size_t)id < result->telemetry.by_id.count ? result->telemetry.by_id.at[id]
+                                                                 : NULL;
+}
+
+const struct job *result_subject(const struct result *result)
+{
+    FOR_EACH(job, result->telemetry.jobs) {
+        if (!job->aside)
+            return job;
+    }
+    return result->telemetry.jobs.at;
+}
+
+int64_t result_duration(const struct result *result)
+{
+    return result->telemetry.start == UNKNOWN
+               ? 0
+               : result->telemetry.end - result->telemetry.start - result->telemetry.runs.paused;
+}
+
+int64_t result_pauses_within(const struct result *result, struct interval span)
+{
+    const struct runs *runs = &result->telemetry.runs;
+    int64_t reached = runs->list.count ? runs->list.at[0].span.start : 0, paused = 0;
+
+    FOR_EACH(run, runs->list) {
+        paused += MAX(MIN(run->span.start, span.end) - MAX(reached, span.start), 0);
+        reached = MAX(reached, run->span.end);
+    }
+    return paused;
+}
+
+int64_t result_traced_time(const struct result *result)
+{
+    struct interval span = {result->events.start, result->events.end};
+    return result->events.count ? span.end - span.start - result_pauses_within(result, span) : 0;
+}
+
+int64_t result_origin(const struct result *result)
+{
+    return result->telemetry.jobs.at[0].start != UNKNOWN ? result->telemetry.jobs.at[0].start
+                                                         : MAX(result->telemetry.start, 0);
+}
+
+size_t result_host_end(const struct result *result, size_t from)
+{
+    size_t end = from;
+    while (end < result->telemetry.devices.count &&
+           text_equal(result->telemetry.devices.at[end]->device.host,
+                      result->telemetry.devices.at[from]->device.host))
+        end++;
+    return end;
+}
+
+struct gpu_name result_gpu_name(const struct result *result, const struct device *gpu)
+{
+    const struct device_result *known = result_device(result, gpu->id);
+    bool mixed = result->telemetry.gpu_vendors & ~(1U << gpu->vendor);
+    char where[sizeof gpu->host + 1] = "";
+    struct gpu_name name;
+
+    if (*gpu->host && result->telemetry.hosts > 1)
+        TEXT_FORMAT(where, "%s:", gpu->host);
+    else if (known && known->namesake)
+        TEXT_FORMAT(where, "#%d:", known->namesake);
+    TEXT_FORMAT(name.text, "%s%s%s%d", where, mixed ? vendor_name(gpu->vendor) : "",
+                mixed ? " " : "", gpu->index);
+    return name;
+}
+
+double device_result_mean(const struct device_result *device, enum metric metric)
+{
+    return device->stats[metric] ? metric_in_units(metric, series_stats_mean(device->stats[metric]))
+                                 : NAN;
+}
+
+double device_result_min(const struct device_result *device, enum metric metric)
+{
+    return device->stats[metric] ? metric_in_units(metric, (double)device->stats[metric]->min)
+                                 : NAN;
+}
+
+double device_result_max(const struct device_result *device, enum metric metric)
+{
+    return device->stats[metric] ? metric_in_units(metric, (double)device->stats[metric]->max)
+                                 : NAN;
+}
+
+double result_busy_percent(const struct result *result, const struct device_result *gpu)
+{
+    const struct busy *busy = result_busy(result, gpu->device.id);
+
+    if (gpu->device.kind != DEVICE_GPU)
+        return NAN;
+    return gpu->stats[METRIC_UTIL] || !busy
+               ? device_result_mean(gpu, METRIC_UTIL)
+               : 100 * (double)busy->total / (double)MAX(result_duration(result), 1);
+}
+
+int64_t result_gpu_time(const struct result *result, const struct device_result *gpu)
+{
+    return result->telemetry.runs.list.count > 1 && gpu->stats[METRIC_UTIL]
+               ? gpu->stats[METRIC_UTIL]->covered
+               : result_duration(result);
+}
+
+bool result_has_note(const struct result *result, const char *code)
+{
+    FOR_EACH(note, result->notes) {
+        if (text_equal(note->code, code))
+            return true;
+    }
+    return false;
+}
+
+const struct job *result_first_failure(const struct result *result)
+{
+    const struct job *first = NULL;
+    int64_t last_attempt = 0;
+
+    FOR_EACH(job, result->telemetry.jobs)
+        last_attempt = MAX(last_attempt, job->attempt);
+    FOR_EACH(job, result->telemetry.jobs) {
+        if (job->exit_code > 0 && !job->aside && job->attempt == last_attempt &&
+            (!first || job->command_end < first->command_end))
+            first = job;
+    }
+    return first;
+}
+
+bool result_trace_is_partial(const struct result *result)
+{
+    return result_has_note(result, "cupti-gave-way") ||
+           result_has_note(result, "cupti-displaced") || result_has_note(result, "cupti-taken") ||
+           result_has_note(result, "cupti-failed");
+}
+
+struct thread_key result_thread_key(int rank, int pid, int thread)
+{
+    struct thread_key key;
+
+    TEXT_FORMAT(key.text, "%d %d %d", rank, pid, thread);
+    return key;
+}
+
+const char *result_thread_name(const struct result *result, const struct event *event)
+{
+    uint32_t number = names_find(&result->telemetry.thread_keys,
+                                 result_thread_key(event->rank, event->pid, event->track).text);
+
+    return number == NAME_ABSENT || event_is_on_gpu(event) || event->track == -1
+               ? NULL
+               : result->telemetry.threads.at[number].name;
+}
+
+/* The id under which the passes over events know a device, or -1. */
+static int traced_id(const struct result *result, int device)
+{
+    const struct device_result *known = result_device(result, device);
+    return known ? known->traced_id : -1;
+}
+
+const struct busy *result_busy(const struct result *result, int device)
+{
+    int id = traced_id(result, device);
+    return AT_OR_ZERO(result->gpu_times.by_device, id).count ? &result->gpu_times.by_device.at[id]
+                                                             : NULL;
+}
+
+const struct gaps *result_gaps(const struct result *result, int device)
+{
+    return result_busy(result, device) ? &result->gaps.by_device.at[traced_id(result, device)]
+                                       : NULL;
+}
+
+bool result_worked_on(const struct result *result, int pid, int device)
+{
+    return map_find(&result->gpu_times.workers, map_key(pid, traced_id(result, device))) != NULL;
+}
+
+static void replay_curve(const struct busy *busy, int device, struct sink *sink)
+{
+    const struct busy_curve *curve = busy->curve;
+    int64_t times[BUSY_BINS], values[BUSY_BINS];
+    struct samples samples = {device, true, 1, {METRIC_UTIL}, 0, times, values};
+
+    for (int64_t bin = curve->first; bin <= busy->last >> curve->shift; bin++, samples.rows++) {
+        int64_t from = MAX(bin << curve->shift, busy->first),
+                until = MIN((bin + 1) << curve->shift, busy->last);
+        double share = (double)curve->covered[bin - curve->first] / (double)MAX(until - from, 1);
+        times[samples.rows] = from + (until - from) / 2;
+        values[samples.rows] = metric_store(METRIC_UTIL, 100 * MIN(share, 1));
+    }
+    sink_samples(sink, &samples);
+}
+
+void result_replay_busy(const struct result *result, struct sink *sink)
+{
+    FOR_EACH(gpu, result->telemetry.devices) {
+        const struct busy *busy = result_busy(result, (*gpu)->device.id);
+        if (busy && !(*gpu)->stats[METRIC_UTIL])
+            replay_curve(busy, (*gpu)->device.id, sink);
+    }
+}
+
+const struct sensor_model *result_sensor_model(const struct result *result, int device)
+{
+    return AT_OR_ZERO(result->attribution.sensors, device).window
+               ? &result->attribution.sensors.at[device]
+               : NULL;
+}
+
+struct range_work result_range_work(const struct result *result, const struct stats_row *row)
+{
+    return AT_OR_ZERO(result->range_works.by_name, row->number);
+}
+
+struct row_energy result_row_energy(const struct result *result, const struct stats_row *row)
+{
+    return AT_OR_ZERO(result->attribution.by_name, row->number);
+}
+
+int64_t result_gap_time(const struct result *result, const struct stats_row *row)
+{
+    return AT_OR_ZERO(result->gaps.host_time_by_name, row->number);
+}
+
+double result_row_joules(const struct result *result, const struct stats_row *row)
+{
+    struct row_energy energy = result_row_energy(result, row);
+    return energy.basis >= BASIS_FITTED ? energy.joules : NAN;
+}
+
+const char *energy_part_kind_name(enum energy_part_kind kind)
+{
+    return (const char *[]){"row", "group", "idle", "unresolved", "remainder"}[kind];
+}
+
+double energy_at_rate(double joules, double per_kilowatt_hour)
+{
+    return joules / (1000 * JOULES_PER_WATT_HOUR) * per_kilowatt_hour;
+}

@@ -1,0 +1,119 @@
+/* What the analysis found. Each part is filled in by one pass, and nothing changes afterwards:
+ * rules, reports and live views only read it. */
+#pragma once
+
+#include "analysis/result/events.h"
+#include "analysis/result/findings.h"
+#include "analysis/result/ranks.h"
+#include "analysis/result/telemetry.h"
+#include "model/sink.h"
+
+struct result {
+    bool is_snapshot; /* it covers only a recent or a later part of the job, and not its start */
+
+    struct telemetry_result telemetry;
+    struct event_stats events;
+    struct gpu_times gpu_times;
+    struct range_works range_works;
+    struct gpu_gaps gaps;
+    struct ranks ranks;
+    struct energy_attribution attribution;
+
+    ARRAY(struct note) notes;
+    struct findings findings;
+};
+
+void result_free(struct result *result);
+
+/* The job */
+
+/* The first file's job, passing over the files of ranks that --rank leaves out. */
+const struct job *result_subject(const struct result *result);
+
+/* From the first sample or event to the last, without the time between runs. */
+int64_t result_duration(const struct result *result);
+
+/* From the first event to the last, without the time between runs. */
+int64_t result_traced_time(const struct result *result);
+
+/* The time between runs that lies within a span. */
+int64_t result_pauses_within(const struct result *result, struct interval span);
+
+/* The time from which events' times, --from and --to count. */
+int64_t result_origin(const struct result *result);
+
+/* The rank of the last attempt that was first to end with a status other than 0; or NULL. */
+const struct job *result_first_failure(const struct result *result);
+
+bool result_has_note(const struct result *result, const char *code);
+
+/* Whether some process's CUDA work went untraced, or may have. Time that looks idle is then
+ * unknown.
+ */
+bool result_trace_is_partial(const struct result *result);
+
+/* The name of the thread that an event is on, or NULL. */
+const char *result_thread_name(const struct result *result, const struct event *event);
+
+struct thread_key {
+    char text[40];
+};
+
+struct thread_key result_thread_key(int rank, int pid, int thread);
+
+/* Devices */
+
+/* NULL if no device has this id. */
+const struct device_result *result_device(const struct result *result, int id);
+
+/* The index after the last of the devices that share a host with devices.at[from]. */
+size_t result_host_end(const struct result *result, size_t from);
+
+/* How a report names a GPU: "0", "amd 0", "node1:0". */
+struct gpu_name {
+    char text[112];
+};
+
+struct gpu_name result_gpu_name(const struct result *result, const struct device *gpu);
+
+/* In the metric's unit; NaN if the metric was never known. */
+double device_result_mean(const struct device_result *device, enum metric metric);
+double device_result_min(const struct device_result *device, enum metric metric);
+double device_result_max(const struct device_result *device, enum metric metric);
+
+/* How long a GPU was the job's. With several runs, only those that were given it or used it count.
+ */
+int64_t result_gpu_time(const struct result *result, const struct device_result *gpu);
+
+/* A GPU's mean utilization or, if that was not sampled, the share of time that it ran operations.
+ */
+double result_busy_percent(const struct result *result, const struct device_result *gpu);
+
+/* These return NULL if no operation was traced on the device. */
+const struct busy *result_busy(const struct result *result, int device);
+const struct gaps *result_gaps(const struct result *result, int device);
+
+/* Whether a process had an operation traced on the device. */
+bool result_worked_on(const struct result *result, int pid, int device);
+
+/* Gives samples of utilization for each GPU that was traced and not sampled. */
+void result_replay_busy(const struct result *result, struct sink *sink);
+
+/* NULL if the GPU's energy was not divided among its work. */
+const struct sensor_model *result_sensor_model(const struct result *result, int device);
+
+/* Rows of event statistics. These give zeros where a figure does not apply. */
+
+struct range_work result_range_work(const struct result *result, const struct stats_row *row);
+struct row_energy result_row_energy(const struct result *result, const struct stats_row *row);
+
+/* The time in long GPU gaps for which the host was innermost in this call or folded range. */
+int64_t result_gap_time(const struct result *result, const struct stats_row *row);
+
+/* NaN if the row has no energy figure of its own. */
+double result_row_joules(const struct result *result, const struct stats_row *row);
+
+/* Energy */
+
+const char *energy_part_kind_name(enum energy_part_kind kind);
+double energy_at_rate(double joules, double per_kilowatt_hour);

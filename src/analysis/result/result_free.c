@@ -1,0 +1,92 @@
+/* Releases each part of a result. */
+#include "analysis/result/result.h"
+
+static void free_telemetry(struct telemetry_result *telemetry)
+{
+    FOR_EACH(slot, telemetry->by_id) {
+        struct device_result *device = *slot;
+        if (!device)
+            continue;
+        for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+            free(device->stats[metric]);
+        free(device->processes.at);
+        free(device);
+    }
+    free((void *)telemetry->by_id.at);
+    free((void *)telemetry->devices.at);
+    free(telemetry->jobs.at);
+    free(telemetry->file_ends.at);
+    free(telemetry->runs.list.at);
+    free(telemetry->threads.at);
+    names_free(&telemetry->thread_keys);
+}
+
+void stats_row_free(struct stats_row *row)
+{
+    if (row->bytes) {
+        histogram_free(&row->bytes->size);
+        histogram_free(&row->bytes->rate);
+    }
+    histogram_free(&row->time);
+    free(row->bytes);
+    free(row->name);
+}
+
+void event_stats_free(struct event_stats *events)
+{
+    for (int table = 0; table < NAME_TABLES; table++)
+        free((void *)events->tables[table].rows.at);
+    FOR_EACH(row, events->by_name)
+        stats_row_free(row);
+    free(events->by_name.at);
+}
+
+void gpu_times_free(struct gpu_times *times)
+{
+    FOR_EACH(busy, times->by_device)
+        free(busy->curve);
+    free(times->by_device.at);
+    map_free(&times->contexts);
+    map_free(&times->workers);
+}
+
+void energy_attribution_free(struct energy_attribution *attribution)
+{
+    FOR_EACH(part, attribution->parts)
+        free((void *)part->rows.at);
+    free(attribution->parts.at);
+    free(attribution->by_name.at);
+    free(attribution->sensors.at);
+}
+
+void findings_free(struct findings *findings)
+{
+    FOR_EACH(finding, findings->list) {
+        free((void *)finding->gpus.at);
+        free(finding->pids.at);
+        free(finding->evidence.at);
+        buffer_free(&finding->message);
+        buffer_free(&finding->fix);
+    }
+    free(findings->list.at);
+    free(findings->outcomes.at);
+    free(findings->replaced_notes.at);
+}
+
+void result_free(struct result *result)
+{
+    if (!result)
+        return;
+    free_telemetry(&result->telemetry);
+    event_stats_free(&result->events);
+    gpu_times_free(&result->gpu_times);
+    free(result->range_works.by_name.at);
+    free(result->gaps.by_device.at);
+    free(result->gaps.host_time_by_name.at);
+    free(result->ranks.list.at);
+    free(result->ranks.routes.at);
+    energy_attribution_free(&result->attribution);
+    free(result->notes.at);
+    findings_free(&result->findings);
+    free(result);
+}

@@ -1,0 +1,21 @@
+/* Finds how often a sensor really updates, from a histogram of the times between changes of its
+ * value. */
+#pragma once
+
+#include <stdint.h>
+
+enum { UPDATE_BINS = 8 * 16 };
+
+/* Start from a zeroed one. */
+struct update_times {
+    int64_t last_change;
+    struct {
+        int64_t count;
+        int64_t total; /* nanoseconds */
+    } bins[UPDATE_BINS];
+};
+
+void update_times_add(struct update_times *updates, int64_t time);
+
+/* UNKNOWN if the changes show no period, or none longer than the time between readings. */
+int64_t update_period(const struct update_times *updates, int64_t reading_interval);

@@ -1,0 +1,172 @@
+#include "analysis/views/track_view.h"
+
+#include <string.h>
+
+#include "analysis/stats/sums.h"
+#include "base/text.h"
+
+enum { FIRST_SHIFT = 10, LAST_SHIFT = 62, NAME_SIZE = 2048, NAME_BYTES_MAX = 32 << 20 };
+
+/* Where a slice is merged; NULL if it is long enough to stand alone. */
+static int64_t *place_of(struct track_view *tracks, const struct drawn_slice *slice)
+{
+    uint64_t grain = (uint64_t)(slice->start >> tracks->shift) & ((UINT64_C(1) << 43) - 1);
+
+    if (tracks->shift == 0 || slice->longest >> tracks->shift)
+        return NULL;
+    return map_reach(&tracks->places, grain << 20 | (uint64_t)slice->track << 8 | slice->kind);
+}
+
+/* Adds or merges the slice. Returns the slice that should take its name, or NULL if a longer event
+ * has named that one. */
+static struct drawn_slice *keep(struct track_view *tracks, const struct drawn_slice *slice)
+{
+    int64_t *place = place_of(tracks, slice);
+
+    if (!place || *place == 0) {
+        ARRAY_PUSH(tracks->slices, *slice);
+        if (place)
+            *place = (int64_t)tracks->slices.count;
+        return &tracks->slices.at[tracks->slices.count - 1];
+    }
+    struct drawn_slice *into = &tracks->slices.at[*place - 1];
+    bool longer = slice->longest > into->longest;
+    into->start = MIN(into->start, slice->start);
+    into->end = MAX(into->end, slice->end);
+    into->longest = MAX(into->longest, slice->longest);
+    into->count += slice->count;
+    add_saturating(&into->time, slice->time);
+    if (into->bytes >= 0)
+        add_saturating(&into->bytes, MAX(slice->bytes, 0));
+    return longer ? into : NULL;
+}
+
+static void forget_unused_names(struct track_view *tracks)
+{
+    struct names used = {0};
+    uint32_t *numbers = memory_new((tracks->names.list.count + 1) * sizeof *numbers);
+
+    FOR_EACH(slice, tracks->slices) {
+        if (!numbers[slice->name])
+            numbers[slice->name] = names_add(&used, tracks->names.list.at[slice->name]) + 1;
+        slice->name = numbers[slice->name] - 1;
+    }
+    names_free(&tracks->names);
+    tracks->names = used;
+    FOR_EACH(number, tracks->batch_names)
+        *number = 0;
+    free(numbers);
+}
+
+void track_view_coarsen(struct track_view *tracks, size_t limit)
+{
+    while (tracks->slices.count > limit && tracks->shift < LAST_SHIFT) {
+        size_t count = tracks->slices.count;
+        tracks->shift = MAX(tracks->shift + 1, FIRST_SHIFT);
+        tracks->slices.count = 0;
+        map_clear(&tracks->places);
+        for (size_t i = 0; i < count; i++) {
+            struct drawn_slice slice = tracks->slices.at[i], *named = keep(tracks, &slice);
+            if (named)
+                named->name = slice.name;
+        }
+    }
+    forget_unused_names(tracks);
+}
+
+/* Returns -1 if there are too many tracks. */
+static int find_track(struct track_view *tracks, const struct event *event)
+{
+    uint32_t known = track_table_find(&tracks->numbers, event_track(event));
+
+    if (known != TRACK_ABSENT || tracks->exemplars.count == TRACK_VIEW_TRACKS_MAX)
+        return known != TRACK_ABSENT ? (int)known : -1;
+    ARRAY_PUSH(tracks->exemplars, *event);
+    return (int)track_table_add(&tracks->numbers, event_track(event));
+}
+
+static uint32_t find_name(struct track_view *tracks, const struct events *events, uint32_t name)
+{
+    uint32_t *number = &tracks->batch_names.at[name];
+    char text[NAME_SIZE];
+
+    if (*number == 0) {
+        TEXT_COPY(text, events->names[name]);
+        *number = names_add(&tracks->names, text) + 1;
+    }
+    return *number - 1;
+}
+
+static void take_event(struct track_view *tracks, const struct events *events,
+                       const struct event *event)
+{
+    int64_t time = event->end - event->start;
+    int track = find_track(tracks, event);
+    struct drawn_slice slice = {
+        event->start,       event->end, time, time, 1, event->bytes, .track = (uint16_t)track,
+        .kind = event->kind};
+
+    tracks->left_out += track < 0;
+    if (event_kinds[event->kind].details == DETAILS_KERNEL) {
+        memcpy(slice.grid, event->kernel.grid, sizeof slice.grid);
+        memcpy(slice.block, event->kernel.block, sizeof slice.block);
+    }
+    struct drawn_slice *named = track < 0 ? NULL : keep(tracks, &slice);
+    if (named)
+        named->name = find_name(tracks, events, event->name);
+    if (tracks->slices.count > tracks->limit || tracks->names.bytes > NAME_BYTES_MAX)
+        track_view_coarsen(tracks, tracks->slices.count / 8 * 7);
+}
+
+static bool is_drawn(const struct event *event)
+{
+    enum event_role role = event_role(event);
+
+    return role != ROLE_CONTEXT && role != ROLE_MESSAGE && role != ROLE_OPERATOR &&
+           role != ROLE_FRAME && !(event->flags & EVENT_OPENS);
+}
+
+static void take_events(struct sink *sink, const struct events *events)
+{
+    struct track_view *tracks = (struct track_view *)sink;
+
+    ARRAY_REACH(tracks->batch_names, events->name_count);
+    memset(tracks->batch_names.at, 0, events->name_count * sizeof *tracks->batch_names.at);
+    for (const struct event *event = events->at; event < events->at + events->count; event++) {
+        if (event->end >= tracks->span.start && event->start <= tracks->span.end && is_drawn(event))
+            take_event(tracks, events, event);
+    }
+}
+
+void track_view_init(struct track_view *tracks, struct interval span, size_t limit)
+{
+    *tracks = (struct track_view){.sink.events = take_events, .span = span, .limit = limit};
+}
+
+/* An enclosing slice comes before those inside it. */
+static int compare_slices(const void *a, const void *b)
+{
+    const struct drawn_slice *x = a, *y = b;
+
+    if (x->track != y->track)
+        return x->track - y->track;
+    if (x->start != y->start)
+        return x->start < y->start ? -1 : 1;
+    return x->end != y->end ? (x->end > y->end ? -1 : 1) : x->kind - y->kind;
+}
+
+void track_view_sort(struct track_view *tracks)
+{
+    if (tracks->slices.count > 0)
+        qsort(tracks->slices.at, tracks->slices.count, sizeof(struct drawn_slice), compare_slices);
+}
+
+void track_view_free(struct track_view *tracks)
+{
+    free(tracks->slices.at);
+    free(tracks->exemplars.at);
+    free(tracks->batch_names.at);
+    names_free(&tracks->names);
+    track_table_free(&tracks->numbers);
+    map_free(&tracks->places);
+}

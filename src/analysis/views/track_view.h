@@ -1,0 +1,46 @@
+/* A sink that keeps events for drawing on tracks, in bounded memory. While there are few, it keeps
+ * each one. After that, neighbouring events shorter than a *grain* of time are merged, and the
+ * grain doubles as often as is needed. */
+#pragma once
+
+#include "analysis/stats/interval.h"
+#include "base/names.h"
+#include "model/sink.h"
+#include "model/track.h"
+
+enum { TRACK_VIEW_TRACKS_MAX = 4096 };
+
+/* One event, or several of one kind and track that begin within one grain. */
+struct drawn_slice {
+    int64_t start, end;
+    int64_t time;    /* the sum of the events' durations */
+    int64_t longest; /* the duration of the longest event, whose name the slice has */
+    int64_t count;
+    int64_t bytes; /* or -1 */
+    int32_t grid[3], block[3];
+    uint32_t name;
+    uint16_t track, kind;
+};
+
+struct track_view {
+    struct sink sink;
+    struct interval span; /* only events that overlap it are kept */
+    size_t limit;
+    int shift;                        /* the grain is 1 << shift ns; 0 while nothing is merged */
+    ARRAY(struct drawn_slice) slices; /* by track and start, after track_view_sort() */
+    ARRAY(struct event) exemplars;    /* one event from each track */
+    struct names names;
+    int64_t left_out; /* events whose tracks are past the limit */
+
+    struct track_table numbers;
+    struct map places;           /* of the slices that short events are merged into */
+    ARRAY(uint32_t) batch_names; /* for each of the batch's names, its number in `names` plus one */
+};
+
+/* It keeps at most `limit` slices. */
+void track_view_init(struct track_view *tracks, struct interval span, size_t limit);
+
+/* Merges until there are at most `limit` slices, or no more can be merged. */
+void track_view_coarsen(struct track_view *tracks, size_t limit);
+void track_view_sort(struct track_view *tracks);
+void track_view_free(struct track_view *tracks);

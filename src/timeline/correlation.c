@@ -1,0 +1,84 @@
+#include "timeline/correlation.h"
+
+enum { OVERFLOW_MAX = 1 << 17 }; /* far more launches than a driver lets a process queue */
+
+static void move_to_overflow(struct correlation *correlation, const struct correlation_entry *entry)
+{
+    struct correlation_overflow *newer = &correlation->newer;
+
+    if (newer->entries.count == OVERFLOW_MAX) {
+        struct correlation_overflow emptied = correlation->older;
+        emptied.entries.count = 0;
+        map_clear(&emptied.by_key);
+        correlation->older = *newer;
+        *newer = emptied;
+    }
+    *map_reach(&newer->by_key, entry->key) = (int64_t)newer->entries.count;
+    ARRAY_PUSH(newer->entries, *entry);
+}
+
+/* Returns the id's place in the ring. If that held another id, it now holds this one with no
+ * launch. The place goes by the pid and the rank, since a process's number depends on the input's
+ * order. */
+static struct correlation_entry *claim(struct correlation *correlation,
+                                       const struct timeline_track *track, uint32_t id)
+{
+    uint64_t key = (uint64_t)track->process << 32 | id;
+    uint32_t offset = (uint32_t)track->id.pid * 2654435761U + (uint32_t)track->id.rank * 40503U;
+    struct correlation_entry *entry = &correlation->ring[(id + offset) % CORRELATION_RING_SIZE];
+
+    if (entry->key == key)
+        return entry;
+    if (entry->needed)
+        move_to_overflow(correlation, entry);
+    *entry = (struct correlation_entry){key, NO_LAUNCH, .needed = false};
+    return entry;
+}
+
+uint64_t correlation_add_launch(struct correlation *correlation,
+                                const struct timeline_track *thread, uint32_t id,
+                                const struct launch *launch, bool launches_many)
+{
+    struct correlation_entry *entry = claim(correlation, thread, id);
+    bool replaces = entry->launch.track != TRACK_ABSENT && entry->launch.start != launch->start;
+    uint64_t waiting = replaces ? 0 : entry->waiting;
+
+    *entry = (struct correlation_entry){entry->key, *launch, waiting, !waiting || launches_many,
+                                        launches_many};
+    return waiting;
+}
+
+static void restore(const struct correlation_overflow *overflow, struct correlation_entry *entry)
+{
+    const int64_t *index =
+        entry->launch.track == TRACK_ABSENT ? map_find(&overflow->by_key, entry->key) : NULL;
+
+    if (index)
+        *entry = overflow->entries.at[*index];
+}
+
+const struct launch *correlation_find_launch(struct correlation *correlation,
+                                             const struct timeline_track *stream, uint32_t id,
+                                             uint64_t *mark)
+{
+    struct correlation_entry *entry = claim(correlation, stream, id);
+
+    restore(&correlation->newer, entry);
+    restore(&correlation->older, entry);
+    if (entry->launch.track != TRACK_ABSENT) {
+        entry->needed = entry->launches_many;
+        return &entry->launch;
+    }
+    uint64_t previous = entry->waiting;
+    entry->waiting = *mark;
+    *mark = previous;
+    return NULL;
+}
+
+void correlation_free(struct correlation *correlation)
+{
+    free(correlation->newer.entries.at);
+    free(correlation->older.entries.at);
+    map_free(&correlation->newer.by_key);
+    map_free(&correlation->older.by_key);
+}

@@ -1,0 +1,106 @@
+#include "timeline/event_names.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/symbol.h"
+#include "base/text.h"
+
+enum { BYTES_PER_TABLE_MAX = 64 << 20 };
+
+/* A full table lets in one name for each such share of the time that it has refused so far. That
+ * admits fewer than 25,000 more names, however long the trace is. */
+#define SAMPLING_SHARE 0.001
+
+static bool holds_any(const char *text, const char *const *words)
+{
+    while (*words && !strcasestr(text, *words))
+        words++;
+    return *words != NULL;
+}
+
+static struct event_name describe(int table, const char *text)
+{
+    struct event_name name = {text, .table = (uint8_t)table};
+
+    if (table == EVENT_API) {
+        name.launches = symbol_launches(text);
+        name.launches_many = holds_any(text, (const char *[]){"graph", "batch", NULL});
+    }
+    name.exchanges = table == EVENT_MPI && text_after(text, "MPI_Sendrecv");
+    name.communicates =
+        table == EVENT_KERNEL && holds_any(text, (const char *[]){"nccl", "rccl", "nvshmem", NULL});
+    return name;
+}
+
+static bool admits(struct name_table *table, int64_t time)
+{
+    if (table->texts.list.count < NAMES_PER_TABLE_MAX && table->texts.bytes < BYTES_PER_TABLE_MAX)
+        return true;
+    table->overflowed = true;
+    table->refused_time += (double)time;
+    if (table->refused_time - table->refused_time_before <
+        MAX(SAMPLING_SHARE * table->refused_time_before, (double)MILLISECOND))
+        return false;
+    table->refused_time_before = table->refused_time;
+    return true;
+}
+
+/* `folded` is NO_NAME for a name that is its own. */
+static uint32_t find_or_insert(struct event_names *names, int table, const char *text,
+                               uint32_t folded)
+{
+    struct name_table *its = &names->tables[table];
+    uint32_t index = names_add(&its->texts, text), number = (uint32_t)names->list.count;
+
+    if (index < its->numbers.count)
+        return its->numbers.at[index];
+    ARRAY_PUSH(its->numbers, number);
+    ARRAY_PUSH(names->list, describe(table, its->texts.list.at[index]));
+    names->list.at[number].folded = folded == NO_NAME ? number : folded;
+    return number;
+}
+
+uint32_t event_names_find(const struct event_names *names, int table, const char *text)
+{
+    uint32_t index = names_find(&names->tables[table].texts, text);
+    return index == NAME_ABSENT ? NO_NAME : names->tables[table].numbers.at[index];
+}
+
+static uint32_t add_plain(struct event_names *names, int table, const char *text, int64_t time)
+{
+    uint32_t known = event_names_find(names, table, text);
+
+    if (known != NO_NAME)
+        return known;
+    return find_or_insert(names, table, admits(&names->tables[table], time) ? text : OTHER_NAME,
+                          NO_NAME);
+}
+
+static uint32_t add_range(struct event_names *names, int table, const char *text, int64_t time)
+{
+    uint32_t known = event_names_find(names, table, text);
+
+    if (known != NO_NAME)
+        return known;
+    char *short_text = memory_checked(strndup(text, symbol_folded_length(text)));
+    uint32_t folded = add_plain(names, FOLDED_RANGES, short_text, time);
+    free(short_text);
+    /* Once one range is refused, only the folded table is used, so no more are let in. */
+    return admits(&names->tables[table], 0) ? find_or_insert(names, table, text, folded) : folded;
+}
+
+uint32_t event_names_add(struct event_names *names, int table, const char *text, int64_t time)
+{
+    return table == EVENT_RANGE ? add_range(names, table, text, time)
+                                : add_plain(names, table, text, time);
+}
+
+void event_names_free(struct event_names *names)
+{
+    for (struct name_table *table = names->tables; table < names->tables + NAME_TABLES; table++) {
+        names_free(&table->texts);
+        free(table->numbers.at);
+    }
+    free(names->list.at);
+}

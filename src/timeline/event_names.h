@@ -1,0 +1,57 @@
+/* The names of events, numbered from 0, with what each name says about its events. A name belongs
+ * to one table, which is normally its event's kind, so a kernel and a range with the same text
+ * differ.
+ *
+ * A table holds up to NAMES_PER_TABLE_MAX names. After that, a new name is added only once it
+ * proves to take much time (Estan and Varghese's "sample and hold"), and the rest share OTHER_NAME.
+ */
+#pragma once
+
+#include "base/names.h"
+#include "model/event.h"
+
+#define NO_NAME UINT32_MAX
+#define OTHER_NAME "(other)"
+
+enum {
+    /* The table of ranges' names without their per-call suffixes, such as ", op_id = 12". */
+    FOLDED_RANGES = EVENT_KINDS,
+    NAME_TABLES,
+    NAMES_PER_TABLE_MAX = 100000,
+};
+
+struct event_name {
+    const char *text;
+    uint32_t folded; /* a range's name in FOLDED_RANGES; for any other name, its own number */
+    uint8_t table;
+    bool launches;      /* a call that may put operations on a GPU */
+    bool launches_many; /* any number of them, as a graph's launch does */
+    bool exchanges;     /* a call that both sends and receives */
+    bool communicates;  /* a kernel that moves data between GPUs */
+};
+
+/* A zeroed set is empty. */
+struct event_names {
+    ARRAY(struct event_name) list;
+    struct name_table {
+        struct names texts;
+        ARRAY(uint32_t) numbers; /* in `list`, for each of `texts` */
+        bool overflowed;
+        double refused_time, refused_time_before; /* in all, and when a name was last let in */
+    } tables[NAME_TABLES];
+};
+
+/* A message is counted with its call. */
+static inline int event_names_table_of(enum event_kind kind)
+{
+    return event_kinds[kind].role == ROLE_MESSAGE ? EVENT_MPI : (int)kind;
+}
+
+/* Returns the name's number, or NO_NAME. */
+uint32_t event_names_find(const struct event_names *names, int table, const char *text);
+
+/* Returns the name's number, adding the name if it is new. `time` is how long its events took, and
+ * matters only in a full table. A range that a full table refuses gets its folded name's number. */
+uint32_t event_names_add(struct event_names *names, int table, const char *text, int64_t time);
+
+void event_names_free(struct event_names *names);

@@ -1,0 +1,180 @@
+#include "timeline/nesting.h"
+
+#include "base/clock.h"
+
+enum { OPEN_MAX = 1024 };
+
+#define NO_CHAIN UINT32_MAX
+
+/* The moment at which a call is said to launch. It lies well inside the call, because ranges may be
+ * timed by a clock that is 0.1 us off the call's own. */
+static int64_t launch_moment(const struct slice *call)
+{
+    return call->start + MIN((call->end - call->start) / 2, MICROSECOND);
+}
+
+static void drop_ended(struct thread_state *thread, int64_t now)
+{
+    size_t kept = 0;
+
+    FOR_EACH(open, thread->open) {
+        if (open->end > now)
+            thread->open.at[kept++] = *open;
+    }
+    thread->open.count = kept;
+}
+
+static void add_child(struct open_slice *parent, const struct slice *child,
+                      struct relations *relations)
+{
+    int64_t until = MIN(child->end, parent->end);
+
+    relations->parent = parent->name;
+    if (child->flags & EVENT_OPENS)
+        return; /* Its time counts when it closes. */
+    relations->time_in_parent = MAX(until - MAX(child->start, parent->covered_until), 0);
+    parent->covered_until = MAX(parent->covered_until, until);
+}
+
+static void begin_slice(struct thread_state *thread, const struct slice *slice,
+                        struct relations *relations)
+{
+    while (thread->open.count > 0 && thread->open.at[thread->open.count - 1].end <= slice->start)
+        thread->open.count--;
+    if (thread->open.count > 0)
+        add_child(&thread->open.at[thread->open.count - 1], slice, relations);
+    if (thread->open.count == OPEN_MAX)
+        drop_ended(thread, slice->start);
+    if (thread->open.count < OPEN_MAX)
+        ARRAY_PUSH(thread->open,
+                   (struct open_slice){slice->start, slice->end, slice->start, slice->name,
+                                       slice->arguments, slice->stack, slice->role, NO_CHAIN, 0});
+}
+
+static void close_range(struct thread_state *thread, const struct slice *range,
+                        struct relations *relations)
+{
+    for (size_t at = thread->open.count; at-- > 0;) {
+        struct open_slice *open = &thread->open.at[at];
+        if (open->start != range->start || open->name != range->name || open->end != TIME_MAX)
+            continue;
+        open->end = range->end;
+        if (at > 0)
+            add_child(open - 1, range, relations);
+        return;
+    }
+}
+
+const struct slice *nesting_add(struct nesting *nesting, const struct timeline_tables *tables,
+                                const struct slice *slice, struct relations *relations)
+{
+    ARRAY_REACH(nesting->threads, slice->track);
+    struct thread_state *thread = &nesting->threads.at[slice->track];
+    const struct slice *last = &thread->last_launch;
+
+    if (slice->flags & EVENT_CLOSES)
+        close_range(thread, slice, relations);
+    else
+        begin_slice(thread, slice, relations);
+    if (slice->correlation && tables->names.list.at[slice->name].launches) {
+        thread->last_launch = *slice;
+        return last;
+    }
+    int64_t now = slice->flags & EVENT_CLOSES ? slice->end : slice->start;
+    return slice->role == ROLE_RANGE && last->correlation && now <= launch_moment(last) ? last
+                                                                                        : NULL;
+}
+
+/* Adds to the chain the thread's ranges that began by `began_by` and are open at `moment`. */
+static uint32_t add_ranges(struct thread_state *thread, struct range_tree *tree, uint32_t chain,
+                           int64_t began_by, int64_t moment)
+{
+    FOR_EACH(open, thread->open) {
+        if (open->role != ROLE_RANGE || open->end <= moment || open->start > began_by)
+            continue;
+        if (open->outer_chain != chain)
+            open->chain = range_tree_child(tree, open->outer_chain = chain, open->name);
+        chain = open->chain;
+    }
+    return chain;
+}
+
+/* A Python call's stack is its one frame. Those that are open make the thread's whole stack. */
+static uint32_t find_stack(struct thread_state *thread, struct stack_table *stacks, int64_t moment)
+{
+    uint32_t chain = 0;
+
+    FOR_EACH(open, thread->open) {
+        if (open->role != ROLE_FRAME || open->end <= moment || !open->stack)
+            continue;
+        if (open->outer_chain != chain) {
+            if (stacks_size(stacks) > TIMELINE_TABLE_BYTES_MAX)
+                return 0;
+            struct stack_frame frame = stacks_get(stacks, open->stack);
+            frame.caller = open->outer_chain = chain;
+            open->chain = stacks_add(stacks, frame);
+        }
+        chain = open->chain;
+    }
+    return chain;
+}
+
+static const struct open_slice *find_open(const struct thread_state *thread, enum event_role role,
+                                          int64_t moment, bool innermost)
+{
+    for (size_t i = 0; i < thread->open.count; i++) {
+        const struct open_slice *open =
+            &thread->open.at[innermost ? thread->open.count - 1 - i : i];
+        if (open->role == role && open->end > moment)
+            return open;
+    }
+    return NULL;
+}
+
+/* A thread may work on the main thread's behalf: PyTorch runs a backward pass on a thread of its
+ * own, while the step's ranges and frames are open on the main one. A thread with no range of its
+ * own is taken to do so. So is one inside a range, such as NCCL's, if the main thread has launched
+ * nothing since that range began. */
+static void inherit_from_main(const struct thread_state *thread, struct thread_state *main_thread,
+                              struct timeline_tables *tables, int64_t moment, struct launch *launch)
+{
+    const struct open_slice *outermost = find_open(thread, ROLE_RANGE, moment, false);
+    int64_t since = outermost ? outermost->start : moment;
+
+    if (outermost && main_thread->last_launch.correlation &&
+        main_thread->last_launch.start >= since)
+        return;
+    launch->ranges = add_ranges(main_thread, &tables->ranges, NO_RANGES, since, moment);
+    if (!launch->stack)
+        launch->stack = find_stack(main_thread, &tables->stacks, moment);
+}
+
+struct launch nesting_describe_launch(struct nesting *nesting, struct timeline_tables *tables,
+                                      const struct slice *call)
+{
+    struct thread_state *thread = &nesting->threads.at[call->track];
+    uint32_t main_track =
+        tables->tracks.processes.at[tables->tracks.list.at[call->track].process].main_thread;
+    int64_t moment = launch_moment(call);
+    const struct open_slice *innermost = find_open(thread, ROLE_OPERATOR, moment, true);
+    struct launch launch = {
+        .start = call->start,
+        .end = call->end,
+        .track = call->track,
+        .operator_name = innermost ? innermost->name : NO_NAME,
+        .arguments = innermost ? innermost->arguments : 0,
+        .stack = call->stack ? call->stack : find_stack(thread, &tables->stacks, moment),
+    };
+
+    if (main_track != call->track && main_track < nesting->threads.count)
+        inherit_from_main(thread, &nesting->threads.at[main_track], tables, moment, &launch);
+    launch.ranges = add_ranges(thread, &tables->ranges, launch.ranges, moment, moment);
+    return launch;
+}
+
+void nesting_free(struct nesting *nesting)
+{
+    FOR_EACH(thread, nesting->threads)
+        free(thread->open.at);
+    free(nesting->threads.at);
+}

@@ -1,0 +1,36 @@
+/* Follows which slices are open on each thread, given the slices in time order. From that come a
+ * slice's parent, and what a launch was made under. */
+#pragma once
+
+#include "timeline/slice.h"
+
+struct open_slice {
+    int64_t start, end;
+    int64_t covered_until; /* by its children so far */
+    uint32_t name, arguments, stack;
+    enum event_role role;
+    /* For a range or a frame: the last chain that it was added to, and the chain that this gave. */
+    uint32_t outer_chain, chain;
+};
+
+struct thread_state {
+    ARRAY(struct open_slice) open; /* by start; some may have ended, since ranges need not nest */
+    struct slice last_launch;      /* its correlation is 0 if there was none */
+};
+
+/* Zero it. */
+struct nesting {
+    ARRAY(struct thread_state) threads; /* by track */
+};
+
+/* Takes a host slice, and sets its `parent` and `time_in_parent`. Returns the call whose launch
+ * must now be described, if any: the slice itself, or an earlier call that this range turns out to
+ * enclose or not to. The pointer is valid until the next call. */
+const struct slice *nesting_add(struct nesting *nesting, const struct timeline_tables *tables,
+                                const struct slice *slice, struct relations *relations);
+
+/* Describes a call that nesting_add() has just returned. */
+struct launch nesting_describe_launch(struct nesting *nesting, struct timeline_tables *tables,
+                                      const struct slice *call);
+
+void nesting_free(struct nesting *nesting);

@@ -1,0 +1,170 @@
+#include "timeline/timeline.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "timeline/resolver.h"
+
+/* What one of a batch's names became, for events of one kind. */
+struct name_memo {
+    uint32_t number;
+    uint32_t kind; /* plus one, so that a zeroed memo matches no event */
+};
+
+struct timeline {
+    struct timeline_tables tables;
+    struct sorter *sorter;
+    struct resolver *resolver;
+
+    /* Looking things up for every event would cost more than all the rest. */
+    ARRAY(struct name_memo) names;
+    struct map arguments, stacks;      /* from the batch's numbers */
+    uint32_t last_tracks[EVENT_KINDS]; /* of the last event of each kind, or TRACK_ABSENT */
+};
+
+static void release(void *resolver, const struct slice *slice)
+{
+    resolver_add(resolver, slice);
+}
+
+struct timeline *timeline_new(const struct timeline_options *options)
+{
+    struct timeline *timeline = memory_new(sizeof *timeline);
+
+    timeline->tables.ranges = range_tree_new();
+    timeline->resolver = resolver_new(&timeline->tables, options->take, options->context);
+    timeline->sorter = sorter_new(&(struct sorter_options){
+        options->method, options->memory, &timeline->tables, release, timeline->resolver});
+    timeline_begin_file(timeline, 0);
+    return timeline;
+}
+
+void timeline_begin_file(struct timeline *timeline, int file)
+{
+    tracks_begin_file(&timeline->tables.tracks, file);
+    for (int kind = 0; kind < EVENT_KINDS; kind++)
+        timeline->last_tracks[kind] = TRACK_ABSENT;
+}
+
+static uint32_t find_name(struct timeline *timeline, const struct events *events,
+                          const struct event *event)
+{
+    struct event_names *names = &timeline->tables.names;
+    struct name_memo *memo = &timeline->names.at[event->name];
+
+    if (memo->kind == event->kind + 1U)
+        return memo->number;
+    uint32_t number = event_names_add(names, event_names_table_of(event->kind),
+                                      events->names[event->name], event->end - event->start);
+    /* A name that a full table refused is offered again with each of its events. */
+    const struct event_name *folded = &names->list.at[names->list.at[number].folded];
+    if (!names->tables[folded->table].overflowed || strcmp(folded->text, OTHER_NAME) != 0)
+        *memo = (struct name_memo){number, event->kind + 1U};
+    return number;
+}
+
+static uint32_t find_track(struct timeline *timeline, const struct event *event)
+{
+    struct tracks *tracks = &timeline->tables.tracks;
+    uint32_t *last = &timeline->last_tracks[event->kind];
+    struct track id = event_track(event);
+
+    if (*last == TRACK_ABSENT || !track_equal(tracks->list.at[*last].id, id))
+        *last = tracks_add(tracks, id);
+    return *last;
+}
+
+static uint32_t find_arguments(struct timeline *timeline, const struct events *events,
+                               uint32_t list)
+{
+    struct argument_table *table = &timeline->tables.arguments;
+    int64_t *number = map_reach(&timeline->arguments, list);
+
+    if (!*number && arguments_size(table) < TIMELINE_TABLE_BYTES_MAX)
+        *number = arguments_copy(table, events->arguments, list);
+    return (uint32_t)*number;
+}
+
+static uint32_t find_stack(struct timeline *timeline, const struct events *events, uint32_t stack)
+{
+    struct stack_table *table = &timeline->tables.stacks;
+    int64_t *number = map_reach(&timeline->stacks, stack);
+
+    if (!*number && stacks_size(table) < TIMELINE_TABLE_BYTES_MAX)
+        *number = stacks_copy(table, events->stacks, stack);
+    return (uint32_t)*number;
+}
+
+static void add_event(struct timeline *timeline, const struct events *events,
+                      const struct event *event)
+{
+    struct slice *slice = sorter_add(timeline->sorter);
+    enum event_role role = event_kinds[event->kind].role;
+
+    slice->start = event->start;
+    slice->end = event->end;
+    slice->bytes = event->bytes;
+    slice->name = find_name(timeline, events, event);
+    slice->track = find_track(timeline, event);
+    slice->correlation = event->correlation;
+    slice->arguments = event->arguments ? find_arguments(timeline, events, event->arguments) : 0;
+    slice->stack = event->stack ? find_stack(timeline, events, event->stack) : 0;
+    slice->kind = (uint8_t)event->kind;
+    slice->role = (uint8_t)role;
+    slice->flags = event->flags;
+    memcpy(slice->detail, event->detail, sizeof slice->detail);
+
+    if (role == ROLE_CONTEXT)
+        slice->context.device = event->device;
+    if (role != ROLE_RANGE) {
+        slice->flags &= (uint16_t) ~(EVENT_OPENS | EVENT_CLOSES);
+    } else if (slice->flags & EVENT_OPENS) {
+        slice->flags &= (uint16_t)~EVENT_CLOSES;
+        slice->end = TIME_MAX;
+    }
+}
+
+void timeline_add(struct timeline *timeline, const struct events *events)
+{
+    if (timeline_gave_up(timeline))
+        return;
+    ARRAY_RESERVE(timeline->names, events->name_count);
+    memset(timeline->names.at, 0, events->name_count * sizeof *timeline->names.at);
+    map_clear(&timeline->arguments);
+    map_clear(&timeline->stacks);
+    for (const struct event *event = events->at; event < events->at + events->count; event++)
+        add_event(timeline, events, event);
+}
+
+bool timeline_finish(struct timeline *timeline, struct error *error)
+{
+    bool sorted = sorter_finish(timeline->sorter, error);
+
+    resolver_finish(timeline->resolver);
+    return sorted;
+}
+
+bool timeline_gave_up(const struct timeline *timeline)
+{
+    return sorter_gave_up(timeline->sorter);
+}
+
+const struct timeline_tables *timeline_tables(const struct timeline *timeline)
+{
+    return &timeline->tables;
+}
+
+void timeline_free(struct timeline *timeline)
+{
+    sorter_free(timeline->sorter);
+    resolver_free(timeline->resolver);
+    event_names_free(&timeline->tables.names);
+    tracks_free(&timeline->tables.tracks);
+    range_tree_free(&timeline->tables.ranges);
+    arguments_free(&timeline->tables.arguments);
+    stacks_free(&timeline->tables.stacks);
+    free(timeline->names.at);
+    map_free(&timeline->arguments);
+    map_free(&timeline->stacks);
+    free(timeline);
+}
