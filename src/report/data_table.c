@@ -258,6 +258,8 @@ struct quantity table_format(enum table_unit unit, double value, bool with_sign)
         return quantity;
     value = with_sign ? fabs(value) : value;
     value /= units[unit].divisor > 0 ? units[unit].divisor : 1;
+    if (units[unit].format && !*sign && !*units[unit].suffix)
+        return units[unit].format(value);
     if (units[unit].format)
         TEXT_FORMAT(quantity.text, "%s%s%s", sign, units[unit].format(value).text,
                     units[unit].suffix);

@@ -76,7 +76,7 @@ enum column_flag {
     COLUMN_OWN_LINE = 1 << 8,  /* on a line under its row, indented by `width` */
 };
 
-/* List a table's columns in the order of their JSON keys. */
+/* List a table's columns in the order of their JSON keys, which must all differ. */
 struct table_column {
     const char *key;     /* or NULL; "a.b" is member b of object a */
     const char *heading; /* or NULL */

@@ -44,7 +44,7 @@ static json_object *make_row(struct table_cursor *at, const struct table_columns
             continue;
         json_object *holder = find_holder(object, &key);
         json_object_object_add_ex(holder, key, memory_checked(make_value(cell)),
-                                  JSON_C_OBJECT_KEY_IS_CONSTANT);
+                                  JSON_C_OBJECT_KEY_IS_CONSTANT | JSON_C_OBJECT_ADD_KEY_IS_NEW);
     }
     return object;
 }

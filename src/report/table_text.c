@@ -106,21 +106,27 @@ static void add_text(struct layout *layout, const struct slot *slot, const char 
     }
 }
 
-static void add_cell(struct layout *layout, const struct slot *slot, struct table_cell cell)
+static void add_number(struct buffer *out, const struct slot *slot, double value)
 {
     const struct table_column *column = slot->column;
+    struct quantity number = table_format(column->unit, value, column->flags & COLUMN_SIGNED);
+    size_t length = strlen(number.text);
 
-    if (cell.type == CELL_TEXT)
-        add_text(layout, slot, cell.text);
-    else if (cell.type == CELL_UNKNOWN && column->flags & COLUMN_BLANK)
-        add_text(layout, slot, NULL);
-    else
-        add_text(
-            layout, slot,
-            table_format(column->unit, table_cell_value(cell), column->flags & COLUMN_SIGNED).text);
+    add_spaces(out, slot->gap + slot->width - MIN(length, slot->width));
+    buffer_add(out, number.text, length);
 }
 
-/* Each ends where its column does, and may reach over the columns before. */
+static void add_cell(struct layout *layout, const struct slot *slot, struct table_cell cell)
+{
+    if (cell.type == CELL_TEXT)
+        add_text(layout, slot, cell.text);
+    else if (cell.type == CELL_UNKNOWN)
+        add_text(layout, slot, slot->column->flags & COLUMN_BLANK ? NULL : "-");
+    else
+        add_number(layout->out, slot, table_cell_value(cell));
+}
+
+/* An upper heading ends where its column does, and may reach over the columns before. */
 static void add_upper_headings(struct layout *layout)
 {
     size_t end = 0;
@@ -159,9 +165,10 @@ static void add_row(struct layout *layout, const void *row)
         add_cell(layout, slot, data_table_cell(&layout->at, slot->column, row));
     }
     end_line(layout);
+    if (!layout->own_line)
+        return;
 
-    struct table_cell cell =
-        layout->own_line ? data_table_cell(&layout->at, layout->own_line, row) : table_unknown();
+    struct table_cell cell = data_table_cell(&layout->at, layout->own_line, row);
     if (cell.type == CELL_TEXT) {
         add_spaces(layout->out, layout->own_line->width);
         text_add_printable(layout->out, cell.text, SIZE_MAX);
