@@ -226,9 +226,9 @@ bool input_rewind(struct input *input)
     return !input->failed;
 }
 
-bool input_make_seekable(struct input *input, bool plain)
+bool input_make_seekable(struct input *input)
 {
-    if (input->size && (!plain || !input->unpacker->gzipped))
+    if (input->size && !input->unpacker->gzipped)
         return true;
     const char *folder = getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
     char path[PATH_MAX];

@@ -46,10 +46,11 @@ bool input_next_chunk(struct input *input);
 /* From 0 to 1; 0 if that cannot be told. */
 double input_part_read(const struct input *input);
 
-/* For formats that are read twice or out of order. To be called while `bytes` is the first chunk. A
- * pipe, and if `plain` a gzipped file, is copied to a temporary file. Afterwards `fd` is a regular
- * file, and the input is at its start again. */
-bool input_make_seekable(struct input *input, bool plain);
+/* Copies a pipe or a gzipped file to TMPDIR, so that `fd` is a plain regular file. Call it while
+ * `bytes` is the first chunk. Afterwards the input is at its start again. */
+bool input_make_seekable(struct input *input);
+
+/* Goes back to the start of a regular file. */
 bool input_rewind(struct input *input);
 
 /* Drops what was used, and adds a chunk to the rest. False at the end, or if `failed`. */

@@ -4,6 +4,7 @@
 
 #include "base/names.h"
 #include "base/text.h"
+#include "import/json_text.h"
 #include "import/logs/formats.h"
 #include "import/logs/line.h"
 
@@ -129,7 +130,7 @@ static void read_lines(struct log *log, struct input *input)
 
 bool log_lines_recognise(struct input *input)
 {
-    return input->bytes.size > 0;
+    return json_text_classify(buffer_text(&input->bytes) + input->used) != JSON_START_ALL;
 }
 
 bool log_lines_read(struct input *input, const struct import_options *options, struct sink *sink,

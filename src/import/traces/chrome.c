@@ -1,56 +1,57 @@
-/* What the events need may stand after them in the file, so it is skimmed once before it is read.
- */
+/* The file is parsed once. The base time, the GPUs and the rank may stand anywhere in it, so the
+ * events are held until its end, and completed as they are delivered. */
 #include "import/traces/chrome.h"
 
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/text.h"
-#include "import/traces/chrome_events.h"
-#include "import/traces/json_stream.h"
-#include "import/traces/trace_span.h"
+#include "import/json_text.h"
+#include "import/traces/chrome_entries.h"
+#include "import/traces/chrome_keys.h"
+#include "import/traces/launch_match.h"
+#include "model/device.h"
+#include "model/track.h"
 
 /* A time after this (the year 2001) is taken to be a date. */
 #define EARLIEST_DATE (1000000000 * SECOND)
 
-enum { PROBLEMS_QUOTED = 3 };
+_Static_assert((int)CHROME_KEYS <= (int)JSON_KEYS_MAX, "a record has a bit for each key");
 
-enum key { TIME, PID, LAUNCH, OLD_LAUNCH, BASE, GPUS, RANKS, AMD, OURS, EVENTS, KEYS };
-
-static const char *const keys[KEYS] = {
-    "\"ts\"",
-    "\"pid\"",
-    "\"cuda_runtime\"",
-    "\"Runtime\"",
-    "\"baseTimeNanoseconds\"",
-    "\"deviceProperties\"",
-    "\"distributedInfo\"",
-    "\"roctracer_version\"",
-    "\"gpuwhyVersion\"",
-    "\"traceEvents\"",
+struct trace {
+    struct json_consumer consumer;
+    struct input *input;
+    struct chrome_entries entries;
+    struct job job;
+    int64_t base; /* added to the file's times */
+    bool from_pytorch, from_gpuwhy;
+    enum vendor vendor;
+    ARRAY(struct device) described; /* with the file's number for an id */
 };
 
-struct survey {
-    struct job job;
-    struct trace_span span; /* of the times that are not 0, which metadata has */
-    bool after_launch;
-    bool has_events, has_times;
-    bool ours; /* its base is the job's start */
+/* A sink for the held events. */
+struct completer {
+    struct sink sink;
+    struct trace *trace;
+    struct sink *out;
+    struct launch_match match; /* used only if several processes launch */
+    int32_t only_launcher;     /* otherwise its pid, or -1 */
+    ARRAY(struct event) events;
 };
 
 bool chrome_recognise(struct input *input)
 {
-    const char *at = buffer_text(&input->bytes) + input->used;
+    const char *text = buffer_text(&input->bytes) + input->used;
+    enum json_start start = json_text_classify(text);
 
-    at += strspn(at, " \t\r\n");
-    if (*at != '[' && *at != '{')
-        return false;
-    return at[1 + strspn(at + 1, " \t\r\n")] == (*at == '[' ? '{' : '"');
+    /* The events may lie beyond this chunk. */
+    return start == JSON_START_OPEN ||
+           (start != JSON_START_NONE &&
+            (strstr(text, "\"traceEvents\"") || strstr(text, "\"ph\"")));
 }
 
-static void take_ranks(json_object *info, struct job *job)
+static void read_ranks(const struct json_record *info, struct job *job)
 {
-    int64_t rank = json_number_at(info, "rank", -1), ranks = json_number_at(info, "world_size", -1);
+    int64_t rank = json_integer(info, KEY_RANK, -1), ranks = json_integer(info, KEY_WORLD_SIZE, -1);
 
     if (rank < 0 || rank >= ranks || ranks > INT32_MAX || ranks == 1)
         return;
@@ -59,131 +60,236 @@ static void take_ranks(json_object *info, struct job *job)
     TEXT_FORMAT(job->id, "pytorch-%d-ranks", job->ranks);
 }
 
-static void take_key(struct json_stream *stream, enum key key, struct survey *survey,
-                     struct chrome_events *events)
+static void read_gpu(struct trace *trace, const struct json_record *properties)
 {
-    bool wanted = key == TIME || key == BASE || key == GPUS || key == RANKS ||
-                  (key == PID && survey->after_launch && events->pid < 0);
-    json_object *value = wanted ? json_stream_value(stream) : NULL;
-    int64_t time;
+    int64_t number = json_integer(properties, KEY_ID, -1),
+            index = json_integer(properties, KEY_INDEX, -1);
 
-    survey->after_launch |= key == LAUNCH || key == OLD_LAUNCH;
-    survey->has_events |= key == EVENTS;
-    survey->has_times |= key == TIME;
-    survey->ours |= key == OURS;
-    if (key == AMD ||
-        (key == GPUS && value && strstr(json_object_to_json_string(value), "\"warpSize\": 64")))
-        events->vendor = VENDOR_AMD;
-    if (key == TIME && json_microseconds(value, &time) && time != 0) {
-        trace_span_add(&survey->span, time);
-    } else if (key == PID && value) {
-        events->pid = json_object_get_int(value);
-    } else if (key == BASE) {
-        events->base = MIN(MAX(json_object_get_int64(value), 0), TIME_MAX / 2);
-    } else if (key == RANKS) {
-        take_ranks(value, &survey->job);
-    } else if (key == GPUS && !events->gpus) {
-        events->gpus = json_object_get(value);
-        TEXT_COPY(survey->job.format, "PyTorch trace");
-    }
-    json_object_put(value);
+    trace->from_pytorch = true;
+    if (json_integer(properties, KEY_WARP_SIZE, 0) == 64)
+        trace->vendor = VENDOR_AMD;
+    if (number < 0 || number >= INT32_MAX || trace->described.count == IMPORT_DEVICES_MAX)
+        return;
+    bool amd = text_equal(json_text(properties, KEY_VENDOR), "amd");
+    struct device gpu = device_new(DEVICE_GPU, amd ? VENDOR_AMD : VENDOR_NONE,
+                                   (int)(index >= 0 && index < INT32_MAX ? index : number));
+    gpu.id = (int)number;
+    TEXT_COPY(gpu.name, json_text(properties, KEY_NAME));
+    TEXT_COPY(gpu.uuid, json_text(properties, KEY_UUID));
+    TEXT_COPY(gpu.host, json_text(properties, KEY_HOST));
+    device_set_pci(&gpu, json_text(properties, KEY_PCI));
+    ARRAY_PUSH(trace->described, gpu);
 }
 
-static struct survey skim(struct input *input, struct chrome_events *events)
+static void take_record(struct json_consumer *consumer, int section,
+                        const struct json_record *record)
 {
-    struct json_stream stream = json_stream_new(input);
-    struct survey survey = {fact_new(FACT_JOB).job, .has_events = json_stream_peek(&stream) == '['};
+    struct trace *trace = (struct trace *)consumer;
+    struct input *input = trace->input;
 
-    TEXT_COPY(survey.job.id, text_basename(input->path));
-    TEXT_COPY(survey.job.format, "Chrome trace");
-    for (int key; (key = json_stream_find(&stream, keys, KEYS)) >= 0;)
-        take_key(&stream, (enum key)key, &survey, events);
-    json_stream_free(&stream);
+    if (section == KEY_EVENTS)
+        chrome_entries_add(&trace->entries, record);
+    else if (section == KEY_GPUS)
+        read_gpu(trace, record);
+    else if (section == KEY_RANKS)
+        read_ranks(record, &trace->job);
+    else if (section == KEY_BASE_TIME)
+        trace->base = MIN(MAX(json_integer(record, section, 0), 0), TIME_MAX / 2);
+    else if (section == KEY_ROCTRACER)
+        trace->vendor = VENDOR_AMD;
+    else if (section == KEY_OWN_VERSION)
+        trace->from_gpuwhy = true;
 
-    if (survey.ours)
-        TEXT_COPY(survey.job.format, "Exported trace");
-    struct time_cluster times = trace_span_finish(&survey.span);
-    if (survey.ours || (!events->base && times.first > 0 && times.first < MINUTE))
+    if (trace->entries.gpus.count > IMPORT_DEVICES_MAX && !input->failed) {
+        input->failed = true;
+        error_set(&input->error, "%s:%zu: the trace names more than %d GPUs", input->path,
+                  record->line, IMPORT_DEVICES_MAX);
+    }
+}
+
+static void lose_record(struct json_consumer *consumer, int section, size_t line, const char *cause)
+{
+    if (section == KEY_EVENTS)
+        chrome_entries_lose(&((struct trace *)consumer)->entries, line, cause);
+}
+
+static void complete_job(struct trace *trace)
+{
+    struct job *job = &trace->job;
+    struct time_cluster times = trace_span_largest(&trace->entries.span);
+
+    TEXT_COPY(job->format, trace->from_gpuwhy    ? "Exported trace"
+                           : trace->from_pytorch ? "PyTorch trace"
+                                                 : "Chrome trace");
+    /* An export's base is its job's start. Small times with no base count from the start too. */
+    if (trace->from_gpuwhy || (!trace->base && times.first > 0 && times.first < MINUTE))
         times.first = 0;
-    events->base = MAX(events->base, -times.first);
-    survey.job.start = MIN(events->base + times.first, TIME_MAX - 1);
+    trace->base = MAX(trace->base, -times.first);
+    job->start = MIN(trace->base + times.first, TIME_MAX - 1);
     /* An export may hold several attempts of a job, days apart. */
-    survey.job.last_event = survey.ours ? 0 : MIN(events->base + times.last, TIME_MAX - 1);
-    survey.job.clock = survey.job.start >= EARLIEST_DATE ? JOB_CLOCK_WALL : JOB_CLOCK_RELATIVE;
-    return survey;
+    job->last_event = trace->from_gpuwhy ? 0 : MIN(trace->base + times.last, TIME_MAX - 1);
+    job->clock = job->start >= EARLIEST_DATE ? JOB_CLOCK_WALL : JOB_CLOCK_RELATIVE;
 }
 
-/* Returns false if the list is not seen to end. */
-static bool read_list(struct json_stream *stream, struct chrome_events *events, int64_t *lost)
+static int compare_numbers(const void *a, const void *b)
 {
-    struct input *input = stream->input;
-    bool adrift = false; /* what follows a broken event may be the rest of it */
+    return *(const int *)a - *(const int *)b;
+}
 
-    for (int next; !input->failed && (next = json_stream_peek(stream)) >= 0;) {
-        size_t line = input->line;
-        if (next == ']' && !adrift)
-            return true;
-        if (next == ',') {
-            json_stream_skip(stream);
-            continue;
+/* Gives the GPUs their ids, in the order of the file's numbers, and leaves those in the map. */
+static void deliver_gpus(struct trace *trace, struct sink *sink)
+{
+    int numbers[IMPORT_DEVICES_MAX], count = 0;
+    uint64_t number;
+    int64_t unused;
+
+    for (size_t cursor = 0; map_next(&trace->entries.gpus, &cursor, &number, &unused);)
+        numbers[count++] = (int)number;
+    qsort(numbers, (size_t)count, sizeof *numbers, compare_numbers);
+    for (int id = 0; id < count; id++) {
+        struct device gpu = device_new(DEVICE_GPU, VENDOR_NONE, numbers[id]);
+        FOR_EACH(described, trace->described) {
+            if (described->id == numbers[id])
+                gpu = *described;
         }
-        json_object *entry = next == '{' ? json_stream_value(stream) : NULL;
-        const char *fault = entry         ? chrome_events_take(events, entry)
-                            : next == '{' ? stream->fault
-                                          : "it is not an object";
-        if (fault && (entry || !adrift || next == '{') && ++*lost <= PROBLEMS_QUOTED)
-            sink_note(events->batch.sink, "bad-event", "%s:%zu: an event was left out: %s.",
-                      input->path, line, fault);
-        adrift = !entry || (adrift && !*json_text_at(entry, "ph"));
-        json_object_put(entry);
-        if (!entry && !json_stream_recover(stream))
-            return stream->closed;
+        gpu.id = id;
+        gpu.vendor = gpu.vendor == VENDOR_NONE ? trace->vendor : gpu.vendor;
+        *map_reach(&trace->entries.gpus, (uint64_t)numbers[id]) = id;
+        sink_device(sink, &gpu);
     }
-    return false;
 }
 
-static void read_events(struct input *input, struct chrome_events *events)
+static void add_launches(struct sink *sink, const struct events *events)
 {
-    struct json_stream stream = json_stream_new(input);
-    struct sink *sink = events->batch.sink;
+    for (const struct event *event = events->at; event < events->at + events->count; event++) {
+        if (event->kind == EVENT_API)
+            launch_match_add_launch(&((struct completer *)sink)->match, event);
+    }
+}
+
+static void count_operations(struct sink *sink, const struct events *events)
+{
+    for (const struct event *event = events->at; event < events->at + events->count; event++) {
+        if (event->flags & CHROME_PID_UNKNOWN)
+            launch_match_count(&((struct completer *)sink)->match, event);
+    }
+}
+
+static int64_t final_time(const struct trace *trace, int64_t held)
+{
+    return MIN(MAX(held - CHROME_TIME_BIAS + trace->base, 0), TIME_MAX - 1);
+}
+
+static void complete_events(struct sink *sink, const struct events *held)
+{
+    struct completer *completer = (struct completer *)sink;
+    const struct trace *trace = completer->trace;
+
+    ARRAY_RESERVE(completer->events, held->count);
+    for (size_t i = 0; i < held->count; i++) {
+        struct event *event = &completer->events.at[i];
+        *event = held->at[i];
+        if (event->flags & CHROME_PID_UNKNOWN)
+            event->pid = trace->entries.launchers.count > 1
+                             ? launch_match_pid(&completer->match, event)
+                             : completer->only_launcher;
+        event->flags &= ~CHROME_PID_UNKNOWN;
+        if (event->device >= 0)
+            event->device = (int32_t)*map_find(&trace->entries.gpus, (uint64_t)event->device);
+        event->start = final_time(trace, event->start);
+        event->end = MIN(event->start + (held->at[i].end - held->at[i].start), TIME_MAX - 1);
+    }
+    struct events events = events_with(held, completer->events.at, held->count);
+    sink_events(completer->out, &events);
+}
+
+static bool play_held(struct completer *completer,
+                      void (*take)(struct sink *, const struct events *), struct error *error)
+{
+    completer->sink.events = take;
+    return held_events_play(&completer->trace->entries.held, &completer->sink, error);
+}
+
+static bool deliver_events(struct trace *trace, struct sink *sink, struct error *error)
+{
+    const struct chrome_entries *entries = &trace->entries;
+    struct completer completer = {.trace = trace, .out = sink};
+    uint64_t pid;
+    int64_t unused;
+    bool played = true;
+
+    completer.only_launcher =
+        map_next(&entries->launchers, &(size_t){0}, &pid, &unused) ? (int32_t)pid : -1;
+    if (entries->launchers.count > 1 && entries->has_unknown_pids) {
+        played = play_held(&completer, add_launches, error) &&
+                 play_held(&completer, count_operations, error);
+        launch_match_assign(&completer.match);
+    }
+    played = played && play_held(&completer, complete_events, error);
+    launch_match_free(&completer.match);
+    free(completer.events.at);
+    return played;
+}
+
+/* A thread may be named twice, and which name comes last must not depend on the file's order. */
+static int compare_thread_names(const void *a, const void *b)
+{
+    const struct task *x = a, *y = b;
+    int order = track_compare(track_of_thread(x->rank, x->pid, x->thread),
+                              track_of_thread(y->rank, y->pid, y->thread));
+
+    return order ? order : strcmp(x->name, y->name);
+}
+
+static bool deliver(struct trace *trace, struct json_outcome outcome, struct sink *sink,
+                    struct error *error)
+{
+    struct chrome_entries *entries = &trace->entries;
     struct fact end = fact_new(FACT_END);
-    bool bare = json_stream_peek(&stream) == '[';
-    int64_t lost = 0;
 
-    while (json_stream_peek(&stream) != '[' && json_stream_find(&stream, &keys[EVENTS], 1) >= 0)
-        continue;
-    if (json_stream_peek(&stream) == '[')
-        json_stream_skip(&stream);
-    /* The format lets a bare list go without its closing bracket. */
-    bool complete = read_list(&stream, events, &lost) || (bare && lost == 0);
-    json_stream_free(&stream);
-    sink_loss(sink, (struct loss){.events = lost});
-    if (complete && !input->truncated)
-        sink_fact(sink, &end);
-}
-
-static bool import(struct input *input, const struct import_options *options,
-                   struct chrome_events *events, struct error *error)
-{
-    if (!input_make_seekable(input, false))
+    deliver_gpus(trace, sink);
+    if (entries->threads.count > 0)
+        qsort(entries->threads.at, entries->threads.count, sizeof(struct task),
+              compare_thread_names);
+    FOR_EACH(thread, entries->threads)
+        sink_fact(sink, &(struct fact){.kind = FACT_TASK, .task = *thread});
+    if (sink->events && !deliver_events(trace, sink, error))
         return false;
-    input_as_text(input);
-    struct survey survey = skim(input, events);
-    input->foreign = survey.has_events && survey.has_times ? NULL : "";
-    if (input->foreign)
-        return FAIL(error, "%s: this JSON file has no trace events", input->path);
-    sink_job(events->batch.sink, &survey.job);
-    if (!options->start_only && input_rewind(input) && input_as_text(input))
-        read_events(input, events);
+    for (int i = 0; i < MIN(entries->lost, CHROME_LOSSES_QUOTED); i++)
+        sink_note(sink, "bad-event", "%s:%zu: an event was left out: %s.", trace->input->path,
+                  entries->losses[i].line, entries->losses[i].cause);
+    sink_loss(sink, (struct loss){.events = entries->lost});
+    /* The format lets a bare list go without its closing bracket. */
+    if ((outcome.closed || (outcome.bare && !outcome.cut)) && !trace->input->truncated)
+        sink_fact(sink, &end);
     return true;
 }
 
 bool chrome_read(struct input *input, const struct import_options *options, struct sink *sink,
                  struct error *error)
 {
-    struct chrome_events events = {.batch.sink = sink, .pid = -1, .vendor = VENDOR_NVIDIA};
-    bool imported = import(input, options, &events, error);
+    struct trace trace = {{chrome_keys, CHROME_KEYS, take_record, lose_record},
+                          input,
+                          .job = fact_new(FACT_JOB).job,
+                          .vendor = VENDOR_NVIDIA};
+    struct chrome_entries *entries = &trace.entries;
 
-    chrome_events_finish(&events);
-    return input->failed ? FAIL(error, "%s", input->error.message) : imported;
+    held_events_init(&entries->held);
+    TEXT_COPY(trace.job.id, text_basename(input->path));
+    struct json_outcome outcome = json_records_read(input, &trace.consumer);
+    bool read = !input->failed && chrome_entries_finish(entries, error);
+    if (read && entries->count == 0 && entries->lost > 0) {
+        read = FAIL(error, "%s:%zu: an event was left out: %s. No event could be read.",
+                    input->path, entries->losses->line, entries->losses->cause);
+    } else if (read && entries->count == 0) {
+        input->foreign = "";
+        read = FAIL(error, "%s: this JSON file has no trace events", input->path);
+    } else if (read) {
+        complete_job(&trace);
+        sink_job(sink, &trace.job);
+        read = options->start_only || deliver(&trace, outcome, sink, error);
+    }
+    chrome_entries_free(entries);
+    free(trace.described.at);
+    return read;
 }

@@ -51,7 +51,7 @@ bool database_recognise(struct input *input)
 bool database_open(struct database *database, struct input *input, struct error *error)
 {
     *database = (struct database){0};
-    if (!input_make_seekable(input, true))
+    if (!input_make_seekable(input))
         return FAIL(error, "%s", input->error.message);
     bool named = !input->copied && !text_equal(input->path, "-");
     note_status(database,

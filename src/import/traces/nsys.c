@@ -242,7 +242,8 @@ static void find_span(struct nsys *nsys)
              database_step(&nsys->database, &row);)
             trace_span_add(&span, time_at(nsys, row, START));
     }
-    struct time_cluster times = trace_span_finish(&span);
+    struct time_cluster times = trace_span_largest(&span);
+    trace_span_free(&span);
     nsys->job.last_event = times.last;
     if (times.first > nsys->epoch + TRACE_LONGEST_SILENCE)
         nsys->job.start = times.first;

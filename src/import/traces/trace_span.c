@@ -27,14 +27,19 @@ void trace_span_add(struct trace_span *span, int64_t time)
     ARRAY_PUSH(span->clusters, joined);
 }
 
-struct time_cluster trace_span_finish(struct trace_span *span)
+struct time_cluster trace_span_largest(const struct trace_span *span)
 {
     struct time_cluster largest = {0};
 
     FOR_EACH(cluster, span->clusters) {
-        if (cluster->count > largest.count)
+        if (cluster->count > largest.count ||
+            (cluster->count == largest.count && cluster->first > largest.first))
             largest = *cluster;
     }
-    free(span->clusters.at);
     return largest;
+}
+
+void trace_span_free(struct trace_span *span)
+{
+    free(span->clusters.at);
 }

@@ -19,5 +19,7 @@ struct trace_span {
 
 void trace_span_add(struct trace_span *span, int64_t time);
 
-/* Frees the span. The cluster is all zeros if there was no time. */
-struct time_cluster trace_span_finish(struct trace_span *span);
+/* The cluster with the most times, or the later of two. It is all zeros if there was no time. */
+struct time_cluster trace_span_largest(const struct trace_span *span);
+
+void trace_span_free(struct trace_span *span);

@@ -9,17 +9,17 @@ MAY_USE = {
     "probe": ["model"], "place": ["model"],
     "stacks": ["base"],
     "record": ["stacks", "sensors", "probe", "place", "store", "export"],
-    "import": ["model"], "source": ["store", "import"],
+    "import": ["store"], "source": ["store", "import"],
     "timeline": ["model"], "analysis": ["timeline"],
     "report": ["analysis"], "export": ["model"], "live": ["report"],
     "doctor": ["record", "report"],
     "cli": ["doctor", "record", "source", "live", "export"],
 }
 LIBRARIES = {
-    "zstd.h": ["store"], "zlib.h": ["import", "export"], "json.h": ["import", "report", "export"],
+    "zstd.h": ["store"], "zlib.h": ["import", "export"], "json.h": ["report", "export"],
     "cairo*.h": ["report"], "curses.h": ["live"], "event2/*": ["live"], "hwloc.h": ["place"],
     "sqlite3.h": ["import", "export"], "otf2/*": ["export"], "CL/*": ["probe"],
-    "gelf.h": ["stacks"]}
+    "yajl/*": ["import"], "gelf.h": ["stacks"]}
 LIBC = """arpa/inet ctype dirent dlfcn errno execinfo fcntl fnmatch ftw getopt glob gnu/libc-version
     iconv inttypes langinfo libgen limits link locale math netdb poll pthread pwd sched semaphore
     signal spawn stdarg stdatomic stdbool stddef stdint stdio stdlib string sys/* time unistd

@@ -1,0 +1,61 @@
+/* Streams a JSON file of any size through yajl, as a series of records.
+ *
+ * The file is an object whose members are its sections, or a bare list that stands for the first
+ * section. A section is a list of records, one record, or a scalar. A record is an object, of which
+ * only the wanted keys are kept. Broken JSON costs only the record or the section that it is in. */
+#pragma once
+
+#include "import/input.h"
+
+enum { JSON_KEYS_MAX = 64 };
+
+enum json_type { JSON_NUMBER, JSON_STRING, JSON_LIST };
+
+/* Keys are numbered by their place in json_consumer's `keys`. */
+struct json_record {
+    size_t line;
+    uint64_t present; /* a bit for each key that has a number, a string or a list */
+    struct {
+        enum json_type type;
+        size_t offset; /* in `texts` */
+    } fields[JSON_KEYS_MAX];
+    struct buffer texts;
+};
+
+/* An implementation embeds this as its first member. */
+struct json_consumer {
+    /* "/name" is a section, and "name" a key of a record. "outer/name" is a key of an object in a
+     * record, and must come after "outer". The first must be a section. */
+    const char *const *keys;
+    size_t key_count;
+
+    /* A scalar section comes as a record with the section's own key. */
+    void (*take)(struct json_consumer *consumer, int section, const struct json_record *record);
+    void (*lose)(struct json_consumer *consumer, int section, size_t line, const char *cause);
+};
+
+/* What was seen of the first section. */
+struct json_outcome {
+    bool bare;   /* it is the whole file */
+    bool closed; /* its list ends */
+    bool cut;    /* the file ends in the middle of a record, of any section */
+};
+
+/* Reads to the end, or until `input->failed` is set, which the consumer may do too. A record that
+ * is too large fails the input. */
+struct json_outcome json_records_read(struct input *input, struct json_consumer *consumer);
+
+static inline bool json_has(const struct json_record *record, int key)
+{
+    return record->present >> key & 1;
+}
+
+/* A string, a number's own digits, or a list as JSON with no white space. "" if it is absent. */
+static inline const char *json_text(const struct json_record *record, int key)
+{
+    return json_has(record, key) ? record->texts.data + record->fields[key].offset : "";
+}
+
+/* Reads a number, which may be written as a string, as a whole number of 10^-decimals. */
+bool json_fixed(const struct json_record *record, int key, int decimals, int64_t *value);
+int64_t json_integer(const struct json_record *record, int key, int64_t otherwise);
