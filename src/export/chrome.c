@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <json.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -10,7 +11,9 @@
 #include "base/symbol.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/arguments.h"
 #include "model/device.h"
+#include "model/track.h"
 
 /* A viewer's process is one of ours, or a device. Ranks on different hosts may share a pid. */
 enum { FIRST_DEVICE_PID = 1000000, WRITE_AT = 1 << 20 };
@@ -32,9 +35,10 @@ struct writer {
     bool any_entry;
     int64_t base;
     ARRAY(struct device) devices;
-    struct map pids; /* the viewer's, by rank and pid */
-    struct map streams;
+    struct map pids;            /* the viewer's, by rank and pid */
+    struct track_table streams; /* a viewer's thread is the number here, plus one */
     ARRAY(struct batch_name) names;
+    ARRAY(char *) arguments; /* the present batch's lists as JSON, once they are needed */
 };
 
 static void add_quoted(struct buffer *out, const char *text)
@@ -70,11 +74,16 @@ static void add_time(struct writer *writer, int64_t time)
     units_add_fixed(&writer->text, time - MAX(writer->base, 0), 3);
 }
 
+static const char *separator(const struct buffer *out)
+{
+    return out->data[out->size - 1] == '{' ? "" : ",";
+}
+
 static void add_number(struct buffer *out, const char *key, int64_t number)
 {
     if (number < 0)
         return;
-    buffer_printf(out, "%s\"%s\":", out->data[out->size - 1] == '{' ? "" : ",", key);
+    buffer_printf(out, "%s\"%s\":", separator(out), key);
     units_add_fixed(out, number, 0);
 }
 
@@ -168,10 +177,11 @@ static void add_triple(struct buffer *out, const char *key, const int32_t values
 }
 
 /* Where PyTorch has a key for it, this uses the same. */
-static void add_args(struct buffer *out, const struct event *event)
+static void add_fields(struct buffer *out, const struct event *event)
 {
-    static const char *const details[][3] = {{"peer", "tag", "communicator"},
-                                             {"gangs", "workers", "vector length"}};
+    static const char *const keys[][3] = {{"peer", "tag", "communicator"},
+                                          {"gangs", "workers", "vector length"}};
+    enum event_details details = event_details(event);
 
     add_number(out, "process", event->pid);
     add_number(out, "gpuwhy rank", event->rank);
@@ -179,46 +189,89 @@ static void add_args(struct buffer *out, const struct event *event)
     add_number(out, "correlation", event_link(event) ? (int64_t)event_link(event) : -1);
     add_number(out, "bytes", event->bytes);
     add_number(out, "device", event->device);
-    for (int i = 0; i < 3 && event->kind >= EVENT_MPI; i++)
-        add_number(out, details[event->kind == EVENT_OPENACC][i], event->detail[i]);
+    for (int i = 0; i < 3 && (details == DETAILS_MPI || details == DETAILS_OPENACC); i++)
+        add_number(out, keys[details == DETAILS_OPENACC][i], event->detail[i]);
     if (event_is_on_gpu(event)) {
         add_number(out, "stream", event->track);
         add_number(out, "graph id", event->kernel.graph);
     }
-    if (event->kind == EVENT_KERNEL && event->device >= 0) {
+    if (details == DETAILS_KERNEL && event->device >= 0) {
         add_triple(out, "grid", event->kernel.grid);
         add_triple(out, "block", event->kernel.block);
         add_number(out, "registers per thread", event->kernel.registers);
         add_number(out, "shared memory", event->kernel.shared_bytes);
     }
-    buffer_add_text(out, "}}");
+}
+
+/* A text that is a list in compact JSON, as an operator's shapes are, is written as that list. */
+static void add_text_argument(struct buffer *out, const char *text)
+{
+    enum { COMPACT = JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE };
+    bool finite = !strstr(text, "NaN") && !strstr(text, "Infinity");
+    json_object *list = *text == '[' && finite ? json_tokener_parse(text) : NULL;
+
+    if (list && text_equal(json_object_to_json_string_ext(list, COMPACT), text))
+        buffer_add_text(out, text);
+    else
+        add_quoted(out, text);
+    json_object_put(list);
+}
+
+/* Returns the members of an object, to be freed. */
+static char *format_arguments(struct argument_list list)
+{
+    struct buffer out = {0};
+
+    for (const struct argument *argument = list.at; argument < list.at + list.count; argument++) {
+        buffer_add_text(&out, out.size ? "," : "");
+        add_quoted(&out, argument->key);
+        buffer_add_char(&out, ':');
+        if (argument->type == ARGUMENT_TEXT)
+            add_text_argument(&out, argument->text);
+        else if (argument->type == ARGUMENT_INTEGER)
+            buffer_printf(&out, "%" PRId64, argument->integer);
+        else if (isfinite(argument->real))
+            buffer_printf(&out, "%.16e", argument->real);
+        else
+            buffer_add_text(&out, "null");
+    }
+    return buffer_text(&out);
+}
+
+static void add_arguments(struct writer *writer, const struct events *events, uint32_t number)
+{
+    ARRAY_REACH(writer->arguments, number);
+    char **formatted = &writer->arguments.at[number];
+
+    if (!*formatted)
+        *formatted = format_arguments(arguments_get(events->arguments, number));
+    buffer_printf(&writer->text, "%s%s", separator(&writer->text), *formatted);
 }
 
 /* Processes that share a GPU have streams of the same numbers. */
-static int viewer_stream(struct writer *writer, const struct event *event, int64_t process)
+static int viewer_stream(struct writer *writer, const struct event *event)
 {
-    int64_t *known = map_reach(&writer->streams,
-                               map_key((int32_t)(process * 4099 + event->device), event->track));
+    size_t known = writer->streams.list.count;
+    uint32_t number = track_table_add(&writer->streams, event_track(event));
     char label[64];
 
-    if (*known == 0) {
-        *known = (int64_t)writer->streams.count;
+    if (number == known) {
         TEXT_FORMAT(label, "stream %d of %s %d", event->track,
                     event->rank >= 0 ? "rank" : "process",
                     event->rank >= 0 ? event->rank : event->pid);
-        add_label(writer, FIRST_DEVICE_PID + event->device, (int)*known, label, NULL);
+        add_label(writer, FIRST_DEVICE_PID + event->device, (int)number + 1, label, NULL);
     }
-    return (int)*known;
+    return (int)number + 1;
 }
 
-static void add_event(struct writer *writer, const struct event *event,
-                      const struct batch_name *name)
+static void add_event(struct writer *writer, const struct events *events, const struct event *event)
 {
+    const struct batch_name *name = &writer->names.at[event->name];
     bool on_gpu = event_is_on_gpu(event) && event->device >= 0,
-         instant = event->kind == EVENT_MARK || event->kind == EVENT_CONTEXT;
+         instant = event_role(event) == ROLE_MARK || event_role(event) == ROLE_CONTEXT;
     int64_t process = viewer_pid(writer, event->rank, event->pid, NULL),
             pid = on_gpu ? FIRST_DEVICE_PID + event->device : process;
-    int thread = on_gpu ? viewer_stream(writer, event, process) : event->track;
+    int thread = on_gpu ? viewer_stream(writer, event) : event->track;
     struct buffer *out = begin_entry(writer,
                                      (char)(event->flags & EVENT_OPENS ? 'M'
                                             : instant                  ? 'i'
@@ -235,9 +288,12 @@ static void add_event(struct writer *writer, const struct event *event,
     else
         buffer_printf(out, ",\"cat\":\"%s\",\"name\":%s,\"args\":{",
                       event_kinds[event->kind].category, name->quoted);
-    add_args(out, event);
+    add_fields(out, event);
+    if (event->arguments)
+        add_arguments(writer, events, event->arguments);
+    buffer_add_text(out, "}}");
 
-    if (event->correlation && (on_gpu || (event->kind == EVENT_API && name->launches))) {
+    if (event->correlation && (on_gpu || (event_role(event) == ROLE_CALL && name->launches))) {
         begin_entry(writer, on_gpu ? 'f' : 's', pid, thread);
         add_time(writer, event->start);
         buffer_printf(out, ",\"cat\":\"ac2g\",\"name\":\"launch\",\"id\":%" PRId64 "%s}",
@@ -259,9 +315,14 @@ static void take_events(struct sink *sink, const struct events *events)
         free(readable);
     }
     for (size_t i = 0; i < events->count; i++)
-        add_event(writer, &events->at[i], &writer->names.at[events->at[i].name]);
+        add_event(writer, events, &events->at[i]);
     FOR_EACH(name, writer->names)
         free(name->quoted);
+    FOR_EACH(formatted, writer->arguments) {
+        free(*formatted);
+        *formatted = NULL;
+    }
+    writer->arguments.count = 0;
 }
 
 struct sink *chrome_writer_new(struct output *output, bool gzipped)
@@ -279,7 +340,7 @@ struct sink *chrome_writer_new(struct output *output, bool gzipped)
 
 static void add_gpus(struct writer *writer)
 {
-    const char *separator = "";
+    const char *comma = "";
 
     FOR_EACH(gpu, writer->devices) {
         const char *const texts[][2] = {{"name", gpu->name},
@@ -289,13 +350,13 @@ static void add_gpus(struct writer *writer)
                                         {"vendor", vendor_name(gpu->vendor)}};
         if (gpu->kind != DEVICE_GPU)
             continue;
-        buffer_printf(&writer->text, "%s\n{\"id\":%d,\"index\":%d", separator, gpu->id, gpu->index);
+        buffer_printf(&writer->text, "%s\n{\"id\":%d,\"index\":%d", comma, gpu->id, gpu->index);
         for (size_t i = 0; i < LENGTH(texts); i++) {
             buffer_printf(&writer->text, ",\"%s\":", texts[i][0]);
             add_quoted(&writer->text, texts[i][1]);
         }
         buffer_add_char(&writer->text, '}');
-        separator = ",";
+        comma = ",";
     }
 }
 
@@ -314,7 +375,8 @@ void chrome_writer_close(struct sink *sink)
         output_fail(writer->output);
     buffer_free(&writer->text);
     map_free(&writer->pids);
-    map_free(&writer->streams);
+    track_table_free(&writer->streams);
+    free((void *)writer->arguments.at);
     free(writer->devices.at);
     free(writer->names.at);
     free(writer);

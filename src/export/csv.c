@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "export/backlog.h"
+#include "model/arguments.h"
 #include "model/device.h"
 
 /* Readings of one device this close together share a row, under the time of the first. */
@@ -187,7 +188,36 @@ static void add_name(struct buffer *out, const char *name)
     buffer_add_char(out, '"');
 }
 
-static void add_event(struct writer *writer, const struct event *event, const char *name)
+static void add_escaped(struct buffer *out, const char *text)
+{
+    for (; *text; text++) {
+        if (iscntrl((unsigned char)*text) || strchr("%|=", *text))
+            buffer_printf(out, "%%%02X", (unsigned char)*text);
+        else
+            buffer_add(out, *text == '"' ? "\"\"" : text, *text == '"' ? 2 : 1);
+    }
+}
+
+/* As in " |Group size=8|dtype='Float'". A real has a point, or is inf or nan. */
+static void add_arguments(struct buffer *out, struct argument_list list)
+{
+    for (const struct argument *argument = list.at; argument < list.at + list.count; argument++) {
+        buffer_add_text(out, argument == list.at ? " |" : "|");
+        add_escaped(out, argument->key);
+        if (argument->type == ARGUMENT_INTEGER) {
+            buffer_printf(out, "=%" PRId64, argument->integer);
+        } else if (argument->type == ARGUMENT_REAL) {
+            buffer_printf(out, "=%.16e", argument->real);
+        } else {
+            buffer_add_text(out, "='");
+            add_escaped(out, argument->text);
+            buffer_add_char(out, '\'');
+        }
+    }
+}
+
+static void add_event(struct writer *writer, const struct event *event, const char *name,
+                      const struct argument_table *arguments)
 {
     const int64_t numbers[] = {event->end - event->start, event->bytes, event->rank, event->pid,
                                event->track};
@@ -207,11 +237,16 @@ static void add_event(struct writer *writer, const struct event *event, const ch
         if (numbers[i] >= 0)
             units_add_fixed(out, numbers[i], 0);
     }
-    buffer_printf(out, ",flags=%d link=%" PRIu32, event->flags, event_link(event));
+    buffer_printf(out, ",%sflags=%d link=%" PRIu32, event->arguments ? "\"" : "", event->flags,
+                  event_link(event));
     while (details > 0 && event->detail[details - 1] < 0)
         details--;
     for (size_t i = 0; i < details; i++)
         buffer_printf(out, "%s%d", i ? "/" : " details=", event->detail[i]);
+    if (event->arguments) {
+        add_arguments(out, arguments_get(arguments, event->arguments));
+        buffer_add_char(out, '"');
+    }
     buffer_add_char(out, '\n');
 }
 
@@ -223,7 +258,7 @@ static void take_events(struct sink *sink, const struct events *events)
     for (const struct event *event = events->at; event < events->at + events->count; event++) {
         if (!readable[event->name])
             readable[event->name] = symbol_readable(events->names[event->name]);
-        add_event(writer, event, readable[event->name]);
+        add_event(writer, event, readable[event->name], events->arguments);
         if (writer->text.size > WRITE_AT)
             write_text(writer);
     }

@@ -1,11 +1,13 @@
+#include "export/otf2_events.h"
+
 #include <string.h>
 
 #include "base/text.h"
-#include "export/otf2_trace.h"
+#include "model/event.h"
 #include "model/metric.h"
 
-/* What does not nest on a thread or a stream goes to another location beside it. */
-enum { LANES_MAX = 64 };
+/* A track becomes a location. Events that overlap without nesting go to further locations. */
+enum { LOCATIONS_PER_TRACK_MAX = 64 };
 
 enum column {
     RANK,
@@ -48,9 +50,9 @@ struct entered {
     uint64_t bytes;
 };
 
-struct lane {
+struct open_location {
     OTF2_EvtWriter *writer;
-    size_t location;
+    size_t number; /* in the trace's list */
     ARRAY(struct entered) stack;
 };
 
@@ -59,8 +61,8 @@ struct walk {
     sqlite3_stmt *row;
     int64_t place[TRACK + 1]; /* of the rows so far */
     OTF2_LocationGroupRef process, group;
-    struct lane lanes[LANES_MAX];
-    size_t lane_count, last_call_lane;
+    struct open_location locations[LOCATIONS_PER_TRACK_MAX];
+    size_t location_count;
     struct map regions; /* references plus one, by name and paradigm */
 };
 
@@ -77,32 +79,33 @@ static const char *text(const struct walk *walk, enum column column)
     return value ? (const char *)value : "";
 }
 
-static void leave_until(struct walk *walk, struct lane *lane, int64_t time)
+static void leave_until(struct walk *walk, struct open_location *location, int64_t time)
 {
-    while (lane->stack.count > 0 && lane->stack.at[lane->stack.count - 1].end <= time) {
-        const struct entered *top = &lane->stack.at[--lane->stack.count];
+    while (location->stack.count > 0 && location->stack.at[location->stack.count - 1].end <= time) {
+        const struct entered *top = &location->stack.at[--location->stack.count];
         OTF2_TimeStamp end = (OTF2_TimeStamp)top->end;
         if (top->ending == RECEIVES)
             otf2_check(walk->trace,
-                       OTF2_EvtWriter_MpiRecv(lane->writer, NULL, end, top->peer, top->communicator,
-                                              top->tag, top->bytes));
+                       OTF2_EvtWriter_MpiRecv(location->writer, NULL, end, top->peer,
+                                              top->communicator, top->tag, top->bytes));
         if (top->ending == COLLECTIVE)
             otf2_check(walk->trace, OTF2_EvtWriter_MpiCollectiveEnd(
-                                        lane->writer, NULL, end, top->operation, top->communicator,
-                                        top->peer, top->bytes, 0));
+                                        location->writer, NULL, end, top->operation,
+                                        top->communicator, top->peer, top->bytes, 0));
         if (top->region != OTF2_UNDEFINED_REGION)
-            otf2_check(walk->trace, OTF2_EvtWriter_Leave(lane->writer, NULL, end, top->region));
+            otf2_check(walk->trace, OTF2_EvtWriter_Leave(location->writer, NULL, end, top->region));
     }
 }
 
-static void close_lanes(struct walk *walk)
+static void close_locations(struct walk *walk)
 {
-    for (struct lane *lane = walk->lanes; lane < walk->lanes + walk->lane_count; lane++) {
-        leave_until(walk, lane, INT64_MAX);
-        otf2_close_location(walk->trace, lane->writer);
-        free(lane->stack.at);
+    for (struct open_location *location = walk->locations;
+         location < walk->locations + walk->location_count; location++) {
+        leave_until(walk, location, INT64_MAX);
+        otf2_close_location(walk->trace, location->writer);
+        free(location->stack.at);
     }
-    walk->lane_count = walk->last_call_lane = 0;
+    walk->location_count = 0;
 }
 
 static void move_to_place(struct walk *walk)
@@ -110,11 +113,11 @@ static void move_to_place(struct walk *walk)
     int same = 0;
     char name[256];
 
-    while (same <= TRACK && walk->lane_count > 0 && walk->place[same] == number(walk, same))
+    while (same <= TRACK && walk->location_count > 0 && walk->place[same] == number(walk, same))
         same++;
     if (same > TRACK)
         return;
-    close_lanes(walk);
+    close_locations(walk);
     for (int column = RANK; column <= TRACK; column++)
         walk->place[column] = number(walk, column);
     if (same <= PID) {
@@ -131,36 +134,37 @@ static void move_to_place(struct walk *walk)
     }
 }
 
-static void add_lane(struct walk *walk)
+static void add_location(struct walk *walk)
 {
     bool on_gpu = walk->place[DEVICE] >= 0;
     char name[256];
 
     if (!on_gpu && *text(walk, LABEL))
-        TEXT_FORMAT(name, "%s%s", text(walk, LABEL), walk->lane_count ? ", overlapping" : "");
+        TEXT_FORMAT(name, "%s%s", text(walk, LABEL), walk->location_count ? ", overlapping" : "");
     else
         TEXT_FORMAT(name, "%s %d%s", on_gpu ? "Stream" : "Thread", (int)walk->place[TRACK],
-                    walk->lane_count ? ", overlapping" : "");
-    struct otf2_location location = {names_add(&walk->trace->strings, name),
-                                     on_gpu ? OTF2_LOCATION_TYPE_ACCELERATOR_STREAM
-                                            : OTF2_LOCATION_TYPE_CPU_THREAD,
-                                     walk->group, .rank = (int)walk->place[RANK]};
-    walk->lanes[walk->lane_count++] = (struct lane){
-        otf2_open_location(walk->trace, location), walk->trace->locations.count - 1, {0}};
+                    walk->location_count ? ", overlapping" : "");
+    struct otf2_location added = {names_add(&walk->trace->strings, name),
+                                  on_gpu ? OTF2_LOCATION_TYPE_ACCELERATOR_STREAM
+                                         : OTF2_LOCATION_TYPE_CPU_THREAD,
+                                  walk->group, .rank = (int)walk->place[RANK]};
+    walk->locations[walk->location_count++] = (struct open_location){
+        otf2_open_location(walk->trace, added), walk->trace->locations.count - 1, {0}};
 }
 
-/* Past the last lane, `*end` is cut to fit. */
-static struct lane *find_lane(struct walk *walk, int64_t start, int64_t *end)
+/* Past the last location, `*end` is cut to fit. */
+static struct open_location *find_location(struct walk *walk, int64_t start, int64_t *end)
 {
     for (size_t i = 0;; i++) {
-        if (i == walk->lane_count)
-            add_lane(walk);
-        struct lane *lane = &walk->lanes[i];
-        leave_until(walk, lane, start);
-        int64_t room = lane->stack.count ? lane->stack.at[lane->stack.count - 1].end : INT64_MAX;
-        if (*end <= room || i == LANES_MAX - 1) {
+        if (i == walk->location_count)
+            add_location(walk);
+        struct open_location *location = &walk->locations[i];
+        leave_until(walk, location, start);
+        int64_t room =
+            location->stack.count ? location->stack.at[location->stack.count - 1].end : INT64_MAX;
+        if (*end <= room || i == LOCATIONS_PER_TRACK_MAX - 1) {
             *end = MIN(*end, room);
-            return lane;
+            return location;
         }
     }
 }
@@ -194,23 +198,35 @@ static OTF2_CollectiveOp operation_named(const char *name)
     return (OTF2_CollectiveOp)operation;
 }
 
+static const struct event_kind_info *kind_of(const struct walk *walk)
+{
+    return &event_kinds[event_kind_named(text(walk, KIND))];
+}
+
+static struct otf2_region describe_region(const struct event_kind_info *kind, const char *name)
+{
+    if (kind->details == DETAILS_MPI)
+        return (struct otf2_region){0, OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_MPI};
+    if (kind->details == DETAILS_OPENACC)
+        return (struct otf2_region){0, OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_OPENACC};
+    if (kind->details == DETAILS_TRANSFER)
+        return (struct otf2_region){0, OTF2_REGION_ROLE_DATA_TRANSFER, OTF2_PARADIGM_CUDA};
+    if (kind->role == ROLE_GPU_OPERATION)
+        return (struct otf2_region){0, OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_CUDA};
+    if (kind->role == ROLE_CALL)
+        return (struct otf2_region){0, OTF2_REGION_ROLE_WRAPPER,
+                                    text_after(name, "cl") ? OTF2_PARADIGM_OPENCL
+                                                           : OTF2_PARADIGM_CUDA};
+    bool annotated = kind->role == ROLE_RANGE || kind->role == ROLE_MARK;
+    return (struct otf2_region){0, annotated ? OTF2_REGION_ROLE_CODE : OTF2_REGION_ROLE_FUNCTION,
+                                OTF2_PARADIGM_USER};
+}
+
 static OTF2_RegionRef find_region(struct walk *walk)
 {
-    const char *kind = text(walk, KIND), *name = text(walk, NAME), *remark = text(walk, REMARK);
-    struct otf2_region region = {0, OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_CUDA};
+    const char *name = text(walk, NAME), *remark = text(walk, REMARK);
+    struct otf2_region region = describe_region(kind_of(walk), name);
 
-    if (text_equal(kind, "range") || text_equal(kind, "mark"))
-        region = (struct otf2_region){0, OTF2_REGION_ROLE_CODE, OTF2_PARADIGM_USER};
-    else if (text_equal(kind, "mpi"))
-        region.paradigm = OTF2_PARADIGM_MPI;
-    else if (text_equal(kind, "openacc"))
-        region.paradigm = OTF2_PARADIGM_OPENACC;
-    else if (text_equal(kind, "transfer"))
-        region.role = OTF2_REGION_ROLE_DATA_TRANSFER;
-    else if (text_equal(kind, "api"))
-        region = (struct otf2_region){0, OTF2_REGION_ROLE_WRAPPER,
-                                      text_after(name, "cl") ? OTF2_PARADIGM_OPENCL
-                                                             : OTF2_PARADIGM_CUDA};
     if (text_equal(remark, "collective"))
         region.role = text_equal(name, "MPI_Barrier") ? OTF2_REGION_ROLE_BARRIER
                                                       : OTF2_REGION_ROLE_COLL_OTHER;
@@ -233,7 +249,8 @@ static void add_member(struct otf2_trace *trace, OTF2_CommRef communicator, int 
         map_reach(&trace->members, map_key((int32_t)communicator, rank));
 }
 
-static void begin_communication(struct walk *walk, struct lane *lane, struct entered *entered)
+static void begin_communication(struct walk *walk, struct open_location *location,
+                                struct entered *entered)
 {
     struct otf2_trace *trace = walk->trace;
     const char *remark = text(walk, REMARK);
@@ -253,12 +270,12 @@ static void begin_communication(struct walk *walk, struct lane *lane, struct ent
     entered->operation = collective ? operation_named(text(walk, NAME)) : 0;
     add_member(trace, entered->communicator, otf2_rank(trace, (int)walk->place[RANK]));
     add_member(trace, entered->communicator, peer);
-    trace->locations.at[lane->location].mpi_calls++;
+    trace->locations.at[location->number].mpi_calls++;
     if (collective)
-        otf2_check(trace, OTF2_EvtWriter_MpiCollectiveBegin(lane->writer, NULL, start));
+        otf2_check(trace, OTF2_EvtWriter_MpiCollectiveBegin(location->writer, NULL, start));
     if (sent)
         otf2_check(trace,
-                   OTF2_EvtWriter_MpiSend(lane->writer, NULL, start, entered->peer,
+                   OTF2_EvtWriter_MpiSend(location->writer, NULL, start, entered->peer,
                                           entered->communicator, entered->tag, entered->bytes));
 }
 
@@ -268,18 +285,18 @@ static void take_row(struct walk *walk)
     struct entered entered = {.end = number(walk, END), .region = OTF2_UNDEFINED_REGION};
 
     move_to_place(walk);
-    struct lane *lane = find_lane(walk, start, &entered.end);
+    struct open_location *location = find_location(walk, start, &entered.end);
     if (walk->trace->failed)
         return;
     walk->trace->first = MIN(walk->trace->first, start);
     walk->trace->last = MAX(walk->trace->last, entered.end);
-    if (!text_equal(text(walk, KIND), "message")) {
+    if (kind_of(walk)->role != ROLE_MESSAGE) {
         entered.region = find_region(walk);
-        otf2_check(walk->trace,
-                   OTF2_EvtWriter_Enter(lane->writer, NULL, (OTF2_TimeStamp)start, entered.region));
+        otf2_check(walk->trace, OTF2_EvtWriter_Enter(location->writer, NULL, (OTF2_TimeStamp)start,
+                                                     entered.region));
     }
-    begin_communication(walk, lane, &entered);
-    ARRAY_PUSH(lane->stack, entered);
+    begin_communication(walk, location, &entered);
+    ARRAY_PUSH(location->stack, entered);
 }
 
 static void check_query(struct otf2_trace *trace, sqlite3_stmt *query)
@@ -312,7 +329,7 @@ void otf2_write_events(struct otf2_trace *trace)
     sqlite3_prepare_v2(trace->database, events_query, -1, &walk.row, NULL);
     while (!trace->failed && sqlite3_step(walk.row) == SQLITE_ROW)
         take_row(&walk);
-    close_lanes(&walk);
+    close_locations(&walk);
     check_query(trace, walk.row);
     map_free(&walk.regions);
 }

@@ -1,5 +1,5 @@
-/* What the two halves of the OTF2 export share. The events are written first, and decide which
- * locations, regions and communicators the definitions then describe. */
+/* An OTF2 archive being written. otf2_events.c writes the events first, and collects here the
+ * locations, regions and communicators that otf2.c then defines. */
 #pragma once
 
 #include <otf2/otf2.h>
@@ -51,6 +51,7 @@ struct otf2_trace {
 enum { OTF2_METRICS = 4 };
 extern const int otf2_metrics[OTF2_METRICS];
 
+/* Keeps the first failure in the trace. */
 void otf2_check(struct otf2_trace *trace, OTF2_ErrorCode code);
 
 /* Adds a location with no events yet, and returns its writer, or NULL. */
@@ -64,5 +65,5 @@ OTF2_LocationGroupRef otf2_add_group(struct otf2_trace *trace, const char *name,
  * event names, as when one file of a large job is exported. */
 int otf2_rank(const struct otf2_trace *trace, int rank);
 
-void otf2_write_events(struct otf2_trace *trace);
-void otf2_write_metrics(struct otf2_trace *trace);
+/* Compares two uint64_t, for qsort() and bsearch(). */
+int otf2_compare_keys(const void *a, const void *b);

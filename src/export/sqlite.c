@@ -4,7 +4,9 @@
 
 #include "base/symbol.h"
 #include "base/text.h"
+#include "model/arguments.h"
 #include "model/device.h"
+#include "model/stacks.h"
 
 static const char schema[] =
     "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA user_version = 1; BEGIN;"
@@ -25,7 +27,10 @@ static const char schema[] =
     "communicator INTEGER, graph INTEGER, "
     "grid_x INTEGER, grid_y INTEGER, grid_z INTEGER, block_x INTEGER, block_y INTEGER, block_z "
     "INTEGER, registers INTEGER, shared_bytes INTEGER, gangs INTEGER, workers INTEGER, "
-    "vector_length INTEGER);"
+    "vector_length INTEGER, arguments INTEGER, stack INTEGER);"
+    "CREATE TABLE arguments(list INTEGER, key TEXT, value);"
+    "CREATE TABLE frames(id INTEGER PRIMARY KEY, caller INTEGER, function TEXT, file TEXT, "
+    "line INTEGER);"
     "CREATE VIEW events AS SELECT name, end_ns - start_ns AS duration_ns, event_rows.* FROM "
     "event_rows JOIN names ON names.id = name_id;";
 
@@ -40,6 +45,8 @@ enum statement {
     NAME,
     NAME_ID,
     EVENT,
+    ARGUMENT,
+    FRAME,
     STATEMENTS
 };
 
@@ -53,7 +60,9 @@ static const char *const statements[STATEMENTS] = {
     "INSERT INTO losses VALUES (?, ?, ?)",
     "INSERT OR IGNORE INTO names(name) VALUES (?)",
     "SELECT id FROM names WHERE name = ?",
-    "INSERT INTO event_rows VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+    "INSERT INTO event_rows VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+    "INSERT INTO arguments VALUES (?, ?, ?)",
+    "INSERT INTO frames VALUES (?, ?, ?, ?, ?)",
 };
 
 struct writer {
@@ -64,6 +73,7 @@ struct writer {
     struct error error;
     int file;
     ARRAY(int64_t) name_ids;
+    int64_t lists, frames; /* of earlier batches; those of the present one are numbered on */
 };
 
 static void check(struct writer *writer, int status)
@@ -154,22 +164,58 @@ static void take_samples(struct sink *sink, const struct samples *samples)
 
 static void add_event(struct writer *writer, const struct event *event)
 {
-    enum { PEER = 15, GRAPH = 18, GANGS = 27 };
+    enum { ARGUMENTS = 30, STACK };
+    static const struct {
+        int first, count;
+    } columns[] = {[DETAILS_KERNEL] = {18, 9},
+                   [DETAILS_TRANSFER] = {18, 1},
+                   [DETAILS_MPI] = {15, 3},
+                   [DETAILS_OPENACC] = {27, 3}};
     bool on_gpu = event_is_on_gpu(event), repeated = event->flags & EVENT_REPEATED;
     sqlite3_stmt *row =
         bind_row(writer, EVENT, "isllliiiiillls", writer->file, event_kinds[event->kind].name,
                  writer->name_ids.at[event->name], event->start, event->end, event->rank,
                  event->pid, on_gpu ? -1 : event->track, event->device, on_gpu ? event->track : -1,
                  event_link(event) && !repeated ? (int64_t)event_link(event) : -1,
-                 repeated ? (int64_t)event_link(event) : event->kind != EVENT_MESSAGE, event->bytes,
-                 event_remark(event));
-    int first = on_gpu ? GRAPH : event->kind == EVENT_OPENACC ? GANGS : PEER;
+                 repeated ? (int64_t)event_link(event) : event_role(event) != ROLE_MESSAGE,
+                 event->bytes, event_remark(event));
 
-    for (int i = 0; i < (event->kind == EVENT_KERNEL ? 9 : 3); i++) {
+    for (int i = 0; i < columns[event_details(event)].count; i++) {
         if (event->detail[i] >= 0)
-            sqlite3_bind_int(row, first + i, event->detail[i]);
+            sqlite3_bind_int(row, columns[event_details(event)].first + i, event->detail[i]);
     }
+    if (event->arguments)
+        sqlite3_bind_int64(row, ARGUMENTS, writer->lists + event->arguments);
+    if (event->stack)
+        sqlite3_bind_int64(row, STACK, writer->frames + event->stack);
     step(writer, row);
+}
+
+static void add_arguments(struct writer *writer, const struct argument_table *table)
+{
+    for (uint32_t number = 1; number <= table->ends.count; number++) {
+        struct argument_list list = arguments_get(table, number);
+        writer->lists++;
+        for (const struct argument *each = list.at; each < list.at + list.count; each++) {
+            sqlite3_stmt *row = bind_row(writer, ARGUMENT, "lt", writer->lists, each->key);
+            if (each->type == ARGUMENT_INTEGER)
+                sqlite3_bind_int64(row, 3, each->integer);
+            else if (each->type == ARGUMENT_REAL)
+                sqlite3_bind_double(row, 3, each->real);
+            else
+                sqlite3_bind_text(row, 3, each->text, -1, SQLITE_STATIC);
+            step(writer, row);
+        }
+    }
+}
+
+static void add_frames(struct writer *writer, const struct stack_table *table)
+{
+    int64_t earlier = writer->frames;
+
+    FOR_EACH(frame, table->frames)
+        RUN(writer, FRAME, "lltsi", ++writer->frames, frame->caller ? earlier + frame->caller : -1,
+            frame->function, frame->file, frame->line);
 }
 
 static void take_events(struct sink *sink, const struct events *events)
@@ -188,6 +234,10 @@ static void take_events(struct sink *sink, const struct events *events)
         if (!(events->at[i].flags & EVENT_OPENS))
             add_event(writer, &events->at[i]);
     }
+    if (events->arguments && !writer->failed)
+        add_arguments(writer, events->arguments);
+    if (events->stacks && !writer->failed)
+        add_frames(writer, events->stacks);
 }
 
 struct sink *sqlite_writer_new(const char *path)

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum { EVENTS_PER_BATCH_MAX = 1 << 16, EVENT_NAME_MAX = 32000 };
 
@@ -151,6 +152,16 @@ static inline struct event event_make(enum event_kind kind, int64_t start, int64
                           .track = -1,
                           .device = -1,
                           .detail = {-1, -1, -1, -1, -1, -1, -1, -1, -1}};
+}
+
+/* EVENT_KINDS if there is no such kind. */
+static inline enum event_kind event_kind_named(const char *name)
+{
+    int kind = 0;
+
+    while (kind < EVENT_KINDS && strcmp(event_kinds[kind].name, name) != 0)
+        kind++;
+    return (enum event_kind)kind;
 }
 
 static inline enum event_role event_role(const struct event *event)

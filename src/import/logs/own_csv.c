@@ -9,9 +9,10 @@
 #include "import/logs/line.h"
 #include "import/logs/log_notes.h"
 #include "import/logs/lookahead.h"
+#include "import/python_frame.h"
 #include "model/batch.h"
 
-enum { ROWS_PER_FLUSH = 4096 };
+enum { ROWS_PER_FLUSH = 4096, CSV_DEVICES_MAX = 16384 };
 enum { HEADER_WITHIN = 4096 }; /* bytes; someone may have put a title above it */
 
 /* The columns that are not metrics. Every file has the first three. */
@@ -21,8 +22,6 @@ static const char *const column_names[COLUMNS] = {
     "time", "record", "device", "details", "name", "duration_ns", "bytes", "rank", "pid", "track"};
 
 struct csv_device {
-    struct device_label label;
-    int id_in_file;
     int64_t last;
     struct table table;
 };
@@ -35,6 +34,8 @@ struct reader {
     size_t places[COLUMNS];     /* past the last for a column that the file lacks */
     ARRAY(enum metric) metrics; /* of each of the file's columns */
     ARRAY(struct csv_device) devices;
+    struct names labels; /* numbered as the devices are */
+    struct map ids;      /* by the ids that the file gives them */
     struct batch batch;
     bool has_job;
     int64_t start, latest; /* the job's, if it has a date, and the last sample's; or UNKNOWN */
@@ -115,21 +116,25 @@ static void ensure_job(struct reader *reader)
     reader->has_job = true;
 }
 
-/* Adds it if `add`; NULL if it is not there or there are too many. */
+/* Adds the device if `add`. NULL if it is not there. One too many fails the input. */
 static struct csv_device *find_device(struct reader *reader, const char *label, bool add)
 {
-    struct csv_device sought = {.id_in_file = -1,
-                                .table.samples.device = (int)reader->devices.count};
+    uint32_t id = names_find(&reader->labels, label);
+    struct input *input = reader->input;
 
-    TEXT_COPY(sought.label.text, label);
-    FOR_EACH(known, reader->devices) {
-        if (text_equal(known->label.text, sought.label.text))
-            return known;
-    }
-    if (!add || !*label || reader->devices.count >= IMPORT_DEVICES_MAX)
+    if (id != NAME_ABSENT)
+        return &reader->devices.at[id];
+    if (!add || !*label)
         return NULL;
-    ARRAY_PUSH(reader->devices, sought);
-    return &reader->devices.at[reader->devices.count - 1];
+    if (reader->devices.count == CSV_DEVICES_MAX) {
+        input->failed = true;
+        error_set(&input->error, "%s:%zu: the file names more than %d devices", input->path,
+                  input->line, CSV_DEVICES_MAX);
+        return NULL;
+    }
+    id = names_add(&reader->labels, label);
+    ARRAY_PUSH(reader->devices, (struct csv_device){.table.samples.device = (int)id});
+    return &reader->devices.at[id];
 }
 
 /* Someone may have kept only the rows of samples. */
@@ -148,11 +153,8 @@ static struct csv_device *assume_device(struct reader *reader, const char *label
 
 static int renumber(const struct reader *reader, int id_in_file)
 {
-    FOR_EACH(known, reader->devices) {
-        if (id_in_file >= 0 && known->id_in_file == id_in_file)
-            return known->table.samples.device;
-    }
-    return -1;
+    const int64_t *id = id_in_file < 0 ? NULL : map_find(&reader->ids, (uint32_t)id_in_file);
+    return id ? (int)*id : -1;
 }
 
 static const char *no_number(struct reader *reader, const char *cell, const char *column)
@@ -205,7 +207,7 @@ static const char *take_fact(struct reader *reader, char *const *cells)
     if (!known && (fact.kind == FACT_DEVICE || fact.kind == FACT_PROCESS))
         return "its device is unknown";
     if (fact.kind == FACT_DEVICE) {
-        known->id_in_file = fact.device.id;
+        *map_reach(&reader->ids, (uint32_t)fact.device.id) = id;
         fact.device.id = id;
         fact.device.parent = renumber(reader, fact.device.parent);
     } else if (fact.kind == FACT_PROCESS) {
@@ -249,13 +251,36 @@ static const char *take_sample(struct reader *reader, char *const *cells, bool t
     return NULL;
 }
 
-static int event_kind_named(const char *record)
+static enum event_kind kind_of(const char *record)
 {
-    int kind = text_equal(record, "opens") ? EVENT_RANGE : EVENT_KINDS;
+    return text_equal(record, "opens") ? EVENT_RANGE : event_kind_named(record);
+}
 
-    for (int i = 0; i < EVENT_KINDS; i++)
-        kind = text_equal(record, event_kinds[i].name) ? i : kind;
-    return kind;
+/* Reads "KEY=VALUE|KEY=VALUE...", in place. A text is in single quotes. */
+static uint32_t read_arguments(char *text, struct argument_table *table)
+{
+    struct argument arguments[ARGUMENTS_MAX];
+    size_t count = 0;
+
+    for (char *value; count < ARGUMENTS_MAX && (value = strsep(&text, "|"));) {
+        struct argument *argument = &arguments[count];
+        argument->key = text_unescape(strsep(&value, "="));
+        if (!value)
+            continue;
+        size_t length = strlen(value);
+        if (length >= 2 && value[0] == '\'') {
+            value[length - 1] = '\0';
+            argument->type = ARGUMENT_TEXT;
+            argument->text = text_unescape(value + 1);
+        } else if (text_to_integer(value, &argument->integer)) {
+            argument->type = ARGUMENT_INTEGER;
+        } else {
+            argument->type = ARGUMENT_REAL;
+            argument->real = strtod(value, NULL);
+        }
+        count++;
+    }
+    return arguments_add(table, (struct argument_list){count, arguments});
 }
 
 static long number_after(const char *details, const char *key, char **end)
@@ -281,8 +306,9 @@ static const char *take_event(struct reader *reader, char *const *cells)
              numbers[i] >= (i < RANK ? TIME_MAX : INT32_MAX)))
             return no_number(reader, cells[i], column_names[i]);
     }
-    struct event event = event_make((enum event_kind)event_kind_named(cells[RECORD]), time,
-                                    time + numbers[DURATION]);
+    struct event event = event_make(kind_of(cells[RECORD]), time, time + numbers[DURATION]);
+    char *arguments = cells[DETAILS];
+    strsep(&arguments, "|");
     event.bytes = numbers[BYTES];
     event.rank = (int32_t)numbers[RANK];
     event.pid = (int32_t)numbers[PID];
@@ -297,7 +323,11 @@ static const char *take_event(struct reader *reader, char *const *cells)
     }
     event_set_link(&event, (uint32_t)number_after(cells[DETAILS], "link=", NULL));
     ensure_job(reader);
-    batch_add(&reader->batch, &event, text_unescape(cells[NAME]), NULL);
+    const char *name = text_unescape(cells[NAME]);
+    event.arguments = read_arguments(arguments, &reader->batch.arguments);
+    if (event.kind == EVENT_PYTHON)
+        event.stack = python_frame_add(&reader->batch.stacks, name);
+    batch_add(&reader->batch, &event, name, NULL);
     reader->rows++;
     return NULL;
 }
@@ -372,7 +402,7 @@ static void take_line(struct reader *reader, const char *line)
     bool of_gpu = tick && strstr(cells[DEVICE], "gpu");
     if (tick || text_equal(cells[RECORD], "extra"))
         problem = take_sample(reader, cells, tick);
-    else if (event_kind_named(cells[RECORD]) != EVENT_KINDS)
+    else if (kind_of(cells[RECORD]) != EVENT_KINDS)
         problem = take_event(reader, cells);
     else
         problem = take_fact(reader, cells);
@@ -422,6 +452,8 @@ bool own_csv_read(struct input *input, const struct import_options *options, str
     FOR_EACH(known, reader.devices)
         table_free(&known->table);
     free(reader.devices.at);
+    names_free(&reader.labels);
+    map_free(&reader.ids);
     free(reader.metrics.at);
     cells_free(&reader.cells);
     batch_free(&reader.batch);

@@ -231,13 +231,15 @@ static bool deliver_events(struct trace *trace, struct sink *sink, struct error 
     return played;
 }
 
-/* A thread may be named twice, and which name comes last must not depend on the file's order. */
+/* PyTorch may name a thread twice: as itself, and after its program. The longer name is put last,
+ * where it prevails whatever the file's order. */
 static int compare_thread_names(const void *a, const void *b)
 {
     const struct task *x = a, *y = b;
     int order = track_compare(track_of_thread(x->rank, x->pid, x->thread),
                               track_of_thread(y->rank, y->pid, y->thread));
 
+    order = order ? order : (int)strlen(x->name) - (int)strlen(y->name);
     return order ? order : strcmp(x->name, y->name);
 }
 

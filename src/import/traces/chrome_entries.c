@@ -7,7 +7,7 @@
 #include "import/python_frame.h"
 #include "import/traces/chrome_keys.h"
 
-enum { IGNORED = EVENT_KINDS, THREADS_MAX = 1 << 16, LARGE_IDS_MAX = 1 << 20 };
+enum { IGNORED = EVENT_KINDS, THREADS_MAX = 1 << 16, LARGE_ID = 1 << 30, LARGE_IDS_MAX = 1 << 20 };
 
 /* Each kind has a category in its own row. Any category that is not there or here is a range. */
 static int kind_of(const char *category)
@@ -44,28 +44,42 @@ static int32_t small(const struct json_record *entry, int key)
     return number >= 0 && number < INT32_MAX ? (int32_t)number : -1;
 }
 
+/* Spreads ids over the numbers from LARGE_ID on. Texts that differ only in a final number, as
+ * "[TP0] 300" and "[TP0] 0" do in a merged trace, stay close together. */
+static uint32_t place_for_id(const char *text, int64_t number)
+{
+    const char *last_word = strrchr(text, ' ');
+    char prefix[128];
+
+    if (number >= INT32_MIN && number <= INT32_MAX)
+        return (uint32_t)number;
+    if (!last_word || !text_to_integer(last_word + 1, &number))
+        return (uint32_t)text_hash(0, text);
+    TEXT_FORMAT(prefix, "%.*s", (int)(last_word - text), text);
+    return (uint32_t)text_hash(0, prefix) + (uint32_t)number;
+}
+
 /* A pid or tid may be negative, 64 bits wide, "stream 7", or any text. Each that does not fit an
- * event gets a number of its own from 2^30 on. */
+ * event gets a number of its own from LARGE_ID on. */
 static int32_t read_id(struct chrome_entries *entries, const struct json_record *entry, int key)
 {
-    enum { LARGE = 1 << 30 };
     const char *text = json_text(entry, key);
     int64_t number = json_integer(entry, key, INT64_MIN);
 
     if (number == INT64_MIN && text_after(text, "stream") && strchr(text, ' '))
         text_to_integer(strrchr(text, ' ') + 1, &number);
-    if (!*text || (number >= -1 && number < LARGE))
+    if (!*text || (number >= -1 && number < LARGE_ID))
         return *text ? (int32_t)number : -1;
 
-    int64_t hash = (int64_t)(text_hash(0, text) | 1);
-    uint32_t id = (uint32_t)(number >= INT32_MIN && number <= INT32_MAX ? number : hash >> 1);
-    for (;; id++) {
-        id = LARGE + id % LARGE % (LARGE - 1);
+    int64_t hash = (int64_t)text_hash(0, text);
+    for (uint32_t id = place_for_id(text, number);; id++) {
+        id = LARGE_ID + id % LARGE_ID % (LARGE_ID - 1); /* below INT32_MAX */
         const int64_t *holder = map_find(&entries->large_ids, id);
+        if (holder && *holder != hash)
+            continue;
         if (!holder && entries->large_ids.count < LARGE_IDS_MAX)
             *map_reach(&entries->large_ids, id) = hash;
-        if (!holder || *holder == hash)
-            return (int32_t)id;
+        return (int32_t)id;
     }
 }
 

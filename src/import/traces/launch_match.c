@@ -82,7 +82,11 @@ static int compare_candidates(const void *a, const void *b)
         return COMPARE(x->gpu, y->gpu);
     if (x->matched != y->matched)
         return COMPARE(y->matched, x->matched);
-    return x->ordered != y->ordered ? COMPARE(y->ordered, x->ordered) : COMPARE(x->pid, y->pid);
+    if (x->ordered != y->ordered)
+        return COMPARE(y->ordered, x->ordered);
+    int64_t stated = (int32_t)x->gpu, from_x = llabs(x->pid - stated),
+            from_y = llabs(y->pid - stated);
+    return from_x != from_y ? COMPARE(from_x, from_y) : COMPARE(x->pid, y->pid);
 }
 
 /* Sets `choices` to the number of processes that fit the GPU's times as well as any. */

@@ -3,8 +3,8 @@
  * the processes of a merged trace use the same ids.
  *
  * Each GPU is given to the process that launched most of its correlation ids. Among equals, it goes
- * to one that has no GPU yet, and then to the one whose launches most often precede the work. The
- * result does not depend on the order of the events. */
+ * to one that has no GPU yet, then to the one whose launches most often precede the work, and then
+ * to the pid nearest the one stated. The result does not depend on the order of the events. */
 #pragma once
 
 #include "base/map.h"

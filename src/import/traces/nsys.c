@@ -69,11 +69,13 @@ static void describe_gpu(struct nsys *nsys, struct device *gpu)
 
 static void place_on_gpu(struct nsys *nsys, sqlite3_stmt *row, struct event *event)
 {
-    int32_t ordinal = (int32_t)MAX(database_number(row, OTHERS) % IMPORT_DEVICES_MAX, 0);
+    int32_t ordinal = (int32_t)MAX(database_number(row, OTHERS) % INT32_MAX, 0);
     const int64_t *number = map_find(&nsys->gpu_numbers, map_key(event->pid, ordinal));
     int index = number ? (int)*number : ordinal;
     int64_t *id = map_reach(&nsys->devices, (uint64_t)index);
 
+    if (nsys->devices.count > IMPORT_DEVICES_MAX)
+        return;
     if (*id == 0) {
         struct device gpu = device_new(DEVICE_GPU, VENDOR_NVIDIA, index);
         *id = (int64_t)nsys->devices.count;
@@ -217,7 +219,7 @@ static void read_events(struct nsys *nsys)
             database_select(&nsys->database, readers[i].table, readers[i].columns, readers[i].rest);
         database_step(&nsys->database, &rows[i]);
     }
-    for (;;) {
+    while (nsys->devices.count <= IMPORT_DEVICES_MAX) {
         size_t next = LENGTH(readers);
         for (size_t i = 0; i < LENGTH(readers); i++) {
             if (rows[i] && (next == LENGTH(readers) || sqlite3_column_int64(rows[i], START) <
@@ -229,6 +231,8 @@ static void read_events(struct nsys *nsys)
         take_row(nsys, &readers[next], rows[next]);
         database_step(&nsys->database, &rows[next]);
     }
+    for (size_t i = 0; i < LENGTH(readers); i++)
+        sqlite3_finalize(rows[i]);
     batch_deliver(&nsys->batch);
 }
 
@@ -282,7 +286,7 @@ static void read_job(struct nsys *nsys, const char *path)
          database_step(database, &row);)
         *map_reach(&nsys->gpu_numbers,
                    map_key((int32_t)database_number(row, 0), (int32_t)database_number(row, 1))) =
-            database_number(row, 2) % IMPORT_DEVICES_MAX;
+            database_number(row, 2) % INT32_MAX;
     if (job->clock == JOB_CLOCK_RELATIVE)
         find_span(nsys);
     nsys->string = database_select(database, "StringIds", "{value}", "WHERE {id} = ?");
@@ -365,6 +369,9 @@ bool nsys_read(struct input *input, const struct import_options *options, struct
     if (read && !options->start_only) {
         read_events(&nsys);
         conclude(&nsys, input->path);
+        read =
+            nsys.devices.count <= IMPORT_DEVICES_MAX ||
+            FAIL(error, "%s: the trace names more than %d GPUs", input->path, IMPORT_DEVICES_MAX);
     }
     sqlite3_finalize(nsys.string);
     database_close(&nsys.database);
