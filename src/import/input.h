@@ -11,8 +11,8 @@ enum { INPUT_LINE_MAX = 1 << 20, INPUT_CHUNK = 1 << 16 };
 
 struct input {
     const char *path;
-    struct buffer bytes; /* read, and not yet used */
-    size_t line;         /* the number of the last one given */
+    struct buffer bytes; /* what has been read; the first `used` bytes are consumed */
+    size_t line;         /* the number of the last line returned */
     bool unterminated;   /* that line has no line break after it */
     bool truncated;      /* the compressed data ends early */
     bool failed;
@@ -23,12 +23,12 @@ struct input {
     struct unpacker *unpacker;
     int fd;
     int64_t start; /* the offset of `fd` when it was opened */
-    bool copied;
-    int64_t size; /* of a regular file, as it is stored; otherwise 0 */
-    int64_t read;
+    bool copied;   /* `fd` is a temporary copy */
+    int64_t size;  /* of a regular file, as it is stored; otherwise 0 */
+    int64_t read;  /* bytes so far, after unpacking */
     size_t used;
     bool at_end;
-    bool after_return;
+    bool after_return;     /* the last line ended in CR */
     iconv_t decoder;       /* NULL unless it is UTF-16 */
     struct buffer encoded; /* read, and not yet decoded */
 };
@@ -43,7 +43,7 @@ void input_close(struct input *input);
 /* Replaces `bytes` with the next chunk. False at the end, or if `failed`. */
 bool input_next_chunk(struct input *input);
 
-/* From 0 to 1; 0 if that cannot be told. */
+/* The fraction of the file that has been read, or 0 if that is unknown. */
 double input_part_read(const struct input *input);
 
 /* Copies a pipe or a gzipped file to TMPDIR, so that `fd` is a plain regular file. Call it while

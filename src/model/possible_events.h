@@ -1,5 +1,5 @@
-/* Which times of events can be true. Profilers write 0, or another clock's time, when they fail to
- * take one. */
+/* Checks that events' times are plausible. A profiler that fails to take a time writes 0, or
+ * another clock's time. */
 #pragma once
 
 #include "base/clock.h"
@@ -12,8 +12,9 @@
 
 #define LONGEST_JOB (365 * DAY)
 
-/* The job's start is its first time that is not 0, so an event at 0 may lie before it. Work at 0
- * is believed only if the silence after it is in proportion to the trace. */
+/* The job's start is its first time that is not 0, so an event at 0 may lie before it. A call or a
+ * GPU operation before the start is accepted only if it is near, in proportion to the trace's
+ * length. */
 static inline bool event_is_possible(const struct event *event, const struct job *job)
 {
     if (job->start == UNKNOWN)
@@ -29,6 +30,6 @@ static inline bool event_is_possible(const struct event *event, const struct job
             event->end >= job->start - MAX(10 * length, MINUTE));
 }
 
-/* A stream runs its work in order. Work that seems to last through several later kernels of its
- * stream is ended where the next begins. Returns whether any was. */
+/* A stream runs its work in order. An operation that seems to last through several later kernels of
+ * its stream is cut off where the next begins. Returns whether any was cut. */
 bool events_cut_overruns(struct event *events, size_t count, size_t name_count);

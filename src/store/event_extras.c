@@ -114,7 +114,8 @@ static void get_list(struct extras_coder *coder, struct cursor *in, struct curso
     size_t count = 0;
     uint64_t stored = number_get(in);
 
-    in->failed |= stored == 0 || stored > ARGUMENTS_MAX;
+    in->failed |=
+        stored == 0 || stored > ARGUMENTS_MAX || coder->list_numbers.count > EVENTS_PER_BATCH_MAX;
     for (; stored > 0 && !in->failed; stored--) {
         struct argument *argument = &items[count];
         argument->key = get_text(coder, in, texts);

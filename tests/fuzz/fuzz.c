@@ -7,6 +7,8 @@
 #include "base/output.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "model/arguments.h"
+#include "model/stacks.h"
 #include "source/source.h"
 
 static const struct {
@@ -80,6 +82,9 @@ static void inspect_events(struct sink *sink, const struct events *events)
     for (const struct event *event = events->at; event < events->at + events->count; event++) {
         fuzz_require(event->kind < EVENT_KINDS && event->name < events->name_count,
                      "an event has a kind and a name");
+        fuzz_require((!event->arguments || event->arguments <= events->arguments->ends.count) &&
+                         (!event->stack || event->stack <= events->stacks->frames.count),
+                     "an event's arguments and stack are in its batch");
         fuzz_require(0 <= event->start && event->start <= event->end && event->end < TIME_MAX,
                      "an event is on the timeline");
         fuzz_require(event->device == -1 || is_defined((struct inspector *)sink, event->device),

@@ -4,6 +4,7 @@
 #include "analysis/stats/histogram.h"
 #include "base/clock.h"
 #include "base/names.h"
+#include "model/track.h"
 #include "store/event_block.h"
 #include "unit.h"
 
@@ -59,6 +60,107 @@ TEST(any_events_come_back_exactly_and_damage_is_survived)
     }
     event_coder_free(&encoder);
     event_coder_free(&decoder);
+}
+
+static uint32_t random_arguments(struct argument_table *table)
+{
+    static const char *const texts[] = {"", "shape", "[[1,2]]", "\xff"};
+    struct argument arguments[3];
+    size_t count = (size_t)random_below(4);
+
+    for (size_t i = 0; i < count; i++) {
+        arguments[i] =
+            (struct argument){texts[random_below(4)], (enum argument_type)random_below(3),
+                              .integer = (int64_t)random_bits() >> random_below(64)};
+        if (arguments[i].type == ARGUMENT_TEXT)
+            arguments[i].text = texts[random_below(4)];
+    }
+    return arguments_add(table, (struct argument_list){count, arguments});
+}
+
+static uint32_t random_stack(struct stack_table *table)
+{
+    uint32_t stack = 0;
+
+    for (int64_t depth = random_below(5); depth > 0; depth--)
+        stack = stacks_add(table, (struct stack_frame){stack, (int32_t)random_below(3) - 1,
+                                                       random_below(2) ? "f" : "shape", "a.py"});
+    return stack;
+}
+
+/* Interning makes equal numbers mean equal contents, so decoded ones are copied back to compare. */
+TEST(any_arguments_and_stacks_come_back_and_damage_is_survived)
+{
+    static char *names[] = {"a", "b", "c", "d"};
+    struct event_coder encoder = {0}, decoder = {0};
+    struct argument_table arguments = {0};
+    struct stack_table stacks = {0};
+
+    for (int round = 0; round < 2000; round++) {
+        struct event given[20];
+        struct events decoded, events = {1 + (size_t)random_below(LENGTH(given)),
+                                         given,
+                                         LENGTH(names),
+                                         names,
+                                         &arguments,
+                                         &stacks};
+        struct buffer plain = {0}, bytes = {0};
+        int64_t first, last;
+
+        for (size_t i = 0; i < events.count; i++)
+            given[i] = random_event(false);
+        event_block_encode(&encoder, &events, &plain, &first, &last);
+        for (size_t i = 0; i < events.count; i++) {
+            given[i].arguments = random_arguments(&arguments);
+            given[i].stack = random_stack(&stacks);
+        }
+        event_block_encode(&encoder, &events, &bytes, &first, &last);
+        assert_memory_equal(bytes.data, plain.data, plain.size); /* all that older readers see */
+        assert_true(event_block_decode(&decoder, &bytes, &decoded));
+        for (size_t i = 0; i < events.count; i++) {
+            assert_int_equal(arguments_copy(&arguments, decoded.arguments, decoded.at[i].arguments),
+                             given[i].arguments);
+            assert_int_equal(stacks_copy(&stacks, decoded.stacks, decoded.at[i].stack),
+                             given[i].stack);
+        }
+        bytes.data[random_below((int64_t)bytes.size)] = (char)random_bits();
+        for (size_t i = 0; event_block_decode(&decoder, &bytes, &decoded) && i < decoded.count; i++)
+            assert_true(decoded.at[i].arguments <= decoded.arguments->ends.count &&
+                        decoded.at[i].stack <= decoded.stacks->frames.count);
+        buffer_free(&plain);
+        buffer_free(&bytes);
+    }
+    event_coder_free(&encoder);
+    event_coder_free(&decoder);
+    arguments_free(&arguments);
+    stacks_free(&stacks);
+}
+
+TEST(a_stack_that_is_too_deep_keeps_its_innermost_frame)
+{
+    struct stack_frame frames[STACK_DEPTH_MAX];
+    struct stack_table stacks = {0};
+    uint32_t stack = 0;
+
+    for (int line = 1; line <= 1000; line++)
+        stack = stacks_add(&stacks, (struct stack_frame){stack, line, "f", ""});
+    assert_int_equal(stacks_unwind(&stacks, stack, frames), STACK_DEPTH_MAX);
+    assert_int_equal(frames[0].line, 1);
+    assert_int_equal(frames[STACK_DEPTH_MAX - 1].line, 1000);
+    stacks_free(&stacks);
+}
+
+TEST(tracks_that_differ_in_any_field_get_numbers_of_their_own)
+{
+    const int32_t values[] = {INT32_MIN, -2, -1, 0, 512, INT32_MAX};
+    struct track_table table = {0};
+
+    for (uint32_t i = 0; i < 2 * 2 * 6 * 6 * 6 * 6; i++) {
+        struct track track = {values[i / 2 % 6], values[i / 12 % 6], values[i / 72 % 6],
+                              values[i / 432 % 6], i % 2};
+        assert_int_equal(track_table_add(&table, track), i % (2 * 6 * 6 * 6 * 6));
+    }
+    track_table_free(&table);
 }
 
 static int compare(const void *a, const void *b)
@@ -117,6 +219,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_events_come_back_exactly_and_damage_is_survived),
+        cmocka_unit_test(any_arguments_and_stacks_come_back_and_damage_is_survived),
+        cmocka_unit_test(a_stack_that_is_too_deep_keeps_its_innermost_frame),
+        cmocka_unit_test(tracks_that_differ_in_any_field_get_numbers_of_their_own),
         cmocka_unit_test(the_median_is_within_one_percent),
         cmocka_unit_test(a_map_agrees_with_an_array),
     };

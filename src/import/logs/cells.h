@@ -24,21 +24,21 @@ void cells_free(struct cells *cells);
 bool cell_is_unknown(const char *cell);
 
 /* How a file writes its numbers, which decides whether 1,234 is over a thousand. Zero it, and set
- * the first three. */
+ * `input`, `row` and `delimiter`. */
 struct notation {
     struct input *input;
     const struct cells *row; /* the one being read */
     char delimiter;
 
-    bool surveyed;
+    bool surveyed;     /* the file has been searched for its decimal mark */
     char decimal_mark; /* 0 if the file's other numbers do not show it */
-    bool doubted;
-    char doubt[200]; /* about the first number that had to be guessed, until the caller clears it */
+    bool doubted;      /* a number has had to be guessed */
+    char doubt[200];   /* a message about the first such number, until the caller clears it */
 };
 
-/* Reads a number and perhaps its unit. With none it is in `unit`, or if that is NULL in the
- * metric's. Sets nothing for an unknown value. Fails for anything else, or for a unit that does not
- * suit the metric. `notation` is NULL for a format that spreadsheets do not save. */
+/* Reads a number and perhaps its unit. A bare number is in `unit`, or if that is NULL in the
+ * metric's own unit. Sets nothing for an unknown value. Fails for anything else, or for a unit that
+ * does not suit the metric. `notation` is NULL for a format that spreadsheets do not save. */
 bool cell_read(const char *cell, enum metric metric, const struct unit *unit,
                struct notation *notation, struct reading *out);
 bool cell_read_integer(const char *cell, struct notation *notation, int64_t *value);

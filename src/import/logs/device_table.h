@@ -1,26 +1,36 @@
 /* The devices of a log, and which of them each row is about. */
 #pragma once
 
+#include "base/map.h"
 #include "import/logs/series.h"
 
 struct log_device {
     struct device device;
-    int place; /* as a row's */
-    char bus[8];
+    int place;      /* as in struct row */
+    char bus[8];    /* likewise */
     size_t line;    /* where it first appeared */
-    bool announced; /* as it is now */
-    size_t next;    /* the GPU that was asked for after it, last time */
+    bool announced; /* the sink has been given `device` as it is now */
+    size_t next;    /* the GPU whose row followed this one's, last time */
     struct series series;
     struct table table;
 };
 
-/* It starts zeroed. */
-struct device_table {
-    ARRAY(struct log_device) list;
-    size_t last; /* the GPU that was last asked for */
+/* The ids of the GPUs that have, or once had, one value of one field. */
+struct gpu_group {
+    ARRAY(int) ids;
 };
 
-/* Adds the device if it is new. A process's is its GPU. It stays valid until the next call. */
+/* It starts zeroed. */
+struct device_table {
+    ARRAY(struct log_device) list; /* by id */
+    size_t last;                   /* the GPU of the last row */
+    ARRAY(struct gpu_group) groups;
+    struct map group_places; /* plus one, by the hash of a field and its value */
+    struct map instances;    /* the ids of MIG instances, plus one, by parent and index */
+};
+
+/* Returns the device that the row is about, adding it if it is new. For a process's row, that is
+ * its GPU. The pointer is valid until the next call. */
 struct log_device *device_table_find(struct device_table *table, const struct row *row);
 
 void device_table_free(struct device_table *table);

@@ -18,13 +18,13 @@ struct interleaving_sample {
 /* It starts zeroed. */
 struct interleaving {
     enum interleaving_verdict verdict;
-    size_t writers; /* how many seem to take turns */
-    int64_t period; /* of one round of them, if the times show it; otherwise 0 */
-    size_t line;    /* where the first sign was */
+    size_t writers; /* how many processes seem to take turns */
+    int64_t period; /* in ns, of one round of the writers, if the times show it; otherwise 0 */
+    size_t line;    /* the line of the first sign */
 
     size_t samples;
     size_t opening_headers;      /* the headers that came before any writer's second sample */
-    bool precise, once_a_second; /* either way, one writer gives no two samples the same time */
+    bool precise, once_a_second; /* with either, one writer never repeats a time */
     ARRAY(struct interleaving_sample) window;
 };
 

@@ -1,5 +1,6 @@
-/* What every log has in common. A format hands over rows as the file has them; the log works out
- * which GPU each is and when it was taken, counts what was unreadable, and feeds the sink. */
+/* What every log has in common. A format hands over rows as the file has them. The log works out
+ * which GPU each row is about and when it was taken, counts what was unreadable, and feeds the
+ * sink. */
 #pragma once
 
 #include "import/importer.h"
@@ -12,9 +13,9 @@ struct log;
 struct log *log_new(struct input *input, const struct import_options *options,
                     enum date_order order, struct sink *sink);
 
-/* Where its first rows leave the order of day and month open, a file that can be read again is
- * first read for that alone. Returns the order if this was such a survey, of which the sink has
- * heard nothing; otherwise DATE_ORDER_UNKNOWN. */
+/* If the first rows do not show whether the day or the month comes first, the file is surveyed for
+ * that alone, with nothing sent to the sink, and must then be read again. Returns the order that
+ * such a survey found, or DATE_ORDER_UNKNOWN if this reading was no survey. */
 enum date_order log_survey_result(const struct log *log);
 
 /* Frees the log. Fails if it was refused or held no sample. */
@@ -26,23 +27,24 @@ const struct import_options *log_options(const struct log *log);
 struct input *log_input(const struct log *log);
 
 /* Each process whose lines a launcher labels has a stream, numbered from 1. Stream 0 has the other
- * lines. Opening one forgets what was said of it, so it must have no rows yet. Both calls make it
- * the one that the following lines belong to. */
+ * lines. Opening a stream resets it, so it must have no rows yet. After either call, the following
+ * lines belong to that stream. */
 void log_open_stream(struct log *log, size_t stream, const struct prefix *prefix);
 void log_select_stream(struct log *log, size_t stream);
 
 /* Whether the current stream's prefix may be only a word in some other program's output. */
 bool log_stream_is_doubtful(const struct log *log);
 
-/* Whether lines with no prefix have given such samples that the current stream's lines are likelier
- * some program's output, such as "17: 0.5, 95%", than rows of `format` that lack a header. */
+/* Whether the current stream's lines are probably another program's output, such as "17: 0.5, 95%",
+ * and not headerless rows of `format`. The evidence is that lines with no prefix have already given
+ * samples. */
 bool log_stream_is_aside(const struct log *log, const char *format);
 
 /* A format may set its `format` and `command` until the first samples are out. */
 struct job *log_job(struct log *log);
 
-/* The time of the rows that follow and have none of their own. A firm one holds against others
- * until log_release_time(). */
+/* Sets the time for the following rows that have none of their own. Until log_release_time(), only
+ * a firm time can replace a firm one. */
 void log_set_time(struct log *log, struct timestamp timestamp, bool firm);
 void log_release_time(struct log *log);
 
@@ -52,12 +54,14 @@ void log_lose_time(struct log *log);
 /* A line that names the columns. The next row is the first of a sample of all GPUs. */
 void log_header(struct log *log, const char *line);
 
-/* The last such line in any stream, unless lines with no prefix have used it; otherwise empty. */
+/* The last header of any stream, for a new stream to inherit. It is empty if lines with no prefix
+ * have a header and samples of their own. */
 const char *log_last_header(struct log *log);
 
 void log_add(struct log *log, const char *format, struct row *row);
 
-/* For the line just read. The first few problems are quoted in notes, and all are counted. */
+/* These report on the line just read. The first few problems are quoted in notes, and all are
+ * counted. */
 PRINTF_LIKE(2) void log_lose_sample(struct log *log, const char *cause, ...);
 PRINTF_LIKE(3) void log_note(struct log *log, const char *code, const char *format, ...);
 PRINTF_LIKE(2) void log_refuse(struct log *log, const char *cause, ...);

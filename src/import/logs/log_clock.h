@@ -9,10 +9,11 @@
 /* What a log's dates show of whether 05/03 is in May or in March. It starts zeroed. */
 struct date_evidence {
     enum date_order shown; /* by a date that can only be read one way */
-    int64_t day_first;     /* the midnights that only that order makes steady, less the others */
-    size_t first_doubt;    /* the line of the first date that can be read both ways; or 0 */
+    int64_t day_first;     /* votes for day first, less those against, from the dates around each
+                              midnight */
+    size_t first_doubt;    /* the line of the first date that can be read both ways, or 0 */
     bool needed;           /* some date could be in either order */
-    size_t first_local;    /* likewise, of the first that has no zone */
+    size_t first_local;    /* the line of the first date that has no time zone, or 0 */
     struct timestamp previous;
 };
 
@@ -20,7 +21,8 @@ void date_evidence_add(struct date_evidence *evidence, const struct timestamp *t
                        size_t line);
 enum date_order date_evidence_order(const struct date_evidence *evidence);
 
-/* Says what may be wrong with the dates. `used` is the order in which the first ones were read. */
+/* Adds notes on what may be wrong with the dates. `used` is the order in which the first dates were
+ * read. */
 void date_evidence_note_doubts(const struct date_evidence *evidence, enum date_order used,
                                struct log_notes *notes);
 
@@ -29,7 +31,7 @@ struct log_clock {
     bool running;
     struct timestamp timestamp; /* the last one read */
     bool day_first;             /* how it was read */
-    int64_t now;                /* what that gave, before `offset` */
+    int64_t now;                /* its time, before `offset` is added */
     int64_t offset;             /* keeps the timeline steady where the timestamps start again */
 };
 

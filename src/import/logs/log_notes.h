@@ -24,7 +24,7 @@ PRINTF_LIKE(4)
 void log_notes_add_once(struct log_notes *notes, size_t line, const char *code, const char *format,
                         ...);
 
-/* The first refusal stands. */
+/* Only the first refusal is kept. */
 PRINTF_LIKE(3) void log_notes_refuse(struct log_notes *notes, size_t line, const char *cause, ...);
 
 void log_notes_deliver(const struct log_notes *notes, struct sink *sink);

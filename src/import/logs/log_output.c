@@ -132,29 +132,24 @@ static void note_doubtful_places(struct log_output *output)
     }
 }
 
-/* Several headers need no other explanation where as many hosts were told apart, as by their PCI
- * addresses. */
-static bool has_enough_namesakes(const struct log_output *output, const struct log_device *gpu)
-{
-    size_t namesakes = 0;
-
-    FOR_EACH(other, output->devices.list)
-        namesakes += other->place == gpu->place && other->device.kind == DEVICE_GPU &&
-                     other->device.index == gpu->device.index;
-    return namesakes > 1 && namesakes == gpu->series.interleaving.opening_headers;
-}
-
 void log_output_finish(struct log_output *output, size_t gpus)
 {
+    struct map same_index = {0}; /* how many GPUs there are, by place and index */
     size_t found = 0;
 
-    FOR_EACH(entry, output->devices.list)
-        found += entry->device.kind == DEVICE_GPU;
     FOR_EACH(entry, output->devices.list) {
-        bool explained = gpus == found || (entry->series.interleaving.opening_headers > 1 &&
-                                           has_enough_namesakes(output, entry));
+        bool is_gpu = entry->device.kind == DEVICE_GPU;
+        *map_reach(&same_index, map_key(entry->place, entry->device.index)) += is_gpu;
+        found += is_gpu;
+    }
+    /* Several headers are explained if as many hosts were told apart, as by their PCI addresses. */
+    FOR_EACH(entry, output->devices.list) {
+        size_t hosts = (size_t)*map_reach(&same_index, map_key(entry->place, entry->device.index));
+        bool explained =
+            gpus == found || (hosts > 1 && hosts == entry->series.interleaving.opening_headers);
         series_finish(&entry->series, &entry->device, explained, output->setting.notes);
     }
+    map_free(&same_index);
     note_doubtful_places(output);
     flush(output);
     process_peaks_deliver(&output->processes, output->sink);

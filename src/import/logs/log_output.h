@@ -13,7 +13,7 @@ struct log_output {
     struct series_setting setting;
     struct device_table devices;
     struct process_peaks processes;
-    struct names places; /* that launchers' prefixes name, as rows number them */
+    struct names places; /* the ranks, pods or containers that line prefixes name */
     size_t unflushed;
 };
 
@@ -21,7 +21,8 @@ struct log_output {
 void log_output_start(struct log_output *output, struct job *job, struct timing timing,
                       int64_t interval);
 
-/* The number for the rows of a rank, a pod or a container. The first has that of rows with none. */
+/* Numbers a rank, a pod or a container, for struct row's `place`. The first name gets 0, as rows
+ * with no place do. */
 int log_output_place(struct log_output *output, const char *name);
 
 void log_output_add(struct log_output *output, const struct row *row);

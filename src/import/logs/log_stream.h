@@ -1,5 +1,6 @@
-/* The rows that one process wrote to a log. The first are held back, to learn from them how many
- * GPUs take turns. Later a row is held back if its time jumps, until others show if it is wild. */
+/* The rows that one process wrote to a log. The first rows are held back, to learn from them how
+ * many GPUs take turns. Later, a row whose time jumps is held back until the following rows show
+ * whether the jump is real or an outlier. */
 #pragma once
 
 #include "import/logs/log_clock.h"
@@ -30,6 +31,6 @@ void log_stream_start(struct log_stream *stream, struct log_output *output);
 void log_stream_add(struct log_stream *stream, struct row *row, enum date_order order,
                     struct log_output *output);
 
-/* Passes on the rows that are held since a jump, which is then taken for real. */
+/* Accepts a jump in time as real, and passes on the rows held since. */
 void log_stream_release(struct log_stream *stream, struct log_output *output);
 void log_stream_finish(struct log_stream *stream, struct log_output *output);

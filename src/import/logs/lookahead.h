@@ -3,12 +3,12 @@
 
 #include "import/logs/row.h"
 
-/* A row this far from the rest has a wrong date, where a nearer one may follow a real gap. */
+/* A row this far from the rest has a wrong date. A nearer one may follow a real gap. */
 #define FAR_APART (300 * DAY)
 
 struct timing {
-    const struct row *first; /* with a time that can be believed; NULL if the rows have none */
-    int64_t interval;        /* the usual wait between a GPU's samples, or UNKNOWN */
+    const struct row *first; /* the first with a plausible time, or NULL */
+    int64_t interval;        /* the usual time between a GPU's samples in ns, or UNKNOWN */
     bool coarse;             /* many of a GPU's samples share one time */
 };
 

@@ -16,7 +16,7 @@ struct process_peaks {
     struct map by_pid; /* from a device and a pid to a place in the list, plus one */
 };
 
-/* Tells the sink of a process that is new. Its device must have been said. */
+/* Tells the sink of a process that is new. The sink must already know its device. */
 void process_peaks_add(struct process_peaks *peaks, const struct process *process, bool cut,
                        struct sink *sink);
 

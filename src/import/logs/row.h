@@ -17,16 +17,16 @@ struct row {
     int instance, slot; /* of a MIG instance */
     struct process process;
     bool memory_is_cut; /* the process's, as in "12301..." */
-    bool once_a_second; /* its tool samples no more often */
+    bool once_a_second; /* its tool samples at most once a second */
 
     /* The log sets these. */
     size_t line;
-    size_t stream;  /* which process wrote it */
-    int place;      /* where that ran, if its prefix says so and names no host */
-    size_t headers; /* how many that process has written */
+    size_t stream;  /* the stream of the process that wrote it */
+    int place;      /* that process's rank, pod or container; see log_output_place() */
+    size_t headers; /* how many headers that process has written */
     bool begins_burst;
     bool timestamp_is_own;
-    bool anonymous; /* its GPU's index is only its place in a burst */
+    bool anonymous; /* its GPU's index was inferred from its place in a burst */
     int64_t time;   /* on the timeline, or UNKNOWN */
 };
 
@@ -42,8 +42,8 @@ struct row row_new(enum row_kind kind);
 
 bool row_names_its_gpu(const struct row *row);
 
-/* For rows that do not name their GPU: how many GPUs take turns in them. `pause` is set to a wait
- * that only comes between two bursts, or to 0 if the times do not tell. */
+/* For rows that do not name their GPU: how many GPUs take turns in them. `pause` is set to a gap in
+ * ns that occurs only between two bursts, or to 0 if the times do not tell. */
 size_t row_burst_size(const struct row *rows, size_t count, int64_t *pause);
 
 /* Returns the row's place in its burst. */

@@ -8,14 +8,14 @@
 /* It starts zeroed. */
 struct series {
     size_t samples;                  /* that were offered, whether or not they were kept */
-    size_t stream;                   /* of the last one kept */
-    size_t headers;                  /* before the last one offered */
-    int64_t first, newest, previous; /* as the log has them */
-    int64_t last;                    /* as it was kept */
+    size_t stream;                   /* the stream of the last sample */
+    size_t headers;                  /* how many headers came before the last sample */
+    int64_t first, newest, previous; /* times as the log states them */
+    int64_t last;                    /* the time given to the last sample kept */
     int64_t shift;                   /* added to the log's times, after they went back */
-    int64_t gone_back;               /* in all */
+    int64_t gone_back;               /* the sum of the steps back, in ns */
     size_t descents, steps_back, first_step_line;
-    bool started_again; /* a second writer began, where the first had already been */
+    bool started_again; /* a second writer began at a time that the first had covered */
     struct interleaving interleaving;
 };
 

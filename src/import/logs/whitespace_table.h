@@ -1,4 +1,5 @@
-/* Rows of words under a line of headings, which dmon and HWEnergyTracer both write. */
+/* A table whose columns are separated by white space, under a line of headings, as dmon and
+ * HWEnergyTracer write it. */
 #pragma once
 
 #include "import/logs/log.h"
@@ -20,7 +21,7 @@ struct whitespace_table {
     char last_word[32];
 };
 
-/* Splits the line into `words` and looks each up. One may state its unit, as "Power(W)" does.
+/* Splits the line into `words` and looks each up. A heading may state its unit, as "Power(W)" does.
  * `known` ends with a NULL name. */
 void whitespace_table_read_headings(struct whitespace_table *table, struct log *log, char *line,
                                     const struct column_heading *known);
@@ -33,5 +34,5 @@ void whitespace_table_set_unit(struct whitespace_table *table, struct log *log, 
 bool whitespace_table_read_row(struct whitespace_table *table, struct log *log, char *line,
                                struct reading *out);
 
-/* Of the last row; NULL if there is no such heading. */
+/* The last row's word under this heading, or NULL if there is no such heading. */
 const char *whitespace_table_word(const struct whitespace_table *table, const char *heading);

@@ -314,17 +314,22 @@ static bool read_more(struct reader *reader)
     return input_refill(reader->input);
 }
 
+/* Makes sure that a word or a key at this position is not cut by the end of the text so far. */
+static void look_ahead(struct reader *reader, size_t position)
+{
+    if (position + 256 > end_of_text(reader) && !reader->input->at_end)
+        read_more(reader);
+}
+
 /* Starts a new parser on the first record or section after `kept`. False if there is none. */
 static bool resynchronise(struct reader *reader)
 {
-    enum { LOOKAHEAD = 256 };
     struct input *input = reader->input;
     char previous = reader->at.record_depth ? '{' : ',';
 
     reader->after_damage = true;
     for (reader->kept += reader->at.record_depth > 0;; reader->kept++) {
-        if (end_of_text(reader) - reader->kept < LOOKAHEAD && !input->at_end)
-            read_more(reader);
+        look_ahead(reader, reader->kept);
         if (reader->kept >= end_of_text(reader) || input->failed)
             return false;
         const char *at = buffer_text(&input->bytes) + (reader->kept - reader->origin);
@@ -351,6 +356,7 @@ static bool mend_record(struct reader *reader)
 {
     reader->mends = reader->mended == reader->kept ? reader->mends + 1 : 1;
     reader->mended = reader->kept;
+    look_ahead(reader, parsed(reader));
     if (reader->mends > MENDS_MAX ||
         !json_text_mend(&reader->input->bytes, reader->kept - reader->origin,
                         parsed(reader) - reader->origin))

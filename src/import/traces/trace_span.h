@@ -1,4 +1,4 @@
-/* When a trace begins and ends, given times of which some may be on another clock. Times are
+/* Finds when a trace begins and ends, though some of its times may be from another clock. Times are
  * clustered wherever there is no long silence between them, and the largest cluster is the trace.
  */
 #pragma once

@@ -80,6 +80,49 @@ def test_samples_of_several_hosts_come_back(gpuwhy, name):
     assert peaks(copy, "power_w") == peaks(original, "power_w")
 
 
+def query_of(gpuwhy, source):
+    gpuwhy("export", source, "-o", "result.sqlite")
+    return sqlite3.connect("result.sqlite").execute
+
+
+@readable
+def test_operators_and_python_frames_come_back(gpuwhy, name):
+    inputs = {"Input Dims": [[8, 4], []], "Input type": ["float", "Scalar"], "Ev Idx": 1}
+    collective = {"Collective name": "a|b='%41\",", "Group size": 8, "In msg nelems": 0.5,
+                  "Process Group Ranks": "[0, 1]"}
+    Path("in.json").write_text(json.dumps([
+        logs.event("python_function", "a (1)/train.py(12): step", 1, 9),
+        logs.event("python_function", "<built-in method mm>", 2, 7),
+        logs.event("cpu_op", "aten::mm", 3, 5, **inputs),
+        logs.event("kernel", "nccl", 4, 1, **collective)], indent=1))
+    Path("out").mkdir()
+    gpuwhy("export", "in.json", "-o", f"out/{name}")
+    query = query_of(gpuwhy, f"out/{name}")
+    arguments = query("SELECT key, value FROM events JOIN arguments ON list = events.arguments")
+    assert dict(arguments) == {
+        "Input Dims": "[[8,4],[]]", "Input type": '["float","Scalar"]', **collective}
+    assert query("SELECT function, frames.file, line FROM events JOIN frames ON id = stack "
+                 "ORDER BY start_ns").fetchall() == [
+        ("step", "a (1)/train.py", 12), ("<built-in method mm>", None, None)]
+    assert query("SELECT name FROM events WHERE kind = 'operator'").fetchall() == [("aten::mm",)]
+    if name == "t.json":
+        assert [[8, 4], []] in [each["args"].get("Input Dims")
+                                for each in json.load(open("out/t.json"))["traceEvents"]]
+
+
+@readable
+def test_every_thread_and_stream_keeps_a_track_of_its_own(gpuwhy, name):
+    threads = [-1, -2, -7, 7, 2**31 - 2, 2**31 - 1, 2**32 + 7, 2**63 + 7, "main"]
+    Path("in.json").write_text(json.dumps([
+        {**logs.event(category, "e", 1, 9, **{"gpuwhy rank": rank, "process": 42}), "tid": tid}
+        for category in ("user_annotation", "kernel") for rank in (0, 512) for tid in threads]))
+    Path("out").mkdir()
+    gpuwhy("export", "in.json", "-o", f"out/{name}")
+    query = query_of(gpuwhy, f"out/{name}")
+    tracks = query("SELECT DISTINCT kind, rank, pid, thread, stream FROM events").fetchall()
+    assert len(tracks) == 4 * len(threads)
+
+
 def test_exports_in_the_folder_do_not_join_the_job(gpuwhy):
     make_ranks(2)
     before = gpuwhy.analyze(".")

@@ -55,8 +55,10 @@ def gpus(count):
     (lambda: bomb(b"", b"nothing\n"), "expected a .gpuwhy recording"),
     (lambda: "index, " + HEADER + "".join(f"{n}, {stamp(0)}, 1, 1, 1\n" for n in range(5000)),
      "f:4098: the log names more than 4096 GPUs"),
+    (lambda: json.dumps([event("kernel", "k", 1, 1, device=n) for n in range(40_000)]),
+     "f:1: the trace names more than 4096 GPUs"),
     (lambda: recording(gpus(500_000)), "f: the recording names more than 16384 devices"),
-], ids=["line", "value", "parts", "no sample", "GPUs", "devices"])
+], ids=["line", "value", "parts", "no sample", "GPUs", "traced GPUs", "devices"])
 def test_what_is_refused(gpuwhy, make, words):
     assert words in analyze(gpuwhy, make(), status=1)
 

@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import pty
+import random
 import re
 import sqlite3
 import subprocess
@@ -14,7 +15,7 @@ from PIL import Image
 from pytest import approx
 
 from harness import BINARY, BUILD, figures, notes, rows, tally
-from logs import event, make_export
+from logs import event, make_export, query
 
 EVENTS = [
     event("kernel", "late in the file", 130, 20, correlation=2),
@@ -113,15 +114,123 @@ def test_a_name_that_breaks_the_json_costs_one_event(gpuwhy, name, indent, place
     assert report["lost"]["events"] == 1 and re.search(r"log.txt:\d+", notes(report)["bad-event"])
 
 
+def gpu_times(report):
+    return {row["name"]: row.get("gpu_ns") for row in report["ranges"]}
+
+
+def shuffled(events, seed):
+    """In another order, and with their keys in another order."""
+    chance = random.Random(seed)
+    return [dict(chance.sample(list(each.items()), len(each)))
+            for each in chance.sample(events, len(events))]
+
+
+def process(name, pid, gpu, launch, duration, correlation=7, gpu_pid=None):
+    host = {"pid": pid, "tid": 1}
+    return [{**event("user_annotation", name, launch - 5, 20), **host},
+            {**event("cuda_runtime", "cudaLaunchKernel", launch, 5, correlation=correlation),
+             **host},
+            {**event("kernel", "k", launch + 50, duration, correlation=correlation, device=gpu),
+             "pid": gpu if gpu_pid is None else gpu_pid}]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("events", [
+    process("a", 1, 0, 1000, 300) + process("b", 2, 1, 1000, 700, gpu_pid=1000),
+    process("a", 9, 0, 5000, 300) + process("b", 8, 1, 1000, 700),
+    process("a", 9, 0, 1000, 300, 5) + process("b", 8, 0, 2000, 700, 6),
+    process("a", "[TP0] 9", 0, 1000, 300, gpu_pid="[TP0] 0")
+    + process("b", "[TP1] 8", 1, 1000, 700, gpu_pid="[TP1] 1")],
+    ids=["by order", "by time", "one GPU", "by label"])
+def test_gpu_work_goes_to_the_process_that_launched_it(gpuwhy, events, seed):
+    report = gpuwhy.analyze_text(json.dumps({"traceEvents": shuffled(events, seed)}))
+    assert gpu_times(report) == {"a": 300_000, "b": 700_000}
+
+
+def test_the_order_of_events_and_keys_changes_nothing(gpuwhy):
+    events = [*EVENTS, event("kernel", "k", 200, 5, device=3), *(
+        {"ph": ph, "name": name, "pid": 42, "tid": 44, "ts": ts} for ph, name, ts in [
+            ("B", "outer", 100), ("B", "inner", 110), ("E", "", 120), ("E", "", 190)])]
+    sections = {"baseTimeNanoseconds": 17 * 10**17, "deviceProperties": [{"id": 3, "name": "X"}],
+                "distributedInfo": {"rank": 1, "world_size": 2}}
+    first, *others = (
+        gpuwhy.analyze_text(json.dumps(
+            shuffled([{**sections, "traceEvents": shuffled(events, seed)}], seed)[0]), "--events")
+        for seed in range(6))
+    assert all(other == first for other in others) and first["gpus"][1]["name"] == "X"
+    assert rows(first, "ranges")["inner"]["total_ns"] == 10_000
+
+
+@pytest.mark.parametrize("args", [{"ts": 12}, {"a": [{"ts": 12, "pid": 3}], "b": {"dur": -1}},
+                                  {"baseTimeNanoseconds": 5, "traceEvents": [{"ph": "X"}]}])
+def test_arguments_are_not_times(gpuwhy, args):
+    report = gpuwhy.analyze_text(
+        json.dumps([{**event("kernel", "k", 17 * 10**14, 100), "args": args}]))
+    assert report["start_unix_s"] == 1.7e9 and report["gpus"][0]["busy_ns"] == 100_000
+
+
+@pytest.mark.parametrize("begin, end", ["be", "SF"])
+@pytest.mark.parametrize("key, one, other", [
+    ("id", 1, 2), ("id", "0xa", "0xb"), ("id2", {"local": 1}, {"global": 1})])
+def test_async_ranges(gpuwhy, begin, end, key, one, other):
+    report = gpuwhy.analyze_text(json.dumps([
+        {"ph": ph, "cat": "x", "name": "load", key: id, "pid": 1, "tid": tid, "ts": ts}
+        for ph, id, tid, ts in [(end, one, 2, 1000), (begin, one, 1, 100), (begin, other, 1, 200),
+                                (end, other, 1, 1200), (end, other, 1, 1300)]]))
+    assert figures(report["ranges"]) == {"load": (2, 1_900_000, 900_000, 1_000_000)}
+    assert report["lost"]["events"] == 1
+
+
+@pytest.mark.parametrize("fault", ["inf", "-inf", "nan", "-nan", "NaN", "[Infinity, -Infinity]",
+                                   "1,", "[1, ]", '"a\tb"'])
+def test_common_faults_in_json_cost_nothing(gpuwhy, fault):
+    """There are enough events for some fault to straddle two chunks of the file."""
+    copies = [event("gpu_memcpy", "Memcpy HtoD", i, 1, bytes=64, rate="FAULT") for i in range(9000)]
+    report = gpuwhy.analyze_text(json.dumps({"traceEvents": copies}).replace('"FAULT"', fault))
+    assert report["transfers"][0]["bytes"] == 64 * 9000 and report["complete"]
+    assert report["notes"] == []
+
+
+def test_each_broken_event_is_counted_with_its_line(gpuwhy):
+    lines = [json.dumps(event("kernel", 'a"b' if i in (5, 6, 2900) else "k", i, 1))
+             .replace("\\", "") for i in range(2, 3000)]
+    report = gpuwhy.analyze_text(
+        '{"traceName": "C:\\x", "traceEvents": [\n' + ",\n".join(lines)
+        + '], "other": "C:\\x", "baseTimeNanoseconds": 1700000000000000000}')
+    assert tally(report, "kernels") == {"k": 2995} and report["start_unix_s"] == approx(1.7e9)
+    assert re.findall(r"log.txt:(\d+)", str(report["notes"])) == ["5", "6", "2900"]
+
+
+def test_a_log_may_begin_with_json(gpuwhy):
+    assert len(gpuwhy.analyze_text('{"batch_size": 8}\n' + query())["gpus"]) == 1
+
+
+@pytest.mark.parametrize("tables", [
+    "", "CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL(start, end);"
+    "CREATE TABLE NVTX_EVENTS(start, eventType); INSERT INTO NVTX_EVENTS VALUES (1, 75)"])
+def test_an_nsys_export_with_no_events(gpuwhy, tables):
+    sqlite3.connect("a.sqlite").executescript("CREATE TABLE StringIds(id, value);" + tables)
+    assert "has no CUDA or NVTX events" in gpuwhy("analyze", "a.sqlite", status=1).stderr
+
+
+def test_an_nsys_export_with_too_many_gpus(gpuwhy):
+    make_export("a.sqlite")
+    with sqlite3.connect("a.sqlite") as database:
+        database.executemany("INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (50, 80, ?, 1, 9, 1)",
+                             [(gpu,) for gpu in range(5000)])
+    assert "more than 4096 GPUs" in gpuwhy("analyze", "a.sqlite", status=1).stderr
+
+
 def test_a_trace_cut_short(gpuwhy):
     report = gpuwhy.analyze_text(DOCUMENT[:DOCUMENT.index("Memcpy")])
     assert len(report["kernels"]) == 2 and not report["complete"] and report["lost"]["events"] == 1
 
 
 @pytest.mark.parametrize("content, words", [
+    (b'{"traceEvents": [{"ph": "X", "cat": "Trace", "ts": 1, "dur": 9}]}', "no trace events"),
     (b'{"name": "package"}', "no trace events"), (b"NVIDIA Tegra Profiler Report 3", "nsys export"),
     (b'[{"ts": 1, "name": "' + b"x" * 20_000_000, "log.txt:1: a JSON value is larger"),
-    (b"SQLite format 3\0" + b"x" * 200, "not a database")], ids=range(4))
+    (b"SQLite format 3\0" + b"x" * 200, "not a database")], ids=range(5))
 def test_what_is_refused(gpuwhy, content, words):
     Path("log.txt").write_bytes(content)
     assert words in gpuwhy("analyze", "log.txt", status=1).stderr
