@@ -82,9 +82,11 @@ struct metric_set {
 #define METRIC_SET_EMPTY ((struct metric_set){{0}})
 
 /* Visits a set's members in the order of the table. `set` is evaluated at every step. */
+/* NOLINTBEGIN(*-parentheses) */
 #define FOR_EACH_METRIC(member, set)                                          \
     for (enum metric member = metric_set_next(set, 0); member != METRIC_NONE; \
          member = metric_set_next(set, member + 1))
+/* NOLINTEND(*-parentheses) */
 
 /* The test lets the compiler keep a set of one word in a register. */
 static inline unsigned metric_set_word(enum metric metric)
