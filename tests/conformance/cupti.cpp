@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <type_traits>
 
+// Unlike C, C++ warns of the members that a designated initializer leaves zero.
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 #include "model/event.h"
 #include "probe/cuda/cupti_abi.h"
 #include "probe/nvtx/nvtx_abi.h"
