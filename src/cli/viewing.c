@@ -4,7 +4,7 @@
 
 #include "analysis/analysis.h"
 #include "cli/progress.h"
-#include "live/review.h"
+#include "live/live_analysis.h"
 
 static struct sink *show_growing(struct job_view *view)
 {
@@ -64,7 +64,7 @@ void viewing_update(void *state)
         live_sampler_drain(viewing->sampler);
     else
         following_update(viewing->following);
-    review_window(viewing->window);
+    live_analysis_update(viewing->window);
 }
 
 bool viewing_replay(void *state, struct sink *sink, struct error *error)

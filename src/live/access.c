@@ -20,7 +20,7 @@ bool access_make_token(char token[ACCESS_TOKEN_SIZE], struct error *error)
     return true;
 }
 
-/* Takes as long wherever they differ. */
+/* Compares in constant time. */
 static bool is_token(const char *given, const char *token)
 {
     size_t length = strlen(token);

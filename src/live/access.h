@@ -1,5 +1,6 @@
-/* Who may look. Loopback is no protection on a shared host, so a token is needed. Without one, the
- * Host header is checked, which stops a foreign web page that has pointed its own name at us. */
+/* Decides whether a request is authorised. Loopback is no protection on a shared host, so a token
+ * is needed. Without one, the Host header is checked, which stops a foreign web page that has
+ * pointed its own name at us. */
 #pragma once
 
 #include <event2/http.h>
@@ -11,6 +12,7 @@ enum { ACCESS_TOKEN_SIZE = 49 };
 
 bool access_make_token(char token[ACCESS_TOKEN_SIZE], struct error *error);
 
-/* Returns NULL, or why not. `token` is NULL if none is needed; `address` is what we listen on. */
+/* Returns why the request is refused, or NULL if it is not. `token` is NULL if none is needed, and
+ * `address` is the one that the server listens on. */
 const char *access_refusal(const char *token, const char *address, struct evhttp_request *request,
                            const struct evkeyvalq *query);

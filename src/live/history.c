@@ -10,74 +10,74 @@ struct history history_new(int64_t step, bool rolls)
 
 void history_free(struct history *history)
 {
-    FOR_EACH(strip, history->strips)
-        free(*strip);
-    free((void *)history->strips.at);
+    FOR_EACH(series, history->series)
+        free(*series);
+    free((void *)history->series.at);
 }
 
-static void empty(struct strip *strip)
+static void empty(struct series *series)
 {
     for (size_t i = 0; i < HISTORY_SLOTS; i++)
-        strip->cells[i] = NAN;
+        series->cells[i] = NAN;
 }
 
-struct strip *history_add_strip(struct history *history, bool flags)
+struct series *history_add_series(struct history *history, bool flags)
 {
-    struct strip *strip = memory_new(sizeof *strip);
+    struct series *series = memory_new(sizeof *series);
 
-    empty(strip);
-    strip->flags = flags;
-    ARRAY_PUSH(history->strips, strip);
-    return strip;
+    empty(series);
+    series->flags = flags;
+    ARRAY_PUSH(history->series, series);
+    return series;
 }
 
-static float combine(const struct strip *strip, float so_far, float value, int64_t count)
+static float combine(const struct series *series, float so_far, float value, int64_t count)
 {
     if (count == 1)
         return value;
-    return strip->flags ? (float)((int)so_far | (int)value)
-                        : so_far + (value - so_far) / (float)count;
+    return series->flags ? (float)((int)so_far | (int)value)
+                         : so_far + (value - so_far) / (float)count;
 }
 
-float strip_read(const struct strip *strip, int64_t slot, int64_t count)
+float series_read(const struct series *series, int64_t slot, int64_t count)
 {
-    int64_t oldest = MAX(strip->last - HISTORY_SLOTS + 1, 0), known = 0;
+    int64_t oldest = MAX(series->last - HISTORY_SLOTS + 1, 0), known = 0;
     float result = NAN;
 
-    for (int64_t at = MAX(slot, oldest); at < slot + count && at <= strip->last; at++) {
-        float cell = strip->cells[at % HISTORY_SLOTS];
+    for (int64_t at = MAX(slot, oldest); at < slot + count && at <= series->last; at++) {
+        float cell = series->cells[at % HISTORY_SLOTS];
         if (!isnan(cell))
-            result = combine(strip, result, cell, ++known);
+            result = combine(series, result, cell, ++known);
     }
     return result;
 }
 
 static void coarsen(struct history *history)
 {
-    FOR_EACH(each, history->strips) {
-        struct strip *strip = *each, fine = *strip;
-        empty(strip);
-        strip->last /= 2;
-        for (int64_t slot = history->first / 2; slot <= strip->last; slot++)
-            strip->cells[slot % HISTORY_SLOTS] = strip_read(&fine, 2 * slot, 2);
-        strip->count *= 1 + fine.last % 2;
+    FOR_EACH(each, history->series) {
+        struct series *series = *each, fine = *series;
+        empty(series);
+        series->last /= 2;
+        for (int64_t slot = history->first / 2; slot <= series->last; slot++)
+            series->cells[slot % HISTORY_SLOTS] = series_read(&fine, 2 * slot, 2);
+        series->count *= 1 + fine.last % 2;
     }
     history->step *= 2;
     history->changed = history->first /= 2;
     history->last /= 2;
 }
 
-static void fill_up_to(struct strip *strip, int64_t slot, float value, bool joined)
+static void fill_up_to(struct series *series, int64_t slot, float value, bool joined)
 {
-    float before = strip->cells[strip->last % HISTORY_SLOTS];
-    float slope = strip->flags ? 0 : (value - before) / (float)(slot - strip->last);
+    float before = series->cells[series->last % HISTORY_SLOTS];
+    float slope = series->flags ? 0 : (value - before) / (float)(slot - series->last);
 
-    for (int64_t at = MAX(strip->last + 1, slot - HISTORY_SLOTS + 1); at < slot; at++)
-        strip->cells[at % HISTORY_SLOTS] =
-            joined ? before + slope * (float)(at - strip->last) : NAN;
+    for (int64_t at = MAX(series->last + 1, slot - HISTORY_SLOTS + 1); at < slot; at++)
+        series->cells[at % HISTORY_SLOTS] =
+            joined ? before + slope * (float)(at - series->last) : NAN;
 }
 
-void history_add(struct history *history, struct strip *strip, int64_t time, float value,
+void history_add(struct history *history, struct series *series, int64_t time, float value,
                  bool joined)
 {
     int64_t slot = time / history->step;
@@ -87,13 +87,13 @@ void history_add(struct history *history, struct strip *strip, int64_t time, flo
         coarsen(history);
     history->last = MAX(history->last, slot);
     history->first = MAX(MIN(history->first, slot), history->last - HISTORY_SLOTS + 1);
-    history->changed = MIN(history->changed, joined ? MIN(strip->last + 1, slot) : slot);
-    if (slot > strip->last) {
-        if (strip->count > 0)
-            fill_up_to(strip, slot, value, joined);
-        strip->last = slot;
-        strip->count = 0;
+    history->changed = MIN(history->changed, joined ? MIN(series->last + 1, slot) : slot);
+    if (slot > series->last) {
+        if (series->count > 0)
+            fill_up_to(series, slot, value, joined);
+        series->last = slot;
+        series->count = 0;
     }
-    float *cell = &strip->cells[slot % HISTORY_SLOTS];
-    *cell = combine(strip, *cell, value, ++strip->count);
+    float *cell = &series->cells[slot % HISTORY_SLOTS];
+    *cell = combine(series, *cell, value, ++series->count);
 }

@@ -1,5 +1,6 @@
-/* Series on one grid of time slots, in fixed memory. A history that rolls forgets its oldest slots.
- * One that does not doubles their length instead, and so always holds everything. */
+/* Time series on one grid of slots, in fixed memory. When the slots run out, a rolling history
+ * drops its oldest. Any other doubles the length of its slots, and so always covers the whole job.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -9,29 +10,30 @@
 
 enum { HISTORY_SLOTS = 1500 };
 
-struct strip {
-    float cells[HISTORY_SLOTS]; /* a ring that ends at `last` */
-    int64_t last;
-    int64_t count; /* of the values in that slot */
-    bool flags;    /* values are combined as bits, and not as a mean */
+struct series {
+    float cells[HISTORY_SLOTS]; /* a ring, indexed by slot; NaN where nothing is known */
+    int64_t last;               /* the latest slot that has a value */
+    int64_t count;              /* how many values that slot has had */
+    bool flags;                 /* a slot holds the union of its values' bits, and not their mean */
 };
 
 struct history {
     bool rolls;
-    int64_t step;
-    int64_t first, last; /* a time's slot is time / step; first > last while it is empty */
-    int64_t changed;     /* the earliest slot written since the owner set this */
-    ARRAY(struct strip *) strips;
+    int64_t step;        /* a slot's length in nanoseconds; a time's slot is time / step */
+    int64_t first, last; /* the slots in use; first > last while there are none */
+    int64_t changed;     /* the earliest slot written since the owner last reset this */
+    ARRAY(struct series *) series;
 };
 
 struct history history_new(int64_t step, bool rolls);
 void history_free(struct history *history);
 
-struct strip *history_add_strip(struct history *history, bool flags);
+struct series *history_add_series(struct history *history, bool flags);
 
-/* A strip's times must not go back. If `joined`, a line is drawn from its last value. */
-void history_add(struct history *history, struct strip *strip, int64_t time, float value,
+/* A series' times must not go back. If `joined`, the slots since its last value are interpolated.
+ */
+void history_add(struct history *history, struct series *series, int64_t time, float value,
                  bool joined);
 
-/* What `count` slots hold together; NaN if nothing. */
-float strip_read(const struct strip *strip, int64_t slot, int64_t count);
+/* The mean or union of `count` slots from `slot` on; NaN if they are all empty. */
+float series_read(const struct series *series, int64_t slot, int64_t count);

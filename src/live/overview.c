@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "live/review.h"
+#include "live/live_analysis.h"
 #include "report/process_table.h"
 #include "report/prose.h"
 
@@ -55,8 +55,9 @@ static void add_history(const struct layout *layout, const struct device_result 
          column++) {
         double sum = 0, known = 0;
         for (size_t i = 0; i < count; i++) {
-            const struct strip *strip = window_strip(window, span, gpus[i]->device.id, METRIC_UTIL);
-            double value = strip ? strip_read(strip, column * slots, slots) : NAN;
+            const struct series *series =
+                window_series(window, span, gpus[i]->device.id, METRIC_UTIL);
+            double value = series ? series_read(series, column * slots, slots) : NAN;
             sum += isnan(value) ? 0 : value;
             known += !isnan(value);
         }
@@ -187,10 +188,10 @@ static void add_heading(const struct window *window, struct buffer *out)
 
     ink(out, INK_STRONG);
     buffer_add_text(out, "gpuwhy  ");
-    review_subject(window, out);
+    live_analysis_subject(window, out);
     ink(out, INK_FAINT);
     buffer_add_text(out, window->state == WINDOW_FINISHED ? "  finished: these are means\n" : "\n");
-    ink(out, inks[review_verdict(window, &verdict)]);
+    ink(out, inks[live_analysis_verdict(window, &verdict)]);
     buffer_printf(out, "%s\n\n", buffer_text(&verdict));
     buffer_free(&verdict);
 }

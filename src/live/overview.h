@@ -1,5 +1,5 @@
-/* The lines that `top` shows. A byte of INK_MARK plus an ink sets the look of what follows. Users'
- * text can hold no such byte, since it is made printable first. */
+/* The lines that `top` shows. In them, a byte of INK_MARK plus an enum ink sets the colour of what
+ * follows. A user's text can hold no such byte, since it is made printable first. */
 #pragma once
 
 #include "live/window.h"

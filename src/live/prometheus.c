@@ -57,39 +57,40 @@ static void add_number_label(struct buffer *out, const char *name, int64_t numbe
 
 /* Not "job", which Prometheus keeps for the scrape. On a live host, it is the batch job on the GPU.
  */
-static void add_job_label(const struct window *window, const struct pane *pane, struct buffer *out)
+static void add_job_label(const struct window *window, const struct device_state *state,
+                          struct buffer *out)
 {
     int64_t oldest = -1;
 
-    FOR_EACH(process, pane->processes) {
+    FOR_EACH(process, state->processes) {
         if (process->batch_job > 0 && (oldest < 0 || process->batch_job < oldest))
             oldest = process->batch_job;
     }
     if (window->state == WINDOW_SAMPLING)
         add_number_label(out, "job_id", oldest);
     else
-        add_label(out, "job_id", window->jobs.at[pane->source].id);
+        add_label(out, "job_id", window->jobs.at[state->source].id);
 }
 
-static void begin_sample(const struct window *window, const struct pane *pane, const char *name,
-                         struct buffer *out)
+static void begin_sample(const struct window *window, const struct device_state *state,
+                         const char *name, struct buffer *out)
 {
-    const struct device *device = &pane->device;
+    const struct device *device = &state->device;
 
     buffer_printf(out, "gpuwhy_%s{", name);
     add_label(out, "host", device->host);
-    add_job_label(window, pane, out);
+    add_job_label(window, state, out);
     add_label(out, "uuid", device->uuid);
     if (device->kind == DEVICE_GPU || device->kind == DEVICE_CORE) {
         add_number_label(out, subject_of(device), device->index);
         add_label(out, "vendor", vendor_name(device->vendor));
     } else if (device->kind == DEVICE_JOB) {
-        add_number_label(out, "rank", MAX(window->jobs.at[pane->source].rank, 0));
+        add_number_label(out, "rank", MAX(window->jobs.at[state->source].rank, 0));
     } else if (device->kind != DEVICE_HOST) {
         add_label(out, "device", device_label(device).text);
     }
     /* Files that name no host could otherwise give one series twice. */
-    add_number_label(out, "file", !*device->host && window->jobs.count > 1 ? pane->source : -1);
+    add_number_label(out, "file", !*device->host && window->jobs.count > 1 ? state->source : -1);
 }
 
 static double in_base_unit(enum metric metric, double value)
@@ -106,36 +107,36 @@ static void add_readings(const struct window *window, const char *subject, enum 
     char name[96];
 
     TEXT_FORMAT(name, "%s_%s", subject, info->prometheus);
-    FOR_EACH(pane, window->panes) {
-        if (!*pane || !text_equal(subject_of(&(*pane)->device), subject))
+    FOR_EACH(state, window->devices) {
+        if (!*state || !text_equal(subject_of(&(*state)->device), subject))
             continue;
-        double value = window_latest(window, (*pane)->device.id, metric);
+        double value = window_latest(window, (*state)->device.id, metric);
         if (isnan(value))
             continue;
         if (out->size == before)
             add_family(out, name, info->kind == KIND_COUNTER ? "counter" : "gauge", info->label);
-        begin_sample(window, *pane, name, out);
+        begin_sample(window, *state, name, out);
         buffer_printf(out, "} %.15g\n", in_base_unit(metric, value));
     }
 }
 
 /* A trace's GPU may have turned out to be a log's. */
-static bool is_absorbed(const struct window *window, const struct pane *pane)
+static bool is_merged(const struct window *window, const struct device_state *state)
 {
     return window->state == WINDOW_FINISHED &&
-           window->result->telemetry.by_id.at[pane->device.id]->merged;
+           window->result->telemetry.by_id.at[state->device.id]->merged;
 }
 
 static void add_identities(const struct window *window, struct buffer *out)
 {
     add_family(out, "gpu_info", "gauge", "Always 1; the labels describe the GPU");
-    FOR_EACH(pane, window->panes) {
-        if (!*pane || (*pane)->device.kind != DEVICE_GPU || is_absorbed(window, *pane))
+    FOR_EACH(state, window->devices) {
+        if (!*state || (*state)->device.kind != DEVICE_GPU || is_merged(window, *state))
             continue;
-        begin_sample(window, *pane, "gpu_info", out);
-        add_label(out, "name", (*pane)->device.name);
-        add_label(out, "pci", (*pane)->device.pci);
-        add_label(out, "driver", (*pane)->device.driver);
+        begin_sample(window, *state, "gpu_info", out);
+        add_label(out, "name", (*state)->device.name);
+        add_label(out, "pci", (*state)->device.pci);
+        add_label(out, "driver", (*state)->device.driver);
         buffer_add_text(out, "} 1\n");
     }
 }
@@ -143,12 +144,12 @@ static void add_identities(const struct window *window, struct buffer *out)
 static void add_processes(const struct window *window, struct buffer *out)
 {
     add_family(out, "gpu_process_memory_bytes", "gauge", "What a process holds on a GPU");
-    FOR_EACH(pane, window->panes) {
-        for (size_t i = 0; *pane && i < (*pane)->processes.count; i++) {
-            const struct process *process = &(*pane)->processes.at[i];
+    FOR_EACH(state, window->devices) {
+        for (size_t i = 0; *state && i < (*state)->processes.count; i++) {
+            const struct process *process = &(*state)->processes.at[i];
             if (process->pid < 0 || process->memory < 0)
                 continue;
-            begin_sample(window, *pane, "gpu_process_memory_bytes", out);
+            begin_sample(window, *state, "gpu_process_memory_bytes", out);
             add_number_label(out, "pid", process->pid);
             add_label(out, "process", process->name);
             add_label(out, "user", process->uid >= 0 ? process_user(process).text : "");
@@ -162,7 +163,7 @@ static void add_findings(const struct window *window, struct buffer *out)
     add_family(out, "gpu_finding", "gauge", "1 while a finding is about the GPU");
     FOR_EACH(finding, window->result->findings.list) {
         FOR_EACH(gpu, finding->gpus) {
-            begin_sample(window, window->panes.at[(*gpu)->device.id], "gpu_finding", out);
+            begin_sample(window, window->devices.at[(*gpu)->device.id], "gpu_finding", out);
             add_label(out, "id", finding->id);
             add_label(out, "severity", severity_name(finding->severity));
             buffer_add_text(out, "} 1\n");

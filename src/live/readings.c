@@ -7,36 +7,36 @@
 
 enum { VALUES_MAX = 300000 }; /* in a page's history; past it, slots are taken together */
 
-/* Slots of the page, each `stride` of the history's. */
-struct slice {
+/* The slots to send. Each of the page's slots is `stride` of the history's. */
+struct slot_range {
     enum window_span span;
     struct metric_set metrics;
     int64_t stride, from, last;
 };
 
-static bool is_wanted(const struct subscription *subscription, const struct pane *pane)
+static bool is_wanted(const struct subscription *subscription, const struct device_state *state)
 {
-    return pane && (pane->device.kind == DEVICE_GPU || pane->device.kind == DEVICE_HOST) &&
-           (!*subscription->host || text_equal(pane->device.host, subscription->host));
+    return state && (state->device.kind == DEVICE_GPU || state->device.kind == DEVICE_HOST) &&
+           (!*subscription->host || text_equal(state->device.host, subscription->host));
 }
 
 static int64_t choose_stride(const struct window *window, const struct subscription *subscription,
                              enum window_span span)
 {
-    int64_t strips = 0, stride = 1;
+    int64_t count = 0, stride = 1;
 
-    FOR_EACH(pane, window->panes) {
-        for (enum metric metric = 0; is_wanted(subscription, *pane) && metric < METRIC_COUNT;
+    FOR_EACH(state, window->devices) {
+        for (enum metric metric = 0; is_wanted(subscription, *state) && metric < METRIC_COUNT;
              metric++)
-            strips += metric_set_has(subscription->histories, metric) &&
-                      window_strip(window, span, (*pane)->device.id, metric);
+            count += metric_set_has(subscription->histories, metric) &&
+                     window_series(window, span, (*state)->device.id, metric);
     }
-    while (strips * (HISTORY_SLOTS / stride) > VALUES_MAX && stride < HISTORY_SLOTS / 2)
+    while (count * (HISTORY_SLOTS / stride) > VALUES_MAX && stride < HISTORY_SLOTS / 2)
         stride *= 2;
     return stride;
 }
 
-/* Follows an opening bracket, or else gets a comma. */
+/* Adds a comma, unless a bracket has just been opened. */
 static void separate(struct buffer *out)
 {
     char last = out->data[out->size - 1];
@@ -53,42 +53,42 @@ static void add_number(double value, struct buffer *out)
 }
 
 static void add_metric(const struct window *window, int device, enum metric metric,
-                       const struct slice *slice, struct buffer *out)
+                       const struct slot_range *slots, struct buffer *out)
 {
-    const struct strip *strip = metric_set_has(slice->metrics, metric)
-                                    ? window_strip(window, slice->span, device, metric)
-                                    : NULL;
+    const struct series *series = metric_set_has(slots->metrics, metric)
+                                      ? window_series(window, slots->span, device, metric)
+                                      : NULL;
     double value = window_value(window, device, metric);
 
-    if (!strip && isnan(value))
+    if (!series && isnan(value))
         return;
     separate(out);
     buffer_printf(out, "\"%s\":[", metric_table[metric].name);
     add_number(value, out);
-    for (int64_t slot = slice->from; strip && slot <= slice->last; slot++)
-        add_number(strip_read(strip, slot * slice->stride, slice->stride), out);
+    for (int64_t slot = slots->from; series && slot <= slots->last; slot++)
+        add_number(series_read(series, slot * slots->stride, slots->stride), out);
     buffer_add_char(out, ']');
 }
 
 static void add_devices(const struct window *window, const struct subscription *subscription,
-                        const struct slice *slice, struct buffer *out)
+                        const struct slot_range *slots, struct buffer *out)
 {
     buffer_add_text(out, ",\"devices\":{");
-    FOR_EACH(pane, window->panes) {
-        if (!is_wanted(subscription, *pane))
+    FOR_EACH(state, window->devices) {
+        if (!is_wanted(subscription, *state))
             continue;
         separate(out);
-        buffer_printf(out, "\"%d\":{", (*pane)->device.id);
+        buffer_printf(out, "\"%d\":{", (*state)->device.id);
         for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
             if (metric_set_has(subscription->metrics, metric))
-                add_metric(window, (*pane)->device.id, metric, slice, out);
+                add_metric(window, (*state)->device.id, metric, slots, out);
         }
         buffer_add_char(out, '}');
     }
     buffer_add_char(out, '}');
 }
 
-/* Only one host's: a job may have ten thousand. */
+/* Only one host's cores are sent, since a job may have ten thousand. */
 static void add_cores(const struct window *window, const struct subscription *subscription,
                       struct buffer *out)
 {
@@ -96,10 +96,10 @@ static void add_cores(const struct window *window, const struct subscription *su
         subscription->cores && (*subscription->host || window->result->telemetry.hosts == 1);
 
     buffer_add_text(out, ",\"cores\":[");
-    FOR_EACH(pane, window->panes) {
-        if (wanted && *pane && (*pane)->device.kind == DEVICE_CORE &&
-            (!*subscription->host || text_equal((*pane)->device.host, subscription->host)))
-            add_number(window_value(window, (*pane)->device.id, METRIC_CPU), out);
+    FOR_EACH(state, window->devices) {
+        if (wanted && *state && (*state)->device.kind == DEVICE_CORE &&
+            (!*subscription->host || text_equal((*state)->device.host, subscription->host)))
+            add_number(window_value(window, (*state)->device.id, METRIC_CPU), out);
     }
     buffer_add_char(out, ']');
 }
@@ -114,14 +114,14 @@ void readings_add(const struct window *window, struct subscription *subscription
     int64_t first = MIN(history->first / stride, last + 1);
     bool continues = subscription->generation == window->generation && subscription->step == step;
     int64_t from = continues ? MIN(subscription->since / step, history->changed / stride) : first;
-    struct slice slice = {span, subscription->histories, stride, MIN(MAX(from, first), last + 1),
-                          last};
+    struct slot_range slots = {span, subscription->histories, stride,
+                               MIN(MAX(from, first), last + 1), last};
 
     buffer_printf(out,
                   "{\"generation\":%d,\"step_ns\":%" PRId64 ",\"first\":%" PRId64
                   ",\"from\":%" PRId64 ",\"last\":%" PRId64,
-                  window->generation, step, first, slice.from, last);
-    add_devices(window, subscription, &slice, out);
+                  window->generation, step, first, slots.from, last);
+    add_devices(window, subscription, &slots, out);
     add_cores(window, subscription, out);
     buffer_add_char(out, '}');
     subscription->generation = window->generation;

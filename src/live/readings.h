@@ -1,14 +1,17 @@
-/* The numbers that a page has asked for, as JSON. docs/live.md gives the form. */
+/* The readings and histories that a page has subscribed to, as JSON. docs/live.md gives the form.
+ */
 #pragma once
 
 #include "live/window.h"
 
 struct subscription {
-    struct metric_set metrics, histories; /* those with a present value, and with their past too */
+    struct metric_set metrics;                   /* whose latest value is wanted */
+    struct metric_set histories;                 /* whose history is wanted too */
     char host[sizeof((struct device *)0)->host]; /* empty for all */
     bool cores;
     enum window_span span;
-    /* What the page already has: this grid, and the slots before this time. */
+    /* What the page already has: slots `step` long, of this generation of the window, up to the
+     * time `since`. */
     int generation;
     int64_t step, since;
 };

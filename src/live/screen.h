@@ -1,4 +1,4 @@
-/* The overview in a terminal. */
+/* Draws overview.h's lines in a terminal, with ncurses, and handles the keys. */
 #pragma once
 
 #include "live/window.h"

@@ -10,7 +10,7 @@
 #include "base/embed.h"
 #include "base/text.h"
 #include "live/access.h"
-#include "live/door.h"
+#include "live/listener.h"
 #include "live/prometheus.h"
 #include "live/streams.h"
 #include "report/html.h"
@@ -19,7 +19,7 @@ EMBED(dashboard, GPUWHY_PAGE);
 
 enum { HEADERS_MAX = 32 << 10, PATIENCE_SECONDS = 30, HTTP_FORBIDDEN = 403 };
 
-/* One page serves them all, and tells by its own URL which it is. */
+/* One HTML file serves every page of the dashboard, and tells from its URL which to show. */
 static const char *const pages[] = {
     "",
     "GPU-Utilization",
@@ -36,7 +36,7 @@ struct server {
     struct server_options options;
     struct event_base *base;
     struct evhttp *http;
-    struct door *door;
+    struct listener *listener;
     struct streams streams;
     struct event *events[3];
 };
@@ -136,7 +136,7 @@ static void answer(struct evhttp_request *request, void *state)
     if (refusal) {
         refuse(request, HTTP_FORBIDDEN, refusal);
     } else {
-        door_admit(server->door, request);
+        listener_admit(server->listener, request);
         route(server, request, path ? path : "", &query);
     }
     evhttp_clear_headers(&query);
@@ -149,7 +149,7 @@ static void tick(evutil_socket_t fd, short what, void *state)
     (void)fd, (void)what;
     server->options.update(server->options.state);
     streams_push(&server->streams);
-    door_sweep(server->door);
+    listener_sweep(server->listener);
 }
 
 static void stop(evutil_socket_t signal, short what, void *base)
@@ -189,9 +189,9 @@ struct server *server_new(struct server_options *options, struct error *error)
 
     server->base = new_base();
     server->http = memory_checked(evhttp_new(server->base));
-    server->door = door_open(server->base, server->http, options->address, &options->port,
-                             options->ports_to_try, error);
-    if (!server->door) {
+    server->listener = listener_open(server->base, server->http, options->address, &options->port,
+                                     options->ports_to_try, error);
+    if (!server->listener) {
         server_free(server);
         return NULL;
     }
@@ -215,8 +215,8 @@ void server_free(struct server *server)
 {
     streams_free(&server->streams);
     evhttp_free(server->http);
-    if (server->door)
-        door_close(server->door);
+    if (server->listener)
+        listener_close(server->listener);
     for (size_t i = 0; i < LENGTH(server->events) && server->events[i]; i++)
         event_free(server->events[i]);
     event_base_free(server->base);

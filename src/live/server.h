@@ -1,4 +1,4 @@
-/* The web server: the dashboard's pages, their stream, and /metrics. It has one thread. */
+/* The web server: the dashboard's pages, their event streams, and /metrics. It has one thread. */
 #pragma once
 
 #include "live/window.h"
@@ -10,9 +10,9 @@ struct server_options {
     const char *token; /* NULL if none is needed */
     struct window *window;
     void (*update)(void *state); /* brings the window up to date */
-    /* Plays a finished job once more. It fails, saying why, for anything else. */
+    /* Replays a finished job for a report. It fails, saying why, while the job goes on. */
     bool (*replay)(void *state, struct sink *sink, struct error *error);
-    void *state;
+    void *state; /* for those two */
 };
 
 struct server;

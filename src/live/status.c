@@ -1,6 +1,6 @@
 #include "live/status.h"
 
-#include "live/review.h"
+#include "live/live_analysis.h"
 #include "report/json.h"
 #include "report/json_put.h"
 #include "report/process_table.h"
@@ -45,10 +45,10 @@ void status_add(const struct window *window, struct buffer *out)
     put_text(root, "state", states[window->state]);
     put_seconds(root, "interval_s", window->interval);
     put_flag(root, "dated", result->telemetry.jobs.at[0].clock == JOB_CLOCK_WALL);
-    review_subject(window, &text);
+    live_analysis_subject(window, &text);
     put(root, "subject", json_object_new_string(buffer_text(&text)));
     text.size = 0;
-    put_text(root, "tone", tones[review_verdict(window, &text)]);
+    put_text(root, "tone", tones[live_analysis_verdict(window, &text)]);
     put_text(root, "verdict", buffer_text(&text));
     report_json_device_labels(root, result);
     put_processes(root, result);

@@ -1,4 +1,5 @@
-/* The words that a page shows, as JSON on one line: the devices, the processes and the findings. */
+/* What a page shows besides readings, as JSON on one line: the verdict, the devices, the processes
+ * and the findings. */
 #pragma once
 
 #include "live/window.h"

@@ -9,7 +9,8 @@
 #include "live/readings.h"
 #include "live/status.h"
 
-/* Some proxies never say that a page has gone. A page that has not reconnects. */
+/* Some proxies never say that a page has gone, so streams are ended now and then. A page that is
+ * still open reconnects. */
 #define LIFETIME (10 * MINUTE)
 
 enum {

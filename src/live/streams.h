@@ -1,4 +1,5 @@
-/* Pushes the window to pages, as server-sent events. A page that does not keep up is hung up on. */
+/* Pushes the window to pages, as server-sent events. A page that does not keep up is disconnected.
+ */
 #pragma once
 
 #include <event2/http.h>
@@ -12,8 +13,8 @@ struct streams {
     struct window *window;
     ARRAY(struct stream *) list;
     struct buffer status, message;
-    int summaries; /* the window's count, when `status` was made */
-    int statuses;  /* how many different ones there have been */
+    int summaries; /* the window's `summaries` when `status` was made */
+    int statuses;  /* how often `status` has changed */
 };
 
 void streams_add(struct streams *streams, struct evhttp_request *request,
@@ -22,5 +23,5 @@ void streams_add(struct streams *streams, struct evhttp_request *request,
 /* Sends each page what has changed. */
 void streams_push(struct streams *streams);
 
-/* Before evhttp_free(). */
+/* To be called before evhttp_free(). */
 void streams_free(struct streams *streams);

@@ -15,9 +15,9 @@ enum { FLAG_BITS = 0xffff }; /* what a float holds exactly */
 
 enum { PROCESSES_MAX = 1000 /* of each GPU */, NOTES_MAX = 200 };
 
-static struct pane *find_pane(const struct window *window, int id)
+static struct device_state *find_device(const struct window *window, int id)
 {
-    return (size_t)id < window->panes.count ? window->panes.at[id] : NULL;
+    return (size_t)id < window->devices.count ? window->devices.at[id] : NULL;
 }
 
 static void take_job(struct window *window, const struct job *job)
@@ -27,41 +27,41 @@ static void take_job(struct window *window, const struct job *job)
     window->source = (size_t)job->source;
     ARRAY_REACH(window->jobs, window->source);
     window->jobs.at[window->source] = *job;
-    if (whole->strips.count == 0 && job->interval > 0)
+    if (whole->series.count == 0 && job->interval > 0)
         whole->step = MIN(MAX(job->interval, MILLISECOND), HOUR);
 }
 
 static void take_device(struct window *window, const struct device *device)
 {
-    ARRAY_REACH(window->panes, device->id);
-    struct pane **pane = &window->panes.at[device->id];
-    if (!*pane) {
-        *pane = memory_new(sizeof **pane);
-        (*pane)->source = (int)window->source;
-        window->reviewed = 0;
+    ARRAY_REACH(window->devices, device->id);
+    struct device_state **state = &window->devices.at[device->id];
+    if (!*state) {
+        *state = memory_new(sizeof **state);
+        (*state)->source = (int)window->source;
+        window->analysed = 0;
     }
     /* Each rank's file defines all of its host's GPUs. */
-    bool given = (*pane)->device.given;
-    (*pane)->device = *device;
-    (*pane)->device.given |= given;
+    bool given = (*state)->device.given;
+    (*state)->device = *device;
+    (*state)->device.given |= given;
 }
 
-static void take_process(struct pane *pane, const struct process *process)
+static void take_process(struct device_state *state, const struct process *process)
 {
     size_t at = 0;
 
-    while (at < pane->processes.count && pane->processes.at[at].pid != process->pid)
+    while (at < state->processes.count && state->processes.at[at].pid != process->pid)
         at++;
-    if (process->gone && at < pane->processes.count)
-        pane->processes.at[at] = pane->processes.at[--pane->processes.count];
+    if (process->gone && at < state->processes.count)
+        state->processes.at[at] = state->processes.at[--state->processes.count];
     if (process->gone || at == PROCESSES_MAX)
         return;
-    struct process earlier = at < pane->processes.count ? pane->processes.at[at] : *process;
-    ARRAY_REACH(pane->processes, at);
-    pane->processes.at[at] = *process;
-    pane->processes.at[at].time = MIN(earlier.time, process->time);
+    struct process earlier = at < state->processes.count ? state->processes.at[at] : *process;
+    ARRAY_REACH(state->processes, at);
+    state->processes.at[at] = *process;
+    state->processes.at[at].time = MIN(earlier.time, process->time);
     /* A rank's recorder takes the other ranks for strangers. */
-    pane->processes.at[at].owner = earlier.owner == OWNER_JOB ? OWNER_JOB : process->owner;
+    state->processes.at[at].owner = earlier.owner == OWNER_JOB ? OWNER_JOB : process->owner;
 }
 
 static void take_note(struct window *window, const struct note *note)
@@ -83,7 +83,7 @@ static void take_fact(struct sink *sink, const struct fact *fact)
     else if (fact->kind == FACT_DEVICE)
         take_device(window, &fact->device);
     else if (fact->kind == FACT_PROCESS)
-        take_process(find_pane(window, fact->process.device), &fact->process);
+        take_process(find_device(window, fact->process.device), &fact->process);
     else if (fact->kind == FACT_NOTE)
         take_note(window, &fact->note);
     else if (fact->kind == FACT_LOSS)
@@ -99,24 +99,25 @@ static bool is_worth_a_history(const struct device *device, enum metric metric)
            metric_table[metric].period <= SECOND && !metric_set_has(steady, metric);
 }
 
-static struct gauge *add_gauge(struct window *window, struct pane *pane, enum metric metric)
+static struct gauge *add_gauge(struct window *window, struct device_state *state,
+                               enum metric metric)
 {
-    struct gauge *gauge = pane->gauges[metric] = memory_new(sizeof *gauge);
+    struct gauge *gauge = state->gauges[metric] = memory_new(sizeof *gauge);
 
     gauge->time = -1;
-    gauge->gap_detector = gap_detector_new(window->jobs.at[pane->source].interval, metric);
+    gauge->gap_detector = gap_detector_new(window->jobs.at[state->source].interval, metric);
     for (int span = window->state == WINDOW_FINISHED ? SPAN_WHOLE : SPAN_RECENT;
-         span < WINDOW_SPANS && is_worth_a_history(&pane->device, metric); span++)
-        gauge->strips[span] =
-            history_add_strip(&window->histories[span], metric_table[metric].kind == KIND_FLAGS);
+         span < WINDOW_SPANS && is_worth_a_history(&state->device, metric); span++)
+        gauge->series[span] =
+            history_add_series(&window->histories[span], metric_table[metric].kind == KIND_FLAGS);
     return gauge;
 }
 
-static void take_value(struct window *window, struct pane *pane, enum metric metric, int64_t time,
-                       int64_t value)
+static void take_value(struct window *window, struct device_state *state, enum metric metric,
+                       int64_t time, int64_t value)
 {
     struct gauge *gauge =
-        pane->gauges[metric] ? pane->gauges[metric] : add_gauge(window, pane, metric);
+        state->gauges[metric] ? state->gauges[metric] : add_gauge(window, state, metric);
 
     /* Two ranks may have sampled one GPU. */
     if (time <= gauge->time)
@@ -130,36 +131,36 @@ static void take_value(struct window *window, struct pane *pane, enum metric met
     gauge->value = value;
     gauge->arrived = window->now;
     for (int span = 0; span < WINDOW_SPANS; span++) {
-        if (gauge->strips[span])
-            history_add(&window->histories[span], gauge->strips[span], time, cell, joined);
+        if (gauge->series[span])
+            history_add(&window->histories[span], gauge->series[span], time, cell, joined);
     }
 }
 
 static void take_samples(struct sink *sink, const struct samples *samples)
 {
     struct window *window = (struct window *)sink;
-    struct pane *pane = find_pane(window, samples->device);
+    struct device_state *state = find_device(window, samples->device);
     const int64_t *value = samples->value;
 
     for (size_t row = 0; row < samples->rows; row++) {
         for (size_t column = 0; column < samples->width; column++, value++) {
             if (*value != UNKNOWN)
-                take_value(window, pane, samples->metric[column], samples->time[row], *value);
+                take_value(window, state, samples->metric[column], samples->time[row], *value);
         }
     }
 }
 
 static void release(struct window *window)
 {
-    FOR_EACH(pane, window->panes) {
-        for (enum metric metric = 0; *pane && metric < METRIC_COUNT; metric++)
-            free((*pane)->gauges[metric]);
-        free(*pane ? (*pane)->processes.at : NULL);
-        free(*pane);
+    FOR_EACH(state, window->devices) {
+        for (enum metric metric = 0; *state && metric < METRIC_COUNT; metric++)
+            free((*state)->gauges[metric]);
+        free(*state ? (*state)->processes.at : NULL);
+        free(*state);
     }
     for (int span = 0; span < WINDOW_SPANS; span++)
         history_free(&window->histories[span]);
-    free((void *)window->panes.at);
+    free((void *)window->devices.at);
     free(window->jobs.at);
     free(window->notes.at);
 }
@@ -205,8 +206,8 @@ void window_set_summary(struct window *window, struct result *result)
 
 double window_latest(const struct window *window, int device, enum metric metric)
 {
-    const struct pane *pane = find_pane(window, device);
-    const struct gauge *gauge = pane ? pane->gauges[metric] : NULL;
+    const struct device_state *state = find_device(window, device);
+    const struct gauge *gauge = state ? state->gauges[metric] : NULL;
     int64_t delay = window->state == WINDOW_FOLLOWING ? FILE_DELAY : 0;
 
     if (!gauge || (window->state != WINDOW_FINISHED &&
@@ -228,9 +229,9 @@ double window_value(const struct window *window, int device, enum metric metric)
     return device_result_mean(whole, metric);
 }
 
-const struct strip *window_strip(const struct window *window, enum window_span span, int device,
-                                 enum metric metric)
+const struct series *window_series(const struct window *window, enum window_span span, int device,
+                                   enum metric metric)
 {
-    const struct pane *pane = find_pane(window, device);
-    return pane && pane->gauges[metric] ? pane->gauges[metric]->strips[span] : NULL;
+    const struct device_state *state = find_device(window, device);
+    return state && state->gauges[metric] ? state->gauges[metric]->series[span] : NULL;
 }

@@ -1,5 +1,5 @@
 /* The sink behind every live view: each device's latest readings and processes, and two histories.
- * Its memory goes by the devices, and not by time. */
+ * Its memory grows with the number of devices, and not with time. Times are in nanoseconds. */
 #pragma once
 
 #include "analysis/result/result.h"
@@ -8,34 +8,36 @@
 enum window_state {
     WINDOW_SAMPLING,  /* this host */
     WINDOW_FOLLOWING, /* files that grow, or a folder that has none yet */
-    WINDOW_FINISHED,
+    WINDOW_FINISHED,  /* a job that was analysed whole */
 };
 
+/* The two histories: a rolling one of the last minutes, and one of the whole job. */
 enum window_span { SPAN_RECENT, SPAN_WHOLE, WINDOW_SPANS };
 
+/* One metric of one device. */
 struct gauge {
     int64_t time, value; /* of the latest reading */
     int64_t arrived;     /* by our own clock */
     struct gap_detector gap_detector;
-    struct strip *strips[WINDOW_SPANS]; /* NULL where no history is kept */
+    struct series *series[WINDOW_SPANS]; /* NULL where no history is kept */
 };
 
-struct pane {
+struct device_state {
     struct device device;
-    int source;
+    int source; /* the job that first defined it */
     struct gauge *gauges[METRIC_COUNT];
-    ARRAY(struct process) processes; /* each with the time at which it came */
+    ARRAY(struct process) processes; /* each with the time at which it first appeared */
 };
 
 struct window {
     struct sink sink;
     enum window_state state;
-    int64_t interval;
+    int64_t interval; /* between updates */
     int64_t now;
     int generation; /* changes when it is emptied */
     ARRAY(struct job) jobs;
-    size_t source;              /* the job that spoke last */
-    ARRAY(struct pane *) panes; /* by device id, with holes */
+    size_t source; /* the latest job to arrive, to which new devices belong */
+    ARRAY(struct device_state *) devices; /* by device id, with holes */
     ARRAY(struct note) notes;
     int64_t lost_samples;
     struct history histories[WINDOW_SPANS];
@@ -44,7 +46,7 @@ struct window {
      * never NULL. Its devices have the same ids, and may be fewer. */
     struct result *result;
     int summaries; /* how many there have been */
-    int64_t reviewed;
+    int64_t analysed;
 };
 
 /* `interval` is the time between updates, or 0 for the default. */
@@ -63,6 +65,6 @@ double window_latest(const struct window *window, int device, enum metric metric
 /* What a bar shows: the latest reading or, once finished, the mean. */
 double window_value(const struct window *window, int device, enum metric metric);
 
-/* NULL if there is none. */
-const struct strip *window_strip(const struct window *window, enum window_span span, int device,
-                                 enum metric metric);
+/* NULL if no history of the metric is kept. */
+const struct series *window_series(const struct window *window, enum window_span span, int device,
+                                   enum metric metric);

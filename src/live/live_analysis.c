@@ -1,4 +1,4 @@
-#include "live/review.h"
+#include "live/live_analysis.h"
 
 #include <math.h>
 
@@ -7,28 +7,28 @@
 #include "base/units.h"
 #include "report/job_text.h"
 
-#define REVIEW_PERIOD (2 * SECOND)
+#define ANALYSIS_PERIOD (2 * SECOND)
 #define WELL_USED_PERCENT 70
 
 /* A metric with no history is given as its latest reading. */
-static void play_pane(const struct window *window, const struct pane *pane, struct table *table,
-                      struct sink *sink)
+static void replay_device(const struct window *window, const struct device_state *state,
+                          struct table *table, struct sink *sink)
 {
     const struct history *recent = &window->histories[SPAN_RECENT];
     int64_t first = MAX(recent->first, recent->last - MINUTE / recent->step);
 
-    sink_device(sink, &pane->device);
-    FOR_EACH(process, pane->processes)
+    sink_device(sink, &state->device);
+    FOR_EACH(process, state->processes)
         sink_fact(sink, &(struct fact){.kind = FACT_PROCESS, .process = *process});
     table_clear(table);
-    table->samples.device = pane->device.id;
+    table->samples.device = state->device.id;
     for (int64_t slot = first; slot <= recent->last; slot++) {
         struct reading reading;
         reading.known = METRIC_SET_EMPTY;
         for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-            const struct gauge *gauge = pane->gauges[metric];
-            if (gauge && gauge->strips[SPAN_RECENT])
-                reading_put(&reading, metric, strip_read(gauge->strips[SPAN_RECENT], slot, 1));
+            const struct gauge *gauge = state->gauges[metric];
+            if (gauge && gauge->series[SPAN_RECENT])
+                reading_put(&reading, metric, series_read(gauge->series[SPAN_RECENT], slot, 1));
             else if (gauge && slot == recent->last && metric != METRIC_ENERGY)
                 reading_set(&reading, metric, gauge->value);
         }
@@ -40,48 +40,49 @@ static void play_pane(const struct window *window, const struct pane *pane, stru
 
 static int compare_sources(const void *a, const void *b)
 {
-    const struct pane *x = *(const struct pane *const *)a, *y = *(const struct pane *const *)b;
+    const struct device_state *x = *(const struct device_state *const *)a,
+                              *y = *(const struct device_state *const *)b;
     return x->source != y->source ? x->source - y->source : x->device.id - y->device.id;
 }
 
-static void play_window(const struct window *window, struct sink *sink)
+static void replay_window(const struct window *window, struct sink *sink)
 {
-    ARRAY(const struct pane *) panes = {0};
+    ARRAY(const struct device_state *) devices = {0};
     struct table table = {0};
     size_t next = 0;
 
-    ARRAY_RESERVE(panes, window->panes.count);
-    FOR_EACH(pane, window->panes) {
-        if (*pane && (*pane)->device.kind != DEVICE_CORE)
-            ARRAY_PUSH(panes, *pane);
+    ARRAY_RESERVE(devices, window->devices.count);
+    FOR_EACH(state, window->devices) {
+        if (*state && (*state)->device.kind != DEVICE_CORE)
+            ARRAY_PUSH(devices, *state);
     }
-    qsort((void *)panes.at, panes.count, sizeof *panes.at, compare_sources);
+    qsort((void *)devices.at, devices.count, sizeof *devices.at, compare_sources);
     for (size_t source = 0; source < window->jobs.count; source++) {
         struct job job = window->jobs.at[source];
         job.source = (int)source;
         job.interval = MAX(job.interval, window->interval);
         sink_job(sink, &job);
-        for (; next < panes.count && panes.at[next]->source == job.source; next++)
-            play_pane(window, panes.at[next], &table, sink);
+        for (; next < devices.count && devices.at[next]->source == job.source; next++)
+            replay_device(window, devices.at[next], &table, sink);
         sink_flush(sink);
     }
     FOR_EACH(note, window->notes)
         sink_fact(sink, &(struct fact){.kind = FACT_NOTE, .note = *note});
     table_free(&table);
-    free((void *)panes.at);
+    free((void *)devices.at);
 }
 
-void review_window(struct window *window)
+void live_analysis_update(struct window *window)
 {
-    if (window->state == WINDOW_FINISHED || window->now < window->reviewed + REVIEW_PERIOD)
+    if (window->state == WINDOW_FINISHED || window->now < window->analysed + ANALYSIS_PERIOD)
         return;
     struct analysis *analysis = analysis_new(true);
-    play_window(window, analysis_sink(analysis));
+    replay_window(window, analysis_sink(analysis));
     window_set_summary(window, analysis_finish(analysis));
-    window->reviewed = window->now;
+    window->analysed = window->now;
 }
 
-void review_subject(const struct window *window, struct buffer *out)
+void live_analysis_subject(const struct window *window, struct buffer *out)
 {
     const struct result *result = window->result;
 
@@ -126,7 +127,7 @@ static enum tone add_outlook(const struct findings *findings, bool in_use, bool 
     return TONE_QUIET;
 }
 
-enum tone review_verdict(const struct window *window, struct buffer *out)
+enum tone live_analysis_verdict(const struct window *window, struct buffer *out)
 {
     const struct result *result = window->result;
     size_t gpus = 0, known = 0, used = 0;
