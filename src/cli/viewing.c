@@ -29,7 +29,7 @@ static bool show_finished(struct job_view *view, struct source *source, struct e
     window_begin(viewing->window, WINDOW_FINISHED);
     struct result *result =
         source ? inputs_analyze(source, &viewing->options, &viewing->window->sink, error) : NULL;
-    window_set_summary(viewing->window, result ? result : result_of_failure(error));
+    window_set_result(viewing->window, result ? result : result_of_failure(error));
     return result != NULL;
 }
 

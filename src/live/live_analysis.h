@@ -4,7 +4,7 @@
 
 #include "live/window.h"
 
-/* Replaces the window's summary, if that is 2 s old and the job has not finished. */
+/* Replaces the window's result, if that is 2 s old and the job has not finished. */
 void live_analysis_update(struct window *window);
 
 enum tone { TONE_QUIET, TONE_GOOD, TONE_WARNING, TONE_ERROR };

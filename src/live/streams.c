@@ -42,9 +42,9 @@ static void refresh_status(struct streams *streams)
 {
     struct buffer *fresh = &streams->message;
 
-    if (streams->summaries == streams->window->summaries)
+    if (streams->results == streams->window->results)
         return;
-    streams->summaries = streams->window->summaries;
+    streams->results = streams->window->results;
     fresh->size = 0;
     status_add(streams->window, fresh);
     if (text_equal(buffer_text(fresh), buffer_text(&streams->status)))

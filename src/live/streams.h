@@ -13,8 +13,8 @@ struct streams {
     struct window *window;
     ARRAY(struct stream *) list;
     struct buffer status, message;
-    int summaries; /* the window's `summaries` when `status` was made */
-    int statuses;  /* how often `status` has changed */
+    int results;  /* the window's `results` when `status` was made */
+    int statuses; /* how often `status` has changed */
 };
 
 void streams_add(struct streams *streams, struct evhttp_request *request,

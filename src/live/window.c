@@ -176,9 +176,9 @@ void window_begin(struct window *window, enum window_state state)
         .generation = window->generation + 1,
         .histories = {history_new(window->interval, true), history_new(MILLISECOND, false)},
         .result = window->result,
-        .summaries = window->summaries,
+        .results = window->results,
     };
-    window_set_summary(window, analysis_finish(analysis_new(false)));
+    window_set_result(window, analysis_finish(analysis_new(false)));
 }
 
 struct window *window_new(int64_t interval)
@@ -197,11 +197,11 @@ void window_free(struct window *window)
     free(window);
 }
 
-void window_set_summary(struct window *window, struct result *result)
+void window_set_result(struct window *window, struct result *result)
 {
     result_free(window->result);
     window->result = result;
-    window->summaries++;
+    window->results++;
 }
 
 double window_latest(const struct window *window, int device, enum metric metric)

@@ -17,7 +17,7 @@ enum window_span { SPAN_RECENT, SPAN_WHOLE, WINDOW_SPANS };
 /* One metric of one device. */
 struct gauge {
     int64_t time, value; /* of the latest reading */
-    int64_t arrived;     /* by our own clock */
+    int64_t arrived;     /* when that reading reached us, by this host's clock */
     struct gap_detector gap_detector;
     struct series *series[WINDOW_SPANS]; /* NULL where no history is kept */
 };
@@ -45,8 +45,8 @@ struct window {
     /* Of the last minute or, once finished, of everything. It is replaced now and then, and is
      * never NULL. Its devices have the same ids, and may be fewer. */
     struct result *result;
-    int summaries; /* how many there have been */
-    int64_t analysed;
+    int results;      /* how many there have been */
+    int64_t analysed; /* when the result was made */
 };
 
 /* `interval` is the time between updates, or 0 for the default. */
@@ -56,8 +56,8 @@ void window_free(struct window *window);
 /* Forgets everything. */
 void window_begin(struct window *window, enum window_state state);
 
-/* Takes a finished summary for its own. */
-void window_set_summary(struct window *window, struct result *result);
+/* Takes ownership of the result. */
+void window_set_result(struct window *window, struct result *result);
 
 /* In the metric's unit; NaN if there is none, or it is out of date. */
 double window_latest(const struct window *window, int device, enum metric metric);

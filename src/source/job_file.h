@@ -1,14 +1,11 @@
-/* One input file of any format, made ready to be read any number of times.
- *
- * A pipe is first copied: a recording to the spool, and anything else to TMPDIR. A trace, which is
- * any other file that can hold events, is parsed once, into a recording in a spool. Logs and
- * recordings are read where they are. */
+/* The files of a job, and what has been learnt about each. Times are in nanoseconds, on the file's
+ * own clock. */
 #pragma once
 
 #include "source/align.h"
 #include "source/open_ranges.h"
 #include "source/progress.h"
-#include "store/reader.h"
+#include "store/storage.h"
 
 /* What all the files of a job share. */
 struct file_context {
@@ -18,8 +15,8 @@ struct file_context {
 };
 
 enum file_format {
-    FORMAT_LOG, /* or no known format, which shows when it is read */
-    FORMAT_TRACE,
+    FORMAT_LOG,   /* or no known format, which shows when it is read */
+    FORMAT_TRACE, /* any other file that can hold events, but not a recording */
     FORMAT_RECORDING,
     FORMAT_GZIPPED_RECORDING,
     FORMAT_PIPED_RECORDING, /* it is in `converted` from the start */
@@ -44,7 +41,7 @@ struct job_file {
     char *path;
     struct file_context *context;
 
-    /* Set by job_file_open(). */
+    /* Set by prepare_open(). */
     bool is_open;
     enum file_format format;
     bool is_copy;    /* of a pipe */
@@ -52,9 +49,9 @@ struct job_file {
     uint64_t size;   /* when it was opened; what a recording gains later is not read */
     int64_t written; /* when it was last modified */
 
-    struct storage converted; /* by job_file_convert(); its spool is NULL until then */
+    struct storage converted; /* by prepare_convert(); its spool is NULL until then */
 
-    /* Set by job_file_identify(). */
+    /* Set by prepare_identify(). */
     struct job job; /* as the file first says it. If it is not `dated`, its start is `written`. */
     bool dated;
 
@@ -79,20 +76,6 @@ struct job_files {
 /* The path is copied. "-" is standard input. */
 struct job_file job_file_new(const char *path, struct file_context *context);
 void job_file_free(struct job_file *file);
-
-/* Finds the file's format. A pipe is read to its end. */
-bool job_file_open(struct job_file *file, struct error *error);
-
-/* Makes a trace or a gzipped recording into a recording in the spool, unless that has been done. */
-bool job_file_convert(struct job_file *file, struct error *error);
-
-/* Reads just enough to learn whose file it is. False if it cannot be read. */
-bool job_file_identify(struct job_file *file);
-
-/* Replays the file, with impossible values dropped and secrets masked. A log is read whole,
- * whatever the scope. Several threads may replay a recording or a converted file at once. */
-bool job_file_replay(const struct job_file *file, const struct store_scope *scope,
-                     struct sink *sink, struct error *error);
 
 /* Calls `work` on each file, on several threads. The error is that of the first that fails. */
 bool job_files_each(struct job_files *files,

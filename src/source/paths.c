@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "source/jobs.h"
+#include "source/prepare.h"
 #include "source/survey.h"
 
 /* The ranks of a job write their traces within about this time of each other. */
@@ -64,16 +65,16 @@ static bool identify_in_folder(struct job_file *file, const void *newest_file, s
 
     if (newest && file->written > newest->written - WRITING_SPREAD &&
         differ_only_in_digits(file->path, newest->path))
-        job_file_convert(file, error);
+        prepare_convert(file, error);
     /* A batch job's later steps and attempts move its earlier files aside, if they share a name. */
-    file->is_open = job_file_identify(file) && (!file->is_backup || *file->job.batch);
+    file->is_open = prepare_identify(file) && (!file->is_backup || *file->job.batch);
     return true;
 }
 
 static bool open_in_folder(struct job_file *file, const void *unused, struct error *error)
 {
     (void)unused;
-    job_file_open(file, error);
+    prepare_open(file, error);
     return true;
 }
 
@@ -141,11 +142,11 @@ static bool open_named(struct job_file *file, const void *is_alone, struct error
     const char *wanted = file->context->options.job;
 
     if (file->is_open)
-        return job_file_convert(file, error);
-    if (!job_file_open(file, error) || !job_file_convert(file, error))
+        return prepare_convert(file, error);
+    if (!prepare_open(file, error) || !prepare_convert(file, error))
         return false;
     if (file->format != FORMAT_LOG || wanted || !*(const bool *)is_alone)
-        job_file_identify(file);
+        prepare_identify(file);
     file->is_open = !wanted || !job_is_recording(&file->job) || job_is_named(&file->job, wanted);
     return true;
 }

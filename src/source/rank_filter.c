@@ -39,7 +39,7 @@ static bool find_in_events(int rank, const struct job_files *files, struct error
             scope.wants = is_still_searching;
             scope.context = &search;
             if (file->parts.at[i].has_events && !has_one_rank(&file->parts.at[i]) &&
-                !job_file_replay(file, &scope, &search.sink, error))
+                !replay_file(file, &scope, &search.sink, error))
                 return false;
         }
     }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "model/device.h"
 #include "model/job.h"
+#include "source/replay.h"
 
 enum { ANY_RUN = INT32_MAX };
 
@@ -77,8 +78,8 @@ static bool gather(struct run_gpus *gpus, const struct job_file *file, struct er
     struct run_filter gatherer = {.filter.sink = {.fact = gather_fact, .events = gather_events},
                                   .gpus = gpus,
                                   .run = file->run};
-    bool read = job_file_replay(file, &(struct store_scope){.wants = holds_events},
-                                &gatherer.filter.sink, error);
+    bool read = replay_file(file, &(struct store_scope){.wants = holds_events},
+                            &gatherer.filter.sink, error);
 
     run_filter_free(&gatherer);
     return read;

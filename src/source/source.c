@@ -99,14 +99,14 @@ static bool replay_through_filters(struct replay *replay, struct store_scope sco
 
     scope.wants = needs_block;
     scope.context = replay;
-    bool read = job_file_replay(replay->file, &scope, sink, error);
+    bool read = replay_file(replay->file, &scope, sink, error);
     filter_free(&marker.filter);
     filter_free(&ranks.filter);
     return read;
 }
 
-static bool replay_file(struct source *source, const struct job_file *file, bool with_events,
-                        struct error *error)
+static bool merge_file(struct source *source, const struct job_file *file, bool with_events,
+                       struct error *error)
 {
     struct merge_input *input =
         merge_add(source->merge, job_has_command(&file->job) ? file->run : 0, file->clock.shift);
@@ -154,8 +154,8 @@ static void add_notes(struct source *source, struct sink *sink)
                   units_duration(source->largest_shift).text);
 }
 
-static bool replay_files(struct source *source, bool with_events, struct sink *sink,
-                         struct error *error)
+static bool merge_files(struct source *source, bool with_events, struct sink *sink,
+                        struct error *error)
 {
     struct progress *progress = &source->files.context->progress;
     struct time_filter times;
@@ -167,7 +167,7 @@ static bool replay_files(struct source *source, bool with_events, struct sink *s
     source->merge = merge_new(time_filter_init(&times, &source->span, sink));
     progress_begin_pass(progress, source->files.list.count);
     FOR_EACH(file, source->files.list)
-        read = read && replay_file(source, file, with_events, error);
+        read = read && merge_file(source, file, with_events, error);
     filter_free(&times.filter);
     progress_begin_pass(progress, source->files.list.count);
     if (read)
@@ -177,12 +177,12 @@ static bool replay_files(struct source *source, bool with_events, struct sink *s
 
 bool source_replay(struct source *source, struct sink *sink, struct error *error)
 {
-    return replay_files(source, sink->events != NULL, sink, error);
+    return merge_files(source, sink->events != NULL, sink, error);
 }
 
 static bool play_samples(struct producer *producer, struct sink *sink, struct error *error)
 {
-    return replay_files((struct source *)producer, false, sink, error);
+    return merge_files((struct source *)producer, false, sink, error);
 }
 
 static bool play_events(struct producer *producer, int number, struct sink *sink,
@@ -227,7 +227,7 @@ static bool find_open_ranges(struct job_file *file, const void *chosen_rank, str
         struct store_scope scope = survey_events_scope(file, i);
         if (part->has_events && (!part->is_whole || !part->is_recording) &&
             chosen_rank_needs(chosen_rank, part) != NEEDS_NO_EVENTS &&
-            !job_file_replay(file, &scope, &search.sink, error))
+            !replay_file(file, &scope, &search.sink, error))
             return false;
     }
     open_ranges_finish(&file->never_closed);

@@ -67,7 +67,7 @@ bool survey_file(struct job_file *file, struct error *error)
         return true;
     add_part(&survey, 0);
     file->end = MAX(file->end, file->job.start);
-    if (file->format != FORMAT_LOG && !job_file_replay(file, &scope, &survey.sink, error))
+    if (file->format != FORMAT_LOG && !replay_file(file, &scope, &survey.sink, error))
         return false;
     FOR_EACH(part, file->parts) {
         part->is_whole &= !survey.lost_blocks;
@@ -90,7 +90,7 @@ void survey_log(struct job_file *file)
     struct survey survey = {{.samples = take_samples}, file, false};
     struct error reported_when_replayed;
 
-    job_file_replay(file, &(struct store_scope){0}, &survey.sink, &reported_when_replayed);
+    replay_file(file, &(struct store_scope){0}, &survey.sink, &reported_when_replayed);
 }
 
 struct store_scope survey_events_scope(const struct job_file *file, size_t part)

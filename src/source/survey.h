@@ -1,7 +1,7 @@
 /* Learns what a file holds from its labels and facts, without decoding its samples or events. */
 #pragma once
 
-#include "source/job_file.h"
+#include "source/replay.h"
 
 /* Sets the file's parts, its end and the evidence of its clock, unless that has been done. A log is
  * not read: it gets one part, and ends when it starts. */

@@ -300,3 +300,36 @@ def test_real_nsys_exports_give_what_nsys_prints(gpuwhy, samples, name):
     sizes = {row[-1][6:-1]: float(row[0]) for row in
              list(csv.reader(open(folder / "cuda_gpu_mem_size_sum.csv")))[1:] if row}
     assert {row["name"]: round(row["bytes"] / 1e6, 3) for row in report["transfers"]} == sizes
+
+
+def test_a_range_that_is_open_at_from_stays_as_context(gpuwhy):
+    report = gpuwhy.analyze_text(json.dumps([
+        event("user_annotation", "step", 100, 1000),
+        event("cuda_runtime", "cudaLaunchKernel", 400, 2, correlation=1),
+        event("kernel", "k", 410, 50, correlation=1)]), "--from", "200us", "--to", "500us")
+    assert [(row["name"], row["total_ns"], row["gpu_ns"]) for row in report["ranges"]] == [
+        ("step", 300_000, 50_000)]
+
+
+@pytest.mark.parametrize("text", [DOCUMENT, query()], ids=["trace", "log"])
+def test_from_past_the_end_is_an_error(gpuwhy, text):
+    Path("f").write_text(text)
+    result = gpuwhy("analyze", "f", "--from", "1000", status=1)
+    assert "is past the end of the job, which lasts" in result.stderr and not result.stdout
+
+
+def test_a_pipe_gives_what_the_file_does(gpuwhy):
+    Path("t.json").write_text(DOCUMENT)
+    gpuwhy("export", "t.json", "-o", "t.gpuwhy")
+    Path("t.gz").write_bytes(gzip.compress(Path("t.gpuwhy").read_bytes()))
+    for name in "t.json", "t.gpuwhy", "t.gz":
+        piped = subprocess.check_output([BINARY, "analyze", "--json", "-"], env=gpuwhy.env,
+                                        input=Path(name).read_bytes())
+        assert json.loads(piped.replace(b'"-"', b'"t.json"')) == gpuwhy.analyze(name)
+
+
+def test_an_endless_pipe_of_something_else_is_refused(gpuwhy):
+    with subprocess.Popen(["yes"], stdout=subprocess.PIPE) as endless:
+        result = gpuwhy("analyze", "-", stdin=endless.stdout, status=1)
+        endless.kill()
+    assert "expected a .gpuwhy recording" in result.stderr

@@ -11,7 +11,7 @@ MAY_USE = {
     "record": ["stacks", "sensors", "probe", "place", "store", "export"],
     "import": ["store"], "source": ["store", "import"],
     "timeline": ["model"], "analysis": ["timeline"],
-    "report": ["analysis"], "export": ["model"], "live": ["report"],
+    "report": ["analysis"], "export": ["store"], "live": ["report"],
     "doctor": ["record", "report"],
     "cli": ["doctor", "record", "source", "live", "export"],
 }

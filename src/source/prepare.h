@@ -1,0 +1,16 @@
+/* Makes a file of any format ready to be replayed any number of times.
+ *
+ * A pipe is copied to TMPDIR, or to the spool if it holds a recording. A trace is parsed once, into
+ * a recording in the spool. Logs and recordings are read where they are. */
+#pragma once
+
+#include "source/job_file.h"
+
+/* Finds the file's format. A pipe is read to its end. */
+bool prepare_open(struct job_file *file, struct error *error);
+
+/* Makes a trace or a gzipped recording into a recording in the spool, unless that has been done. */
+bool prepare_convert(struct job_file *file, struct error *error);
+
+/* Reads just enough to learn whose file it is. False if it cannot be read. */
+bool prepare_identify(struct job_file *file);
