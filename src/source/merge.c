@@ -260,15 +260,17 @@ static void mapper_take_fact(struct sink *sink, const struct fact *fact)
 {
     struct event_mapper *mapper = (struct event_mapper *)sink;
 
-    if (fact->kind != FACT_JOB && fact->kind != FACT_DEVICE)
-        map_fact(mapper->part, fact, mapper->filter.out);
+    if (fact->kind == FACT_JOB)
+        mapper->part.rank = fact->job.rank;
+    else if (fact->kind != FACT_DEVICE)
+        map_fact(&mapper->part, fact, mapper->filter.out);
 }
 
 static void mapper_take_events(struct sink *sink, const struct events *events)
 {
     struct event_mapper *mapper = (struct event_mapper *)sink;
 
-    map_events(mapper->part, events, &mapper->filter);
+    map_events(&mapper->part, events, &mapper->filter);
 }
 
 struct sink *event_mapper_init(struct event_mapper *mapper, const struct merged_part *part,
@@ -276,6 +278,6 @@ struct sink *event_mapper_init(struct event_mapper *mapper, const struct merged_
 {
     struct sink callbacks = {.fact = mapper_take_fact, .events = mapper_take_events};
 
-    *mapper = (struct event_mapper){filter_new(callbacks, out), part};
+    *mapper = (struct event_mapper){filter_new(callbacks, out), *part};
     return &mapper->filter.sink;
 }

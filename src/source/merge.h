@@ -44,7 +44,7 @@ int64_t merged_time(const struct merged_part *part, int64_t time);
  * job and the devices. It changes nothing in the merger, so several may work at once. */
 struct event_mapper {
     struct filter filter;
-    const struct merged_part *part;
+    struct merged_part part; /* a shallow copy, since a job that comes again may change the rank */
 };
 
 struct sink *event_mapper_init(struct event_mapper *mapper, const struct merged_part *part,

@@ -225,7 +225,7 @@ static bool find_open_ranges(struct job_file *file, const void *chosen_rank, str
     for (size_t i = 0; i < file->parts.count; i++) {
         const struct file_part *part = &file->parts.at[i];
         struct store_scope scope = survey_events_scope(file, i);
-        if (part->has_events && (!part->is_whole || !part->is_recording) &&
+        if (part->has_events && (!part->is_whole || file->format == FORMAT_TRACE) &&
             chosen_rank_needs(chosen_rank, part) != NEEDS_NO_EVENTS &&
             !replay_file(file, &scope, &search.sink, error))
             return false;

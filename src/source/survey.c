@@ -33,6 +33,7 @@ static bool take_label(void *context, const struct store_block *block)
 
 static void take_job(struct file_part *part, const struct job *job)
 {
+    part->has_other_ranks |= part->rank >= 0 && part->rank != job->rank;
     part->rank = job->rank;
     TEXT_COPY(part->host, job->host);
     part->is_recording = job_is_recording(job);
