@@ -17,12 +17,14 @@ static uint64_t bits_of(const struct argument *argument)
 
 static bool lists_equal(struct argument_list a, struct argument_list b)
 {
-    for (size_t i = 0; i < MIN(a.count, b.count); i++) {
+    if (a.count != b.count)
+        return false;
+    for (size_t i = 0; i < a.count; i++) {
         if (a.at[i].key != b.at[i].key || a.at[i].type != b.at[i].type ||
             bits_of(&a.at[i]) != bits_of(&b.at[i]))
             return false;
     }
-    return a.count == b.count;
+    return true;
 }
 
 uint32_t arguments_add(struct argument_table *table, struct argument_list list)

@@ -42,11 +42,12 @@ bool chrome_recognise(struct input *input)
 {
     const char *text = buffer_text(&input->bytes) + input->used;
     enum json_start start = json_text_classify(text);
+    const char *key = strstr(text, "\"traceEvents\"");
 
-    /* The events may lie beyond this chunk. */
-    return start == JSON_START_OPEN ||
-           (start != JSON_START_NONE &&
-            (strstr(text, "\"traceEvents\"") || strstr(text, "\"ph\"")));
+    /* Other text may come first, such as a comment. Or the events may lie beyond this chunk. */
+    if (key && *json_text_skip_space(key + strlen("\"traceEvents\"")) == ':')
+        return true;
+    return start == JSON_START_OPEN || (start != JSON_START_NONE && strstr(text, "\"ph\""));
 }
 
 static void read_ranks(const struct json_record *info, struct job *job)

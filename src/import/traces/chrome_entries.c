@@ -7,7 +7,7 @@
 #include "import/python_frame.h"
 #include "import/traces/chrome_keys.h"
 
-enum { IGNORED = EVENT_KINDS, THREADS_MAX = 1 << 16, LARGE_ID = 1 << 30, LARGE_IDS_MAX = 1 << 20 };
+enum { IGNORED = EVENT_KINDS, THREADS_MAX = 1 << 16 };
 
 /* Each kind has a category in its own row. Any category that is not there or here is a range. */
 static int kind_of(const char *category)
@@ -42,45 +42,6 @@ static int32_t small(const struct json_record *entry, int key)
 {
     int64_t number = json_integer(entry, key, -1);
     return number >= 0 && number < INT32_MAX ? (int32_t)number : -1;
-}
-
-/* Spreads ids over the numbers from LARGE_ID on. Texts that differ only in a final number, as
- * "[TP0] 300" and "[TP0] 0" do in a merged trace, stay close together. */
-static uint32_t place_for_id(const char *text, int64_t number)
-{
-    const char *last_word = strrchr(text, ' ');
-    char prefix[128];
-
-    if (number >= INT32_MIN && number <= INT32_MAX)
-        return (uint32_t)number;
-    if (!last_word || !text_to_integer(last_word + 1, &number))
-        return (uint32_t)text_hash(0, text);
-    TEXT_FORMAT(prefix, "%.*s", (int)(last_word - text), text);
-    return (uint32_t)text_hash(0, prefix) + (uint32_t)number;
-}
-
-/* A pid or tid may be negative, 64 bits wide, "stream 7", or any text. Each that does not fit an
- * event gets a number of its own from LARGE_ID on. */
-static int32_t read_id(struct chrome_entries *entries, const struct json_record *entry, int key)
-{
-    const char *text = json_text(entry, key);
-    int64_t number = json_integer(entry, key, INT64_MIN);
-
-    if (number == INT64_MIN && text_after(text, "stream") && strchr(text, ' '))
-        text_to_integer(strrchr(text, ' ') + 1, &number);
-    if (!*text || (number >= -1 && number < LARGE_ID))
-        return *text ? (int32_t)number : -1;
-
-    int64_t hash = (int64_t)text_hash(0, text);
-    for (uint32_t id = place_for_id(text, number);; id++) {
-        id = LARGE_ID + id % LARGE_ID % (LARGE_ID - 1); /* below INT32_MAX */
-        const int64_t *holder = map_find(&entries->large_ids, id);
-        if (holder && *holder != hash)
-            continue;
-        if (!holder && entries->large_ids.count < LARGE_IDS_MAX)
-            *map_reach(&entries->large_ids, id) = hash;
-        return (int32_t)id;
-    }
 }
 
 static bool read_time(const struct json_record *entry, int key, int64_t *time)
@@ -205,8 +166,8 @@ static void name_thread(struct chrome_entries *entries, const struct json_record
     struct task task = fact_new(FACT_TASK).task;
     int32_t process = small(entry, KEY_OWN_PID);
 
-    task.pid = process >= 0 ? process : read_id(entries, entry, KEY_PID);
-    task.thread = read_id(entries, entry, KEY_TID);
+    task.pid = process >= 0 ? process : trace_ids_read(&entries->ids, entry, KEY_PID);
+    task.thread = trace_ids_read(&entries->ids, entry, KEY_TID);
     task.rank = small(entry, KEY_OWN_RANK);
     TEXT_COPY(task.name, json_text(entry, KEY_ARGS_NAME));
     if (!text_after(task.name, "stream ") && entries->threads.count < THREADS_MAX)
@@ -247,8 +208,8 @@ static void add_event(struct chrome_entries *entries, const struct json_record *
     }
     start += CHROME_TIME_BIAS;
     struct event event = event_make((enum event_kind)kind, start, start + duration);
-    event.pid = read_id(entries, entry, KEY_PID);
-    event.track = read_id(entries, entry, KEY_TID);
+    event.pid = trace_ids_read(&entries->ids, entry, KEY_PID);
+    event.track = trace_ids_read(&entries->ids, entry, KEY_TID);
     event.flags = (uint16_t)MAX(small(entry, KEY_OWN_FLAGS), 0) & ~CHROME_PID_UNKNOWN;
     uint64_t thread = map_key(event.pid, event.track);
     bool is_end = !whole && strchr("EeF", phase);
@@ -333,5 +294,5 @@ void chrome_entries_free(struct chrome_entries *entries)
     map_free(&entries->launchers);
     free(entries->threads.at);
     endpoints_free(&entries->endpoints);
-    map_free(&entries->large_ids);
+    trace_ids_free(&entries->ids);
 }

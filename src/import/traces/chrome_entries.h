@@ -7,6 +7,7 @@
 #include "import/traces/endpoints.h"
 #include "import/traces/held_events.h"
 #include "import/traces/json_records.h"
+#include "import/traces/trace_ids.h"
 #include "import/traces/trace_span.h"
 
 /* A file's times may be negative, and a batch's may not. */
@@ -32,7 +33,7 @@ struct chrome_entries {
 
     struct endpoints endpoints;
     int64_t last_time;
-    struct map large_ids; /* the hash of the pid or tid that each stands for */
+    struct trace_ids ids;
 };
 
 /* Entries of no interest are passed over, and those that cannot be used are counted as lost. */

@@ -1,4 +1,4 @@
-/* The keys of a Chrome trace that are read, with their paths as json_records.h spells them. */
+/* The keys of a Chrome trace that are read, with their paths as json_keys.h spells them. */
 #pragma once
 
 /* clang-format off */

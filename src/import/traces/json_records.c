@@ -13,17 +13,6 @@
 
 enum { RECORD_BYTES_MAX = 16 << 20, RECORD_VALUES_MAX = 1 << 18, DEPTH_MAX = 64, MENDS_MAX = 256 };
 
-/* Beside the keys' own numbers, these can be a key's parent. */
-enum { NO_KEY = -1, IN_FILE = -2, IN_RECORD = -3 };
-
-enum { KEY_SLOTS = 8 * JSON_KEYS_MAX };
-
-struct key_slot {
-    const char *name; /* NULL for a free slot */
-    size_t length;
-    int parent, number;
-};
-
 /* Where the parser is. A depth counts the open lists and objects, and 0 stands for none. */
 struct nesting {
     int depth;
@@ -38,7 +27,7 @@ struct nesting {
 struct reader {
     struct input *input;
     struct json_consumer *consumer;
-    struct key_slot slots[KEY_SLOTS];
+    struct json_keys keys;
     struct json_outcome outcome;
 
     yajl_handle parser;
@@ -55,38 +44,6 @@ struct reader {
     int mends;         /* how often it was */
     bool after_damage; /* what follows may be the rest of a broken record */
 };
-
-static struct key_slot *find_slot(struct reader *reader, int parent, const char *name,
-                                  size_t length)
-{
-    size_t at = length ? (size_t)parent + length * 61 + (uint8_t)name[0] * 7U +
-                             (uint8_t)name[length - 1] * 19U
-                       : 0;
-
-    for (;; at++) {
-        struct key_slot *slot = &reader->slots[at % KEY_SLOTS];
-        if (!slot->name || (slot->length == length && slot->parent == parent &&
-                            memcmp(slot->name, name, length) == 0))
-            return slot;
-    }
-}
-
-static int find_key(struct reader *reader, int parent, const char *name, size_t length)
-{
-    const struct key_slot *slot = find_slot(reader, parent, name, length);
-    return slot->name ? slot->number : NO_KEY;
-}
-
-static void add_key(struct reader *reader, int number, const char *path)
-{
-    const char *slash = strchr(path, '/'), *name = slash ? slash + 1 : path;
-    int parent = !slash          ? IN_RECORD
-                 : slash == path ? IN_FILE
-                                 : find_key(reader, IN_RECORD, path, (size_t)(slash - path));
-
-    *find_slot(reader, parent, name, strlen(name)) =
-        (struct key_slot){name, strlen(name), parent, number};
-}
 
 static char *text_at(const struct reader *reader, size_t position)
 {
@@ -200,7 +157,8 @@ static int on_key(void *context, const unsigned char *text, size_t length)
     struct reader *reader = context;
 
     if (!reader->at.skip_depth)
-        reader->at.key = find_key(reader, reader->at.parent, (const char *)text, length);
+        reader->at.key =
+            json_keys_find(&reader->keys, reader->at.parent, (const char *)text, length);
     return true;
 }
 
@@ -340,7 +298,8 @@ static bool resynchronise(struct reader *reader)
             start_parser(reader, "[", reader->kept);
             return true;
         }
-        if (*at == '"' && find_key(reader, IN_FILE, at + 1, strcspn(at + 1, "\"")) != NO_KEY) {
+        if (*at == '"' &&
+            json_keys_find(&reader->keys, IN_FILE, at + 1, strcspn(at + 1, "\"")) != NO_KEY) {
             start_parser(reader, "{", reader->kept);
             reader->kept++; /* so that this key is not found again */
             return true;
@@ -415,8 +374,7 @@ struct json_outcome json_records_read(struct input *input, struct json_consumer 
 {
     struct reader reader = {input, consumer, .last_list = NO_KEY, .counted = input->used};
 
-    for (size_t i = 0; i < consumer->key_count; i++)
-        add_key(&reader, (int)i, consumer->keys[i]);
+    json_keys_init(&reader.keys, consumer->keys, consumer->key_count);
     input->line = 1;
     start_parser(&reader, "", input->used);
     reader.outcome.bare = *json_text_skip_space(buffer_text(&input->bytes) + input->used) == '[';

@@ -6,8 +6,7 @@
 #pragma once
 
 #include "import/input.h"
-
-enum { JSON_KEYS_MAX = 64 };
+#include "import/traces/json_keys.h"
 
 enum json_type { JSON_NUMBER, JSON_STRING, JSON_LIST };
 
@@ -24,9 +23,7 @@ struct json_record {
 
 /* An implementation embeds this as its first member. */
 struct json_consumer {
-    /* "/name" is a section, and "name" a key of a record. "outer/name" is a key of an object in a
-     * record, and must come after "outer". The first must be a section. */
-    const char *const *keys;
+    const char *const *keys; /* paths, as in json_keys.h; the first must be a section */
     size_t key_count;
 
     /* A scalar section comes as a record with the section's own key. */

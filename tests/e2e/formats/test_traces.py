@@ -33,7 +33,9 @@ DOCUMENT = json.dumps({"traceEvents": EVENTS})
 @pytest.mark.parametrize("text", [
     DOCUMENT, gzip.compress(DOCUMENT.encode()), json.dumps({"traceEvents": EVENTS}, indent=2),
     json.dumps(EVENTS), json.dumps(EVENTS)[:-1], json.dumps(EVENTS)[:-1] + ",\n",
-    "\ufeff" + DOCUMENT, DOCUMENT.encode("utf-16"), json.dumps(EVENTS, sort_keys=True)])
+    "\ufeff" + DOCUMENT, DOCUMENT.encode("utf-16"), json.dumps(EVENTS, sort_keys=True),
+    f"```json\n{DOCUMENT}\n```\n", "# a comment\n" + DOCUMENT, DOCUMENT.replace("}]}", "},]}"),
+    "\n".join(map(json.dumps, EVENTS)).join("[]")])
 def test_however_it_was_saved(gpuwhy, text):
     report = gpuwhy.analyze_text(text)
     assert report["complete"] and report["notes"] == []

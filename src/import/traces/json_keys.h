@@ -1,0 +1,26 @@
+/* Numbers the keys that are wanted from a JSON file, by their place in a list of paths. The path
+ * "/name" is a member of the file's object, and "name" a key of a record. "outer/name" is a key of
+ * an object within a record, and must come after "outer". */
+#pragma once
+
+#include <stddef.h>
+
+enum { JSON_KEYS_MAX = 64 };
+
+/* A key's parent is the number of another key, IN_FILE or IN_RECORD. */
+enum { NO_KEY = -1, IN_FILE = -2, IN_RECORD = -3 };
+
+/* A hash table. It is sparse, since most keys that are looked up are not in it. */
+struct json_keys {
+    struct json_key {
+        const char *name; /* NULL for a free slot */
+        size_t length;
+        int parent, number;
+    } slots[8 * JSON_KEYS_MAX];
+};
+
+/* `keys` must be zeroed, and the paths must outlive it. */
+void json_keys_init(struct json_keys *keys, const char *const *paths, size_t count);
+
+/* Returns the key's number, or NO_KEY. */
+int json_keys_find(const struct json_keys *keys, int parent, const char *name, size_t length);

@@ -1,0 +1,16 @@
+/* The process and thread ids of a JSON trace, which may be negative, 64 bits wide, or any text. */
+#pragma once
+
+#include "base/map.h"
+#include "import/traces/json_records.h"
+
+/* It starts zeroed. */
+struct trace_ids {
+    struct map large; /* the hash of the id that each number from 2^30 on stands for */
+};
+
+/* An id from -1 to 2^30 - 1 is itself, "stream 7" is 7, and an absent one is -1. Every other id
+ * gets a number of its own from 2^30 on. */
+int32_t trace_ids_read(struct trace_ids *ids, const struct json_record *entry, int key);
+
+void trace_ids_free(struct trace_ids *ids);
