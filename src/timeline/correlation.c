@@ -1,6 +1,10 @@
 #include "timeline/correlation.h"
 
-enum { OVERFLOW_MAX = 1 << 17 }; /* far more launches than a driver lets a process queue */
+enum {
+    RING_SIZE_MIN = 1 << 8,
+    RING_SIZE_MAX = 1 << 15,
+    OVERFLOW_MAX = 1 << 17, /* far more launches than a driver lets a process queue */
+};
 
 static void move_to_overflow(struct correlation *correlation, const struct correlation_entry *entry)
 {
@@ -17,6 +21,26 @@ static void move_to_overflow(struct correlation *correlation, const struct corre
     ARRAY_PUSH(newer->entries, *entry);
 }
 
+static void grow_ring(struct correlation *correlation)
+{
+    size_t size = MAX(2 * correlation->ring_size, RING_SIZE_MIN);
+    struct correlation_entry *ring = memory_new(size * sizeof *ring);
+
+    for (size_t i = 0; i < correlation->ring_size; i++) {
+        if (correlation->ring[i].key)
+            ring[correlation->ring[i].hash & (size - 1)] = correlation->ring[i];
+    }
+    free(correlation->ring);
+    correlation->ring = ring;
+    correlation->ring_size = size;
+}
+
+/* Whether the entry may not be pushed out of a ring that can still grow. */
+static bool is_in_flight(const struct correlation_entry *entry)
+{
+    return entry->needed || (entry->waiting && entry->launch.track == TRACK_ABSENT);
+}
+
 /* Returns the id's place in the ring. If that held another id, it now holds this one with no
  * launch. The place goes by the pid and the rank, since a process's number depends on the input's
  * order. */
@@ -24,14 +48,20 @@ static struct correlation_entry *claim(struct correlation *correlation,
                                        const struct timeline_track *track, uint32_t id)
 {
     uint64_t key = (uint64_t)track->process << 32 | id;
-    uint32_t offset = (uint32_t)track->id.pid * 2654435761U + (uint32_t)track->id.rank * 40503U;
-    struct correlation_entry *entry = &correlation->ring[(id + offset) % CORRELATION_RING_SIZE];
+    uint32_t hash = id + (uint32_t)track->id.pid * 2654435761U + (uint32_t)track->id.rank * 40503U;
+    struct correlation_entry *entry;
 
+    for (;; grow_ring(correlation)) {
+        entry = correlation->ring ? &correlation->ring[hash & (correlation->ring_size - 1)] : NULL;
+        if (entry &&
+            (entry->key == key || !is_in_flight(entry) || correlation->ring_size == RING_SIZE_MAX))
+            break;
+    }
     if (entry->key == key)
         return entry;
     if (entry->needed)
         move_to_overflow(correlation, entry);
-    *entry = (struct correlation_entry){key, NO_LAUNCH, .needed = false};
+    *entry = (struct correlation_entry){key, NO_LAUNCH, .hash = hash};
     return entry;
 }
 
@@ -43,8 +73,8 @@ uint64_t correlation_add_launch(struct correlation *correlation,
     bool replaces = entry->launch.track != TRACK_ABSENT && entry->launch.start != launch->start;
     uint64_t waiting = replaces ? 0 : entry->waiting;
 
-    *entry = (struct correlation_entry){entry->key, *launch, waiting, !waiting || launches_many,
-                                        launches_many};
+    *entry = (struct correlation_entry){
+        entry->key, *launch, waiting, entry->hash, !waiting || launches_many, launches_many};
     return waiting;
 }
 
@@ -77,6 +107,7 @@ const struct launch *correlation_find_launch(struct correlation *correlation,
 
 void correlation_free(struct correlation *correlation)
 {
+    free(correlation->ring);
     free(correlation->newer.entries.at);
     free(correlation->older.entries.at);
     map_free(&correlation->newer.by_key);

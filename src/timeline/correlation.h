@@ -3,22 +3,22 @@
 
 #include "timeline/slice.h"
 
-enum { CORRELATION_RING_SIZE = 1 << 12 };
-
 struct correlation_entry {
     uint64_t key; /* the process and the id; 0 in a free entry */
     struct launch launch;
     /* The caller's mark for the last operation that came before the launch, or 0. */
     uint64_t waiting;
-    bool needed; /* an operation may still come for the launch */
+    uint32_t hash; /* whose low bits are its place in the ring */
+    bool needed;   /* an operation may still come for the launch */
     bool launches_many;
 };
 
-/* Ids count up, so a ring that they index stays in the cache. A launch that is pushed out while it
- * is still needed goes to the newer of two overflow tables, which take turns to be emptied. Zero
- * it. */
+/* Ids count up, so a ring that they index stays in the cache. The ring grows with the number of
+ * launches in flight. Past its limit, a launch that is pushed out while it is still needed goes to
+ * the newer of two overflow tables, which take turns to be emptied. Zero it. */
 struct correlation {
-    struct correlation_entry ring[CORRELATION_RING_SIZE];
+    struct correlation_entry *ring;
+    size_t ring_size; /* a power of two, or 0 */
     struct correlation_overflow {
         ARRAY(struct correlation_entry) entries;
         struct map by_key;

@@ -6,8 +6,9 @@
 #include "timeline/slice_order.h"
 
 enum {
-    CHUNK_SLICES = 4096, /* few enough to be sorted in the cache */
-    BLOCK_SLICES = 512,  /* of a run in TMPDIR, written and read at once */
+    CHUNK_SLICES = 4096,  /* few enough to be sorted in the cache */
+    PREFETCH_SLICES = 16, /* how far ahead, since a full window is larger than the cache */
+    BLOCK_SLICES = 512,   /* of a run in TMPDIR, written and read at once */
 };
 
 struct chunk {
@@ -38,7 +39,7 @@ struct sorter {
     struct sorter_options options;
     struct chunk *filling; /* or NULL */
     size_t filled;
-    struct slice_key scratch[2 * CHUNK_SLICES];
+    struct slice_key *scratch;
     ARRAY(struct run) heap; /* a binary heap, with the earliest head first */
 
     uint64_t released_key; /* of the last slice released, or 0 */
@@ -107,6 +108,12 @@ static inline bool advance(struct sorter *sorter, struct run *run)
     run->head =
         run->chunk ? &run->chunk->slices[run->chunk->order[run->next]] : &run->block[run->next];
     run->next++;
+    if (run->chunk && run->next + PREFETCH_SLICES < run->count) {
+        const struct slice *later =
+            &run->chunk->slices[run->chunk->order[run->next + PREFETCH_SLICES]];
+        __builtin_prefetch(later);
+        __builtin_prefetch(&later->detail[LENGTH(later->detail) - 1]);
+    }
     run->key = slice_sort_key(run->head);
     return true;
 }
@@ -137,15 +144,11 @@ static void push_run(struct sorter *sorter, struct run run)
         swap(&heap[at], &heap[(at - 1) / 2]);
 }
 
-/* Drops the earliest slice, which is heap.at[0].head. */
-static inline void pop_slice(struct sorter *sorter)
+/* Restores the heap after its first run has changed. */
+static void sift_down(struct sorter *sorter)
 {
     struct run *heap = sorter->heap.at;
 
-    if (!advance(sorter, heap)) {
-        free_run(sorter, heap);
-        heap[0] = heap[--sorter->heap.count];
-    }
     for (size_t at = 0, child; (child = 2 * at + 1) < sorter->heap.count; at = child) {
         child += child + 1 < sorter->heap.count && precedes(sorter, &heap[child + 1], &heap[child]);
         if (!precedes(sorter, &heap[child], &heap[at]))
@@ -154,29 +157,63 @@ static inline void pop_slice(struct sorter *sorter)
     }
 }
 
+/* Gives `take` the earliest slices, for as long as they are all in one run. Runs seldom overlap by
+ * much, so that is usually most of the run. Returns the key of the last slice. */
+static uint64_t take_earliest(struct sorter *sorter, void (*take)(void *, const struct slice *),
+                              void *context)
+{
+    struct run *heap = sorter->heap.at, run = heap[0];
+    uint64_t others = UINT64_MAX, key;
+    bool goes_on;
+
+    for (size_t child = 1; child <= 2 && child < sorter->heap.count; child++)
+        others = MIN(others, heap[child].key);
+    do {
+        key = run.key;
+        take(context, run.head);
+        goes_on = advance(sorter, &run);
+    } while (goes_on && run.key < others);
+    heap[0] = goes_on ? run : heap[--sorter->heap.count];
+    if (!goes_on)
+        free_run(sorter, &run);
+    sift_down(sorter);
+    return key;
+}
+
 static void release_until(struct sorter *sorter, size_t runs_left)
 {
-    for (; sorter->heap.count > runs_left; pop_slice(sorter)) {
-        sorter->released_key = sorter->heap.at[0].key;
-        sorter->options.release(sorter->options.context, sorter->heap.at[0].head);
-    }
+    while (sorter->heap.count > runs_left)
+        sorter->released_key =
+            take_earliest(sorter, sorter->options.release, sorter->options.context);
+}
+
+static void write_block(struct sorter *sorter, struct run *run)
+{
+    uint64_t offset = spool_append(sorter->spool, run->block, run->count * sizeof *run->block);
+
+    run->offset = run->unread ? run->offset : offset;
+    run->unread += run->count;
+    run->count = 0;
+}
+
+static void add_to_last_spilled(void *context, const struct slice *slice)
+{
+    struct sorter *sorter = context;
+    struct run *run = &sorter->spilled.at[sorter->spilled.count - 1];
+
+    if (run->count == BLOCK_SLICES)
+        write_block(sorter, run);
+    run->block[run->count++] = *slice;
 }
 
 /* Merges all the chunks into one run in TMPDIR. */
 static void spill(struct sorter *sorter)
 {
-    struct slice *block = memory_new(BLOCK_SLICES * sizeof *block);
-    struct run run = {.block = block};
-
-    while (sorter->heap.count > 0) {
-        size_t count = 0;
-        for (; count < BLOCK_SLICES && sorter->heap.count > 0; pop_slice(sorter))
-            block[count++] = *sorter->heap.at[0].head;
-        uint64_t offset = spool_append(sorter->spool, block, count * sizeof *block);
-        run.offset = run.unread ? run.offset : offset;
-        run.unread += count;
-    }
-    ARRAY_PUSH(sorter->spilled, run);
+    ARRAY_PUSH(sorter->spilled,
+               (struct run){.block = memory_new(BLOCK_SLICES * sizeof(struct slice))});
+    while (sorter->heap.count > 0)
+        take_earliest(sorter, add_to_last_spilled, sorter);
+    write_block(sorter, &sorter->spilled.at[sorter->spilled.count - 1]);
 }
 
 static void end_chunk(struct sorter *sorter)
@@ -214,6 +251,7 @@ struct sorter *sorter_new(const struct sorter_options *options)
     struct sorter *sorter = memory_new(sizeof *sorter);
 
     sorter->options = *options;
+    sorter->scratch = memory_checked(malloc(2 * CHUNK_SLICES * sizeof *sorter->scratch));
     sorter->spool = spool_new(0);
     return sorter;
 }
@@ -222,6 +260,8 @@ struct slice *sorter_add(struct sorter *sorter)
 {
     if (!sorter->filling || sorter->filled == CHUNK_SLICES)
         make_room(sorter);
+    __builtin_prefetch(&sorter->filling->slices[(sorter->filled + PREFETCH_SLICES) % CHUNK_SLICES],
+                       1);
     return &sorter->filling->slices[sorter->filled++];
 }
 
@@ -249,6 +289,7 @@ void sorter_free(struct sorter *sorter)
         free_run(sorter, run);
     return_chunk(sorter->options.memory, sorter->filling);
     spool_free(sorter->spool);
+    free(sorter->scratch);
     free(sorter->heap.at);
     free(sorter->spilled.at);
     free(sorter);
