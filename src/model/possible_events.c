@@ -36,7 +36,39 @@ static bool overruns(const struct operation *work)
     return true;
 }
 
-bool events_cut_overruns(struct event *events, size_t count, size_t name_count)
+static bool runs_in_order(const struct event *event)
+{
+    return event_is_on_gpu(event) && event->track >= 0 && event->kernel.graph < 0;
+}
+
+struct stream {
+    int64_t last_start, last_end;
+    int64_t end_before; /* of the operation before the last */
+};
+
+/* False if each stream's operations come in order, and none lasts until the next but one begins.
+ * That is the usual case, and is much cheaper to see than it is to sort them. */
+static bool may_overrun(const struct event *events, size_t count)
+{
+    ARRAY(struct stream) streams = {0};
+    struct track_table numbers = {0};
+    bool may = false;
+
+    for (const struct event *event = events; !may && event < events + count; event++) {
+        if (!runs_in_order(event))
+            continue;
+        uint32_t number = track_table_add(&numbers, event_track(event));
+        ARRAY_REACH(streams, number);
+        struct stream *stream = &streams.at[number];
+        may = event->start < stream->last_start || event->start < stream->end_before;
+        *stream = (struct stream){event->start, event->end, stream->last_end};
+    }
+    free(streams.at);
+    track_table_free(&numbers);
+    return may;
+}
+
+static bool cut_overruns(struct event *events, size_t count, size_t name_count)
 {
     int64_t *longest = memory_new((name_count + 1) * sizeof *longest); /* that did not overrun */
     ARRAY(struct operation) work = {0};
@@ -44,7 +76,7 @@ bool events_cut_overruns(struct event *events, size_t count, size_t name_count)
 
     ARRAY_RESERVE(work, count);
     for (struct event *event = events; event < events + count; event++) {
-        if (event_is_on_gpu(event) && event->track >= 0 && event->kernel.graph < 0)
+        if (runs_in_order(event))
             ARRAY_PUSH(work, (struct operation){event, false});
     }
     qsort(work.at, work.count, sizeof *work.at, compare_places);
@@ -66,4 +98,9 @@ bool events_cut_overruns(struct event *events, size_t count, size_t name_count)
     free(work.at);
     free(longest);
     return cut;
+}
+
+bool events_cut_overruns(struct event *events, size_t count, size_t name_count)
+{
+    return may_overrun(events, count) && cut_overruns(events, count, name_count);
 }

@@ -87,10 +87,10 @@ static void put_names(json_object *parent, const struct names *names, size_t wid
 void html_put_tracks(json_object *root, const struct result *result, struct track_view *tracks,
                      size_t width)
 {
-    json_object *charts = put(root, "timeline", json_object_new_object()),
-                *list = put(charts, "tracks", json_object_new_array()),
-                *kinds = put(charts, "kinds", json_object_new_array()),
-                *texts = put(charts, "shapes", json_object_new_array());
+    json_object *timeline = put(root, "timeline", json_object_new_object()),
+                *list = put(timeline, "tracks", json_object_new_array()),
+                *kinds = put(timeline, "kinds", json_object_new_array()),
+                *texts = put(timeline, "shapes", json_object_new_array());
     struct names shapes = {0};
 
     track_view_coarsen(tracks, tracks->limit);
@@ -102,8 +102,8 @@ void html_put_tracks(json_object *root, const struct result *result, struct trac
         put_text(kinds, NULL, event_kinds[kind].name);
     FOR_EACH(shape, shapes.list)
         put_text(texts, NULL, *shape);
-    put_names(charts, &tracks->names, width);
-    put_seconds(charts, "resolution_s", tracks->shift ? INT64_C(1) << tracks->shift : 0);
-    put_count(charts, "left_out", tracks->left_out);
+    put_names(timeline, &tracks->names, width);
+    put_seconds(timeline, "resolution_s", tracks->shift ? INT64_C(1) << tracks->shift : 0);
+    put_count(timeline, "left_out", tracks->left_out);
     names_free(&shapes);
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { DIGIT_BITS = 10, DIGITS = 1 << DIGIT_BITS };
+enum { DIGIT_BITS = 10, DIGITS = 1 << DIGIT_BITS, MOVES_PER_KEY = 4 };
 
 static int compare(int64_t a, int64_t b)
 {
@@ -43,32 +43,33 @@ int slice_compare_tied(const struct slice *a, const struct slice *b,
     return order ? order : memcmp(a->detail, b->detail, sizeof a->detail);
 }
 
-/* Returns the bits that sorting must look at, once `least` is taken from each key. */
-static uint64_t make_keys(const struct slice *slices, size_t count, struct slice_key *keys,
-                          uint64_t *least)
+/* Sorts keys that are nearly in order, as a thread's events are. Returns false, with the keys still
+ * unsorted, as soon as that takes more than a few moves for each. */
+static bool insertion_sort(struct slice_key *keys, size_t count)
 {
-    uint64_t most = 0;
-    bool in_order = true;
-
-    *least = UINT64_MAX;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t key = slice_sort_key(&slices[i]);
-        keys[i] = (struct slice_key){key, (uint32_t)i};
-        in_order &= key >= most;
-        most = MAX(most, key);
-        *least = MIN(*least, key);
+    for (size_t next = 1, moves = 0; next < count; next++) {
+        struct slice_key key = keys[next];
+        size_t at = next;
+        for (; at > 0 && keys[at - 1].key > key.key; at--)
+            keys[at] = keys[at - 1];
+        keys[at] = key;
+        moves += next - at;
+        if (moves > MOVES_PER_KEY * next + count / 8)
+            return false;
     }
-    return in_order ? 0 : most - *least;
+    return true;
 }
 
-/* Comparisons would cost more than all the rest of the analysis. Returns a half of `scratch`. */
-static struct slice_key *radix_sort(const struct slice *slices, size_t count,
-                                    struct slice_key *scratch)
+/* Comparisons would cost more than all the rest of the analysis. Returns `from` or `to`. */
+static struct slice_key *radix_sort(struct slice_key *from, struct slice_key *to, size_t count)
 {
-    struct slice_key *from = scratch, *to = scratch + count;
-    uint64_t least, bits = make_keys(slices, count, from, &least);
+    uint64_t least = UINT64_MAX, most = 0;
 
-    for (unsigned shift = 0; shift < 64 && bits >> shift; shift += DIGIT_BITS) {
+    for (size_t i = 0; i < count; i++) {
+        least = MIN(least, from[i].key);
+        most = MAX(most, from[i].key);
+    }
+    for (unsigned shift = 0; shift < 64 && (most - least) >> shift; shift += DIGIT_BITS) {
         uint32_t places[DIGITS] = {0};
         for (size_t i = 0; i < count; i++)
             places[(from[i].key - least) >> shift & (DIGITS - 1)]++;
@@ -102,9 +103,12 @@ static int compare_tied_keys(const void *a, const void *b, void *argument)
 void slices_sort(const struct slice *slices, size_t count, const struct timeline_tables *tables,
                  struct slice_key *scratch, uint16_t *order)
 {
-    struct slice_key *keys = radix_sort(slices, count, scratch);
     struct tie_context context = {slices, tables};
 
+    for (size_t i = 0; i < count; i++)
+        scratch[i] = (struct slice_key){slice_sort_key(&slices[i]), (uint32_t)i};
+    struct slice_key *keys =
+        insertion_sort(scratch, count) ? scratch : radix_sort(scratch, scratch + count, count);
     for (size_t first = 0, end; first < count; first = end) {
         for (end = first + 1; end < count && keys[end].key == keys[first].key;)
             end++;

@@ -143,8 +143,26 @@ void track_view_init(struct track_view *tracks, struct interval span, size_t lim
     *tracks = (struct track_view){.sink.events = take_events, .span = span, .limit = limit};
 }
 
+static int compare_exemplars(const void *a, const void *b)
+{
+    return track_compare(event_track(a), event_track(b));
+}
+
+static void sort_tracks(struct track_view *tracks)
+{
+    struct track_table sorted = {0};
+
+    qsort(tracks->exemplars.at, tracks->exemplars.count, sizeof(struct event), compare_exemplars);
+    FOR_EACH(exemplar, tracks->exemplars)
+        track_table_add(&sorted, event_track(exemplar));
+    FOR_EACH(slice, tracks->slices)
+        slice->track = (uint16_t)track_table_find(&sorted, tracks->numbers.list.at[slice->track]);
+    track_table_free(&tracks->numbers);
+    tracks->numbers = sorted;
+}
+
 /* An enclosing slice comes before those inside it. */
-static int compare_slices(const void *a, const void *b)
+static int compare_slices(const void *a, const void *b, void *names)
 {
     const struct drawn_slice *x = a, *y = b;
 
@@ -152,13 +170,20 @@ static int compare_slices(const void *a, const void *b)
         return x->track - y->track;
     if (x->start != y->start)
         return x->start < y->start ? -1 : 1;
-    return x->end != y->end ? (x->end > y->end ? -1 : 1) : x->kind - y->kind;
+    if (x->end != y->end)
+        return x->end > y->end ? -1 : 1;
+    return x->kind != y->kind ? x->kind - y->kind
+                              : strcmp(((char **)names)[x->name], ((char **)names)[y->name]);
 }
 
 void track_view_sort(struct track_view *tracks)
 {
-    if (tracks->slices.count > 0)
-        qsort(tracks->slices.at, tracks->slices.count, sizeof(struct drawn_slice), compare_slices);
+    if (tracks->slices.count == 0)
+        return;
+    sort_tracks(tracks);
+    qsort_r(tracks->slices.at, tracks->slices.count, sizeof(struct drawn_slice), compare_slices,
+            (void *)tracks->names.list.at);
+    forget_unused_names(tracks);
 }
 
 void track_view_free(struct track_view *tracks)

@@ -42,5 +42,8 @@ void track_view_init(struct track_view *tracks, struct interval span, size_t lim
 
 /* Merges until there are at most `limit` slices, or no more can be merged. */
 void track_view_coarsen(struct track_view *tracks, size_t limit);
+
+/* Sorts the tracks and the slices, and numbers the names in that order. No more events may follow.
+ */
 void track_view_sort(struct track_view *tracks);
 void track_view_free(struct track_view *tracks);
