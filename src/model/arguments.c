@@ -15,39 +15,41 @@ static uint64_t bits_of(const struct argument *argument)
                                            : (uint64_t)argument->integer;
 }
 
-static bool lists_equal(struct argument_list a, struct argument_list b)
+static bool list_is(const struct argument_table *table, uint32_t number,
+                    const struct argument *items, size_t count)
 {
-    if (a.count != b.count)
-        return false;
-    for (size_t i = 0; i < a.count; i++) {
-        if (a.at[i].key != b.at[i].key || a.at[i].type != b.at[i].type ||
-            bits_of(&a.at[i]) != bits_of(&b.at[i]))
+    struct argument_list list = arguments_get(table, number);
+
+    for (size_t i = 0; i < count && i < list.count; i++) {
+        if (list.at[i].key != items[i].key || list.at[i].type != items[i].type ||
+            bits_of(&list.at[i]) != bits_of(&items[i]))
             return false;
     }
-    return true;
+    return list.count == count;
 }
 
 uint32_t arguments_add(struct argument_table *table, struct argument_list list)
 {
     struct argument items[ARGUMENTS_MAX];
-    struct argument_list interned = {MIN(list.count, ARGUMENTS_MAX), items};
+    size_t count = 0;
     uint64_t key = 0;
 
     if (list.count == 0)
         return 0;
-    for (size_t i = 0; i < interned.count; i++) {
-        items[i] = list.at[i];
-        items[i].key = intern(table, items[i].key);
-        if (items[i].type == ARGUMENT_TEXT)
-            items[i].text = intern(table, items[i].text);
-        key = map_mix(map_mix(key, (uintptr_t)items[i].key), bits_of(&items[i]));
+    for (; count < list.count && count < ARGUMENTS_MAX; count++) {
+        struct argument item = list.at[count];
+        item.key = intern(table, item.key);
+        if (item.type == ARGUMENT_TEXT)
+            item.text = intern(table, item.text);
+        key = map_mix(map_mix(key, (uintptr_t)item.key), bits_of(&item));
+        items[count] = item;
     }
     /* Lists with one hash take the keys that follow it. */
     for (const int64_t *number; (number = map_find(&table->by_hash, key)); key++) {
-        if (lists_equal(arguments_get(table, (uint32_t)*number), interned))
+        if (list_is(table, (uint32_t)*number, items, count))
             return (uint32_t)*number;
     }
-    for (size_t i = 0; i < interned.count; i++)
+    for (size_t i = 0; i < count; i++)
         ARRAY_PUSH(table->items, items[i]);
     ARRAY_PUSH(table->ends, table->items.count);
     *map_reach(&table->by_hash, key) = (int64_t)table->ends.count;

@@ -15,9 +15,10 @@ static int compare_places(const void *a, const void *b)
 {
     const struct event *x = ((const struct operation *)a)->event,
                        *y = ((const struct operation *)b)->event;
-    int streams = track_compare(event_track(x), event_track(y));
 
-    return streams ? streams : (x->start > y->start) - (x->start < y->start);
+    if (!track_equal(event_track(x), event_track(y)))
+        return track_compare(event_track(x), event_track(y));
+    return (x->start > y->start) - (x->start < y->start);
 }
 
 /* The later ones have been judged. The kernels of one graph share a launch and may share a stream,

@@ -25,10 +25,10 @@ static bool same_series(const struct event *a, const struct event *b)
 
 static size_t find_series(struct event_coder *coder, const struct event *event)
 {
-    uint64_t key = map_mix(map_mix(event->kind, map_key(event->pid, event->track)),
-                           map_key(event->rank, event->device));
+    uint64_t key =
+        (map_key(event->pid, event->track) * 1021 + map_key(event->rank, event->device)) * 31;
 
-    for (;; key++) {
+    for (key = (key + event->kind) >> 1;; key++) {
         int64_t *slot = map_reach(&coder->series_by_hash, key);
         if (*slot == 0)
             *slot = (int64_t)coder->last_of_series.count + 1;
