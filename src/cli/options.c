@@ -29,7 +29,7 @@ struct spelling {
 
 static struct spelling take_apart(const char *syntax)
 {
-    struct spelling spelling = {.letter = syntax[1] == '-' ? '\0' : syntax[1]};
+    struct spelling spelling = {.letter = (char)(syntax[1] == '-' ? '\0' : syntax[1])};
     const char *name = strstr(syntax, "--");
 
     if (name)
@@ -114,6 +114,12 @@ static void store(const struct option_row *row, const char *option, const char *
 {
     if (row->flag)
         *row->flag = true;
+    if (row->choice)
+        *row->choice = row->chosen;
+    if (row->toggle)
+        *row->toggle = read_toggle(option, text);
+    if (!text)
+        return;
     if (row->text)
         *row->text = text;
     else if (row->count)
@@ -126,10 +132,6 @@ static void store(const struct option_row *row, const char *option, const char *
         *row->duration = read_duration(option, text, row->unit);
     else if (row->interval)
         *row->interval = options_interval(option, text, row->unit);
-    else if (row->toggle)
-        *row->toggle = read_toggle(option, text);
-    else if (row->choice)
-        *row->choice = row->chosen;
 }
 
 static _Noreturn void reject(const char *word, bool lacks_value)

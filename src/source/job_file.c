@@ -57,10 +57,11 @@ struct job_files job_files_new(const struct source_options *options)
 {
     struct file_context *context = memory_new(sizeof *context);
 
-    *context = (struct file_context){
-        .options = *options,
-        .spool = spool_new(SPOOL_MEMORY),
-        .progress = {PTHREAD_MUTEX_INITIALIZER, options->progress, options->progress_context}};
+    *context =
+        (struct file_context){.options = *options,
+                              .spool = spool_new(SPOOL_MEMORY),
+                              .progress = {PTHREAD_MUTEX_INITIALIZER, .callback = options->progress,
+                                           .context = options->progress_context}};
     context->options.threads = options->threads ? options->threads : parallel_default_threads();
     return (struct job_files){.context = context};
 }

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "store/decoder.h"
 
-enum { READ_AHEAD = 16 << 10, WAITING_MAX = 1 << 16 };
+enum { READ_AHEAD = 4096, WAITING_MAX = 1 << 16 };
 
 struct store_reader {
     const char *name;

@@ -226,7 +226,7 @@ static void assert_same(struct kept got, struct kept expected)
     assert_memory_equal(got.samples.at, expected.samples.at,
                         got.samples.count * sizeof *got.samples.at);
     assert_int_equal(got.events.count, expected.events.count);
-    for (size_t i = 0; i < got.events.count; i++) {
+    for (size_t i = 0; i < got.events.count && i < expected.events.count; i++) {
         const struct event *a = &got.events.at[i], *b = &expected.events.at[i];
         assert_true(a->start == b->start && a->end == b->end && a->flags == b->flags &&
                     a->bytes == b->bytes && a->rank == b->rank && a->device == b->device);
