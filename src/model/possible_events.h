@@ -17,7 +17,8 @@
  * length. */
 static inline bool event_is_possible(const struct event *event, const struct job *job)
 {
-    if (job->start == UNKNOWN)
+    if (job->start == UNKNOWN ||
+        (event->start >= job->start && event->end - job->start <= TRACE_LONGEST_SILENCE))
         return true;
     int64_t last = job->last_event ? job->last_event + TRACE_LONGEST_SILENCE : TIME_MAX;
     int64_t length = job->last_event ? MIN(job->last_event - job->start, HOUR) : HOUR;

@@ -62,6 +62,7 @@ static void map_events(const struct merged_part *part, const struct events *even
                        struct filter *filter)
 {
     int own_id = -1, id = -1;
+    bool shifted = is_shifted(part);
 
     if (maps_to_itself(part, events)) {
         sink_events(filter->out, events);
@@ -75,6 +76,8 @@ static void map_events(const struct merged_part *part, const struct events *even
         *mapped = *event;
         mapped->device = event->device >= 0 ? id : -1;
         mapped->rank = event->rank >= 0 ? event->rank : part->rank;
+        if (!shifted)
+            continue;
         mapped->start = merged_time(part, event->start);
         mapped->end = MIN(mapped->start + (event->end - event->start), TIME_MAX - 1);
     }

@@ -202,7 +202,7 @@ static void get_changes(struct cursor in[STREAM_COUNT], struct event *event)
     }
 }
 
-/* Turns the last event of this name into the new one. */
+/* `event` comes with the times of the last event of its name. */
 static bool get_times(struct cursor in[STREAM_COUNT], struct event *event, struct event *before)
 {
     uint64_t gap = number_get(&in[STREAM_GAP]);
@@ -244,10 +244,14 @@ bool event_block_decode(struct event_coder *coder, struct buffer *payload, struc
     for (struct event *next = coder->events.at; next < coder->events.at + count; next++) {
         struct event *before = get_series(coder, &in[STREAM_SERIES], (int64_t)base);
         struct event *alike = get_name(coder, &in[STREAM_NAME], &in[STREAM_NAMES]);
-        if (!before || !alike || !get_times(in, alike, before))
+        if (!before || !alike)
             return false;
         get_changes(in, alike);
-        *next = *alike;
+        *next = *alike; /* before its times change, since a load stalls behind a narrower store */
+        if (!get_times(in, next, before))
+            return false;
+        alike->start = next->start;
+        alike->end = next->end;
         next->kind = before->kind;
         next->rank = before->rank;
         next->pid = before->pid;

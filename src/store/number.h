@@ -38,6 +38,10 @@ static inline uint64_t number_get(struct cursor *in)
 
     if (in->at < in->end && *in->at < 0x80)
         return *in->at++;
+    if (in->end - in->at >= 2 && in->at[1] < 0x80) {
+        in->at += 2;
+        return (in->at[-2] & 0x7fU) | (uint64_t)in->at[-1] << 7;
+    }
     for (unsigned shift = 0; shift < 64 && in->at < in->end; shift += 7) {
         uint8_t byte = *in->at++;
         number |= (uint64_t)(byte & 0x7f) << shift;

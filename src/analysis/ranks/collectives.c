@@ -35,12 +35,12 @@ static struct rank_arrivals *find_arrivals(struct collectives *collectives, int 
     return &collectives->arrivals.at[*place - 1];
 }
 
-void collectives_add(struct collectives *collectives, const struct mpi_record *record, uint32_t run)
+void collectives_add(struct collectives *collectives, const struct mpi_record *record, int rank,
+                     uint32_t run)
 {
     unsigned number = (uint32_t)MAX(record->sequence, 0) % COLLECTIVES_PER_PAGE;
     int64_t page = find_page(collectives, record, run);
-    struct rank_arrivals *its =
-        page < 0 ? NULL : find_arrivals(collectives, record->rank, page, number);
+    struct rank_arrivals *its = page < 0 ? NULL : find_arrivals(collectives, rank, page, number);
 
     collectives->overflowed |= !its;
     if (!its)
@@ -51,7 +51,7 @@ void collectives_add(struct collectives *collectives, const struct mpi_record *r
     int64_t arrival = record->start - collective->first_seen;
     if (collective->count == 1 || arrival > collective->latest) {
         collective->latest = arrival;
-        collective->last_rank = record->rank;
+        collective->last_rank = rank;
     }
     collective->sum += (double)arrival;
     its->sum += (double)arrival;

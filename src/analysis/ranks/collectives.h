@@ -34,8 +34,8 @@ struct collectives {
     struct map latest_arrivals; /* by rank and page */
 };
 
-/* Takes a record with EVENT_SYNCHRONIZES. Each `run` of a job numbers its collectives from 1. */
-void collectives_add(struct collectives *collectives, const struct mpi_record *record,
+/* Takes `rank`'s arrival at a collective. Each `run` of a job numbers its collectives from 1. */
+void collectives_add(struct collectives *collectives, const struct mpi_record *record, int rank,
                      uint32_t run);
 
 /* Says that the ranks seen so far have no more records, which frees some memory. */

@@ -1,7 +1,6 @@
 #include "analysis/ranks/messages.h"
 
 #include "analysis/stats/sums.h"
-#include "model/event.h"
 
 enum {
     ROUTES_MAX = 1 << 20,
@@ -89,14 +88,14 @@ static struct unmatched_message dequeue(struct messages *messages, uint64_t chan
 }
 
 void messages_add(struct messages *messages, struct rank_table *ranks,
-                  const struct mpi_record *record)
+                  const struct mpi_record *record, int rank)
 {
-    struct unmatched_message message = {record->start, record->end, 0, record->flags & EVENT_SENDS,
+    struct unmatched_message message = {record->start, record->end, 0, record->sends,
                                         record->shares_call};
     struct route *route = record->peer < 0
                               ? NULL
-                              : find_route(messages, message.sends ? record->rank : record->peer,
-                                           message.sends ? record->peer : record->rank);
+                              : find_route(messages, message.sends ? rank : record->peer,
+                                           message.sends ? record->peer : rank);
 
     if (route && message.sends) {
         route->count++;

@@ -26,9 +26,10 @@ struct messages {
     struct map call_waits; /* the longest wait so far of each call that has several messages */
 };
 
-/* Takes a record that sends or receives, and adds to the ranks' `sender_wait` and `caused_wait`. */
+/* Takes one of `rank`'s sends or receives, and adds to the ranks' `sender_wait` and `caused_wait`.
+ */
 void messages_add(struct messages *messages, struct rank_table *ranks,
-                  const struct mpi_record *record);
+                  const struct mpi_record *record, int rank);
 
 /* Drops the routes on which no send was seen, and puts those with the most bytes first. */
 void messages_sort_routes(struct messages *messages);

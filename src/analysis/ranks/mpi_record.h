@@ -1,4 +1,5 @@
-/* What is kept of an MPI event until it can be matched with other ranks' events. */
+/* What is kept of an MPI event until it can be matched with other ranks' events. A rank may have
+ * millions, so it is small. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,8 +9,13 @@
 struct mpi_record {
     int64_t start, end;
     int64_t bytes;
-    int32_t rank, file;
-    int32_t peer, tag, communicator, sequence;
-    uint16_t flags;
-    bool shares_call; /* it is one of several messages of one call, such as MPI_Waitall */
+    int32_t peer, communicator;
+    union {
+        int32_t tag;      /* of a message */
+        int32_t sequence; /* of a collective */
+    };
+    uint32_t owner : 29; /* its rank's number in the unit's timeline */
+    bool is_collective : 1;
+    bool sends : 1;
+    bool shares_call : 1; /* it is one of several messages of one call, such as MPI_Waitall */
 };

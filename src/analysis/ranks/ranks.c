@@ -7,12 +7,13 @@
 #include "base/spool.h"
 #include "model/job.h"
 
-enum { BLOCK_RECORDS = 1024, RECORD_BYTES_IN_MEMORY = 8 << 20 };
+enum { BLOCK_RECORDS = 1 << 17, BLOCK_BYTES = BLOCK_RECORDS * sizeof(struct mpi_record) };
 
 struct partial {
-    ARRAY(struct rank_result) ranks;  /* by their numbers in the timeline */
-    ARRAY(struct mpi_record) records; /* the latest; full blocks go to the spool */
-    ARRAY(uint64_t) blocks;           /* their offsets there */
+    ARRAY(struct rank_result) ranks; /* by their numbers in the timeline */
+    struct mpi_record *records;      /* the latest block, or NULL; full blocks go to the spool */
+    size_t record_count;
+    ARRAY(uint64_t) blocks; /* their offsets there */
     struct spool *spool;
 };
 
@@ -22,19 +23,29 @@ struct total {
     struct collectives collectives;
 };
 
-static void keep_record(struct partial *partial, const struct slice *slice,
-                        const struct timeline_rank *rank)
+static void keep_record(struct partial *partial, const struct slice *slice, uint32_t rank)
 {
-    if (partial->records.count == BLOCK_RECORDS) {
-        partial->spool = partial->spool ? partial->spool : spool_new(RECORD_BYTES_IN_MEMORY);
-        ARRAY_PUSH(partial->blocks, spool_append(partial->spool, partial->records.at,
-                                                 BLOCK_RECORDS * sizeof(struct mpi_record)));
-        partial->records.count = 0;
+    bool is_collective = !(slice->flags & (EVENT_SENDS | EVENT_RECEIVES));
+
+    if (!partial->records) {
+        partial->records = memory_checked(malloc(BLOCK_BYTES));
+        partial->spool = spool_new(0);
+    } else if (partial->record_count == BLOCK_RECORDS) {
+        ARRAY_PUSH(partial->blocks, spool_append(partial->spool, partial->records, BLOCK_BYTES));
+        partial->record_count = 0;
     }
-    ARRAY_PUSH(partial->records,
-               (struct mpi_record){slice->start, slice->end, slice->bytes, rank->rank, rank->file,
-                                   slice->mpi.peer, slice->mpi.tag, slice->mpi.communicator,
-                                   slice->mpi.sequence, slice->flags, slice->role == ROLE_MESSAGE});
+    partial->records[partial->record_count++] = (struct mpi_record){
+        .start = slice->start,
+        .end = slice->end,
+        .bytes = slice->bytes,
+        .peer = slice->mpi.peer,
+        .communicator = slice->mpi.communicator,
+        .tag = is_collective ? slice->mpi.sequence : slice->mpi.tag,
+        .owner = rank & 0x1fffffff,
+        .is_collective = is_collective,
+        .sends = slice->flags & EVENT_SENDS,
+        .shares_call = slice->role == ROLE_MESSAGE,
+    };
 }
 
 static void add_slice(struct partial *partial, const struct slices *slices,
@@ -60,7 +71,7 @@ static void add_slice(struct partial *partial, const struct slices *slices,
         add_saturating(&rank->message_bytes, MAX(slice->bytes, 0));
     }
     if (slice->flags & (EVENT_SENDS | EVENT_RECEIVES | EVENT_SYNCHRONIZES))
-        keep_record(partial, slice, &slices->tables->tracks.ranks.at[track->rank]);
+        keep_record(partial, slice, track->rank);
 }
 
 static void take(void *state, const struct slices *slices)
@@ -91,15 +102,40 @@ static void add_rank(struct rank_table *ranks, struct timeline_rank id,
     add_saturating(&rank->communication_time, more->communication_time);
 }
 
-static void match(struct total *total, const struct mpi_record *records, size_t count,
-                  const struct job *jobs)
+struct matching {
+    struct total *total;
+    const struct timeline_rank *owners;
+    const struct job *jobs;
+};
+
+static void match(const struct matching *matching, const struct mpi_record *records, size_t count)
 {
-    for (const struct mpi_record *record = records; record < records + count; record++) {
-        if (record->flags & (EVENT_SENDS | EVENT_RECEIVES))
-            messages_add(&total->messages, &total->ranks, record);
-        if (record->flags & EVENT_SYNCHRONIZES)
-            collectives_add(&total->collectives, record, (uint32_t)jobs[record->file].run);
+    struct total *total = matching->total;
+
+    for (size_t i = 0; i < count; i++) {
+        struct timeline_rank owner = matching->owners[records[i].owner];
+        if (records[i].is_collective)
+            collectives_add(&total->collectives, &records[i], owner.rank,
+                            (uint32_t)matching->jobs[owner.file].run);
+        else
+            messages_add(&total->messages, &total->ranks, &records[i], owner.rank);
     }
+}
+
+static bool match_spooled(const struct matching *matching, const struct partial *partial,
+                          struct error *error)
+{
+    enum { PIECE_RECORDS = 1024 };
+    struct mpi_record piece[PIECE_RECORDS];
+
+    FOR_EACH(offset, partial->blocks) {
+        for (size_t at = 0; at < BLOCK_BYTES; at += sizeof piece) {
+            if (!spool_read(partial->spool, *offset + at, piece, sizeof piece))
+                return spool_check(partial->spool, error);
+            match(matching, piece, PIECE_RECORDS);
+        }
+    }
+    return true;
 }
 
 static bool combine(void *state, void *unit_state, const struct unit_view *unit,
@@ -107,19 +143,16 @@ static bool combine(void *state, void *unit_state, const struct unit_view *unit,
 {
     struct total *total = state;
     const struct partial *partial = unit_state;
-    const struct job *jobs = context->result->telemetry.jobs.at;
-    struct mpi_record block[BLOCK_RECORDS];
+    struct matching matching = {total, unit->tables->tracks.ranks.at,
+                                context->result->telemetry.jobs.at};
 
     for (size_t i = 0; i < partial->ranks.count; i++) {
         if (partial->ranks.at[i].has_events)
             add_rank(&total->ranks, unit->tables->tracks.ranks.at[i], &partial->ranks.at[i]);
     }
-    FOR_EACH(offset, partial->blocks) {
-        if (!spool_read(partial->spool, *offset, block, sizeof block))
-            return spool_check(partial->spool, error);
-        match(total, block, BLOCK_RECORDS, jobs);
-    }
-    match(total, partial->records.at, partial->records.count, jobs);
+    if (!match_spooled(&matching, partial, error))
+        return false;
+    match(&matching, partial->records, partial->record_count);
     collectives_end_ranks(&total->collectives);
     return true;
 }
@@ -181,7 +214,7 @@ static void free_partial(void *state)
     if (partial->spool)
         spool_free(partial->spool);
     free(partial->ranks.at);
-    free(partial->records.at);
+    free(partial->records);
     free(partial->blocks.at);
 }
 
