@@ -66,7 +66,7 @@ static void label_device(struct writer *writer, const struct device *device)
 {
     struct device_label plain = device_label(device);
 
-    ARRAY_REACH(writer->devices, device->id);
+    ARRAY_EXTEND(writer->devices, device->id);
     struct known_device *known = &writer->devices.at[device->id];
     if (*known->label)
         return;
@@ -223,7 +223,9 @@ static void add_event(struct writer *writer, const struct event *event, const ch
                                event->track};
     struct buffer *out = &writer->text;
     /* An MPI call's last details are in its link. */
-    size_t details = event_details(event) == DETAILS_MPI ? 3 : LENGTH(event->detail);
+    size_t details = event_details(event) == DETAILS_NONE  ? 0
+                     : event_details(event) == DETAILS_MPI ? 3
+                                                           : LENGTH(event->detail);
 
     add_time(out, event->start, 9);
     buffer_printf(out, ",%s,%s,",

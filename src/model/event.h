@@ -114,6 +114,11 @@ struct event {
             int32_t workers;
             int32_t vector_length;
         } openacc;
+        /* A range that --from clipped keeps its whole duration, which tells how such ranges nest.
+         */
+        struct {
+            int32_t seconds, nanoseconds;
+        } unclipped;
     };
     uint32_t arguments; /* a list in its batch's table (model/arguments.h), or 0 */
     uint32_t stack;     /* a call stack in its batch's table (model/stacks.h), or 0 */

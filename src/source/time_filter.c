@@ -61,6 +61,9 @@ static void take_events(struct sink *sink, const struct events *events)
             continue;
         struct event kept = *event;
         if (kept.start < from) {
+            int64_t duration = MAX(kept.end, from) - kept.start;
+            kept.unclipped.seconds = (int32_t)MIN(duration / SECOND, INT32_MAX);
+            kept.unclipped.nanoseconds = (int32_t)(duration % SECOND);
             kept.start = from;
             kept.end = MIN(MAX(kept.end, from), to);
             kept.flags &= (uint16_t)~EVENT_CLOSES;

@@ -34,6 +34,9 @@ struct slice {
         struct {
             int32_t device;
         } context;
+        struct {
+            int32_t seconds, nanoseconds;
+        } unclipped;
     };
 };
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/clock.h"
+
 enum { DIGIT_BITS = 10, DIGITS = 1 << DIGIT_BITS, MOVES_PER_KEY = 4 };
 
 static int compare(int64_t a, int64_t b)
@@ -21,6 +23,11 @@ static int depth_of(const struct slice *slice)
     return depth;
 }
 
+static int64_t unclipped_duration(const struct slice *range)
+{
+    return range->unclipped.seconds * SECOND + range->unclipped.nanoseconds;
+}
+
 int slice_compare_tied(const struct slice *a, const struct slice *b,
                        const struct timeline_tables *tables)
 {
@@ -32,6 +39,8 @@ int slice_compare_tied(const struct slice *a, const struct slice *b,
     order = order ? order : compare(b->end, a->end);
     order = order ? order : compare(depth_of(a), depth_of(b));
     order = order ? order : compare(a->kind, b->kind);
+    if (!order && a->role == ROLE_RANGE)
+        order = compare(unclipped_duration(b), unclipped_duration(a));
     order = order ? order : compare(x->file, y->file);
     order = order ? order : track_compare(x->id, y->id);
     order = order

@@ -113,3 +113,14 @@ def test_a_range_that_matters_outlasts_any_number_of_one_off_names(gpuwhy):
     assert [(row["name"], row["count"]) for row in report["ranges"]] == [
         ("checkpoint", 1), ("aten::mm", 120_000)]
     assert "too-many-names" in notes(report)
+
+
+@pytest.mark.parametrize("outer, inner", [("a", "z"), ("z", "a")])
+def test_ranges_that_enclose_a_span_still_nest(gpuwhy, outer, inner):
+    write_trace("t.json", [
+        event("user_annotation", outer, 1000, 90_000),
+        event("user_annotation", inner, 1001, 89_000),
+        *(event(cat, name, 2000 + 10_000 * i, 1, correlation=i + 1) for i in range(8)
+          for cat, name in [("cuda_runtime", "cudaLaunchKernel"), ("kernel", "k")])])
+    message = gpuwhy.analyze("t.json", "--from", "5ms", "--to", "60ms")["findings"][0]["message"]
+    assert f"the host was in {inner} (100%)" in message
