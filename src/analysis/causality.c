@@ -15,8 +15,8 @@ void causality_find_delays(const struct ranks *ranks, struct map *delays)
     for (int round = 0; changed && round < ROUNDS_MAX; round++) {
         changed = false;
         FOR_EACH(route, ranks->routes) {
-            int64_t sender = *map_reach(delays, (uint64_t)route->from),
-                    *receiver = map_reach(delays, (uint64_t)route->to);
+            int64_t sender = *map_get_or_add(delays, (uint64_t)route->from),
+                    *receiver = map_get_or_add(delays, (uint64_t)route->to);
             if (route->quickest >= sender - *receiver || route->from == route->to ||
                 route->quickest < QUICKEST_BELIEVED)
                 continue;

@@ -23,7 +23,7 @@ struct changes diff_tables(const struct stats_table *before, const struct stats_
     ARRAY_RESERVE(changes.list, before->rows.count);
     FOR_EACH(row, before->rows) {
         uint32_t name = names_add(&names, (*row)->name);
-        ARRAY_REACH(places, name);
+        ARRAY_EXTEND(places, name);
         places.at[name] = changes.list.count;
         ARRAY_PUSH(changes.list, (struct change){(*row)->name, *row, NULL, -(*row)->time.total});
     }

@@ -14,7 +14,7 @@ static bool is_repeat(struct notes *notes, const struct note *note)
     if (map_find(&notes->seen, key))
         return true;
     if (notes->seen.count < SEEN_MAX)
-        map_reach(&notes->seen, key);
+        map_get_or_add(&notes->seen, key);
     return false;
 }
 
@@ -29,7 +29,7 @@ static void take_fact(struct sink *sink, const struct fact *fact)
         names_find(&notes->codes, note.code) == NAME_ABSENT)
         TEXT_COPY(note.code, "other");
     uint32_t code = names_add(&notes->codes, note.code);
-    ARRAY_REACH(notes->counts, code);
+    ARRAY_EXTEND(notes->counts, code);
     if (notes->counts.at[code]++ < KEPT_MAX)
         ARRAY_PUSH(notes->result->notes, note);
 }

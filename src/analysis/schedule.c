@@ -30,7 +30,7 @@ static int first_of_unit(int *joined, int file)
 static void find_sharing(struct round *round, int file)
 {
     FOR_EACH(gpu, round->units.at[file].gpus) {
-        int64_t *first = map_reach(&round->first_file_on_gpu, (uint64_t)*gpu);
+        int64_t *first = map_get_or_add(&round->first_file_on_gpu, (uint64_t)*gpu);
         if (*first == 0) {
             *first = file + 1;
             continue;

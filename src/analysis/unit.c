@@ -46,7 +46,7 @@ static void take_events(struct sink *sink, const struct events *events)
         if (event->device < 0 || event->device == reader->last_gpu || !event_is_on_gpu(event))
             continue;
         reader->last_gpu = event->device;
-        if ((*map_reach(&reader->known_gpus, (uint64_t)event->device))++ == 0)
+        if ((*map_get_or_add(&reader->known_gpus, (uint64_t)event->device))++ == 0)
             ARRAY_PUSH(reader->unit->gpus, event->device);
     }
     if (reader->unit->timeline)
@@ -57,7 +57,7 @@ static void take_slices(void *context, const struct slices *slices)
 {
     struct unit *unit = context;
 
-    ARRAY_REACH(unit->time_by_name, slices->tables->names.list.count - 1);
+    ARRAY_EXTEND(unit->time_by_name, slices->tables->names.list.count - 1);
     for (const struct slice *slice = slices->at; slice < slices->at + slices->count; slice++) {
         if (!(slice->flags & EVENT_OPENS))
             add_saturating(&unit->time_by_name.at[slice->name], slice->end - slice->start);
@@ -125,7 +125,7 @@ static uint32_t *add_names(struct unit *unit, struct event_names *names)
     ARRAY(uint32_t) fresh = {0};
 
     ARRAY_RESERVE(fresh, 1);
-    ARRAY_REACH(unit->time_by_name, own->list.count);
+    ARRAY_EXTEND(unit->time_by_name, own->list.count);
     for (uint32_t i = 0; i < own->list.count; i++) {
         const struct event_name *name = &own->list.at[i];
         if (name->folded != i)

@@ -39,7 +39,7 @@ static void grow(struct map *map)
     free(old.slots);
 }
 
-int64_t *map_reach(struct map *map, uint64_t key)
+int64_t *map_get_or_add(struct map *map, uint64_t key)
 {
     if (2 * map->count >= map->capacity)
         grow(map);

@@ -30,7 +30,7 @@ static inline uint64_t map_mix(uint64_t hash, uint64_t value)
 int64_t *map_find(const struct map *map, uint64_t key);
 
 /* Adds the key, with the value 0, if it is not there. */
-int64_t *map_reach(struct map *map, uint64_t key);
+int64_t *map_get_or_add(struct map *map, uint64_t key);
 
 void map_remove(struct map *map, uint64_t key);
 

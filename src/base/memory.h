@@ -39,7 +39,7 @@ __attribute__((returns_nonnull)) void *memory_grow(void *items, size_t *capacity
     } while (0)
 
 /* Makes `index` valid. Slots that were never used are zero. */
-#define ARRAY_REACH(array, index)                                \
+#define ARRAY_EXTEND(array, index)                               \
     do {                                                         \
         ARRAY_RESERVE(array, (size_t)(index) + 1);               \
         (array).count = MAX((array).count, (size_t)(index) + 1); \

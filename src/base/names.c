@@ -28,7 +28,7 @@ uint32_t names_add(struct names *names, const char *text)
 
     if (number != NAME_ABSENT)
         return number;
-    *map_reach(&names->by_hash, key) = (int64_t)names->list.count;
+    *map_get_or_add(&names->by_hash, key) = (int64_t)names->list.count;
     ARRAY_PUSH(names->list, memory_checked(strdup(text)));
     names->bytes += strlen(text) + 1;
     return (uint32_t)names->list.count - 1;

@@ -22,23 +22,23 @@ struct search {
 };
 
 /* The original, or a word of it with its quotes removed. */
-struct excerpt {
+struct fragment {
     const char *text;
     const size_t *origin; /* of each byte; NULL for the original itself */
 };
 
-static size_t origin_of(struct excerpt excerpt, const char *at)
+static size_t origin_of(struct fragment fragment, const char *at)
 {
-    return excerpt.origin ? excerpt.origin[at - excerpt.text] : (size_t)(at - excerpt.text);
+    return fragment.origin ? fragment.origin[at - fragment.text] : (size_t)(at - fragment.text);
 }
 
-static void hide(struct search *search, struct excerpt excerpt, const char *from, const char *to)
+static void hide(struct search *search, struct fragment fragment, const char *from, const char *to)
 {
     if (from >= to)
         return;
     if (!search->hidden)
         search->hidden = memory_new(strlen(search->original));
-    for (size_t at = origin_of(excerpt, from); at <= origin_of(excerpt, to - 1); at++)
+    for (size_t at = origin_of(fragment, from); at <= origin_of(fragment, to - 1); at++)
         search->hidden[at] = true;
 }
 
@@ -57,7 +57,7 @@ static bool is_word(const char *from, const char *to, const char *word)
     return (size_t)(to - from) == strlen(word) && strncasecmp(from, word, strlen(word)) == 0;
 }
 
-static void hide_value(struct search *search, struct excerpt excerpt, enum secrecy secrecy,
+static void hide_value(struct search *search, struct fragment fragment, enum secrecy secrecy,
                        const char *from, const char *to)
 {
     bool is_setting = is_word(from, to, "true") || is_word(from, to, "false") ||
@@ -66,7 +66,7 @@ static void hide_value(struct search *search, struct excerpt excerpt, enum secre
                       (*from == '<' && to[-1] == '>');
 
     if (secrecy >= search->least && (secrecy == SECRECY_CERTAIN || !is_setting))
-        hide(search, excerpt, from, to);
+        hide(search, fragment, from, to);
 }
 
 /* A value may itself hold a comma or an ampersand, so one ends it only before another field. */
@@ -98,26 +98,26 @@ static const char *skip_scheme(const char *value)
 }
 
 /* NAME=VALUE, NAME: VALUE and "NAME": "VALUE", as in queries, headers, JSON and code. */
-static void scan_field(struct search *search, struct excerpt excerpt, const char *name,
+static void scan_field(struct search *search, struct fragment fragment, const char *name,
                        const char *end)
 {
     const char *at = end + (*end == '"' || *end == '\'');
 
     at += *at == ']'; /* as in os.environ["NAME"] */
     at += strspn(at, " ");
-    bool is_path = name > excerpt.text && name[-1] == '/';
+    bool is_path = name > fragment.text && name[-1] == '/';
     if ((*at != '=' && (*at != ':' || is_path)) || at[1] == ':' || at[1] == '/' || at[1] == '=')
         return;
     enum secrecy secrecy = secret_name_rank(name, (size_t)(end - name));
     /* In a shell, "NAME= WORD" gives NAME nothing. */
     const char *value = *at == '=' && at == end ? at + 1 : at + 1 + strspn(at + 1, " ");
     if (*value == '[') {
-        hide_value(search, excerpt, secrecy, value + 1, strchrnul(value, ']'));
+        hide_value(search, fragment, secrecy, value + 1, strchrnul(value, ']'));
     } else if (*value == '"' || *value == '\'') {
-        hide_value(search, excerpt, secrecy, skip_scheme(value + 1), strchrnul(value + 1, *value));
+        hide_value(search, fragment, secrecy, skip_scheme(value + 1), strchrnul(value + 1, *value));
     } else if (secrecy != SECRECY_NONE) {
         value = skip_scheme(value);
-        hide_value(search, excerpt, secrecy, value, end_of_bare_value(value));
+        hide_value(search, fragment, secrecy, value, end_of_bare_value(value));
     }
 }
 
@@ -128,14 +128,14 @@ static bool is_port(const char *colon)
 }
 
 /* `user` follows the "://". People leave '/' and '@' unescaped in passwords. */
-static void scan_url(struct search *search, struct excerpt excerpt, const char *user)
+static void scan_url(struct search *search, struct fragment fragment, const char *user)
 {
     const char *end = user + strcspn(user, BLANKS "'\""), *colon = user + strcspn(user, ":/@?[");
 
     if (colon >= end)
         return;
     if (*colon == '@' && colon - user > LONGEST_USER_NAME)
-        hide(search, excerpt, user, colon); /* a token in the user's place */
+        hide(search, fragment, user, colon); /* a token in the user's place */
     if (*colon == '@')
         colon = user + strcspn(user, ":/?"); /* The user may be an e-mail address. */
     if (colon >= end || *colon != ':' || is_port(colon))
@@ -148,13 +148,13 @@ static void scan_url(struct search *search, struct excerpt excerpt, const char *
         host = *at == '@' ? at : host;
     }
     if (host && !text_after(host, "@sha256:"))
-        hide(search, excerpt, colon + 1, host);
+        hide(search, fragment, colon + 1, host);
 }
 
 /* The patterns that need no knowledge of words. */
-static void scan_text(struct search *search, struct excerpt excerpt)
+static void scan_text(struct search *search, struct fragment fragment)
 {
-    for (const char *at = excerpt.text; *at;) {
+    for (const char *at = fragment.text; *at;) {
         size_t length = name_length(at);
         if (length == 0) {
             at++;
@@ -162,15 +162,15 @@ static void scan_text(struct search *search, struct excerpt excerpt)
         }
         for (const char *part = at; part < at + length; part++) {
             if (part == at || !isalnum((unsigned char)part[-1]))
-                hide(search, excerpt, part, part + secret_token_length(part));
+                hide(search, fragment, part, part + secret_token_length(part));
         }
         if (text_after(at + length, "://"))
-            scan_url(search, excerpt, at + length + strlen("://"));
+            scan_url(search, fragment, at + length + strlen("://"));
         else if (at[length] == ' ' && is_word(at, at + length, "Bearer"))
-            hide_value(search, excerpt, SECRECY_LIKELY, at + length + 1,
+            hide_value(search, fragment, SECRECY_LIKELY, at + length + 1,
                        end_of_bare_value(at + length + 1));
         else if (at[length])
-            scan_field(search, excerpt, at, at + length);
+            scan_field(search, fragment, at, at + length);
         at += length;
     }
 }
@@ -209,7 +209,7 @@ static const char *after_option(const char *word, const char *option)
                : NULL;
 }
 
-static void scan_for_program(struct search *search, struct excerpt word, struct context *context,
+static void scan_for_program(struct search *search, struct fragment word, struct context *context,
                              bool may_be_one)
 {
     for (size_t i = 0; i < LENGTH(programs); i++) {
@@ -241,9 +241,9 @@ static bool names_setting(const char *word, enum secrecy secrecy)
            secret_name_rank(last, strlen(last)) != SECRECY_NONE;
 }
 
-static void scan_command(struct search *search, struct excerpt command, int nesting);
+static void scan_command(struct search *search, struct fragment command, int nesting);
 
-static void scan_word(struct search *search, struct excerpt word, struct context *context,
+static void scan_word(struct search *search, struct fragment word, struct context *context,
                       int nesting)
 {
     const struct context before = *context;
@@ -278,11 +278,11 @@ static void scan_word(struct search *search, struct excerpt word, struct context
     if (nesting < NESTING_MAX && strpbrk(text, BLANKS))
         scan_command(search, word, nesting + 1);
     if (nesting < NESTING_MAX && text_after(name_end, "=-")) /* --args='--token X' */
-        scan_command(search, (struct excerpt){name_end + 1, word.origin + (name_end + 1 - text)},
+        scan_command(search, (struct fragment){name_end + 1, word.origin + (name_end + 1 - text)},
                      nesting + 1);
 }
 
-static void scan_command(struct search *search, struct excerpt command, int nesting)
+static void scan_command(struct search *search, struct fragment command, int nesting)
 {
     size_t size = strlen(command.text) + 1, length = 0;
     char *text = memory_new(size), quote = '\0';
@@ -293,7 +293,7 @@ static void scan_command(struct search *search, struct excerpt command, int nest
         if (!*at || (!quote && strchr(BLANKS ";|&", *at))) {
             text[length] = '\0';
             if (length > 0)
-                scan_word(search, (struct excerpt){text, origin}, &context, nesting);
+                scan_word(search, (struct fragment){text, origin}, &context, nesting);
             if (*at != ' ' && *at != '\t')
                 context = (struct context){0};
             length = 0;
@@ -312,7 +312,7 @@ static void scan_command(struct search *search, struct excerpt command, int nest
 }
 
 /* A recording's command may have been cut inside a password, before the '@' that would show it. */
-static void scan_cut_url(struct search *search, struct excerpt command)
+static void scan_cut_url(struct search *search, struct fragment command)
 {
     enum { CUT_LENGTH = 250 }; /* of the shortest field that holds a command */
     const char *word = strrchr(command.text, ' '), *url = word ? strstr(word, "://") : NULL;
@@ -341,8 +341,8 @@ bool secret_mask_command(const char *command, struct buffer *out)
 {
     struct search search = {command, SECRECY_LIKELY, NULL};
 
-    scan_command(&search, (struct excerpt){command, NULL}, 0);
-    scan_cut_url(&search, (struct excerpt){command, NULL});
+    scan_command(&search, (struct fragment){command, NULL}, 0);
+    scan_cut_url(&search, (struct fragment){command, NULL});
     return add_masked(&search, out);
 }
 
@@ -350,6 +350,6 @@ bool secret_mask_text(const char *text, struct buffer *out)
 {
     struct search search = {text, SECRECY_CERTAIN, NULL};
 
-    scan_text(&search, (struct excerpt){text, NULL});
+    scan_text(&search, (struct fragment){text, NULL});
     return add_masked(&search, out);
 }

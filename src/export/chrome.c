@@ -104,7 +104,7 @@ static void add_label(struct writer *writer, int64_t pid, int thread, const char
 
 static int64_t viewer_pid(struct writer *writer, int rank, int pid, const char *program)
 {
-    int64_t *known = map_reach(&writer->pids, map_key(rank, pid));
+    int64_t *known = map_get_or_add(&writer->pids, map_key(rank, pid));
     char label[200];
 
     if (*known && !program)
@@ -122,7 +122,7 @@ static void take_device(struct writer *writer, const struct device *device)
 {
     char label[256];
 
-    ARRAY_REACH(writer->devices, device->id);
+    ARRAY_EXTEND(writer->devices, device->id);
     writer->devices.at[device->id] = *device;
     TEXT_FORMAT(label, "%s%s%s %s", device->host, *device->host ? " " : "",
                 device_label(device).text, device->name);
@@ -240,7 +240,7 @@ static char *format_arguments(struct argument_list list)
 
 static void add_arguments(struct writer *writer, const struct events *events, uint32_t number)
 {
-    ARRAY_REACH(writer->arguments, number);
+    ARRAY_EXTEND(writer->arguments, number);
     char **formatted = &writer->arguments.at[number];
 
     if (!*formatted)

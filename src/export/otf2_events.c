@@ -234,7 +234,7 @@ static OTF2_RegionRef find_region(struct walk *walk)
         region.role = OTF2_REGION_ROLE_POINT2POINT;
 
     int64_t *known =
-        map_reach(&walk->regions, (uint64_t)number(walk, NAME_ID) << 8 | region.paradigm);
+        map_get_or_add(&walk->regions, (uint64_t)number(walk, NAME_ID) << 8 | region.paradigm);
     if (*known == 0) {
         region.name = names_add(&walk->trace->strings, name);
         ARRAY_PUSH(walk->trace->regions, region);
@@ -246,7 +246,7 @@ static OTF2_RegionRef find_region(struct walk *walk)
 static void add_member(struct otf2_trace *trace, OTF2_CommRef communicator, int rank)
 {
     if (rank >= 0)
-        map_reach(&trace->members, map_key((int32_t)communicator, rank));
+        map_get_or_add(&trace->members, map_key((int32_t)communicator, rank));
 }
 
 static void begin_communication(struct walk *walk, struct open_location *location,
@@ -260,7 +260,8 @@ static void begin_communication(struct walk *walk, struct open_location *locatio
 
     if (!(collective || ((sent || text_equal(remark, "received")) && peer >= 0)))
         return;
-    int64_t *known = map_reach(&trace->communicators, (uint64_t)MAX(number(walk, COMMUNICATOR), 0));
+    int64_t *known =
+        map_get_or_add(&trace->communicators, (uint64_t)MAX(number(walk, COMMUNICATOR), 0));
     *known = *known ? *known : (int64_t)trace->communicators.count;
     entered->communicator = (OTF2_CommRef)*known - 1;
     entered->peer = peer < 0 ? OTF2_COLLECTIVE_ROOT_NONE : (uint32_t)peer;

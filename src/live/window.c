@@ -25,7 +25,7 @@ static void take_job(struct window *window, const struct job *job)
     struct history *whole = &window->histories[SPAN_WHOLE];
 
     window->source = (size_t)job->source;
-    ARRAY_REACH(window->jobs, window->source);
+    ARRAY_EXTEND(window->jobs, window->source);
     window->jobs.at[window->source] = *job;
     if (whole->series.count == 0 && job->interval > 0)
         whole->step = MIN(MAX(job->interval, MILLISECOND), HOUR);
@@ -33,7 +33,7 @@ static void take_job(struct window *window, const struct job *job)
 
 static void take_device(struct window *window, const struct device *device)
 {
-    ARRAY_REACH(window->devices, device->id);
+    ARRAY_EXTEND(window->devices, device->id);
     struct device_state **state = &window->devices.at[device->id];
     if (!*state) {
         *state = memory_new(sizeof **state);
@@ -57,7 +57,7 @@ static void take_process(struct device_state *state, const struct process *proce
     if (process->gone || at == PROCESSES_MAX)
         return;
     struct process earlier = at < state->processes.count ? state->processes.at[at] : *process;
-    ARRAY_REACH(state->processes, at);
+    ARRAY_EXTEND(state->processes, at);
     state->processes.at[at] = *process;
     state->processes.at[at].time = MIN(earlier.time, process->time);
     /* A rank's recorder takes the other ranks for strangers. */

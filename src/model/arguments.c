@@ -52,7 +52,7 @@ uint32_t arguments_add(struct argument_table *table, struct argument_list list)
     for (size_t i = 0; i < count; i++)
         ARRAY_PUSH(table->items, items[i]);
     ARRAY_PUSH(table->ends, table->items.count);
-    *map_reach(&table->by_hash, key) = (int64_t)table->ends.count;
+    *map_get_or_add(&table->by_hash, key) = (int64_t)table->ends.count;
     return (uint32_t)table->ends.count;
 }
 

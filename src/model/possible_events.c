@@ -59,7 +59,7 @@ static bool may_overrun(const struct event *events, size_t count)
         if (!runs_in_order(event))
             continue;
         uint32_t number = track_table_add(&numbers, event_track(event));
-        ARRAY_REACH(streams, number);
+        ARRAY_EXTEND(streams, number);
         struct stream *stream = &streams.at[number];
         may = event->start < stream->last_start || event->start < stream->end_before;
         *stream = (struct stream){event->start, event->end, stream->last_end};

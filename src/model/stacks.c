@@ -32,7 +32,7 @@ uint32_t stacks_add(struct stack_table *table, struct stack_frame frame)
     uint16_t depth = (uint16_t)(depth_of(table, frame.caller) + 1);
     ARRAY_PUSH(table->frames, frame);
     ARRAY_PUSH(table->depths, depth);
-    *map_reach(&table->by_hash, key) = (int64_t)table->frames.count;
+    *map_get_or_add(&table->by_hash, key) = (int64_t)table->frames.count;
     return (uint32_t)table->frames.count;
 }
 

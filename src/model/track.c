@@ -36,7 +36,7 @@ uint32_t track_table_add(struct track_table *table, struct track track)
 
     if (number != TRACK_ABSENT)
         return number;
-    *map_reach(&table->by_hash, key) = (int64_t)table->list.count;
+    *map_get_or_add(&table->by_hash, key) = (int64_t)table->list.count;
     ARRAY_PUSH(table->list, track);
     return (uint32_t)table->list.count - 1;
 }

@@ -26,7 +26,7 @@ struct validator {
 
 static void define_device(struct validator *validator, const struct device *device)
 {
-    ARRAY_REACH(validator->devices, device->id);
+    ARRAY_EXTEND(validator->devices, device->id);
     struct checked_device *checked = &validator->devices.at[device->id];
 
     if (!checked->defined)

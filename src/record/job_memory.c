@@ -38,9 +38,9 @@ static struct map find_unwalkable(const struct members *members)
     FOR_EACH(member, members->list) {
         if (member->memory.resident <= LARGEST_WALK)
             continue;
-        map_reach(&pids, (uint64_t)member->pid);
+        map_get_or_add(&pids, (uint64_t)member->pid);
         if (member->status.forked)
-            map_reach(&pids, (uint64_t)member->status.parent);
+            map_get_or_add(&pids, (uint64_t)member->status.parent);
     }
     return pids;
 }
@@ -79,7 +79,7 @@ static int64_t estimate(const struct members *members, int64_t *resident)
 
     FOR_EACH(member, members->list) {
         if (member->proportional < 0)
-            *map_reach(&anonymous, (uint64_t)member->pid) = member->memory.anonymous;
+            *map_get_or_add(&anonymous, (uint64_t)member->pid) = member->memory.anonymous;
     }
     FOR_EACH(member, members->list) {
         if (member->proportional >= 0)

@@ -143,7 +143,7 @@ static void take_fact(struct sink *sink, const struct fact *original)
     struct fact fact = *original;
 
     if (fact.kind == FACT_DEVICE) {
-        ARRAY_REACH(live->devices, fact.device.id);
+        ARRAY_EXTEND(live->devices, fact.device.id);
         live->devices.at[fact.device.id] = fact.device;
         live->given_changed = true;
     }

@@ -175,7 +175,7 @@ static void match_endpoint(struct probe_decoder *decoder, struct range_endpoint 
         decoder->context->lost += !endpoint.is_end;
         release(endpoint.range.name);
     } else if (!found) {
-        *map_reach(&decoder->unmatched_by_id, endpoint.id) = (int64_t)decoder->unmatched.count;
+        *map_get_or_add(&decoder->unmatched_by_id, endpoint.id) = (int64_t)decoder->unmatched.count;
         ARRAY_PUSH(decoder->unmatched, endpoint);
     } else {
         struct range_endpoint *other = &decoder->unmatched.at[*found];
@@ -184,7 +184,7 @@ static void match_endpoint(struct probe_decoder *decoder, struct range_endpoint 
         close_range(decoder, &start->range, end->range.start, 0);
         release(end->range.name);
         *other = decoder->unmatched.at[--decoder->unmatched.count];
-        *map_reach(&decoder->unmatched_by_id, other->id) = other - decoder->unmatched.at;
+        *map_get_or_add(&decoder->unmatched_by_id, other->id) = other - decoder->unmatched.at;
         map_remove(&decoder->unmatched_by_id, endpoint.id);
     }
 }

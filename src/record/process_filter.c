@@ -11,7 +11,7 @@ static void release(struct process_filter *filter, int device, struct sink *sink
 {
     size_t kept = 0;
 
-    ARRAY_REACH(filter->users, device);
+    ARRAY_EXTEND(filter->users, device);
     filter->users.at[device] = USED_BY_JOB;
     FOR_EACH(process, filter->held) {
         if (process->device == device)
@@ -58,7 +58,7 @@ void process_filter_apply(struct process_filter *filter, const struct fact *fact
     const struct process *process = fact->kind == FACT_PROCESS ? &fact->process : NULL;
 
     if (process && process->owner == OWNER_OTHER) {
-        ARRAY_REACH(filter->users, process->device);
+        ARRAY_EXTEND(filter->users, process->device);
         if (filter->users.at[process->device] != USED_BY_JOB) {
             announce(filter, process, sink);
             hold(filter, process);

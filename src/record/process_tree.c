@@ -281,8 +281,8 @@ static bool read_cpu(void *state, struct reading *out)
         ticks += status.cpu_ticks;
         running |= status.state != 'Z';
         notice_launcher(tree, status.name);
-        int64_t seen = *map_reach(&tree->times_seen, (uint64_t)*pid) + 1;
-        *map_reach(&times_seen, (uint64_t)*pid) = seen;
+        int64_t seen = *map_get_or_add(&tree->times_seen, (uint64_t)*pid) + 1;
+        *map_get_or_add(&times_seen, (uint64_t)*pid) = seen;
         check_opencl(tree, *pid, seen);
     }
     if (running)

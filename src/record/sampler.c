@@ -75,7 +75,7 @@ static int add_device(struct registry *registry, const struct device *found)
                 : earlier                                       ? earlier->id
                                                                 : (int)sampler->devices.count;
     if (device.id >= 0) {
-        ARRAY_REACH(sampler->devices, device.id);
+        ARRAY_EXTEND(sampler->devices, device.id);
         sampler->devices.at[device.id] = device;
         sampler->announced = 0;
     }

@@ -112,10 +112,10 @@ static int64_t count_on(const struct table_cursor *at, enum side side)
 static struct table_cell energy_on(const struct table_cursor *at, enum side side,
                                    enum energy_figure figure)
 {
-    const struct result *const *summaries = at->context;
+    const struct result *const *results = at->context;
 
     if (row_on(at, side))
-        return stats_table_energy(summaries[side], row_on(at, side), figure);
+        return stats_table_energy(results[side], row_on(at, side), figure);
     return at->form == FORM_JSON ? table_unknown() : table_number(0);
 }
 
@@ -190,10 +190,10 @@ static const struct table_column change_columns[] = {
 static void write_changes(const struct table_writer *writer, const struct stats_kind *kind,
                           const struct result *before, const struct result *after)
 {
-    const struct result *summaries[] = {before, after};
+    const struct result *results[] = {before, after};
     struct changes changes = diff_tables(stats_table_of(before, kind), stats_table_of(after, kind));
     struct data_table table = {kind->key, kind->title, TABLE_COLUMNS(change_columns),
-                               .context = (const void *)summaries, .one_line_per_row = true};
+                               .context = (const void *)results, .one_line_per_row = true};
     struct table_cursor at = data_table_cursor(&table, writer);
 
     FOR_EACH(change, changes.list) {

@@ -136,7 +136,7 @@ static bool has_nvme_paths(const char *name)
  * A container's eth0 has none either, but is all that the container has. */
 static bool is_physical(struct traffic *traffic, size_t line, const char *name)
 {
-    ARRAY_REACH(traffic->parts, line);
+    ARRAY_EXTEND(traffic->parts, line);
     struct part *part = &traffic->parts.at[line];
 
     if (!text_equal(part->name, name)) {

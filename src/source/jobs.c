@@ -77,7 +77,7 @@ static struct runs find_runs(const struct job_files *files)
         if (each > sorted.at && is_copy(&file->job, &each[-1]->job))
             continue;
         size_t place = find_run(&runs, &ranks, &file->job);
-        ARRAY_REACH(runs.list, place);
+        ARRAY_EXTEND(runs.list, place);
         struct run *run = &runs.list.at[place];
         if (run->files == 0)
             *run = (struct run){file, .only_backups = true, .job = place};
@@ -87,7 +87,7 @@ static struct runs find_runs(const struct job_files *files)
         run->end = MAX(run->end, file->end);
         run->files++;
         run->only_backups &= file->is_backup;
-        map_reach(&ranks, map_key(file->run, MAX(file->job.rank, 0)));
+        map_get_or_add(&ranks, map_key(file->run, MAX(file->job.rank, 0)));
     }
     free((void *)sorted.at);
     map_free(&ranks);

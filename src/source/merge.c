@@ -145,8 +145,9 @@ static void take_device(struct merge_input *input, struct device device)
 
     if (merged_id(part, device.id) < 0) {
         int id = merged_devices_match(&merge->devices, &device, part->source);
-        *map_reach(&part->ids, (uint64_t)device.id) = id;
-        *map_reach(&part->covered_until, (uint64_t)id) = merge->devices.list.at[id].last_sample;
+        *map_get_or_add(&part->ids, (uint64_t)device.id) = id;
+        *map_get_or_add(&part->covered_until, (uint64_t)id) =
+            merge->devices.list.at[id].last_sample;
     }
     device.id = merged_id(part, device.id);
     device.parent = merged_id(part, device.parent);

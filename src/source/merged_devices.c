@@ -59,7 +59,7 @@ void merged_devices_define(struct merged_devices *devices, const struct device *
     for (size_t i = find_keys(device, keys); i-- > 0;) {
         if (is_among(keys[i], earlier, earlier_count))
             continue;
-        int64_t *first = map_reach(&devices->first_links, keys[i]);
+        int64_t *first = map_get_or_add(&devices->first_links, keys[i]);
         ARRAY_PUSH(devices->links, (struct device_link){device->id, (size_t)*first});
         *first = (int64_t)devices->links.count;
     }

@@ -15,7 +15,7 @@ void open_ranges_add(struct open_ranges *ranges, const struct events *events)
 {
     for (const struct event *event = events->at; event < events->at + events->count; event++) {
         if (event->flags & EVENT_OPENS)
-            *map_reach(&ranges->starts_by_key, key_of(events, event)) = event->start;
+            *map_get_or_add(&ranges->starts_by_key, key_of(events, event)) = event->start;
         else if (event->flags & EVENT_CLOSES)
             map_remove(&ranges->starts_by_key, key_of(events, event));
     }

@@ -16,7 +16,7 @@ static struct run_device *define_device(struct run_filter *filter, const struct 
 {
     char identity[sizeof device->uuid + sizeof device->host];
 
-    ARRAY_REACH(filter->devices, device->id);
+    ARRAY_EXTEND(filter->devices, device->id);
     struct run_device *known = &filter->devices.at[device->id];
     *known = (struct run_device){.parent = device->parent, .is_gpu = device->kind == DEVICE_GPU};
     if (*device->uuid)
@@ -32,8 +32,8 @@ static void add_pair(struct run_filter *filter, const struct run_device *device)
 {
     if (!device || !device->is_gpu)
         return;
-    map_reach(&filter->gpus->pairs, map_key(filter->run, (int32_t)device->gpu));
-    map_reach(&filter->gpus->pairs, map_key(ANY_RUN, (int32_t)device->gpu));
+    map_get_or_add(&filter->gpus->pairs, map_key(filter->run, (int32_t)device->gpu));
+    map_get_or_add(&filter->gpus->pairs, map_key(ANY_RUN, (int32_t)device->gpu));
 }
 
 /* The parent counts too, because a second die's power is reported by the first. */

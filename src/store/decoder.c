@@ -47,7 +47,7 @@ static void deliver_fact(struct decoder *decoder, struct fact *fact)
     if (fact->kind == FACT_DEVICE && !is_defined(decoder, (uint64_t)fact->device.id)) {
         if (++decoder->devices > PART_MAX_DEVICES)
             return;
-        ARRAY_REACH(decoder->defined, fact->device.id);
+        ARRAY_EXTEND(decoder->defined, fact->device.id);
         decoder->defined.at[fact->device.id] = true;
     }
     if (fact->kind != FACT_PROCESS || is_defined(decoder, (uint64_t)fact->process.device))

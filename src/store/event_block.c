@@ -29,7 +29,7 @@ static size_t find_series(struct event_coder *coder, const struct event *event)
         (map_key(event->pid, event->track) * 1021 + map_key(event->rank, event->device)) * 31;
 
     for (key = (key + event->kind) >> 1;; key++) {
-        int64_t *slot = map_reach(&coder->series_by_hash, key);
+        int64_t *slot = map_get_or_add(&coder->series_by_hash, key);
         if (*slot == 0)
             *slot = (int64_t)coder->last_of_series.count + 1;
         size_t series = (size_t)*slot - 1;

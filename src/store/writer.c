@@ -122,11 +122,11 @@ static void flush(struct sink *sink)
 
 static void define_device(struct writer *writer, const struct device *device)
 {
-    int64_t *place = map_reach(&writer->device_places, (uint32_t)device->id);
+    int64_t *place = map_get_or_add(&writer->device_places, (uint32_t)device->id);
 
     if (*place == 0)
         *place = (int64_t)writer->devices.count + 1;
-    ARRAY_REACH(writer->devices, *place - 1);
+    ARRAY_EXTEND(writer->devices, *place - 1);
     writer->devices.at[*place - 1] = *device;
 }
 

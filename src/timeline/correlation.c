@@ -17,7 +17,7 @@ static void move_to_overflow(struct correlation *correlation, const struct corre
         correlation->older = *newer;
         *newer = emptied;
     }
-    *map_reach(&newer->by_key, entry->key) = (int64_t)newer->entries.count;
+    *map_get_or_add(&newer->by_key, entry->key) = (int64_t)newer->entries.count;
     ARRAY_PUSH(newer->entries, *entry);
 }
 

@@ -68,7 +68,7 @@ static void close_range(struct thread_state *thread, const struct slice *range,
 const struct slice *nesting_add(struct nesting *nesting, const struct timeline_tables *tables,
                                 const struct slice *slice, struct relations *relations)
 {
-    ARRAY_REACH(nesting->threads, slice->track);
+    ARRAY_EXTEND(nesting->threads, slice->track);
     struct thread_state *thread = &nesting->threads.at[slice->track];
     const struct slice *last = &thread->last_launch;
 

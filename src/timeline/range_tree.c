@@ -19,7 +19,7 @@ uint32_t range_tree_child(struct range_tree *tree, uint32_t parent, uint32_t nam
         tree->overflowed = true;
         return parent;
     }
-    *map_reach(&tree->children, key) = (int64_t)tree->nodes.count;
+    *map_get_or_add(&tree->children, key) = (int64_t)tree->nodes.count;
     ARRAY_PUSH(tree->nodes, (struct range_node){parent, name});
     return (uint32_t)tree->nodes.count - 1;
 }

@@ -78,7 +78,7 @@ static uint32_t find_arguments(struct timeline *timeline, const struct events *e
                                uint32_t list)
 {
     struct argument_table *table = &timeline->tables.arguments;
-    int64_t *number = map_reach(&timeline->arguments, list);
+    int64_t *number = map_get_or_add(&timeline->arguments, list);
 
     if (!*number && arguments_size(table) < TIMELINE_TABLE_BYTES_MAX)
         *number = arguments_copy(table, events->arguments, list);
@@ -88,7 +88,7 @@ static uint32_t find_arguments(struct timeline *timeline, const struct events *e
 static uint32_t find_stack(struct timeline *timeline, const struct events *events, uint32_t stack)
 {
     struct stack_table *table = &timeline->tables.stacks;
-    int64_t *number = map_reach(&timeline->stacks, stack);
+    int64_t *number = map_get_or_add(&timeline->stacks, stack);
 
     if (!*number && stacks_size(table) < TIMELINE_TABLE_BYTES_MAX)
         *number = stacks_copy(table, events->stacks, stack);

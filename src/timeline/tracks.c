@@ -26,7 +26,7 @@ static uint32_t add_process(struct tracks *tracks, struct track id)
 
 static uint32_t add_rank(struct tracks *tracks, int rank)
 {
-    int64_t *count = map_reach(&tracks->ranks_by_key, map_key(tracks->file, rank));
+    int64_t *count = map_get_or_add(&tracks->ranks_by_key, map_key(tracks->file, rank));
 
     if (*count == 0) {
         ARRAY_PUSH(tracks->ranks, (struct timeline_rank){tracks->file, rank});
@@ -37,7 +37,7 @@ static uint32_t add_rank(struct tracks *tracks, int rank)
 
 static uint32_t add_gpu(struct tracks *tracks, int device)
 {
-    int64_t *count = map_reach(&tracks->gpus_by_device, (uint64_t)device);
+    int64_t *count = map_get_or_add(&tracks->gpus_by_device, (uint64_t)device);
 
     if (*count == 0) {
         ARRAY_PUSH(tracks->gpus, device);

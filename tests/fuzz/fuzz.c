@@ -60,7 +60,7 @@ static void inspect_fact(struct sink *sink, const struct fact *fact)
     if (fact->kind == FACT_DEVICE) {
         fuzz_require(inspector->has_job, "the job comes first");
         fuzz_require(fact->device.id >= 0 && fact->device.id < DEVICES_MAX, "a device has an id");
-        ARRAY_REACH(inspector->defined, fact->device.id);
+        ARRAY_EXTEND(inspector->defined, fact->device.id);
         inspector->defined.at[fact->device.id] = true;
     } else if (fact->kind == FACT_PROCESS) {
         fuzz_require(is_defined(inspector, fact->process.device), "a process has a device");

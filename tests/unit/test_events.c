@@ -208,7 +208,7 @@ TEST(a_map_agrees_with_an_array)
         assert_int_equal(found ? *found : 0, model[key]);
         model[key] = random_below(2) * step;
         if (model[key])
-            *map_reach(&map, (uint64_t)key << 20) = step;
+            *map_get_or_add(&map, (uint64_t)key << 20) = step;
         else
             map_remove(&map, (uint64_t)key << 20);
     }

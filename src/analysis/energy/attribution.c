@@ -59,7 +59,7 @@ static void take(void *state, const struct slices *slices)
             slice->role == ROLE_GPU_OPERATION ? slices_track(slices, slice)->gpu : NO_GPU;
         if (gpu == NO_GPU)
             continue;
-        ARRAY_REACH(partial->gpus, gpu);
+        ARRAY_EXTEND(partial->gpus, gpu);
         partial->operations += fit_input_add(
             &partial->gpus.at[gpu], (struct gpu_operation){slice->start, slice->end, slice->name,
                                                            slices->relations[i].launch.ranges});

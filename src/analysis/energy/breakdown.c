@@ -56,9 +56,9 @@ void breakdown_add_fit(struct breakdown *breakdown, int device, const struct pow
 {
     struct energy_attribution *attribution = &breakdown->attribution;
 
-    ARRAY_REACH(attribution->by_name, names - 1);
-    ARRAY_REACH(breakdown->joined, names - 1);
-    ARRAY_REACH(attribution->sensors, device);
+    ARRAY_EXTEND(attribution->by_name, names - 1);
+    ARRAY_EXTEND(breakdown->joined, names - 1);
+    ARRAY_EXTEND(attribution->sensors, device);
     attribution->sensors.at[device] = fit->sensor;
     attribution->sampled |= sampled;
     add_operations(breakdown, fit);
@@ -145,9 +145,9 @@ static struct covered_time make_parts(struct breakdown *breakdown, const struct 
             struct row_energy *energy = &attribution->by_name.at[name];
             if (attribution->sampled)
                 scale_up(energy, (*row)->time.total);
-            int64_t *count = map_reach(&parts_by_leader, leader_of(breakdown, name));
+            int64_t *count = map_get_or_add(&parts_by_leader, leader_of(breakdown, name));
             *count = *count ? *count : (int64_t)attribution->parts.count + 1;
-            ARRAY_REACH(attribution->parts, *count - 1);
+            ARRAY_EXTEND(attribution->parts, *count - 1);
             add_to_part(&attribution->parts.at[*count - 1], energy);
             ARRAY_PUSH(attribution->parts.at[*count - 1].rows, *row);
             time.fitted += (double)(attribution->sampled ? (*row)->time.total : energy->time);

@@ -30,7 +30,7 @@ static void take_fact(struct sink *sink, const struct fact *fact)
 
     if (fact->kind != FACT_DEVICE)
         return;
-    ARRAY_REACH(log->devices, fact->device.id);
+    ARRAY_EXTEND(log->devices, fact->device.id);
     log->devices.at[fact->device.id].is_gpu = fact->device.kind == DEVICE_GPU;
 }
 

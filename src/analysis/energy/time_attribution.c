@@ -153,7 +153,7 @@ static void choose_loads(struct time_attribution *times)
     int64_t total = 0;
 
     FOR_EACH(each, times->operations) {
-        add_saturating(map_reach(&names, each->operation.name),
+        add_saturating(map_get_or_add(&names, each->operation.name),
                        each->operation.end - each->operation.start);
         add_saturating(&total, each->operation.end - each->operation.start);
     }
@@ -166,10 +166,10 @@ static void choose_loads(struct time_attribution *times)
         }
         if ((double)most <= SMALLEST_LOAD * (double)total)
             break;
-        *map_reach(&names, longest) = -(int64_t)times->loads;
+        *map_get_or_add(&names, longest) = -(int64_t)times->loads;
     }
     FOR_EACH(each, times->operations) {
-        int64_t value = *map_reach(&names, each->operation.name);
+        int64_t value = *map_get_or_add(&names, each->operation.name);
         each->load = value < 0 ? (uint32_t)-value : LOAD_SMALL;
     }
     map_free(&names);

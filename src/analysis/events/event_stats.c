@@ -41,7 +41,7 @@ static void end_rank_run(struct partial *partial, uint32_t name)
 {
     struct partial_row *row = &partial->rows.at[name];
 
-    add_saturating(map_reach(&partial->rank_times, (uint64_t)name << 32 | row->rank),
+    add_saturating(map_get_or_add(&partial->rank_times, (uint64_t)name << 32 | row->rank),
                    row->rank_time);
     row->rank_time = 0;
 }
@@ -116,7 +116,7 @@ static void take(void *state, const struct slices *slices)
 {
     struct partial *partial = state;
 
-    ARRAY_REACH(partial->rows, slices->tables->names.list.count - 1);
+    ARRAY_EXTEND(partial->rows, slices->tables->names.list.count - 1);
     for (size_t i = 0; i < slices->count; i++) {
         const struct slice *slice = &slices->at[i];
         prefetch(partial, slices, i);
@@ -185,7 +185,7 @@ static bool combine(void *state, void *unit_state, const struct unit_view *unit,
     total->start = total->count ? MIN(total->start, partial->span.start) : partial->span.start;
     total->end = MAX(total->end, partial->span.end);
     total->count += partial->count;
-    ARRAY_REACH(total->by_name, context->names->list.count - 1);
+    ARRAY_EXTEND(total->by_name, context->names->list.count - 1);
     for (uint32_t name = 0; name < partial->rows.count; name++) {
         struct stats_row *row = total_row(total, unit, context->names, name);
         if (partial->rows.at[name].stats.time.count > 0)

@@ -51,8 +51,8 @@ static bool is_first_of_file(struct partial *partial, const struct timeline_trac
         return false;
     gpu->has_worked = true;
     gpu->last_file = stream->file;
-    return (*map_reach(&partial->files_on_gpus, map_key(stream->file, (int32_t)stream->gpu)))++ ==
-           0;
+    return (*map_get_or_add(&partial->files_on_gpus,
+                            map_key(stream->file, (int32_t)stream->gpu)))++ == 0;
 }
 
 static void add_operation(struct partial *partial, const struct timeline_track *stream,
@@ -84,10 +84,10 @@ static void take(void *state, const struct slices *slices)
     struct partial *partial = state;
     const struct tracks *tracks = &slices->tables->tracks;
 
-    ARRAY_REACH(partial->hosts, tracks->processes.count - 1);
-    ARRAY_REACH(partial->host_time_by_name, slices->tables->names.list.count - 1);
+    ARRAY_EXTEND(partial->hosts, tracks->processes.count - 1);
+    ARRAY_EXTEND(partial->host_time_by_name, slices->tables->names.list.count - 1);
     if (tracks->gpus.count > 0)
-        ARRAY_REACH(partial->gpus, tracks->gpus.count - 1);
+        ARRAY_EXTEND(partial->gpus, tracks->gpus.count - 1);
     for (size_t i = 0; i < slices->count; i++) {
         const struct slice *slice = &slices->at[i];
         if (slice->role == ROLE_RANGE || slice->role == ROLE_CALL)
@@ -107,11 +107,11 @@ static bool combine(void *state, void *unit_state, const struct unit_view *unit,
     (void)context, (void)error;
     for (size_t gpu = 0; gpu < partial->gpus.count; gpu++) {
         int device = unit->tables->tracks.gpus.at[gpu];
-        ARRAY_REACH(total->by_device, device);
+        ARRAY_EXTEND(total->by_device, device);
         total->by_device.at[device] = partial->gpus.at[gpu].gaps;
     }
     for (size_t name = 0; name < partial->host_time_by_name.count; name++) {
-        ARRAY_REACH(total->host_time_by_name, unit->names[name]);
+        ARRAY_EXTEND(total->host_time_by_name, unit->names[name]);
         add_saturating(&total->host_time_by_name.at[unit->names[name]],
                        partial->host_time_by_name.at[name]);
     }

@@ -81,12 +81,12 @@ static void take(void *state, const struct slices *slices)
     for (size_t i = 0; i < slices->count; i++) {
         const struct slice *slice = &slices->at[i];
         if (slice->role == ROLE_CONTEXT && slice->context.device >= 0)
-            map_reach(&partial->contexts, (uint64_t)slice->context.device);
+            map_get_or_add(&partial->contexts, (uint64_t)slice->context.device);
         uint32_t gpu =
             slice->role == ROLE_GPU_OPERATION ? slices_track(slices, slice)->gpu : NO_GPU;
         if (gpu == NO_GPU)
             continue;
-        ARRAY_REACH(partial->gpus, gpu);
+        ARRAY_EXTEND(partial->gpus, gpu);
         add_operation(&partial->gpus.at[gpu], kind_of(slices, slice), slice);
         partial->before_launch += slice->start < slices->relations[i].launch.start;
     }
@@ -114,16 +114,16 @@ static bool combine(void *state, void *unit_state, const struct unit_view *unit,
 
     (void)context, (void)error;
     for (size_t gpu = 0; gpu < partial->gpus.count; gpu++) {
-        ARRAY_REACH(total->times.by_device, tracks->gpus.at[gpu]);
+        ARRAY_EXTEND(total->times.by_device, tracks->gpus.at[gpu]);
         total->times.by_device.at[tracks->gpus.at[gpu]] = take_busy(&partial->gpus.at[gpu]);
         total->operations += partial->gpus.at[gpu].busy.count;
     }
     FOR_EACH(track, tracks->list) {
         if (track->gpu != NO_GPU)
-            map_reach(&total->times.workers, map_key(track->id.pid, track->id.device));
+            map_get_or_add(&total->times.workers, map_key(track->id.pid, track->id.device));
     }
     for (size_t cursor = 0; map_next(&partial->contexts, &cursor, &device, &unused);)
-        map_reach(&total->times.contexts, device);
+        map_get_or_add(&total->times.contexts, device);
     total->before_launch += partial->before_launch;
     return true;
 }

@@ -18,7 +18,7 @@ static void take(void *state, const struct slices *slices)
 {
     struct partial *partial = state;
 
-    ARRAY_REACH(partial->by_node, slices->tables->ranges.nodes.count - 1);
+    ARRAY_EXTEND(partial->by_node, slices->tables->ranges.nodes.count - 1);
     for (size_t i = 0; i < slices->count; i++) {
         uint32_t node = slices->relations[i].launch.ranges;
         if (node == NO_RANGES)
@@ -30,8 +30,8 @@ static void take(void *state, const struct slices *slices)
 
 static void add_once(struct total *total, uint32_t name, const struct range_work *work)
 {
-    ARRAY_REACH(total->last_chain, name);
-    ARRAY_REACH(total->works.by_name, name);
+    ARRAY_EXTEND(total->last_chain, name);
+    ARRAY_EXTEND(total->works.by_name, name);
     if (total->last_chain.at[name] == total->chains)
         return;
     total->last_chain.at[name] = total->chains;

@@ -16,13 +16,13 @@ static int64_t find_page(struct collectives *collectives, const struct mpi_recor
     if (place || collectives->pages.count == PAGES_MAX)
         return place ? *place : -1;
     ARRAY_PUSH(collectives->pages, memory_new(COLLECTIVES_PER_PAGE * sizeof(struct collective)));
-    return *map_reach(&collectives->pages_by_key, key) = (int64_t)collectives->pages.count - 1;
+    return *map_get_or_add(&collectives->pages_by_key, key) = (int64_t)collectives->pages.count - 1;
 }
 
 static struct rank_arrivals *find_arrivals(struct collectives *collectives, int rank, int64_t page,
                                            unsigned number)
 {
-    int64_t *place = map_reach(&collectives->latest_arrivals, map_key(rank, (int32_t)page));
+    int64_t *place = map_get_or_add(&collectives->latest_arrivals, map_key(rank, (int32_t)page));
     struct rank_arrivals *latest = *place ? &collectives->arrivals.at[*place - 1] : NULL;
 
     if (latest && latest->first + latest->count == number)

@@ -18,7 +18,8 @@ static struct route *find_route(struct messages *messages, int from, int to)
     messages->overflowed |= messages->routes.count == ROUTES_MAX;
     if (messages->routes.count == ROUTES_MAX)
         return NULL;
-    *map_reach(&messages->routes_by_ranks, map_key(from, to)) = (int64_t)messages->routes.count;
+    *map_get_or_add(&messages->routes_by_ranks, map_key(from, to)) =
+        (int64_t)messages->routes.count;
     ARRAY_PUSH(messages->routes, (struct route){from, to, .quickest = INT64_MAX});
     return &messages->routes.at[messages->routes.count - 1];
 }
@@ -30,8 +31,8 @@ static int64_t beyond_other_waits(struct messages *messages, int rank, int64_t c
 {
     if (messages->call_waits.count == CALLS_MAX)
         map_clear(&messages->call_waits);
-    int64_t *longest =
-        map_reach(&messages->call_waits, ((uint64_t)call_start * 1000003 + (uint64_t)rank) >> 1);
+    int64_t *longest = map_get_or_add(&messages->call_waits,
+                                      ((uint64_t)call_start * 1000003 + (uint64_t)rank) >> 1);
     int64_t more = MAX(wait - *longest, 0);
 
     *longest += more;
@@ -62,14 +63,14 @@ static void enqueue(struct messages *messages, uint64_t channel, int64_t *newest
         messages->overflowed = true;
         return;
     }
-    ARRAY_REACH(messages->unmatched, place);
+    ARRAY_EXTEND(messages->unmatched, place);
     struct unmatched_message *unmatched = messages->unmatched.at;
     messages->first_free = unmatched[place].next;
     unmatched[place] = message;
     unmatched[place].next = newest ? unmatched[*newest].next : place;
     if (newest)
         unmatched[*newest].next = place;
-    *(newest ? newest : map_reach(&messages->channels, channel)) = place;
+    *(newest ? newest : map_get_or_add(&messages->channels, channel)) = place;
 }
 
 static struct unmatched_message dequeue(struct messages *messages, uint64_t channel,

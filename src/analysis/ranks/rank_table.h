@@ -12,7 +12,7 @@ struct rank_table {
 /* Returns the rank's row, adding it if it is new. The pointer is valid until the next call. */
 static inline struct rank_result *rank_table_get(struct rank_table *table, int rank)
 {
-    int64_t *count = map_reach(&table->by_rank, (uint64_t)rank);
+    int64_t *count = map_get_or_add(&table->by_rank, (uint64_t)rank);
 
     if (*count == 0) {
         ARRAY_PUSH(table->list, (struct rank_result){.rank = rank, .pid = -1});

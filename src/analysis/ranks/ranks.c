@@ -78,7 +78,7 @@ static void take(void *state, const struct slices *slices)
 {
     struct partial *partial = state;
 
-    ARRAY_REACH(partial->ranks, slices->tables->tracks.ranks.count - 1);
+    ARRAY_EXTEND(partial->ranks, slices->tables->tracks.ranks.count - 1);
     for (const struct slice *slice = slices->at; slice < slices->at + slices->count; slice++) {
         if (slice->role != ROLE_CONTEXT)
             add_slice(partial, slices, slice);

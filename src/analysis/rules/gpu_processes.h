@@ -9,7 +9,7 @@
 struct gpu_process {
     const struct device_result *gpu;
     const struct process *process;
-    size_t host;          /* the index of its host's first device in summary->devices */
+    size_t host;          /* the index of its host's first device in result->telemetry.devices */
     int64_t since, until; /* when it held the GPU, inclusive */
     bool stray;           /* it has only a context here, and works on another GPU */
     bool spans_sockets;   /* the process works on GPUs of different sockets */

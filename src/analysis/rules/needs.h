@@ -24,7 +24,7 @@ struct lack {
     const char *unjudged; /* as in struct rule_outcome */
 };
 
-/* The lacks of one summary, the gravest first. free(list.at) releases them. */
+/* The lacks of one result, the gravest first. free(list.at) releases them. */
 struct lacks {
     ARRAY(const struct lack *) list;
 };

@@ -42,7 +42,7 @@ void rule_drop_repeated_gpus(struct finding *finding)
     size_t kept = 0;
 
     FOR_EACH(gpu, finding->gpus) {
-        if (++*map_reach(&mentions, (uint64_t)(*gpu)->device.id) == 1)
+        if (++*map_get_or_add(&mentions, (uint64_t)(*gpu)->device.id) == 1)
             finding->gpus.at[kept++] = *gpu;
     }
     finding->gpus.count = kept;

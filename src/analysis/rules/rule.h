@@ -1,4 +1,4 @@
-/* What a rule works with. A rule reads the summary, builds a finding for each problem that it sees,
+/* What a rule works with. A rule reads the result, builds a finding for each problem that it sees,
  * and hands it to rule_fire(). It changes nothing else, and never sees another rule's findings. Its
  * time must grow no faster than n log n in the number of GPUs. */
 #pragma once

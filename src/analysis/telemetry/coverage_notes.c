@@ -92,17 +92,18 @@ static void find_unlogged_on_host(struct result *result, size_t from, size_t to)
         const struct device_result *gpu = result->telemetry.devices.at[i];
         if (!is_logged(result, gpu))
             continue;
-        int64_t *place = map_reach(&longest, (uint64_t)gpu->source);
+        int64_t *place = map_get_or_add(&longest, (uint64_t)gpu->source);
         if (!*place || gpu->answers.last > result->telemetry.devices.at[*place - 1]->answers.last)
             *place = (int64_t)i + 1;
-        one_host &= ++*map_reach(&indices, map_key(gpu->source, gpu->device.index)) == 1;
+        one_host &= ++*map_get_or_add(&indices, map_key(gpu->source, gpu->device.index)) == 1;
     }
     for (size_t i = from; i < to; i++) {
         struct device_result *gpu = result->telemetry.devices.at[i];
         if (!is_logged(result, gpu))
             continue;
         const struct tick_history *others =
-            &result->telemetry.devices.at[*map_reach(&longest, (uint64_t)gpu->source) - 1]->answers;
+            &result->telemetry.devices.at[*map_get_or_add(&longest, (uint64_t)gpu->source) - 1]
+                 ->answers;
         struct interval rest = {MAX(gpu->answers.last, gpu->answers.last_failure), others->last};
         if (others->first > rest.start || rest.end - rest.start <= gpu->history.longest_wait)
             continue;

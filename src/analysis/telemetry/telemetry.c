@@ -34,8 +34,8 @@ static void take_job(struct telemetry *telemetry, const struct job *job)
     if (telemetry->file != (size_t)job->source)
         telemetry->metered.count = 0;
     telemetry->file = (size_t)job->source;
-    ARRAY_REACH(out->jobs, telemetry->file);
-    ARRAY_REACH(out->file_ends, telemetry->file);
+    ARRAY_EXTEND(out->jobs, telemetry->file);
+    ARRAY_EXTEND(out->file_ends, telemetry->file);
     out->jobs.at[telemetry->file] = *job;
     if (job_has_command(job))
         extend_file(telemetry, job->command_end);
@@ -73,8 +73,8 @@ static void take_device(struct telemetry *telemetry, const struct device *device
     struct telemetry_result *out = telemetry->out;
     const struct job *job = &out->jobs.at[telemetry->file];
 
-    ARRAY_REACH(out->by_id, device->id);
-    ARRAY_REACH(telemetry->energies, device->id);
+    ARRAY_EXTEND(out->by_id, device->id);
+    ARRAY_EXTEND(telemetry->energies, device->id);
     struct device_result *known = out->by_id.at[device->id];
     struct device_energy *energy = &telemetry->energies.at[device->id];
     bool new_to_file = !known || known->source != job->source;
@@ -143,7 +143,7 @@ static void take_task(struct telemetry_result *out, const struct task *task)
         return;
     uint32_t number =
         names_add(&out->thread_keys, result_thread_key(task->rank, task->pid, task->thread).text);
-    ARRAY_REACH(out->threads, number);
+    ARRAY_EXTEND(out->threads, number);
     out->threads.at[number] = *task;
 }
 

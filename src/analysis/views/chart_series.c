@@ -20,7 +20,7 @@ static void take_fact(struct sink *sink, const struct fact *fact)
     if (fact->kind != FACT_DEVICE ||
         (fact->device.kind != DEVICE_GPU && fact->device.kind != DEVICE_HOST))
         return;
-    ARRAY_REACH(charts->devices, fact->device.id);
+    ARRAY_EXTEND(charts->devices, fact->device.id);
     struct device_series **its = &charts->devices.at[fact->device.id];
     if (*its)
         return;

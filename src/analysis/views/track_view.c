@@ -14,7 +14,7 @@ static int64_t *place_of(struct track_view *tracks, const struct drawn_slice *sl
 
     if (tracks->shift == 0 || slice->longest >> tracks->shift)
         return NULL;
-    return map_reach(&tracks->places, grain << 20 | (uint64_t)slice->track << 8 | slice->kind);
+    return map_get_or_add(&tracks->places, grain << 20 | (uint64_t)slice->track << 8 | slice->kind);
 }
 
 /* Adds or merges the slice. Returns the slice that should take its name, or NULL if a longer event
@@ -130,7 +130,7 @@ static void take_events(struct sink *sink, const struct events *events)
 {
     struct track_view *tracks = (struct track_view *)sink;
 
-    ARRAY_REACH(tracks->batch_names, events->name_count);
+    ARRAY_EXTEND(tracks->batch_names, events->name_count);
     memset(tracks->batch_names.at, 0, events->name_count * sizeof *tracks->batch_names.at);
     for (const struct event *event = events->at; event < events->at + events->count; event++) {
         if (event->end >= tracks->span.start && event->start <= tracks->span.end && is_drawn(event))

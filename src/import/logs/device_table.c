@@ -56,7 +56,7 @@ static uint64_t number_key(enum field field, int value)
 
 static void join_group(struct device_table *table, uint64_t key, int id)
 {
-    int64_t *place = map_reach(&table->group_places, key);
+    int64_t *place = map_get_or_add(&table->group_places, key);
 
     if (*place == 0) {
         ARRAY_PUSH(table->groups, (struct gpu_group){0});
@@ -209,7 +209,7 @@ static struct log_device *find_instance(struct device_table *table, const struct
 {
     struct device device =
         device_new(DEVICE_MIG, VENDOR_NVIDIA, gpu->index % 10000 * 100 + row->slot);
-    int64_t *id = map_reach(&table->instances, map_key(gpu->id, device.index));
+    int64_t *id = map_get_or_add(&table->instances, map_key(gpu->id, device.index));
 
     device.parent = gpu->id;
     device.instance = row->instance;

@@ -93,7 +93,7 @@ struct job *log_job(struct log *log)
 
 void log_open_stream(struct log *log, size_t stream, const struct prefix *prefix)
 {
-    ARRAY_REACH(log->writers, stream);
+    ARRAY_EXTEND(log->writers, stream);
     log_select_stream(log, stream);
     *log->writer = (struct writer){.prefix = *prefix, .stream.held_in_log = &log->held};
 }

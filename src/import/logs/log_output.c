@@ -139,12 +139,13 @@ void log_output_finish(struct log_output *output, size_t gpus)
 
     FOR_EACH(entry, output->devices.list) {
         bool is_gpu = entry->device.kind == DEVICE_GPU;
-        *map_reach(&same_index, map_key(entry->place, entry->device.index)) += is_gpu;
+        *map_get_or_add(&same_index, map_key(entry->place, entry->device.index)) += is_gpu;
         found += is_gpu;
     }
     /* Several headers are explained if as many hosts were told apart, as by their PCI addresses. */
     FOR_EACH(entry, output->devices.list) {
-        size_t hosts = (size_t)*map_reach(&same_index, map_key(entry->place, entry->device.index));
+        size_t hosts =
+            (size_t)*map_get_or_add(&same_index, map_key(entry->place, entry->device.index));
         bool explained =
             gpus == found || (hosts > 1 && hosts == entry->series.interleaving.opening_headers);
         series_finish(&entry->series, &entry->device, explained, output->setting.notes);

@@ -207,7 +207,7 @@ static const char *take_fact(struct reader *reader, char *const *cells)
     if (!known && (fact.kind == FACT_DEVICE || fact.kind == FACT_PROCESS))
         return "its device is unknown";
     if (fact.kind == FACT_DEVICE) {
-        *map_reach(&reader->ids, (uint32_t)fact.device.id) = id;
+        *map_get_or_add(&reader->ids, (uint32_t)fact.device.id) = id;
         fact.device.id = id;
         fact.device.parent = renumber(reader, fact.device.parent);
     } else if (fact.kind == FACT_PROCESS) {

@@ -7,7 +7,7 @@ void process_peaks_add(struct process_peaks *peaks, const struct process *proces
 {
     if (peaks->list.count == PROCESSES_HELD)
         process_peaks_deliver(peaks, sink);
-    int64_t *place = map_reach(&peaks->by_pid, map_key(process->device, process->pid));
+    int64_t *place = map_get_or_add(&peaks->by_pid, map_key(process->device, process->pid));
 
     if (*place == 0) {
         struct fact fact = {.kind = FACT_PROCESS, .process = *process};

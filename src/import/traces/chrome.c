@@ -155,7 +155,7 @@ static void deliver_gpus(struct trace *trace, struct sink *sink)
         }
         gpu.id = id;
         gpu.vendor = gpu.vendor == VENDOR_NONE ? trace->vendor : gpu.vendor;
-        *map_reach(&trace->entries.gpus, (uint64_t)numbers[id]) = id;
+        *map_get_or_add(&trace->entries.gpus, (uint64_t)numbers[id]) = id;
         sink_device(sink, &gpu);
     }
 }

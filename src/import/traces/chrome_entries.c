@@ -97,9 +97,9 @@ static void read_place(struct chrome_entries *entries, const struct json_record 
     event->pid = process >= 0 ? process : event->pid;
     event->rank = small(entry, KEY_OWN_RANK);
     if (event->device >= 0)
-        map_reach(&entries->gpus, (uint64_t)event->device);
+        map_get_or_add(&entries->gpus, (uint64_t)event->device);
     if (event->kind == EVENT_API)
-        map_reach(&entries->launchers, (uint32_t)event->pid);
+        map_get_or_add(&entries->launchers, (uint32_t)event->pid);
 }
 
 static uint32_t read_arguments(const struct json_record *entry, struct argument_table *table)

@@ -45,7 +45,7 @@ static uint64_t gpu_of(const struct event *operation)
 
 void launch_match_count(struct launch_match *match, const struct event *operation)
 {
-    int64_t *number = map_reach(&match->gpu_numbers, gpu_of(operation));
+    int64_t *number = map_get_or_add(&match->gpu_numbers, gpu_of(operation));
     size_t end;
 
     *number = *number ? *number : (int64_t)match->gpu_numbers.count;
@@ -59,7 +59,7 @@ void launch_match_count(struct launch_match *match, const struct event *operatio
         if (i > first && launch->pid == launch[-1].pid)
             continue;
         if (!map_find(&match->candidate_places, key) && match->candidates.count < CANDIDATES_MAX) {
-            *map_reach(&match->candidate_places, key) = (int64_t)match->candidates.count;
+            *map_get_or_add(&match->candidate_places, key) = (int64_t)match->candidates.count;
             ARRAY_PUSH(match->candidates,
                        (struct candidate){.gpu = gpu_of(operation), .pid = launch->pid});
         }
@@ -95,13 +95,13 @@ static void count_choices(struct launch_match *match)
     struct map best = {0}, choices = {0};
 
     FOR_EACH(each, match->candidates) {
-        int64_t *most = map_reach(&best, each->gpu);
+        int64_t *most = map_get_or_add(&best, each->gpu);
         *most = MAX(*most, each->ordered);
     }
     FOR_EACH(each, match->candidates)
-        *map_reach(&choices, each->gpu) += each->ordered == *map_reach(&best, each->gpu);
+        *map_get_or_add(&choices, each->gpu) += each->ordered == *map_get_or_add(&best, each->gpu);
     FOR_EACH(each, match->candidates)
-        each->choices = *map_reach(&choices, each->gpu);
+        each->choices = *map_get_or_add(&choices, each->gpu);
     map_free(&best);
     map_free(&choices);
 }
@@ -123,8 +123,8 @@ void launch_match_assign(struct launch_match *match)
                 unused = &all[i];
         }
         int32_t pid = unused ? unused->pid : all[first].pid;
-        *map_reach(&match->owners, all[first].gpu) = pid;
-        map_reach(&taken, (uint32_t)pid);
+        *map_get_or_add(&match->owners, all[first].gpu) = pid;
+        map_get_or_add(&taken, (uint32_t)pid);
     }
     map_free(&taken);
 }

@@ -72,7 +72,7 @@ static void place_on_gpu(struct nsys *nsys, sqlite3_stmt *row, struct event *eve
     int32_t ordinal = (int32_t)MAX(database_number(row, OTHERS) % INT32_MAX, 0);
     const int64_t *number = map_find(&nsys->gpu_numbers, map_key(event->pid, ordinal));
     int index = number ? (int)*number : ordinal;
-    int64_t *id = map_reach(&nsys->devices, (uint64_t)index);
+    int64_t *id = map_get_or_add(&nsys->devices, (uint64_t)index);
 
     if (nsys->devices.count > IMPORT_DEVICES_MAX)
         return;
@@ -140,7 +140,7 @@ static bool read_nvtx(struct nsys *nsys, sqlite3_stmt *row, struct event *event)
         buffer_printf(&nsys->name, "%s:", nsys->domain_names.list.at[*prefix]);
     add_nvtx_text(nsys, row);
     if (type == NVTX_DOMAIN) {
-        *map_reach(&nsys->domains, domain) =
+        *map_get_or_add(&nsys->domains, domain) =
             names_add(&nsys->domain_names, buffer_text(&nsys->name));
     } else if (type == NVTX_THREAD_NAME) {
         thread.task = (struct task){event->pid, event->track, -1, -1, ""};
@@ -284,8 +284,8 @@ static void read_job(struct nsys *nsys, const char *path)
     for (row = database_select(database, "TARGET_INFO_CUDA_DEVICE", "{pid}, {cudaId}, {gpuId}",
                                "WHERE {gpuId} >= 0");
          database_step(database, &row);)
-        *map_reach(&nsys->gpu_numbers,
-                   map_key((int32_t)database_number(row, 0), (int32_t)database_number(row, 1))) =
+        *map_get_or_add(&nsys->gpu_numbers, map_key((int32_t)database_number(row, 0),
+                                                    (int32_t)database_number(row, 1))) =
             database_number(row, 2) % INT32_MAX;
     if (job->clock == JOB_CLOCK_RELATIVE)
         find_span(nsys);

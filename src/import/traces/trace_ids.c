@@ -38,7 +38,7 @@ int32_t trace_ids_read(struct trace_ids *ids, const struct json_record *entry, i
         if (holder && *holder != hash)
             continue;
         if (!holder && ids->large.count < LARGE_IDS_MAX)
-            *map_reach(&ids->large, id) = hash;
+            *map_get_or_add(&ids->large, id) = hash;
         return (int32_t)id;
     }
 }
