@@ -117,6 +117,18 @@ TEST(ranks_wait_for_late_senders_and_late_arrivals)
     result_free(result);
 }
 
+TEST(a_python_frame_does_not_give_its_rank_a_pid)
+{
+    struct traced_job job = traced_job_new(1, 1);
+
+    trace_add(job.files, EVENT_PYTHON, "wait", 0, 9)->pid = 0;
+    trace_add(job.files, EVENT_API, "call", 1, 2);
+    struct result *result = analyze(&job, 1);
+    assert_int_equal(result->ranks.list.at[0].pid, TRACE_PID);
+    result_free(result);
+    traced_job_free(&job);
+}
+
 TEST(a_full_table_of_names_still_takes_one_that_matters)
 {
     struct traced_job job = traced_job_new(1, 1);
@@ -196,6 +208,7 @@ int main(void)
             a_gap_is_credited_by_overlap_to_the_innermost_span_of_the_launching_thread),
         cmocka_unit_test(files_that_share_a_gpu_fill_each_others_gaps),
         cmocka_unit_test(ranks_wait_for_late_senders_and_late_arrivals),
+        cmocka_unit_test(a_python_frame_does_not_give_its_rank_a_pid),
         cmocka_unit_test(a_full_table_of_names_still_takes_one_that_matters),
         cmocka_unit_test(busy_time_is_the_union_over_all_files_for_any_number_of_threads),
         cmocka_unit_test(many_notes_of_one_kind_are_folded_and_crowd_out_no_other),

@@ -55,7 +55,10 @@ static void add_slice(struct partial *partial, const struct slices *slices,
     struct rank_result *rank = &partial->ranks.at[track->rank];
     int64_t duration = slice->end - slice->start;
 
-    rank->pid = rank->has_events ? rank->pid : track->id.pid;
+    rank->pid = rank->has_events ? rank->pid : -1;
+    /* PyTorch gives the Python frames of some threads the pid 0. */
+    if (rank->pid < 0 && slice->role != ROLE_FRAME)
+        rank->pid = track->id.pid;
     rank->has_events = true;
     if (slice->role == ROLE_GPU_OPERATION) {
         add_saturating(&rank->gpu_time, duration);
