@@ -36,7 +36,8 @@ static void add_child(struct open_slice *parent, const struct slice *child,
     parent->covered_until = MAX(parent->covered_until, until);
 }
 
-static void begin_slice(struct thread_state *thread, const struct slice *slice,
+/* Returns false if the thread has too many open slices to keep this one. */
+static bool begin_slice(struct thread_state *thread, const struct slice *slice,
                         struct relations *relations)
 {
     while (thread->open.count > 0 && thread->open.at[thread->open.count - 1].end <= slice->start)
@@ -45,10 +46,12 @@ static void begin_slice(struct thread_state *thread, const struct slice *slice,
         add_child(&thread->open.at[thread->open.count - 1], slice, relations);
     if (thread->open.count == OPEN_MAX)
         drop_ended(thread, slice->start);
-    if (thread->open.count < OPEN_MAX)
-        ARRAY_PUSH(thread->open,
-                   (struct open_slice){slice->start, slice->end, slice->start, slice->name,
-                                       slice->arguments, slice->stack, slice->role, NO_CHAIN, 0});
+    if (thread->open.count == OPEN_MAX)
+        return false;
+    ARRAY_PUSH(thread->open,
+               (struct open_slice){slice->start, slice->end, slice->start, slice->name,
+                                   slice->arguments, slice->stack, slice->role, NO_CHAIN, 0});
+    return true;
 }
 
 static void close_range(struct thread_state *thread, const struct slice *range,
@@ -65,7 +68,7 @@ static void close_range(struct thread_state *thread, const struct slice *range,
     }
 }
 
-const struct slice *nesting_add(struct nesting *nesting, const struct timeline_tables *tables,
+const struct slice *nesting_add(struct nesting *nesting, struct timeline_tables *tables,
                                 const struct slice *slice, struct relations *relations)
 {
     ARRAY_EXTEND(nesting->threads, slice->track);
@@ -74,8 +77,8 @@ const struct slice *nesting_add(struct nesting *nesting, const struct timeline_t
 
     if (slice->flags & EVENT_CLOSES)
         close_range(thread, slice, relations);
-    else
-        begin_slice(thread, slice, relations);
+    else if (!begin_slice(thread, slice, relations) && slice->role == ROLE_RANGE)
+        tables->ranges.overflowed = true;
     if (slice->correlation && tables->names.list.at[slice->name].launches) {
         thread->last_launch = *slice;
         return last;

@@ -26,7 +26,7 @@ struct nesting {
 /* Takes a host slice, and sets its `parent` and `time_in_parent`. Returns the call whose launch
  * must now be described, if any: the slice itself, or an earlier call that this range turns out to
  * enclose or not to. The pointer is valid until the next call. */
-const struct slice *nesting_add(struct nesting *nesting, const struct timeline_tables *tables,
+const struct slice *nesting_add(struct nesting *nesting, struct timeline_tables *tables,
                                 const struct slice *slice, struct relations *relations);
 
 /* Describes a call that nesting_add() has just returned. */

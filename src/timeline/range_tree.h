@@ -14,7 +14,7 @@ struct range_node {
 struct range_tree {
     ARRAY(struct range_node) nodes;
     struct map children;
-    bool overflowed;
+    bool overflowed; /* some range is missing from a chain */
 };
 
 struct range_tree range_tree_new(void);

@@ -117,6 +117,54 @@ TEST(ranks_wait_for_late_senders_and_late_arrivals)
     result_free(result);
 }
 
+/* Files 0 and 3 share a GPU, so the second run's send is combined before the first run's. */
+TEST(messages_are_matched_within_their_run)
+{
+    struct traced_job job = traced_job_new(4, 2);
+    static const char *const texts[] = {
+        "mpi MPI_Recv 10 20 rank=0 from=1\nkernel k 0 1 rank=0", "mpi MPI_Send 5 6 rank=1 to=0",
+        "mpi MPI_Recv 1010 1020 rank=0 from=1",
+        "mpi MPI_Send 1005 1006 rank=1 to=0\nkernel k 1000 1001 rank=1"};
+
+    job.ranks = 2;
+    for (int file = 0; file < 4; file++)
+        job.files[file] = trace_parse(texts[file]);
+    struct result *result = analyze(&job, 1);
+    assert_int_equal(result->ranks.list.at[0].sender_wait, 0);
+    assert_int_equal(result->ranks.routes.at[0].quickest, 15000);
+    result_free(result);
+    traced_job_free(&job);
+}
+
+TEST(a_gap_with_any_number_of_calls_is_credited_to_them)
+{
+    struct traced_job job = traced_job_new(1, 2);
+
+    job.files[0] = trace_parse("kernel k 0 10\nrange outer 10 1000010\nkernel k 1000010 1000020\n"
+                               "kernel idle_from_then_on 0 1 gpu=1");
+    for (int64_t at = 10000; at < SECOND + 10000; at += 10000)
+        trace_add(job.files, EVENT_API, "cudaMalloc", at, at + 9000);
+    struct result *result = analyze(&job, 1);
+    assert_int_equal(result_gap_time(result, row_named(result, EVENT_API, "cudaMalloc")),
+                     900 * MILLISECOND);
+    assert_int_equal(result_gap_time(result, row_named(result, FOLDED_RANGES, "outer")),
+                     100 * MILLISECOND);
+    result_free(result);
+    traced_job_free(&job);
+}
+
+TEST(ranges_that_nest_too_deeply_get_a_note)
+{
+    struct traced_job job = traced_job_new(1, 1);
+
+    for (int64_t depth = 0; depth < 2000; depth++)
+        trace_add(job.files, EVENT_RANGE, "deep", depth, SECOND - depth);
+    struct result *result = analyze(&job, 1);
+    assert_true(result_has_note(result, "too-many-ranges"));
+    result_free(result);
+    traced_job_free(&job);
+}
+
 TEST(a_python_frame_does_not_give_its_rank_a_pid)
 {
     struct traced_job job = traced_job_new(1, 1);
@@ -208,6 +256,9 @@ int main(void)
             a_gap_is_credited_by_overlap_to_the_innermost_span_of_the_launching_thread),
         cmocka_unit_test(files_that_share_a_gpu_fill_each_others_gaps),
         cmocka_unit_test(ranks_wait_for_late_senders_and_late_arrivals),
+        cmocka_unit_test(messages_are_matched_within_their_run),
+        cmocka_unit_test(a_gap_with_any_number_of_calls_is_credited_to_them),
+        cmocka_unit_test(ranges_that_nest_too_deeply_get_a_note),
         cmocka_unit_test(a_python_frame_does_not_give_its_rank_a_pid),
         cmocka_unit_test(a_full_table_of_names_still_takes_one_that_matters),
         cmocka_unit_test(busy_time_is_the_union_over_all_files_for_any_number_of_threads),

@@ -103,6 +103,7 @@ struct traced_job {
     struct trace files[TRACE_FILES_MAX];
     int file_count, gpus;
     int64_t interval;
+    int ranks; /* if not 0, each run has this many files */
     struct table samples;
 };
 
@@ -115,6 +116,7 @@ static inline bool traced_job_play_samples(struct producer *producer, struct sin
     (void)error;
     job.interval = traced->interval;
     for (job.source = 0; job.source < traced->file_count; job.source++) {
+        job.run = traced->ranks ? job.source / traced->ranks : 0;
         sink_job(sink, &job);
         for (int id = 0; id < traced->gpus; id++) {
             struct device gpu = device_new(DEVICE_GPU, VENDOR_NVIDIA, id);

@@ -3,28 +3,15 @@
 #include "analysis/stats/sums.h"
 #include "base/clock.h"
 
-enum { FEWEST_TO_PRUNE = 128, KEPT_MAX = 1 << 14 };
-
-/* A span can fill at most 1 / (1 + age / length) of a gap that has yet to end. */
-static void drop_old(struct host_spans *spans, int64_t idle_since, int64_t now, double oldest_age)
+void host_spans_drop_until(struct host_spans *spans, int64_t time)
 {
     size_t kept = 0;
 
     FOR_EACH(span, spans->list) {
-        if (span->end > idle_since &&
-            (double)(now - span->end) <= oldest_age * (double)(span->end - span->start))
+        if (span->end > time)
             spans->list.at[kept++] = *span;
     }
     spans->list.count = kept;
-}
-
-void host_spans_prune(struct host_spans *spans, int64_t idle_since, int64_t now)
-{
-    drop_old(spans, idle_since, now, 1e18);
-    for (int oldest_age = KEPT_MAX; spans->list.count > KEPT_MAX && oldest_age > 0; oldest_age /= 2)
-        drop_old(spans, idle_since, now, oldest_age);
-    spans->list.count = MIN(spans->list.count, KEPT_MAX);
-    spans->prune_at = MAX(2 * spans->list.count, FEWEST_TO_PRUNE);
 }
 
 void host_spans_close(struct host_spans *spans, struct host_span closed)
@@ -54,7 +41,7 @@ static const struct host_span *top_at(struct span_stack *stack, int64_t time)
 
 /* No span begins within `part`. */
 static void credit_part(struct span_stack *own, struct span_stack *others, struct interval part,
-                        int64_t *time_by_name)
+                        struct map *time_by_name)
 {
     for (int64_t now = part.start, until; now < part.end; now = until) {
         const struct host_span *innermost = top_at(own, now);
@@ -62,12 +49,12 @@ static void credit_part(struct span_stack *own, struct span_stack *others, struc
         if (!innermost)
             return;
         until = MIN(innermost->end, part.end);
-        add_saturating(&time_by_name[innermost->name], until - now);
+        add_saturating(map_get_or_add(time_by_name, innermost->name), until - now);
     }
 }
 
 void host_spans_credit(const struct host_spans *spans, struct interval gap, uint32_t thread,
-                       int64_t *time_by_name)
+                       struct map *time_by_name)
 {
     struct span_stack own = {0}, others = {0};
     int64_t now = gap.start;

@@ -1,7 +1,9 @@
-/* The ranges and calls of one process that may overlap a GPU gap that has not ended yet. */
+/* The recent ranges and calls of one process, from which a GPU's idle gap is credited to what the
+ * host was doing. */
 #pragma once
 
 #include "analysis/stats/interval.h"
+#include "base/map.h"
 #include "base/memory.h"
 
 struct host_span {
@@ -13,12 +15,10 @@ struct host_span {
 /* Zero it. Spans are added in the order of their starts. */
 struct host_spans {
     ARRAY(struct host_span) list;
-    size_t prune_at; /* the length at which the caller should next prune the list */
 };
 
-/* Drops the spans that ended by `idle_since`, the start of the earliest gap that is still open. If
- * too many are left, it also drops those that are shortest for how long ago they ended. */
-void host_spans_prune(struct host_spans *spans, int64_t idle_since, int64_t now);
+/* Drops the spans that have ended by `time`. */
+void host_spans_drop_until(struct host_spans *spans, int64_t time);
 
 /* Gives its end to a span that was added with the end TIME_MAX. */
 void host_spans_close(struct host_spans *spans, struct host_span closed);
@@ -26,4 +26,4 @@ void host_spans_close(struct host_spans *spans, struct host_span closed);
 /* Adds each moment of the gap to `time_by_name`, for the innermost span that covers it on `thread`.
  * While that thread is in none, the span that began last on any other thread counts. */
 void host_spans_credit(const struct host_spans *spans, struct interval gap, uint32_t thread,
-                       int64_t *time_by_name);
+                       struct map *time_by_name);

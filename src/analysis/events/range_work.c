@@ -68,9 +68,8 @@ static void finish(void *state, const struct pass_context *context, struct resul
     (void)context;
     if (total->overflowed)
         sink_note(notes, "too-many-ranges",
-                  "Ranges nest in more than %d different ways, so the GPU time under some inner "
-                  "ranges is too low. Take a shorter span, with --from and --to.",
-                  RANGE_TREE_NODES_MAX);
+                  "Ranges nest too deeply, or in too many different ways, to follow them all. So "
+                  "the GPU time under some inner ranges is too low.");
     result->range_works = total->works;
     total->works = (struct range_works){0};
 }

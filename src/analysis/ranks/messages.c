@@ -89,7 +89,7 @@ static struct unmatched_message dequeue(struct messages *messages, uint64_t chan
 }
 
 void messages_add(struct messages *messages, struct rank_table *ranks,
-                  const struct mpi_record *record, int rank)
+                  const struct mpi_record *record, int rank, uint32_t run)
 {
     struct unmatched_message message = {record->start, record->end, 0, record->sends,
                                         record->shares_call};
@@ -106,7 +106,9 @@ void messages_add(struct messages *messages, struct rank_table *ranks,
     if (!route || messages->overflowed)
         return;
 
-    uint64_t envelope = map_key(record->communicator, record->tag) * UINT64_C(0x9e3779b97f4a7c15);
+    /* Communicators' numbers are hashes already, so the run is hashed into them. */
+    uint32_t communicator = (uint32_t)record->communicator + run * 0x9e3779b9U;
+    uint64_t envelope = map_key((int32_t)communicator, record->tag) * UINT64_C(0x9e3779b97f4a7c15);
     uint64_t channel = (envelope ^ (uint64_t)(route - messages->routes.at) << 1) >> 1;
     int64_t *newest = map_find(&messages->channels, channel);
     if (!newest || messages->unmatched.at[*newest].sends == message.sends) {

@@ -1,7 +1,7 @@
 /* Matches sends with receives, and finds who waited for a late sender. MPI delivers the messages
- * that share a *channel* (sender, receiver, communicator and tag) in order. So whichever end of a
- * message is seen first is queued on its channel until the other end comes, perhaps from a later
- * file. */
+ * that share a *channel* (run, sender, receiver, communicator and tag) in order. So whichever end
+ * of a message is seen first is queued on its channel until the other end comes, perhaps from a
+ * later file. */
 #pragma once
 
 #include "analysis/ranks/mpi_record.h"
@@ -29,7 +29,7 @@ struct messages {
 /* Takes one of `rank`'s sends or receives, and adds to the ranks' `sender_wait` and `caused_wait`.
  */
 void messages_add(struct messages *messages, struct rank_table *ranks,
-                  const struct mpi_record *record, int rank);
+                  const struct mpi_record *record, int rank, uint32_t run);
 
 /* Drops the routes on which no send was seen, and puts those with the most bytes first. */
 void messages_sort_routes(struct messages *messages);

@@ -117,11 +117,11 @@ static void match(const struct matching *matching, const struct mpi_record *reco
 
     for (size_t i = 0; i < count; i++) {
         struct timeline_rank owner = matching->owners[records[i].owner];
+        uint32_t run = (uint32_t)matching->jobs[owner.file].run;
         if (records[i].is_collective)
-            collectives_add(&total->collectives, &records[i], owner.rank,
-                            (uint32_t)matching->jobs[owner.file].run);
+            collectives_add(&total->collectives, &records[i], owner.rank, run);
         else
-            messages_add(&total->messages, &total->ranks, &records[i], owner.rank);
+            messages_add(&total->messages, &total->ranks, &records[i], owner.rank, run);
     }
 }
 

@@ -30,14 +30,18 @@ static struct drawn_slice *keep(struct track_view *tracks, const struct drawn_sl
         return &tracks->slices.at[tracks->slices.count - 1];
     }
     struct drawn_slice *into = &tracks->slices.at[*place - 1];
-    bool longer = slice->longest > into->longest;
+    bool longer = slice->longest != into->longest ? slice->longest > into->longest
+                                                  : slice->longest_start < into->longest_start;
+    into->longest_start = longer ? slice->longest_start : into->longest_start;
     into->start = MIN(into->start, slice->start);
     into->end = MAX(into->end, slice->end);
     into->longest = MAX(into->longest, slice->longest);
     into->count += slice->count;
     add_saturating(&into->time, slice->time);
-    if (into->bytes >= 0)
-        add_saturating(&into->bytes, MAX(slice->bytes, 0));
+    if (into->bytes >= 0 && slice->bytes >= 0)
+        add_saturating(&into->bytes, slice->bytes);
+    else
+        into->bytes = MAX(into->bytes, slice->bytes);
     return longer ? into : NULL;
 }
 
@@ -103,7 +107,8 @@ static void take_event(struct track_view *tracks, const struct events *events,
     int64_t time = event->end - event->start;
     int track = find_track(tracks, event);
     struct drawn_slice slice = {
-        event->start,       event->end, time, time, 1, event->bytes, .track = (uint16_t)track,
+        event->start,       event->end, time,         time,
+        event->start,       1,          event->bytes, .track = (uint16_t)track,
         .kind = event->kind};
 
     tracks->left_out += track < 0;

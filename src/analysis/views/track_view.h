@@ -13,8 +13,9 @@ enum { TRACK_VIEW_TRACKS_MAX = 4096 };
 /* One event, or several of one kind and track that begin within one grain. */
 struct drawn_slice {
     int64_t start, end;
-    int64_t time;    /* the sum of the events' durations */
-    int64_t longest; /* the duration of the longest event, whose name the slice has */
+    int64_t time;          /* the sum of the events' durations */
+    int64_t longest;       /* the duration of the longest event, whose name the slice has */
+    int64_t longest_start; /* of several that are as long, the earliest counts */
     int64_t count;
     int64_t bytes; /* or -1 */
     int32_t grid[3], block[3];
