@@ -26,7 +26,7 @@ struct capture {
 #define BIND_OPTION(capture) {"--bind", "first do what 'bind' does", .flag = &(capture).bind}
 /* clang-format on */
 
-/* With the usual interval and flush period. */
+/* A capture with the default sampling interval and flush period for this mode. */
 struct capture capture_new(enum job_mode mode);
 
 /* Returns the exit status. */

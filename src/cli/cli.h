@@ -1,5 +1,5 @@
-/* The commands, and what they share. Each takes the words from its own name on, and returns the
- * exit status. */
+/* The commands, and what they share. Each NAME_main() takes an argv that starts at the command's
+ * name, and returns the exit status. */
 #pragma once
 
 #include "analysis/result/energy.h"
@@ -35,7 +35,8 @@ PRINTF_LIKE(1) _Noreturn void cli_usage_error(const char *format, ...);
 /* Writes to stdout. Returns the exit status. */
 int cli_print(const char *text, size_t size);
 
-/* Ends a staged output: puts it in place if it was `written`, and says what that moved aside. */
+/* Ends a staged output. If it was `written`, moves it into place, and warns of any earlier file
+ * that was moved aside. Returns whether the output is in place. */
 bool cli_commit(struct staging *staging, bool written, bool overwrite, struct error *error);
 
 /* The options of the commands that report energy and write files. */

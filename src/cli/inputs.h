@@ -9,8 +9,8 @@ struct input_options {
     struct source_options source;
     struct selection selection;
     bool has_to;
-    /* Read everything once more, if need be, so that no message seems to arrive before it is sent.
-     */
+    /* If the files' clocks were shifted, analyse the job once beforehand, and delay ranks so that
+     * no MPI message seems to arrive before it is sent. */
     bool causal;
 };
 
@@ -44,7 +44,7 @@ void inputs_check(const struct input_options *options);
 struct source *inputs_open(char *const *paths, size_t count, const struct input_options *options,
                            struct error *error);
 
-/* Returns NULL on failure. `also` may be NULL; otherwise it is given the job too, with the busy
- * time of each GPU that was only traced as its utilization. */
+/* Returns NULL on failure. Unless `also` is NULL, the job is replayed into that sink too. There, a
+ * traced GPU with no utilization readings gets some that are made from its busy time. */
 struct result *inputs_analyze(struct source *source, const struct input_options *options,
                               struct sink *also, struct error *error);

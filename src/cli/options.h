@@ -1,5 +1,5 @@
-/* A command's options, as a table. One row gives getopt its entry, --help its line, and the value
- * its place. */
+/* A command's options, as a table. Each row gives an option's entry for getopt, its line in --help,
+ * and the variable that receives its value. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,22 +17,22 @@ struct option_row {
     /* At most one of these. */
     const char **text;
     size_t *count;     /* a whole number from `least` up */
-    int *integer;      /* the same, cut to INT_MAX */
+    int *integer;      /* the same, clamped to INT_MAX */
     double *rate;      /* a number from 0 up */
-    int64_t *duration; /* in nanoseconds; a bare number counts `unit`s, or else seconds */
+    int64_t *duration; /* in ns; a number with no unit is in `unit`s */
     int64_t *interval; /* the same, and at least 0.1 ms */
     bool *toggle;      /* true, unless the option is followed by "=false" */
     int *choice;       /* is set to `chosen` */
 
     int least, chosen;
-    int64_t unit;
+    int64_t unit; /* in ns; 0 for seconds */
 };
 
 struct command_syntax {
     const char *help; /* what --help prints before the options */
     const struct option_row *options;
     size_t option_count;
-    bool takes_command; /* the options end at the first word that is none */
+    bool takes_command; /* option parsing stops at the first word that is not an option */
     bool like_nsys;     /* a toggle's "true" or "false" may be a word of its own */
 };
 

@@ -1,4 +1,4 @@
-/* Shows, on a terminal, how far a long reading has come. */
+/* A progress line on stderr, if that is a terminal, for inputs that take long to read. */
 #pragma once
 
 #include <stdint.h>

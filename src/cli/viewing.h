@@ -1,4 +1,5 @@
-/* The wiring for `serve` and `top`: a window on this host, or on the paths of the command line. */
+/* The wiring for `serve` and `top`: fills a window (live/window.h) by sampling this host, or from
+ * the paths on the command line. */
 #pragma once
 
 #include "cli/inputs.h"
@@ -14,11 +15,12 @@ struct viewing {
     struct following *following;  /* for paths */
 };
 
-/* The options' interval is the time between updates, as well as that of a log that has no times. */
+/* With no paths, it samples this host. The -i option sets both the time between updates and the
+ * sampling interval of a log that has no times. */
 bool viewing_open(struct viewing *viewing, char *const *paths, size_t count,
                   const struct input_options *options, struct error *error);
 
-/* These take a struct viewing. */
+/* Callbacks for the server and the screen. `state` is the struct viewing. */
 void viewing_update(void *state);
 bool viewing_replay(void *state, struct sink *sink, struct error *error);
 

@@ -9,7 +9,7 @@ struct backlog_row {
     int device;
     bool tick;
     struct metric_set read; /* the metrics that were tried, known or not */
-    size_t values;          /* where they start, in the order of the metric table */
+    size_t values;          /* index of its first value in `values`, in metric order */
 };
 
 /* A zeroed backlog is empty. */
@@ -21,7 +21,8 @@ struct backlog {
 void backlog_add(struct backlog *backlog, const struct samples *samples);
 void backlog_sort(struct backlog *backlog);
 
-/* Writes a row's values over `reading`. One that could not be read becomes unknown there. */
+/* Copies a row's values into `reading`. A metric that was tried and could not be read becomes
+ * unknown there; metrics that were not tried keep their values. */
 void backlog_apply(const struct backlog *backlog, const struct backlog_row *row,
                    struct reading *reading);
 

@@ -5,7 +5,8 @@
 #include "base/output.h"
 #include "model/sink.h"
 
-/* The output must outlive the writer. Events need columns of their own. */
+/* The output must outlive the writer. Events are written only `with_events`, which adds columns for
+ * them. */
 struct sink *csv_writer_new(struct output *output, bool with_events);
 
 /* Writes what is left, and frees the writer. */

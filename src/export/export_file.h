@@ -7,11 +7,12 @@
 struct export_request {
     const struct staging *staging; /* begun; the caller commits it */
     bool overwrite;                /* an earlier OTF2 archive's folder is to be removed */
-    bool (*replay)(void *context, struct sink *writer, struct error *error); /* gives the job */
+    /* Replays the job into `writer`. */
+    bool (*replay)(void *context, struct sink *writer, struct error *error);
     void *context;
 };
 
 bool export_file_has_format(const char *name);
 
-/* The staging's name must have a format. */
+/* The staging's name must pass export_file_has_format(). */
 bool export_file_write(const struct export_request *request, struct error *error);

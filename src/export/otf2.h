@@ -10,6 +10,6 @@
 /* Whether this gpuwhy was built with the library. */
 extern const bool otf2_is_available;
 
-/* For "a/b.otf2", writes that, a/b.def and the folder a/b, none of which may exist. An error
- * gives only the cause. */
+/* For "a/b.otf2", writes that file, a/b.def and the folder a/b, none of which may exist yet. An
+ * error gives only the cause, so the caller adds the file's name. */
 bool otf2_write(sqlite3 *database, const char *path, struct error *error);

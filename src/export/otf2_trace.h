@@ -30,7 +30,7 @@ struct otf2_region {
     OTF2_Paradigm paradigm;
 };
 
-/* Names are numbers in `strings`. A host is a number in `hosts`. */
+/* Every `name` above is an index into `strings`, and every `host` an index into `hosts`. */
 struct otf2_trace {
     OTF2_Archive *archive;
     sqlite3 *database;
@@ -42,12 +42,12 @@ struct otf2_trace {
     ARRAY(struct otf2_group) groups;
     ARRAY(struct otf2_location) locations;
     ARRAY(struct otf2_region) regions;
-    struct map communicators; /* references plus one, by id */
-    struct map members;       /* the set of (reference, OTF2's rank) */
-    ARRAY(uint64_t) ranks;    /* that MPI events name, in order; OTF2's rank is the index */
+    struct map communicators; /* communicator id to OTF2 reference plus one */
+    struct map members;       /* a set of (communicator's reference, OTF2 rank) */
+    ARRAY(uint64_t) ranks;    /* sorted ranks that MPI events name; the index is the OTF2 rank */
 };
 
-/* The metrics that are exported; each one's reference is its place here. */
+/* The metrics that are exported. Each one's OTF2 reference is its index here. */
 enum { OTF2_METRICS = 4 };
 extern const int otf2_metrics[OTF2_METRICS];
 

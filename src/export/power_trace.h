@@ -4,7 +4,7 @@
 #include "base/output.h"
 #include "model/sink.h"
 
-/* A sink that passes over every other device. The output must outlive it. */
+/* A sink that ignores every device but `gpu`. The output must outlive the sink. */
 struct sink *power_trace_new(struct output *output, const struct device *gpu, int64_t interval);
 
 /* Writes the rows that are left. */

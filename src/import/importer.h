@@ -10,10 +10,10 @@ struct import_options {
     int64_t interval;    /* in ns, between the samples of a log that has no times; 0 if not given */
     const char *columns; /* the fields of a CSV that has no header; NULL if not given */
     size_t gpus;         /* how many GPUs take turns in rows that name none; 0 if not given */
-    bool start_only;     /* the caller wants only the job, so reading may stop once that is known */
+    bool start_only;     /* only the job's fact is wanted, so reading may stop after it */
 };
 
-/* Whether the input has the importer's format. It sees the first chunk, and leaves it unused. */
+/* Whether the input has the importer's format. It looks at the first chunk without consuming it. */
 typedef bool importer_recognise(struct input *input);
 
 /* Feeds the whole input to the sink. Several threads may call it at once, for different inputs. If

@@ -17,7 +17,8 @@ struct input {
     bool truncated;      /* the compressed data ends early */
     bool failed;
     struct error error;
-    /* Set by an importer that finds nothing of its format: a sentence of advice, or "". */
+    /* NULL until an importer finds that the file is not in its format. The importer then sets it to
+     * a sentence of advice, or to "". */
     const char *foreign;
 
     struct unpacker *unpacker;
@@ -29,7 +30,7 @@ struct input {
     size_t used;
     bool at_end;
     bool after_return;     /* the last line ended in CR */
-    iconv_t decoder;       /* NULL unless it is UTF-16 */
+    iconv_t decoder;       /* NULL unless the file is UTF-16 */
     struct buffer encoded; /* read, and not yet decoded */
 };
 
@@ -53,7 +54,7 @@ bool input_make_seekable(struct input *input);
 /* Goes back to the start of a regular file. */
 bool input_rewind(struct input *input);
 
-/* Drops what was used, and adds a chunk to the rest. False at the end, or if `failed`. */
+/* Drops the consumed bytes, and appends the next chunk. False at the end, or if `failed`. */
 bool input_refill(struct input *input);
 
 /* To be called before the first line. False if the file is not text. */

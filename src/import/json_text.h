@@ -22,7 +22,7 @@ enum json_start {
     JSON_START_NONE,   /* the text does not start with an object, or with a list of objects */
     JSON_START_ALL,    /* it is one such value and nothing more */
     JSON_START_PREFIX, /* it is one such value and then other text */
-    JSON_START_OPEN,   /* it starts with one that is broken, or that does not end in it */
+    JSON_START_OPEN,   /* it starts with such a value that is broken or unfinished */
 };
 
 enum json_start json_text_classify(const char *text);

@@ -3,6 +3,6 @@
 
 #include "model/stacks.h"
 
-/* Adds the stack of one frame that the name describes, and returns its number. Any other name, such
- * as that of a built-in function, is a function with no file or line. */
+/* Adds a one-frame stack for a name of that form, and returns the stack's number. Any other name,
+ * such as that of a built-in function, gives a frame with no file or line. */
 uint32_t python_frame_add(struct stack_table *stacks, const char *name);

@@ -1,6 +1,6 @@
-/* Decides whether a request is authorised. Loopback is no protection on a shared host, so a token
- * is needed. Without one, the Host header is checked, which stops a foreign web page that has
- * pointed its own name at us. */
+/* Decides whether a request is authorised. Loopback is no protection on a shared host, so by
+ * default a request needs a token. If the token is turned off, the Host header is checked instead,
+ * against DNS rebinding. */
 #pragma once
 
 #include <event2/http.h>

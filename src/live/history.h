@@ -1,6 +1,6 @@
 /* Time series on one grid of slots, in fixed memory. When the slots run out, a rolling history
- * drops its oldest. Any other doubles the length of its slots, and so always covers the whole job.
- */
+ * drops its oldest slot. A history that does not roll doubles the length of its slots instead, and
+ * so always covers the whole job. */
 #pragma once
 
 #include <stdbool.h>
@@ -30,8 +30,8 @@ void history_free(struct history *history);
 
 struct series *history_add_series(struct history *history, bool flags);
 
-/* A series' times must not go back. If `joined`, the slots since its last value are interpolated.
- */
+/* A series' times must not go back. If `joined`, the empty slots since its last value are
+ * interpolated; otherwise they stay a gap. */
 void history_add(struct history *history, struct series *series, int64_t time, float value,
                  bool joined);
 

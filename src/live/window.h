@@ -24,7 +24,7 @@ struct gauge {
 
 struct device_state {
     struct device device;
-    int source; /* the job that first defined it */
+    int source; /* index in `jobs` of the file that first defined it */
     struct gauge *gauges[METRIC_COUNT];
     ARRAY(struct process) processes; /* each with the time at which it first appeared */
 };
@@ -34,16 +34,16 @@ struct window {
     enum window_state state;
     int64_t interval; /* between updates */
     int64_t now;
-    int generation; /* changes when it is emptied */
+    int generation; /* incremented each time that the window is emptied */
     ARRAY(struct job) jobs;
-    size_t source; /* the latest job to arrive, to which new devices belong */
+    size_t source; /* index in `jobs` of the latest to arrive; new devices belong to it */
     ARRAY(struct device_state *) devices; /* by device id, with holes */
     ARRAY(struct note) notes;
     int64_t lost_samples;
     struct history histories[WINDOW_SPANS];
 
-    /* Of the last minute or, once finished, of everything. It is replaced now and then, and is
-     * never NULL. Its devices have the same ids, and may be fewer. */
+    /* The analysis of the last minute or, once finished, of the whole job. It is replaced now and
+     * then, and is never NULL. Its devices have the window's ids, but it may have fewer. */
     struct result *result;
     int results;      /* how many there have been */
     int64_t analysed; /* when the result was made */
@@ -53,16 +53,17 @@ struct window {
 struct window *window_new(int64_t interval);
 void window_free(struct window *window);
 
-/* Forgets everything. */
+/* Empties the window, and puts it in this state. */
 void window_begin(struct window *window, enum window_state state);
 
 /* Takes ownership of the result. */
 void window_set_result(struct window *window, struct result *result);
 
-/* In the metric's unit; NaN if there is none, or it is out of date. */
+/* The latest reading, in the metric's unit; NaN if there is none, or it is out of date. */
 double window_latest(const struct window *window, int device, enum metric metric);
 
-/* What a bar shows: the latest reading or, once finished, the mean. */
+/* The value to display: the latest reading or, once finished, the whole job's mean. For a metric of
+ * flags, the union of its bits stands for the mean. */
 double window_value(const struct window *window, int device, enum metric metric);
 
 /* NULL if no history of the metric is kept. */

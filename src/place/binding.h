@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "place/plan.h"
 
-/* What becomes of the runtime's list of visible GPUs. */
+/* How binding changes the GPU runtime's list of visible GPUs, such as CUDA_VISIBLE_DEVICES. */
 enum visibility { ONLY_THE_CHOSEN, CHOSEN_FIRST, LIST_UNTOUCHED };
 
 /* Appends a line for each variable that would be set: "NAME=VALUE", or "NAME" to unset it. */

@@ -9,7 +9,7 @@
 #include "model/fact.h"
 
 struct machine_gpu {
-    struct device device;       /* as the sensors describe it, if `sensed` */
+    struct device device;       /* as the sensors describe it, if they found it (`sensed`) */
     hwloc_bitmap_t cpus;        /* the nearest cores, allowed or not */
     hwloc_bitmap_t socket_cpus; /* all cores of those cores' sockets */
     hwloc_obj_t object;         /* NULL if it is not in the PCI tree */
@@ -25,15 +25,15 @@ struct machine_gpu {
 
 struct machine {
     hwloc_topology_t topology;
-    ARRAY(hwloc_const_bitmap_t) cores;
-    ARRAY(struct machine_gpu) gpus; /* by PCI address */
+    ARRAY(hwloc_const_bitmap_t) cores; /* the hardware threads of each physical core */
+    ARRAY(struct machine_gpu) gpus;    /* by PCI address */
     /* The devices that this process may use, by vendor and then address. Each is a copy of one of
      * `gpus`, and is either that whole GPU or one part of it. */
     ARRAY(struct machine_gpu) logical_gpus;
     hwloc_bitmap_t usable_cpus; /* the cores that this process may run on */
     bool is_this_host;
     bool bus_unscanned;  /* the PCI scan was skipped, since it would wake a GPU */
-    bool order_in_doubt; /* a list of visible GPUs has indices that cannot be matched */
+    bool order_in_doubt; /* see `in_doubt` in visible_devices.h */
 };
 
 /* `sensed` lists the devices that the sensors found, which may be none. Each one's id must equal
@@ -45,10 +45,10 @@ void machine_free(struct machine *machine);
 /* Whether `logical` is `gpu`, or a part of it. */
 bool machine_gpu_includes(const struct machine_gpu *gpu, const struct machine_gpu *logical);
 
-/* A quick check, made before loading: false if the host plainly has one NUMA node. */
+/* A quick check that needs no topology: false if the host certainly has only one NUMA node. */
 bool machine_may_be_uneven(void);
 
-/* The sockets that these cores are on, as bits in hwloc's order. */
+/* The sockets that these cores are on, as a bit for each hwloc logical index. */
 int64_t machine_sockets(const struct machine *machine, hwloc_const_bitmap_t cpus);
 
 /* As "0-15,32-47", ending in "..." if it does not fit. */

@@ -7,6 +7,7 @@
 
 enum { PLAN_RANKS_MAX = 1024 };
 
+/* From a GPU to the nearest of a set of cores. The node is a NUMA node. */
 enum distance { SAME_NODE, SAME_SOCKET, FAR };
 
 struct rank_binding {

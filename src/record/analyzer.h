@@ -30,7 +30,7 @@ struct analyzer_task {
     bool (*run)(struct analyzer_task *analysis, char *path, struct error *error);
     struct buffer summary;
     bool has_events;
-    struct gpu_results gpus; /* goes to the recorder, and the two above to the supervisor */
+    struct gpu_results gpus; /* sent to the recorder; the two fields above go to the supervisor */
 };
 
 /* The supervisor's view of the analyzer. */
@@ -44,10 +44,10 @@ struct analyzer {
 
     int64_t began, deadline;
     bool interrupted;
-    int64_t cpu_ticks, last_progress;
+    int64_t cpu_ticks, last_progress; /* its CPU time in clock ticks, and when it last ran */
 };
 
-/* Gives it `limit` to finish. If it cannot be started, `channel` stays -1. */
+/* Starts the analyzer, with `limit` ns to finish. If it cannot be started, `channel` stays -1. */
 void analyzer_start(struct analyzer *analyzer, struct analyzer_task *analysis, int link,
                     int64_t limit);
 
@@ -61,7 +61,7 @@ void analyzer_interrupt(struct analyzer *analyzer, int64_t grace);
  * hung file system. Call it often. */
 void analyzer_check(struct analyzer *analyzer);
 
-/* Once it is no longer awaited: whether the analysis has its summary, and if not, why. */
+/* Call it once `channel` is -1. Fails, saying why, unless the analyzer sent its summary. */
 bool analyzer_succeeded(const struct analyzer *analyzer, struct error *error);
 
 /* For the recorder: waits on its end of the link. Returns false if the analysis gave no results.

@@ -13,13 +13,13 @@ enum message_kind {
     MESSAGE_ENDED,   /* the job ended at `time`, having used `cpu_time`; `value` is its status */
     MESSAGE_STOP,
     /* From the recorder to the supervisor */
-    MESSAGE_READY,   /* the first readings are in; `value` is 0 if there is nothing to record */
+    MESSAGE_READY,   /* the first readings are in; `value` is 0 if nothing can be recorded */
     MESSAGE_WARNING, /* `text` is for the user */
     MESSAGE_CLOSED,  /* all is written; if `value` is 0, `text` says why it cannot be analysed */
     MESSAGE_SAVED,   /* `text` is a piece of the shell words that name the output */
-    MESSAGE_DONE,    /* `value` is 0 if the output was not all written */
+    MESSAGE_DONE,    /* `value` is 0 if there was nothing to record, or a write failed */
     /* From the analyzer to the supervisor */
-    MESSAGE_SUMMARY,  /* `text` is a piece of it */
+    MESSAGE_SUMMARY,  /* `text` is a piece of the summary */
     MESSAGE_ANALYSED, /* `value` is whether there were events */
     MESSAGE_FAILED,   /* `text` says why */
 };
@@ -35,7 +35,7 @@ struct message {
 /* Sets errno on failure. Neither end survives an exec. */
 bool channel_open(int ends[2]);
 
-/* Does nothing if `*channel` is -1, and leaves it so. */
+/* Closes `*channel` and sets it to -1. Does nothing if it is -1 already. */
 void channel_close(int *channel);
 
 void channel_send(int channel, const struct message *message);

@@ -17,7 +17,8 @@ void collector_begin(struct collector *collector, int64_t began);
 /* A descriptor that becomes readable when a probe connects or its process ends; or -1. */
 int collector_descriptor(const struct collector *collector);
 
-/* Accepts new probes and drains each one a little. Returns the time at which to call it again. */
+/* Accepts new probes, and reads a few chunks from each. Returns the time at which to call it
+ * again. */
 int64_t collector_work(struct collector *collector);
 
 /* Gives the sink all the events so far. */

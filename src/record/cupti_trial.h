@@ -5,8 +5,8 @@
 /* The first argument with which gpuwhy runs itself for this. */
 #define CUPTI_TRIAL_ARGUMENT "--try-cupti"
 
-/* Starts that process and returns. It writes the library's version, or 0, to the probe on
- * `connection`. */
+/* Starts the trial process, and returns at once. That process writes the library's version, or 0,
+ * to the probe on `connection`. */
 void cupti_trial_start(int connection, const char *path);
 
 int cupti_trial_main(const char *path);

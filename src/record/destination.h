@@ -33,15 +33,15 @@ struct destination *destination_open(const struct destination_options *options,
                                      struct buffer *warnings);
 struct sink *destination_sink(struct destination *destination);
 
-/* Follows files that were moved, and writes deleted ones again. Fails if something could not be
- * written. It may be called at any time. */
+/* Does output_file_keep() for each file. Fails if something could not be written. Unlike the others
+ * here, it may be called at any time. */
 bool destination_check(struct destination *destination, struct error *error);
 
 /* Writes all that is left. Fails if there is nothing that the analyzer could read. */
 bool destination_close(struct destination *destination, struct error *error);
 
-/* Gives the recording to whoever is at the other end of `link`, which may be nobody. A power trace
- * then waits for the analysis, and is completed with its results. */
+/* Sends the recording to the analyzer over `link`; there may be no analyzer. For a power trace, it
+ * then waits for the analysis, and completes the files with the results. */
 void destination_hand_over(struct destination *destination, int link);
 
 /* The shell words with which `gpuwhy analyze` reads the job. A stream has none. */

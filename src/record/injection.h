@@ -36,6 +36,6 @@ bool injection_yield(struct injection *injection, struct error *error);
 /* Sets this process's environment for a job that begins at this time. */
 void injection_apply(const struct injection *injection, int64_t began);
 
-/* The span of the timeline in which events must begin. */
+/* Only events that begin between these two times are recorded. `began` is the job's start. */
 int64_t injection_from(const struct injection *injection, int64_t began);
 int64_t injection_until(const struct injection *injection, int64_t began);

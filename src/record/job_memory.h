@@ -1,9 +1,9 @@
 /* The resident memory of a set of processes, with each shared page counted once.
  *
  * The kernel's proportional set size (PSS) is exact, but reading it walks a process's page tables,
- * at about 7 ms a GiB, and holds up its mmap() calls meanwhile. So it is read only where sharing
- * can matter, within a budget of CPU time, and never of a large process. Those are estimated from
- * counters that cost nothing. */
+ * at about 7 ms a GiB, and holds up its mmap() calls meanwhile. So PSS is read only where sharing
+ * can matter, and within a budget of CPU time. A process of over 4 GiB is never walked: its share
+ * is estimated from RSS counters, which cost nothing. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,5 +16,6 @@ struct job_memory {
     bool estimated;     /* some result so far was an estimate */
 };
 
-/* In bytes. UNKNOWN if the budget is spent, or if the processes gave up much memory meanwhile. */
+/* In bytes. UNKNOWN if no process could be read, if the CPU budget is spent, or if the processes
+ * freed much memory during the reading. */
 int64_t job_memory_read(struct job_memory *memory, const int *pids, size_t count);

@@ -7,7 +7,7 @@
 
 struct live_sampler;
 
-/* Starts sampling every `interval`. It returns after the time `at_least`, or up to 3 s later if
+/* Starts sampling every `interval`. It returns after waiting `at_least` ns, or up to 3 s more if
  * some sensor has not been read yet. If `at_least` is 0, sensors whose calls block are not waited
  * for. */
 struct live_sampler *live_sampler_start(int64_t interval, int64_t at_least, struct sink *sink);

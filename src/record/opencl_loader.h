@@ -11,7 +11,8 @@
 /* The loader that a process has mapped. False if it has none. */
 bool opencl_loader_of(int pid, char path[PATH_MAX]);
 
-/* The one that a program would get from our environment. This loads it, and calls nothing. */
+/* The loader that a program would get from our environment. This loads it, and calls none of its
+ * functions. */
 bool opencl_loader_default(char path[PATH_MAX]);
 
 /* False also if the file cannot be read. */

@@ -30,8 +30,8 @@ struct output_file {
 void output_file_open(struct output_file *file, const char *path,
                       const struct output_file_options *options);
 
-/* Follows a file that was moved, and writes one that was deleted again. Its folder is made again
- * only once `job_ended`, since the job may be about to make it. */
+/* If the file was moved, adopts its new name. If it was deleted, recreates it with all its content.
+ * A deleted folder is recreated only once `job_ended`, since the job may be about to make it. */
 void output_file_keep(struct output_file *file, bool job_ended);
 
 /* These are for a closed file. If the new name cannot be taken, the file keeps its old one. */

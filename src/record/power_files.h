@@ -17,14 +17,14 @@ bool power_files_are_several(const char *devices);
 
 struct sink *power_files_sink(struct power_files *files);
 
-/* Follows files that were moved or deleted. Fails if one could not be written. */
+/* Does output_file_keep() for each file. Fails if one could not be written. */
 bool power_files_check(const struct power_files *files, struct error *error);
 
 /* Writes the last rows. Every sample is in the files from then on. */
 void power_files_end(struct power_files *files);
 
-/* Fills in each file's total energy and closes it. If the GPUs were only candidates, it removes the
- * files of those that are not the job's. With NULL for `gpus`, it only closes the files. */
+/* Fills in each file's total energy and closes it. With the sampler's `finds_gpus`, it then removes
+ * the files of GPUs that were not the job's. With NULL for `gpus`, it only closes the files. */
 void power_files_close(struct power_files *files, const struct gpu_results *gpus);
 
 /* The files' names, as shell words. */

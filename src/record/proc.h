@@ -28,7 +28,7 @@ bool proc_status(int pid, struct proc_status *status);
 /* Like proc_status(), with only the main thread's CPU time. */
 bool proc_main_thread_status(int pid, struct proc_status *status);
 
-/* Fails for a process that has no memory left, as one that is ending. */
+/* Fails for a process that has no address space left, such as one that is exiting. */
 bool proc_memory(int pid, struct proc_memory *memory);
 
 /* Its PSS in bytes, or -1. The kernel walks its page tables for this. */

@@ -21,8 +21,9 @@ bool process_tree_can_classify(struct process_tree *tree, int pid);
 
 enum owner process_tree_owner(struct process_tree *tree, int pid);
 
-/* Launchers are noticed whenever the job's CPU use is read. This looks at once, so that the worker
- * of a launcher that has just started is not taken for someone else's process. */
+/* Scans the job's processes for a launcher now, so that the worker of a launcher that has just
+ * started is not taken for someone else's process. Otherwise launchers are noticed only when the
+ * job's CPU use is read. */
 void process_tree_look_for_launcher(struct process_tree *tree);
 
 /* The name of a launcher that the job has run, such as "srun" or "docker"; or "". */

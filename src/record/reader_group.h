@@ -22,8 +22,8 @@ struct reader_group {
     int64_t period;
     ARRAY(struct reader_call *) calls;
     int64_t due;        /* when the next round is, or SCHEDULE_NEVER */
-    int64_t cost;       /* a round's duration; the estimate falls at once, and at most doubles */
-    int64_t last_round; /* when it began; 0 before the first */
+    int64_t cost;       /* a round's estimated duration; measured only with `low_overhead` */
+    int64_t last_round; /* when the last round began; 0 before the first */
     bool standby;
     struct use_jump jump;
 
@@ -34,19 +34,21 @@ struct reader_group {
     /* Only the pool uses these. */
     struct sampler_thread *own_thread; /* NULL until one of its calls hangs */
     int good_rounds;                   /* since a call last hung */
-    size_t source;                     /* for discovery: the sensor whose search led to it */
+    size_t source;                     /* orders discovery steps by their back end */
 };
 
 struct reader_group *reader_group_new(int device, enum thread_class class, int64_t period);
 void reader_group_add(struct reader_group *group, struct reader_call call);
 
-/* On standby, a group makes only the calls that list processes or read the memory in use. */
+/* On standby, a group makes only the calls that read GPU memory in use, or that have no metrics,
+ * such as process lists. */
 bool reader_group_wants(const struct reader_group *group, const struct reader_call *call);
 
-/* Whether no call that it wants has anything more to give. */
+/* Whether every call that the group wants has finished for good. */
 bool reader_group_is_finished(const struct reader_group *group);
 
-/* Whether it lists a GPU's processes often enough that an extra round is affordable. */
+/* Whether the group lists a GPU's processes at least every USE_JUMP_PERIOD, which shows that an
+ * extra round is affordable. */
 bool reader_group_lists_processes(const struct reader_group *group);
 
 /* Keeps the row of the round that began at `began`, and sets when the next is due. `stopped` is the

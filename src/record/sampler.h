@@ -12,14 +12,15 @@ struct sampler_options {
     /* With `devices`, only those GPUs and the power meters are read. */
     const char *devices; /* "all", or a list of indices, UUIDs and PCI addresses */
     enum vendor vendor;  /* of those GPUs; VENDOR_NONE takes the first that has any */
-    bool finds_gpus;     /* `devices` are only the candidates for being the job's */
+    bool finds_gpus;     /* which of `devices` are the job's is decided after it ends */
     bool low_overhead;   /* only power is read each tick, and less often where that is slow */
     bool live_view;      /* the host and the links are read more often */
 };
 
 struct sampler;
 
-/* Starts discovery and returns at once. `tree` is NULL when there is no job to follow. */
+/* Starts discovery and returns at once. `tree` is NULL when there is no job to follow. `wake` is as
+ * for sampler_pool_new(). */
 struct sampler *sampler_start(const struct sampler_options *options, const char *host,
                               struct process_tree *tree, int wake);
 

@@ -25,14 +25,14 @@ enum thread_class schedule_class(const struct schedule *schedule, const struct r
 /* How often to call the reader: a multiple of the interval. */
 int64_t schedule_period(const struct schedule *schedule, const struct reader *reader);
 
-/* With `low_overhead`, stretches a short period until calls of this cost take 1% of it. Some
- * drivers make the job's launches wait while they answer. */
+/* With `low_overhead`, lengthens the period until a call of this cost takes 1% of it, but not
+ * beyond about 100 ms. Some drivers make the job's launches wait while they answer. */
 int64_t schedule_afford(const struct schedule *schedule, int64_t period, int64_t cost);
 
-/* The first deadline after `now`. Slow readers are called more often early on, so that a short job
- * is seen too. */
+/* The first deadline after `now`. A long period is shortened at the start of a recording, so that a
+ * short job gets readings too. */
 int64_t schedule_next(const struct schedule *schedule, int64_t period, int64_t now);
 
-/* When the watchdog next looks for overdue calls: between two ticks, by which time a call that
- * began on the first should long have returned. */
+/* When the watchdog next looks for overdue calls. That is 50 ms after a tick, by which time a quick
+ * call that began on the tick should have returned. */
 int64_t schedule_next_check(const struct schedule *schedule, int64_t now);

@@ -1,10 +1,10 @@
-/* A private copy of the recording, for the analysis to read when the output will not do: when that
- * is CSV, a power trace or a stream, or could not all be written.
+/* A private copy of the recording, for the analysis to read when it cannot read the output:
+ * that is, when the output is CSV, a power trace or a stream, or could not all be written.
  *
- * The newest 8 MiB of blocks are in memory. Older ones cost nothing while the output is a recording
- * that holds them all. Otherwise they go to an unnamed file in TMPDIR, of at most 1 GiB, or 128 MiB
- * where TMPDIR is itself in memory. That file leaves the job its disk, as the output does. Past any
- * of these limits the whole copy is dropped. */
+ * The newest 8 MiB of blocks are in memory. Older blocks are not copied while the output is a
+ * recording that holds them all. Otherwise they go to an unnamed file in TMPDIR, of at most 1 GiB,
+ * or 128 MiB on tmpfs. Like the output, that file stops growing before the disk is full. Past any
+ * of the file's limits the whole copy is dropped. */
 #pragma once
 
 #include "base/buffer.h"
@@ -34,6 +34,6 @@ bool scratch_output_is_whole(const struct scratch *scratch);
 /* Fails if the copy is not whole. */
 bool scratch_check(const struct scratch *scratch, struct error *error);
 
-/* Writes the recording to a pipe, until its reader has gone. `output` is a descriptor for reading
- * the output, which may have been closed since. */
+/* Writes the recording to a pipe, and stops early if the pipe's reader goes. `output` is a
+ * descriptor for reading the output file, since the writer's own may have been closed. */
 void scratch_write(const struct scratch *scratch, int output, int pipe);

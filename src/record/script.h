@@ -3,5 +3,5 @@
 
 #include <stdbool.h>
 
-/* True also where that cannot be told, as of a file that cannot be read. */
+/* Also true if that cannot be determined, as when the file cannot be read. */
 bool script_reads_arguments(const char *path);

@@ -1,10 +1,9 @@
 /* Signal sentinels: two small processes that sleep beside the job with every signal blocked.
  *
- * They tell which processes a signal was sent to, which nothing in the signal itself does. A signal
- * sent to the supervisor alone must be passed on to the job. One sent to its process group, or by
- * Slurm to each process of a step, may have reached the job already. So the inner sentinel stays in
- * that group, the outer one leaves it, and the supervisor asks both whether they got the signal
- * too.
+ * A signal does not say which other processes it was sent to. One sent to the supervisor alone must
+ * be passed on to the job. One sent to the supervisor's process group, or by Slurm to each process
+ * of a step, may have reached the job already. So the inner sentinel stays in that group, the outer
+ * one leaves it, and the supervisor asks both whether they got the signal too.
  *
  * The outer one also acts when the supervisor cannot. It wakes a supervisor that stopped with the
  * job once the job runs again, and it kills the job if the supervisor was killed. */
@@ -28,7 +27,8 @@ enum signal_scope { REACHED_SUPERVISOR, REACHED_GROUP, REACHED_EVERYONE };
  * could not be started; stop them all the same. */
 bool sentinels_start(struct sentinels *sentinels, char *const *command);
 
-/* Tells the outer sentinel which process to kill. The job calls it before its exec. */
+/* Has the outer sentinel kill the calling process if the supervisor is killed. The job calls it
+ * before its exec. */
 void sentinels_guard(const struct sentinels *sentinels);
 
 /* Which processes got a signal that the caller has just received. It takes up to half a second. */

@@ -1,6 +1,6 @@
 /* Converts the probe's timestamps, in ticks of the cycle counter or the monotonic clock, to
- * nanoseconds on the timeline. The rate is measured repeatedly, and an error is slewed away rather
- * than stepped. */
+ * nanoseconds on the timeline. The rate is measured repeatedly. An error is slewed away if that
+ * changes the rate by less than 0.1%, and is otherwise stepped. */
 #pragma once
 
 #include "probe/core/layout.h"
@@ -10,7 +10,7 @@ struct ticks {
     int64_t base_ticks, base_time;
     double rate;                   /* nanoseconds a tick; 0 until it has been measured */
     int64_t last_ticks, last_time; /* the last measurement */
-    int64_t period;
+    int64_t period;                /* between measurements, in ns */
 };
 
 struct ticks ticks_start(bool cycles);
@@ -18,7 +18,8 @@ struct ticks ticks_start(bool cycles);
 /* Measures the rate again if that is due. Call it before each round of conversions. */
 void ticks_calibrate(struct ticks *ticks);
 
-/* Only the low PROBE_VALUE_BITS count, which is enough for hours either way. */
+/* Only the low PROBE_VALUE_BITS of `value` count, which covers hours on either side of the last
+ * calibration. */
 static inline int64_t ticks_to_time(const struct ticks *ticks, uint64_t value)
 {
     enum { SPARE = 64 - PROBE_VALUE_BITS };

@@ -1,6 +1,6 @@
 /* Table definitions. A table is a list of columns and a list of rows, and is defined once, in a
  * *_table.c file. A writer draws any table in one form: see table_text.h, table_json.h and
- * table_html.h. Writers know nothing of what a table is about. */
+ * table_html.h. Writers know nothing of what a table is about. "The page" is the HTML report. */
 #pragma once
 
 #include <stdbool.h>
@@ -68,7 +68,7 @@ enum column_flag {
     COLUMN_TEXT_ONLY = 1 << 0,
     COLUMN_HTML_ONLY = 1 << 1,
     COLUMN_WIDE_ONLY = 1 << 2, /* left out of a narrow terminal */
-    COLUMN_OPTIONAL = 1 << 3,  /* left out if no row has a value; on the page, every column is */
+    COLUMN_OPTIONAL = 1 << 3,  /* left out if no row has a value; implied on the page */
     COLUMN_NONZERO = 1 << 4,   /* left out if no row has a value other than 0 */
     COLUMN_BLANK = 1 << 5,     /* an unknown value is a blank, not a dash */
     COLUMN_SIGNED = 1 << 6,    /* a positive value has a plus sign */
@@ -81,12 +81,12 @@ struct table_column {
     const char *key;     /* or NULL; "a.b" is member b of object a */
     const char *heading; /* or NULL */
     enum table_unit unit;
-    unsigned width; /* in a terminal; the minimum for UNIT_NAME, and no limit if 0 */
+    unsigned width; /* characters in a terminal; a minimum for UNIT_NAME; 0 for no limit */
     struct table_cell (*get)(struct table_cursor *at);
     size_t arg;     /* lets one getter serve several columns */
     unsigned flags; /* of enum column_flag */
-    unsigned group; /* a bit that must be among the table's `groups`; 0 if it is always there */
-    unsigned place; /* columns with a place, from 1, are displayed before the others */
+    unsigned group; /* the column is drawn only if `groups` has this bit; 0 for always */
+    unsigned place; /* display order, from 1; columns with 0 come after those */
     unsigned gap;   /* extra spaces before it in a terminal */
     /* A terminal's heading, if it differs. What precedes a newline goes on a line above. */
     const char *text_heading;
@@ -100,7 +100,7 @@ struct data_table {
     size_t column_count;
     unsigned groups;
     ARRAY(const void *) rows;
-    size_t left_out; /* so many rows at the end are not drawn */
+    size_t left_out; /* how many rows at the end are not drawn */
     const void *context;
 
     bool one_line_per_row; /* in JSON, for a table that can be long */
@@ -110,8 +110,9 @@ struct data_table {
     bool hide_title, hide_headings;
     bool draw_empty; /* its headings are drawn even if it has no rows */
     const char *after_headings;
-    /* If set, each COLUMN_NONZERO column ends with its minimum, mean and maximum, and then, behind
-     * this label, the first cell of the row that has the maximum. */
+    /* If set, four summary lines follow the rows. For each COLUMN_NONZERO column they give the
+     * minimum, the mean, the maximum, and the first cell of the row that has the maximum. This is
+     * the last line's label. */
     const char *maximum_label;
     struct buffer footer;
 };
@@ -145,7 +146,8 @@ struct table_cell table_flag(bool flag);
 struct table_cell table_string(const char *text); /* unknown if NULL or empty */
 struct table_cell table_json(struct json_object *json);
 
-/* These are known even when empty. The last is whole in JSON, and otherwise cut to `at->room`. */
+/* These make text cells that count as known even when empty. table_symbol() gives the whole name in
+ * JSON, and otherwise shortens it to `at->room` characters. */
 struct table_cell table_scratch(struct table_cursor *at);
 PRINTF_LIKE(2) struct table_cell table_printf(struct table_cursor *at, const char *format, ...);
 struct table_cell table_symbol(struct table_cursor *at, const char *name);

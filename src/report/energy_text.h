@@ -1,4 +1,4 @@
-/* Energy figures in words. Each comes with whose energy it is, and with what it leaves out. */
+/* Energy figures in words. Each figure says which devices it covers, and what it leaves out. */
 #pragma once
 
 #include "analysis/result/result.h"

@@ -6,7 +6,8 @@
 
 struct html;
 
-/* Feed the job to html_sink(). It keeps the readings and events within `span`, in nanoseconds. */
+/* Feed the job to html_sink(), which keeps the readings and events within `span`, in
+ * nanoseconds. */
 struct html *html_new(struct interval span);
 struct sink *html_sink(struct html *html);
 void html_free(struct html *html);

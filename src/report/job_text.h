@@ -1,4 +1,4 @@
-/* A job in words, for a terminal, the page and the pictures to lay out as they like. */
+/* Describes a job in words, which the terminal, the HTML report and the pictures each lay out. */
 #pragma once
 
 #include "analysis/result/result.h"

@@ -18,7 +18,7 @@ struct time_axis {
     int64_t start, span; /* in nanoseconds */
     int64_t unit;        /* of the tick labels, in nanoseconds */
     const char *unit_name;
-    double step;
+    double step; /* between ticks, in `unit`s */
 };
 
 struct time_axis plot_time_axis(int64_t start, int64_t end);

@@ -7,7 +7,7 @@
 /* A kind of event that has a table. */
 struct stats_kind {
     const char *key, *title;
-    int stats;
+    int stats;             /* index into the result's events.tables */
     unsigned place;        /* among the displayed tables, from 1 */
     const char *qualifier; /* follows the title in a summary; or NULL */
     const char *total_key; /* of its total time in diff's JSON; or NULL */
@@ -19,11 +19,13 @@ struct stats_kind {
 /* In the order of their JSON keys. A row with no key ends the list. */
 extern const struct stats_kind stats_kinds[];
 
-/* A kind's statistics. The names of ranges are folded: they have no per-call suffixes. */
+/* A kind's statistics. Ranges are folded: those whose names differ only in a per-call suffix share
+ * a row. */
 const struct stats_table *stats_table_of(const struct result *result,
                                          const struct stats_kind *kind);
 
-/* The energy of a row's GPU work. */
+/* One figure of the energy of a row's GPU work: the joules, their error at 95% confidence, or the
+ * name of the method that gave them. */
 enum energy_figure { FIGURE_JOULES, FIGURE_ERROR, FIGURE_BASIS };
 struct table_cell stats_table_energy(const struct result *result, const struct stats_row *row,
                                      enum energy_figure figure);

@@ -1,5 +1,5 @@
-/* Draws tables for a terminal. Characters that could steer a terminal become '?'. A table
- * with no rows is left out, unless it says `draw_empty`. */
+/* Draws tables for a terminal. Control characters become '?'. A table with no rows is left out,
+ * unless it has `draw_empty`. */
 #pragma once
 
 #include "report/data_table.h"

@@ -1,5 +1,5 @@
 /* What ROCm's kernel driver (KFD) knows of an AMD GPU: its index in ROCm's order, and its
- * processes. */
+ * processes. A node here is a node of KFD's topology. */
 #pragma once
 
 #include "sensors/sysfs.h"
@@ -8,7 +8,7 @@ struct kfd_gpu {
     struct registry *registry;
     int device;
     int ordinal; /* of its first node; the others follow it */
-    bool hidden; /* KFD lists no node for it, and denies some nodes to this process */
+    bool hidden; /* no node of it was found, and some nodes are denied to this process */
     /* A partitioned GPU is several nodes. These are the ones that this process may use. */
     ARRAY(long) node_ids;
     uint64_t unique_id; /* of its first node, or 0 */

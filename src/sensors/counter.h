@@ -5,7 +5,7 @@
 
 struct counter {
     int fd;
-    double range;   /* the file wraps to 0 past this; NaN if it is not known to */
+    double range;   /* microjoules at which the counter wraps to 0; NaN if unknown */
     double carried; /* microjoules added for all wraps so far */
     double last;
     int64_t changed; /* when the file took the value `last`; 0 before the first reading */

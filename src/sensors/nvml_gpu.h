@@ -7,7 +7,7 @@
 #include "sensors/nvml_library.h"
 #include "sensors/sensor.h"
 
-/* The record of a newer NVML call that has an older equivalent. */
+/* The history of a newer NVML call that has an older equivalent to fall back on. */
 struct nvml_newer_call {
     bool missing; /* the driver lacks it */
     bool worked;

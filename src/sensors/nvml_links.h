@@ -1,5 +1,5 @@
-/* PCIe and NVLink state and traffic. GPM, where there is one, gives the traffic without blocking,
- * and what the SMs and tensor cores are doing besides. */
+/* PCIe and NVLink state and traffic. Where the GPU has NVML's GPU Performance Monitoring (GPM),
+ * that gives the traffic without blocking, and also the activity of the SMs and tensor cores. */
 #pragma once
 
 #include "sensors/nvml_gpu.h"

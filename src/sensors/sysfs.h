@@ -11,7 +11,7 @@ const char *sysfs_root(void);
 PRINTF_LIKE(2) int sysfs_open(int folder, const char *format, ...);
 void sysfs_close(int fd);
 
-/* The number that an open file starts with now, or NaN. */
+/* Reads an open file again from its start, and returns the number that it begins with, or NaN. */
 double sysfs_number(int fd);
 
 /* A file's text without the white space around it; empty if it cannot be read. */

@@ -23,8 +23,8 @@ void cells_free(struct cells *cells);
 /* Whether the cell says that there is no value: empty, "-", "[N/A]", "[Unknown Error]"... */
 bool cell_is_unknown(const char *cell);
 
-/* How a file writes its numbers, which decides whether 1,234 is over a thousand. Zero it, and set
- * `input`, `row` and `delimiter`. */
+/* A file's number format, which decides whether the comma in 1,234 is a thousands separator or a
+ * decimal mark. Zero it, and set `input`, `row` and `delimiter`. */
 struct notation {
     struct input *input;
     const struct cells *row; /* the one being read */
@@ -43,5 +43,6 @@ bool cell_read(const char *cell, enum metric metric, const struct unit *unit,
                struct notation *notation, struct reading *out);
 bool cell_read_integer(const char *cell, struct notation *notation, int64_t *value);
 
-/* Whether `cell`, at the very end of a file, looks like the start of something like `before`. */
+/* Whether `cell`, the last in a file, looks truncated. `before` is the same column's cell in the
+ * row before. */
 bool cell_looks_cut(const char *cell, const char *before);

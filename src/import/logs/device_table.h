@@ -10,7 +10,7 @@ struct log_device {
     char bus[8];    /* likewise */
     size_t line;    /* where it first appeared */
     bool announced; /* the sink has been given `device` as it is now */
-    size_t next;    /* the GPU whose row followed this one's, last time */
+    size_t next;    /* id of the GPU whose row last followed this one's */
     struct series series;
     struct table table;
 };
@@ -25,8 +25,8 @@ struct device_table {
     ARRAY(struct log_device) list; /* by id */
     size_t last;                   /* the GPU of the last row */
     ARRAY(struct gpu_group) groups;
-    struct map group_places; /* plus one, by the hash of a field and its value */
-    struct map instances;    /* the ids of MIG instances, plus one, by parent and index */
+    struct map group_places; /* hash of a field and its value, to index in `groups` plus one */
+    struct map instances;    /* a MIG instance's parent and index, to its id plus one */
 };
 
 /* Returns the device that the row is about, adding it if it is new. For a process's row, that is

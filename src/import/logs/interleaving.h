@@ -1,5 +1,5 @@
-/* Signs that the samples of what seems one GPU were written by several processes in turn, as
- * `srun nvidia-smi -l` writes them for each node's GPU 0. */
+/* Detects that the samples of what seems to be one GPU were written by several processes in turn,
+ * as when `srun nvidia-smi -l` logs every node's GPU 0 to one file. */
 #pragma once
 
 #include "import/logs/row.h"
@@ -24,7 +24,7 @@ struct interleaving {
 
     size_t samples;
     size_t opening_headers;      /* the headers that came before any writer's second sample */
-    bool precise, once_a_second; /* with either, one writer never repeats a time */
+    bool precise, once_a_second; /* if either is set, a repeated time proves a second writer */
     ARRAY(struct interleaving_sample) window;
 };
 

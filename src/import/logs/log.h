@@ -9,13 +9,14 @@
 
 struct log;
 
-/* `order` is what an earlier reading of the same file found, if there was one. */
+/* `order` is log_survey_result() of an earlier pass over the same file, or DATE_ORDER_UNKNOWN. */
 struct log *log_new(struct input *input, const struct import_options *options,
                     enum date_order order, struct sink *sink);
 
-/* If the first rows do not show whether the day or the month comes first, the file is surveyed for
- * that alone, with nothing sent to the sink, and must then be read again. Returns the order that
- * such a survey found, or DATE_ORDER_UNKNOWN if this reading was no survey. */
+/* If the first rows do not show whether the day or the month comes first, this pass becomes a
+ * survey: it looks only for the date order, and sends nothing to the sink. The caller must then
+ * read the file again. Returns the order that the survey found, or DATE_ORDER_UNKNOWN if this pass
+ * was not a survey. */
 enum date_order log_survey_result(const struct log *log);
 
 /* Frees the log. Fails if it was refused or held no sample. */
@@ -36,19 +37,21 @@ void log_select_stream(struct log *log, size_t stream);
 bool log_stream_is_doubtful(const struct log *log);
 
 /* Whether the current stream's lines are probably another program's output, such as "17: 0.5, 95%",
- * and not headerless rows of `format`. The evidence is that lines with no prefix have already given
- * samples. */
+ * and not headerless rows of `format`. That is so if lines with no prefix have already given rows,
+ * and either those rows were of `format` or the stream's prefix is doubtful. */
 bool log_stream_is_aside(const struct log *log, const char *format);
 
-/* A format may set its `format` and `command` until the first samples are out. */
+/* A format's parser may set the job's `format` and `command` until the first samples go to the
+ * sink. */
 struct job *log_job(struct log *log);
 
-/* Sets the time for the following rows that have none of their own. Until log_release_time(), only
- * a firm time can replace a firm one. */
+/* Sets the time for the following rows that have none of their own. A `firm` time comes from a
+ * sample's own marker, as in gpu_monitor's logs, and not from a stray date line. Until
+ * log_release_time(), only another firm time can replace it. */
 void log_set_time(struct log *log, struct timestamp timestamp, bool firm);
 void log_release_time(struct log *log);
 
-/* The rows that follow have no time that can be believed, and are lost. */
+/* Reports an impossible date line. Until the next date, rows with no time of their own are lost. */
 void log_lose_time(struct log *log);
 
 /* A line that names the columns. The next row is the first of a sample of all GPUs. */
@@ -60,8 +63,9 @@ const char *log_last_header(struct log *log);
 
 void log_add(struct log *log, const char *format, struct row *row);
 
-/* These report on the line just read. The first few problems are quoted in notes, and all are
- * counted. */
+/* These report on the line just read. log_lose_sample() counts a lost sample, log_refuse() fails
+ * the whole import, and log_pass_over() skips a line that no format took. Only the first few notes
+ * of each code are kept. */
 PRINTF_LIKE(2) void log_lose_sample(struct log *log, const char *cause, ...);
 PRINTF_LIKE(3) void log_note(struct log *log, const char *code, const char *format, ...);
 PRINTF_LIKE(2) void log_refuse(struct log *log, const char *cause, ...);

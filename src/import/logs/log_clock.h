@@ -6,7 +6,7 @@
 #include "import/logs/log_notes.h"
 #include "import/logs/timestamp.h"
 
-/* What a log's dates show of whether 05/03 is in May or in March. It starts zeroed. */
+/* The evidence in a log's dates of whether 05/03 is in May or in March. It starts zeroed. */
 struct date_evidence {
     enum date_order shown; /* by a date that can only be read one way */
     int64_t day_first;     /* votes for day first, less those against, from the dates around each
@@ -29,12 +29,13 @@ void date_evidence_note_doubts(const struct date_evidence *evidence, enum date_o
 /* The clock of one process that writes to a log. It starts zeroed. */
 struct log_clock {
     bool running;
-    struct timestamp timestamp; /* the last one read */
-    bool day_first;             /* how it was read */
+    struct timestamp timestamp; /* the last one parsed */
+    bool day_first;             /* the date order that was applied to it */
     int64_t now;                /* its time, before `offset` is added */
-    int64_t offset;             /* keeps the timeline steady where the timestamps start again */
+    int64_t offset;             /* keeps the timeline continuous where timestamps wrap */
 };
 
-/* If `order` has changed since the last timestamp, the time still follows on from that one. */
+/* Returns the timestamp's time on the timeline. A change of `order` since the last call causes no
+ * jump in that time. */
 int64_t log_clock_read(struct log_clock *clock, const struct timestamp *timestamp,
                        enum date_order order);

@@ -14,7 +14,8 @@ struct log_notes {
     struct error refusal;
 };
 
-/* These put the file and the line in front. Only the first few notes of a code are kept. */
+/* These prefix the text with "FILE:LINE: ". Only the first few notes of each code are kept; with
+ * log_notes_add_once(), only the first. */
 PRINTF_LIKE(4)
 void log_notes_add(struct log_notes *notes, size_t line, const char *code, const char *format, ...);
 __attribute__((format(printf, 4, 0))) void log_notes_add_list(struct log_notes *notes, size_t line,

@@ -17,17 +17,18 @@ struct log_output {
     size_t unflushed;
 };
 
-/* Gives the job its times, and tells the sink of it. `interval` is the user's, or 0. */
+/* Sets the job's start, interval and clock, and sends the job to the sink. `interval` is the value
+ * of -i, or 0. */
 void log_output_start(struct log_output *output, struct job *job, struct timing timing,
                       int64_t interval);
 
-/* Numbers a rank, a pod or a container, for struct row's `place`. The first name gets 0, as rows
- * with no place do. */
+/* Returns the number of a rank, a pod or a container, for struct row's `place`. Numbers start at 0,
+ * and an empty name gets 0 too. */
 int log_output_place(struct log_output *output, const char *name);
 
 void log_output_add(struct log_output *output, const struct row *row);
 
-/* Delivers what is left, and judges each GPU's series. `gpus` is their number if the user gave
- * it, or 0. */
+/* Delivers what is left, and calls series_finish() for each device. `gpus` is the value of --gpus,
+ * or 0. */
 void log_output_finish(struct log_output *output, size_t gpus);
 void log_output_free(struct log_output *output);

@@ -24,10 +24,10 @@ void log_stream_hold(struct log_stream *stream, const struct row *row);
 /* Gives each held row its GPU and its time. `gpus` is how many take turns, or 0 to find that. */
 void log_stream_resolve(struct log_stream *stream, size_t gpus, enum date_order order);
 
-/* Passes on the resolved rows. The output must have started. */
+/* Passes on the resolved rows. Call log_output_start() first. */
 void log_stream_start(struct log_stream *stream, struct log_output *output);
 
-/* For a stream that has started. */
+/* Resolves one more row, and passes it on or holds it. Call log_stream_start() first. */
 void log_stream_add(struct log_stream *stream, struct row *row, enum date_order order,
                     struct log_output *output);
 

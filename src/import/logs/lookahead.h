@@ -3,16 +3,17 @@
 
 #include "import/logs/row.h"
 
-/* A row this far from the rest has a wrong date. A nearer one may follow a real gap. */
+/* A row this far in time from the others has a wrong date. A smaller jump may be a real gap. */
 #define FAR_APART (300 * DAY)
 
 struct timing {
-    const struct row *first; /* the first with a plausible time, or NULL */
-    int64_t interval;        /* the usual time between a GPU's samples in ns, or UNKNOWN */
+    const struct row *first; /* the first with a plausible time; NULL if too few rows have times */
+    int64_t interval;        /* the median time between a GPU's samples in ns, or UNKNOWN */
     bool coarse;             /* many of a GPU's samples share one time */
 };
 
-/* The first row whose time is not far from most others'. NULL if no row has a time. */
+/* The first row that is within FAR_APART of more than a third of the rows that have times; failing
+ * that, the first row with a time. NULL if no row has one. */
 const struct row *lookahead_first(const struct row *rows, size_t count);
 
 struct timing lookahead_timing(const struct row *rows, size_t count);

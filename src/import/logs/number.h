@@ -18,5 +18,5 @@ bool number_scan(const char *text, struct number *number);
 /* Takes the doubtful mark for a thousands separator instead. */
 void number_group(struct number *number);
 
-/* As a whole number of 10^-decimals. Fails if that is too large. */
+/* Sets `value` to the number times 10^decimals. Fails if that overflows. */
 bool number_value(const struct number *number, int decimals, int64_t *value);

@@ -1,5 +1,6 @@
-/* The processes in a log's tables. Their memory is held back to the end: nvidia-smi cuts a long
- * figure short, and a process whose largest one was cut has no known peak. */
+/* The peak memory of each process in a log's tables. Peaks are held back until the end, because
+ * nvidia-smi truncates long figures ("12301..."), and one truncated figure makes the peak
+ * unknown. */
 #pragma once
 
 #include "base/map.h"
@@ -13,10 +14,11 @@ struct process_peak {
 /* It starts zeroed. */
 struct process_peaks {
     ARRAY(struct process_peak) list;
-    struct map by_pid; /* from a device and a pid to a place in the list, plus one */
+    struct map by_pid; /* a device and a pid, to an index in `list` plus one */
 };
 
-/* Tells the sink of a process that is new. The sink must already know its device. */
+/* Updates the process's peak, and tells the sink of the process if it is new. `cut` says that its
+ * memory figure was truncated. The sink must already know its device. */
 void process_peaks_add(struct process_peaks *peaks, const struct process *process, bool cut,
                        struct sink *sink);
 

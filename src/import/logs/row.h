@@ -9,14 +9,14 @@ enum row_kind { ROW_SAMPLE, ROW_INSTANCE, ROW_PROCESS };
 
 struct row {
     enum row_kind kind;
-    struct device gpu;          /* whatever the line says of it */
-    char bus[8];                /* its PCI bus, where that is all that it says */
+    struct device gpu;          /* the fields that the line gives */
+    char bus[8];                /* the GPU's PCI bus, if the line has no full address */
     struct timestamp timestamp; /* time is UNKNOWN if it has none */
     bool relative;              /* the time counts from the start of the log */
     struct reading reading;
-    int instance, slot; /* of a MIG instance */
+    int instance, slot; /* a MIG instance's GPU instance id, and its MIG device index */
     struct process process;
-    bool memory_is_cut; /* the process's, as in "12301..." */
+    bool memory_is_cut; /* the process's memory figure is truncated, as in "12301..." */
     bool once_a_second; /* its tool samples at most once a second */
 
     /* The log sets these. */
@@ -26,11 +26,11 @@ struct row {
     size_t headers; /* how many headers that process has written */
     bool begins_burst;
     bool timestamp_is_own;
-    bool anonymous; /* its GPU's index was inferred from its place in a burst */
+    bool anonymous; /* its GPU's index was inferred from its position in a burst */
     int64_t time;   /* on the timeline, or UNKNOWN */
 };
 
-/* Rows that do not name their GPU come in bursts, with a row for each. */
+/* Rows that do not name their GPU come in bursts, with one row for each GPU. */
 struct bursts {
     size_t size;
     int64_t pause;    /* see row_burst_size() */
@@ -46,5 +46,5 @@ bool row_names_its_gpu(const struct row *row);
  * ns that occurs only between two bursts, or to 0 if the times do not tell. */
 size_t row_burst_size(const struct row *rows, size_t count, int64_t *pause);
 
-/* Returns the row's place in its burst. */
+/* Returns the row's position in its burst, from 0, and advances to the next. */
 int bursts_take_place(struct bursts *bursts, const struct row *row);

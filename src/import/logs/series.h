@@ -1,5 +1,5 @@
-/* One device's samples in a log. A sink needs them in time order, and a log's times may go back:
- * a clock was set, summer time ended, or another process wrote of the same GPU. */
+/* One device's samples in a log. A sink needs them in time order, but a log's times may go back: a
+ * clock was set, summer time ended, or another process logged the same GPU. */
 #pragma once
 
 #include "import/logs/interleaving.h"
@@ -29,7 +29,8 @@ struct series_setting {
 int64_t series_add(struct series *series, const struct row *row, const struct device *gpu,
                    const struct series_setting *setting);
 
-/* Refuses the log, or leaves a note, if the samples were not one GPU's in time order. `trusted`
- * says that the number of GPUs is known to be right. */
+/* Refuses the log, or leaves a note, if the samples seem to be out of time order or from several
+ * hosts' GPUs. `trusted` says that the number of GPUs is known to be right, and skips the checks
+ * for several hosts. */
 void series_finish(struct series *series, const struct device *gpu, bool trusted,
                    struct log_notes *notes);

@@ -9,13 +9,14 @@ struct smi_field;
 struct smi_column {
     const struct smi_field *field; /* NULL for a column that is of no use */
     const struct unit *unit;       /* of the numbers that state none */
-    bool utc;                      /* its heading says that its times are */
+    bool utc;                      /* its heading says that its times are in UTC */
 };
 
-/* By a header's cell, such as "power.draw [W]", or by a name that a query accepts; or NULL. */
+/* Looks a field up by a header's cell, such as "power.draw [W]", or by a name that a query accepts.
+ * NULL if it is unknown. */
 const struct smi_field *smi_field_named(const char *heading);
 
-/* In the unit that nvidia-smi uses for the field. */
+/* A column of this field, in the unit that nvidia-smi uses for it. */
 struct smi_column smi_column_new(const struct smi_field *field);
 
 /* Fails if the field is a reading that cannot be in that unit. */
@@ -25,7 +26,8 @@ const char *smi_field_name(const struct smi_field *field);
 bool smi_field_is_metric(const struct smi_field *field);
 bool smi_field_is_time(const struct smi_field *field);
 
-/* Where several fields give one metric, the one of highest rank should be read last. */
+/* The field's priority, from 0 to SMI_RANKS - 1. Where several fields give one metric, read the
+ * highest last, so that its value wins. */
 int smi_field_rank(const struct smi_field *field);
 enum { SMI_RANKS = 3 };
 
@@ -33,6 +35,7 @@ enum { SMI_RANKS = 3 };
 bool smi_column_read(const struct smi_column *column, const char *cell, struct notation *notation,
                      struct row *row);
 
-/* For a file with no header: the field of each cell of a row, or NULL where its unit leaves a
- * doubt, which is then described in `doubts`. Fails if this does not look like such a row. */
+/* For a file with no header: guesses each cell's field from its form or its unit, and fills in
+ * `columns`. An ambiguous cell gets a NULL field, and is described in `doubts`. Fails if the cells
+ * do not look like a row of nvidia-smi's. */
 bool smi_fields_guess(const struct cells *cells, struct smi_column *columns, struct buffer *doubts);

@@ -6,8 +6,8 @@
 struct unit {
     const char *name;
     const char *base; /* the metric table's unit of the same quantity */
-    double size;      /* in that unit */
-    double zero;      /* what it reads at that unit's zero */
+    double size;      /* a value in `base` is (value - zero) * size */
+    double zero;      /* such as 32 for Fahrenheit */
     bool whole;       /* tools write no fractions of it */
 };
 

@@ -21,8 +21,8 @@ struct whitespace_table {
     char last_word[32];
 };
 
-/* Splits the line into `words` and looks each up. A heading may state its unit, as "Power(W)" does.
- * `known` ends with a NULL name. */
+/* Splits a line of headings into `words`, and looks each up in `known`, which ends with a NULL
+ * name. A heading may state its unit, as "Power(W)" does. */
 void whitespace_table_read_headings(struct whitespace_table *table, struct log *log, char *line,
                                     const struct column_heading *known);
 

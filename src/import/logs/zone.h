@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The Unix times at which the clock shows `local`, which is counted as if it were UTC. They are the
- * same, except in the hour that is repeated when summer time ends. */
+/* Converts a local time, given in ns as if it were UTC, to Unix time. `earlier` and `later` are
+ * equal, except in the hour that is repeated when summer time ends. */
 void zone_find_times(int64_t local, int64_t *earlier, int64_t *later);
 
 /* TZ's value if the C library cannot know that zone, and so takes it for UTC; otherwise NULL. */

@@ -1,6 +1,7 @@
-/* Turns the entries of a Chrome trace's list of events into events, and holds those until the file
- * has been read. A held event differs from a final one in three ways: its times are the file's plus
- * CHROME_TIME_BIAS, its device is the file's number, and it may have CHROME_PID_UNKNOWN. */
+/* Turns the entries of a Chrome trace's traceEvents list into events, and holds the events until
+ * the whole file has been read. A held event differs from a final one in three ways: its times are
+ * the file's plus CHROME_TIME_BIAS, its device is the GPU's number in the file, and it may have the
+ * flag CHROME_PID_UNKNOWN. */
 #pragma once
 
 #include "base/clock.h"
@@ -13,7 +14,8 @@
 /* A file's times may be negative, and a batch's may not. */
 #define CHROME_TIME_BIAS (TIME_MAX / 2)
 
-enum { CHROME_PID_UNKNOWN = 1 << 15 }; /* a flag of a GPU operation whose pid is no process's */
+/* An event flag: the GPU operation's `pid` is not a process id. See launch_match.h. */
+enum { CHROME_PID_UNKNOWN = 1 << 15 };
 
 enum { CHROME_LOSSES_QUOTED = 3 };
 
@@ -26,7 +28,7 @@ struct chrome_entries {
         const char *cause;
     } losses[CHROME_LOSSES_QUOTED];
     struct trace_span span; /* of the file's times, other than the 0 that metadata may have */
-    struct map gpus;        /* the set of the file's numbers that events use */
+    struct map gpus;        /* the set of the file's GPU numbers that events use */
     struct map launchers;   /* the set of pids that call a GPU's runtime */
     bool has_unknown_pids;
     ARRAY(struct task) threads;

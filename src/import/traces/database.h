@@ -20,14 +20,14 @@ void database_close(struct database *database);
 
 bool database_has_table(struct database *database, const char *table);
 
-/* "SELECT columns FROM table rest", or NULL if there is no such table. In `columns` and `rest`,
- * "{name}" is that column, or NULL if the table lacks it. */
+/* Prepares "SELECT columns FROM table rest". Returns NULL if there is no such table. In `columns`
+ * and `rest`, "{name}" becomes that column's name, or SQL's NULL if the table lacks the column. */
 sqlite3_stmt *database_select(struct database *database, const char *table, const char *columns,
                               const char *rest);
 
 /* Moves to the next row. At the end, or on failure, frees the query and sets it to NULL. */
 bool database_step(struct database *database, sqlite3_stmt **query);
 
-/* -1, or an empty text, for NULL. */
+/* For SQL's NULL, these return -1 and "". */
 int64_t database_number(sqlite3_stmt *query, int column);
 const char *database_text(sqlite3_stmt *query, int column);

@@ -8,10 +8,10 @@
 #include "model/event.h"
 
 struct endpoint {
-    uint64_t group; /* those of one group nest, as on a thread or under one async id */
+    uint64_t group; /* endpoints nest within a group: one thread, or one async id */
     size_t line;
     bool is_end;
-    bool ignored;       /* it is paired, and makes no event */
+    bool ignored;       /* it takes part in pairing, but its pair makes no event */
     struct event event; /* with no arguments or stack. Of an end, only `start` is used. */
 };
 

@@ -1,6 +1,7 @@
-/* Numbers the keys that are wanted from a JSON file, by their place in a list of paths. The path
- * "/name" is a member of the file's object, and "name" a key of a record. "outer/name" is a key of
- * an object within a record, and must come after "outer". */
+/* Numbers the keys that are wanted from a JSON file, by their index in a list of paths. The path
+ * "/name" is a member of the file's top-level object, and "name" a key of a record
+ * (json_records.h). "outer/name" is a key of an object within a record, and must come after "outer"
+ * in the list. */
 #pragma once
 
 #include <stddef.h>

@@ -10,7 +10,7 @@
 
 enum json_type { JSON_NUMBER, JSON_STRING, JSON_LIST };
 
-/* Keys are numbered by their place in json_consumer's `keys`. */
+/* Keys are numbered by their index in json_consumer's `keys`. */
 struct json_record {
     size_t line;
     uint64_t present; /* a bit for each key that has a number, a string or a list */
@@ -31,10 +31,10 @@ struct json_consumer {
     void (*lose)(struct json_consumer *consumer, int section, size_t line, const char *cause);
 };
 
-/* What was seen of the first section. */
+/* The shape of the file, and how it ended. */
 struct json_outcome {
-    bool bare;   /* it is the whole file */
-    bool closed; /* its list ends */
+    bool bare;   /* the file is a bare list */
+    bool closed; /* the first section's list has its closing bracket */
     bool cut;    /* the file ends in the middle of a record, of any section */
 };
 
@@ -53,6 +53,6 @@ static inline const char *json_text(const struct json_record *record, int key)
     return json_has(record, key) ? record->texts.data + record->fields[key].offset : "";
 }
 
-/* Reads a number, which may be written as a string, as a whole number of 10^-decimals. */
+/* Sets `value` to a number times 10^decimals. The number may be written as a string. */
 bool json_fixed(const struct json_record *record, int key, int decimals, int64_t *value);
 int64_t json_integer(const struct json_record *record, int key, int64_t otherwise);

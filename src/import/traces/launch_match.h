@@ -19,11 +19,11 @@ struct launch {
 
 /* A process that may own a GPU. */
 struct candidate {
-    uint64_t gpu; /* the device and the pid that its operations state */
+    uint64_t gpu; /* a key made of the device and the pid that the GPU's operations state */
     int32_t pid;
-    int64_t matched; /* the GPU's operations whose id this process used */
-    int64_t ordered; /* those of them that start after that launch */
-    int64_t choices; /* how many of the GPU's candidates have its highest `ordered` */
+    int64_t matched; /* the GPU's operations whose correlation id this process used */
+    int64_t ordered; /* how many of those operations start after this process's launch */
+    int64_t choices; /* how many of the GPU's candidates tie for the highest `ordered` */
 };
 
 /* It starts zeroed. Add all the launches, then count all the operations, and then assign. */
@@ -40,7 +40,9 @@ void launch_match_add_launch(struct launch_match *match, const struct event *cal
 void launch_match_count(struct launch_match *match, const struct event *operation);
 void launch_match_assign(struct launch_match *match);
 
-/* The GPU's process, unless only others launched this correlation id. -1 if nothing tells. */
+/* Returns the pid that was assigned to the operation's GPU. If only other processes launched this
+ * correlation id, returns the one that did so last before the operation. -1 if the GPU was assigned
+ * no pid. */
 int32_t launch_match_pid(const struct launch_match *match, const struct event *operation);
 
 void launch_match_free(struct launch_match *match);

@@ -6,7 +6,7 @@
 
 /* It starts zeroed. */
 struct trace_ids {
-    struct map large; /* the hash of the id that each number from 2^30 on stands for */
+    struct map large; /* each number given out from 2^30 on, to the hash of its id */
 };
 
 /* An id from -1 to 2^30 - 1 is itself, "stream 7" is 7, and an absent one is -1. Every other id

@@ -1,6 +1,6 @@
-/* Finds when a trace begins and ends, though some of its times may be from another clock. Times are
- * clustered wherever there is no long silence between them, and the largest cluster is the trace.
- */
+/* Finds when a trace begins and ends, even if some of its times are from another clock. The times
+ * are split into clusters at gaps of over TRACE_LONGEST_SILENCE, and the cluster with the most
+ * times is the trace. */
 #pragma once
 
 #include <stdint.h>
@@ -19,7 +19,7 @@ struct trace_span {
 
 void trace_span_add(struct trace_span *span, int64_t time);
 
-/* The cluster with the most times, or the later of two. It is all zeros if there was no time. */
+/* The cluster with the most times; in a tie, the later. All zeros if no time was added. */
 struct time_cluster trace_span_largest(const struct trace_span *span);
 
 void trace_span_free(struct trace_span *span);

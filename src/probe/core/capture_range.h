@@ -5,8 +5,8 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-/* How many triggers are open; always 1 without --capture-range. If the MPI library is loaded, both
- * of the probe's libraries point to its counter. */
+/* Points to the number of open triggers, which is always 1 without --capture-range. If
+ * libgpuwhy-mpi.so is loaded, the counter is in that library, and libgpuwhy-probe.so shares it. */
 extern _Atomic int *capture_range_count;
 
 /* Called once, after the settings have been read. */

@@ -1,12 +1,14 @@
-/* Requests to the recorder, over its socket. Each has a connection of its own, so the probe keeps
- * no descriptor in the job. These functions change errno. */
+/* Requests to the recorder, over its socket. Each request has a connection of its own, so the probe
+ * keeps no descriptor in the job. These functions change errno, which the probe must restore before
+ * it returns to the job. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "probe/core/layout.h"
 
-/* Returns a connection, or -1 with errno set, unless a recorder of our own user is listening. */
+/* Connects to the recorder, and returns the socket. Returns -1 if that fails, with errno set, or if
+ * the listener belongs to another user. */
 int connection_open(void);
 
 /* Sends a struct probe_hello, without waiting. `attached` is a descriptor to pass, or -1. */

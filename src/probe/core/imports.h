@@ -1,6 +1,6 @@
-/* Redirects calls between loaded objects by patching their import tables. The probe does not define
- * the functions' names, since a program that tests for a library, through a weak symbol or dlsym(),
- * would then wrongly find it. */
+/* Redirects calls between loaded objects by patching their import tables (GOT entries). The probe
+ * does not interpose by defining the functions itself, since a program that tests for a library,
+ * through a weak symbol or dlsym(), would then wrongly find it. */
 #pragma once
 
 #include "probe/core/objects.h"
@@ -9,7 +9,7 @@
  * now, or NULL if the loader will bind it at its first use. */
 typedef void *import_chooser(const char *name, void *target);
 
-/* Calls `choose` for each function that an object imports, but for weak ones that are undefined. */
+/* Calls `choose` for each function that an object imports, except undefined weak ones. */
 void imports_redirect(const struct object *object, import_chooser *choose);
 
 /* Changes a library's own symbol table, so that from now on dlsym() and the loader find

@@ -31,6 +31,7 @@ enum {
     PROBE_GPUS = 128,
 };
 
+/* What the probe is asked to do: a bit for each API to trace, and then two options. */
 enum probe_part {
     PROBE_CUDA = 1 << 0,
     PROBE_NVTX = 1 << 1,
@@ -54,7 +55,7 @@ struct probe_settings {
 
 enum probe_request {
     PROBE_HELLO,
-    PROBE_TRY_CUPTI, /* The reply is its version in a uint32_t, or none if it crashed. */
+    PROBE_TRY_CUPTI, /* The reply is CUPTI's version in a uint32_t; none if the trial crashed. */
     PROBE_NAME_SITE, /* The reply is the name of the call site that the text describes. */
 };
 
@@ -64,7 +65,7 @@ struct probe_hello {
     /* The sender. The socket's credentials can be wrong: gVisor has given a thread's id. */
     uint64_t pid_namespace; /* its inode, or 0 */
     int32_t pid;
-    uint64_t image;  /* changes at exec */
+    uint64_t image;  /* identifies the process image, so it changes at exec */
     char text[4096]; /* the program's name, a library's path, or a call site */
 };
 
@@ -86,7 +87,7 @@ struct probe_header {
     _Atomic uint64_t dropped_for_threads; /* events dropped because threads held the chunks */
     _Atomic int32_t threads;              /* that are alive and have a chunk */
     _Atomic int32_t cuda_buffers;         /* that CUPTI has not handed back */
-    _Atomic uint32_t cuda_live;           /* there is a context, and the trace has not been ended */
+    _Atomic uint32_t cuda_live;           /* CUDA has a context, and is still being traced */
     struct probe_gpu gpus[PROBE_GPUS];
 };
 
@@ -105,17 +106,17 @@ enum probe_operation {
     OP_PUSH_UNSEEN, /* outside the capture range; it is sent only to match a pop */
     OP_POP,
     OP_MARK,
-    OP_START,       /* an id follows */
-    OP_END,         /* the same */
-    OP_DOMAIN,      /* later pushes and pops are in the domain that the slot numbers */
+    OP_START,       /* a start/end range begins; the next word is its id */
+    OP_END,         /* such a range ends; the next word is its id */
+    OP_DOMAIN,      /* the slot field is the NVTX domain of later pushes and pops */
     OP_NAME,        /* fills the slot; the value is the length of the text that follows */
     OP_EVENT,       /* the value is how many words of a struct event follow; its times are ticks */
     OP_TIMED_EVENT, /* the same, timed by CLOCK_MONOTONIC */
-    OP_THREAD_NAME, /* the value is the thread */
+    OP_THREAD_NAME, /* the slot holds the name; the value is the thread's id */
     OP_NOTE,        /* the slot holds "CODE TEXT"; the value is its time, or 0 */
     OP_GAP,         /* records were dropped here */
     OP_EXIT,        /* the thread has ended, and so has its chain */
-    OP_SITE_NAME,   /* as OP_NAME, but the text is a call site, a NUL, and what follows its name */
+    OP_SITE_NAME,   /* as OP_NAME; the text is a call site, a NUL, and a suffix for its name */
 };
 
 enum { PROBE_VALUE_BITS = 48 };

@@ -1,6 +1,6 @@
 /* Starts the probe, which is the code that gpuwhy loads into the job. Each folder beside this one
- * is an adapter for one API. Nothing in src/probe may end the process, print unless asked to,
- * change errno, keep a descriptor, or link a library other than libc. */
+ * is an adapter for one API. Nothing in src/probe may end the process, print unless asked to, leave
+ * errno changed, keep a descriptor, or link a library other than libc. */
 #pragma once
 
 #include "probe/core/layout.h"

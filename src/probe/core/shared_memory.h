@@ -27,7 +27,8 @@ void shared_memory_count_vendor_dropped(uint64_t count);
 void shared_memory_count_cuda_buffers(int change);
 void shared_memory_set_cuda_live(bool live);
 
-/* The handlers for pthread_atfork(). The child's unmaps the parent's memory, and unlocks. */
+/* The prepare, parent and child handlers for pthread_atfork(). The child's handler unmaps the
+ * parent's memory, and unlocks. */
 void shared_memory_lock(void);
 void shared_memory_unlock(void);
 void shared_memory_reset_after_fork(void);

@@ -1,13 +1,13 @@
-/* Writes a thread's records into its chain of chunks (probe/core/layout.h). Writing a record takes
- * no lock and no system call. */
+/* Writes a thread's records into its chain of chunks (probe/core/layout.h). A record that fits in
+ * the current chunk takes no lock and no system call. */
 #pragma once
 
 #include <string.h>
 
 #include "probe/core/settings.h"
 
-/* The name that a slot holds. The recorder has the same copy, so a repeated name is sent only once.
- */
+/* The name that a slot holds. The recorder keeps a copy of each slot, so a repeated name is sent
+ * only once. */
 struct sent_name {
     const void *prefix;
     size_t capacity;
@@ -125,6 +125,6 @@ void writer_site_event(const struct event *event, const char *site, const char *
 /* Sends a note for the user. `code` has no spaces. */
 __attribute__((format(printf, 2, 3))) void writer_note(const char *code, const char *format, ...);
 
-/* The same, for a text that continues "2.5 s into the job, ". */
+/* The same, for a note that the recorder prefixes with its time, as in "2.5 s into the job, ". */
 __attribute__((format(printf, 2, 3))) void writer_timed_note(const char *code, const char *format,
                                                              ...);

@@ -113,7 +113,8 @@ struct cupti_kernel {
     uint32_t graph;
 };
 
-/* A memset's is the same, but for the four bytes after `kind` and `runtime_correlation`. */
+/* A memset's record has this layout too, except that `direction`, `from`, `to`, `flags` and
+ * `runtime_correlation` do not apply to it. */
 struct cupti_copy {
     uint32_t kind;
     uint8_t direction, from, to, flags;

@@ -14,10 +14,11 @@ bool cupti_session_begin(cupti_callback *callback);
 /* Enables one callback. */
 void cupti_session_listen(enum cupti_domain domain, uint32_t id);
 
-/* Turns the records on or off, as the capture range and the wanted times now say. */
+/* Turns the records on or off, to match the capture range and the settings' `from` and `until`. */
 void cupti_session_update(void);
 
-/* CUPTI's callbacks report these, since each changes what must be enabled or noted. */
+/* Call these from CUPTI's callbacks. Each changes which records are enabled, or what the user is
+ * told. */
 void cupti_session_driver_ready(void);
 void cupti_session_managed_memory_used(void);
 void cupti_session_graph_created(void);
@@ -25,7 +26,8 @@ void cupti_session_graph_created(void);
 /* Marks the calling thread as the probe's own, so that its driver calls are not recorded. */
 void cupti_session_own_thread(void);
 
-/* Has CUPTI hand over the buffers whose records are all finished. */
+/* Has CUPTI hand over the buffers whose records are all finished. Does nothing under CUPTI_13_0,
+ * which can crash in a flush. */
 void cupti_session_flush(void);
 
 /* Ends the session if another profiler has taken over CUPTI unnoticed. */

@@ -1,10 +1,11 @@
 /* Every MPI call that is traced. Its wrappers, and all that is known of its arguments, come from
  * its row: X(name, role, arguments). LARGE rows have a second form, NAME_c, with 64-bit counts.
  *
- * There is a letter for each argument, and capitals are for the receiving side:
+ * There is a letter for each argument. Capitals are for the receiving side.
  *   b B buffer     n N count    v V counts, by rank    d D displacements, by rank
  *   t T datatype   w W datatypes, by rank              p P peer or root      g G tag
- *   c communicator   o a new one   r request(s)   s status(es)   m message
+ *   c communicator, or in a PLAIN row a window    o the communicator or window made or freed
+ *   r request(s)   s status(es)   m message
  *   k how many requests   f flag   i index or indices   j how many indices   - anything else */
 #pragma once
 

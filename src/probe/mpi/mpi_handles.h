@@ -12,10 +12,10 @@ struct mpi_group {
     int rank;
     int size; /* the number of peers; the remote group's if `inter` */
     bool inter;
-    int *world_ranks; /* by rank; NULL if they equal the ranks */
-    uint32_t synchronizations;
-    uint32_t members; /* a hash */
-    _Atomic int users;
+    int *world_ranks;          /* by rank; NULL if they equal the ranks */
+    uint32_t synchronizations; /* how many synchronizing collectives there have been */
+    uint32_t members;          /* a hash of the members' world ranks */
+    _Atomic int users;         /* reference count */
 };
 
 struct mpi_request {
@@ -34,7 +34,8 @@ void mpi_handles_start(void);
 struct mpi_group *mpi_group_of(word handle);
 struct mpi_group *mpi_group_of_window(word handle);
 
-/* If the communicator may not be used yet, as after MPI_Comm_idup, `like` has the same members. */
+/* Registers a communicator. If it may not be queried yet, as after MPI_Comm_idup, `like` is a group
+ * with the same members; otherwise `like` is NULL. */
 void mpi_add_communicator(word handle, const struct mpi_group *like);
 void mpi_add_window(word handle, struct mpi_group *group);
 void mpi_remove_group(word handle);
@@ -49,8 +50,8 @@ static inline int mpi_world_rank(const struct mpi_group *group, int rank)
 void mpi_hold_group(struct mpi_group *group);
 void mpi_release_group(struct mpi_group *group);
 
-/* Only receives and persistent requests are stored. Adding one takes over the caller's reference to
- * its group. */
+/* Only receives, matched messages and persistent requests are stored. Adding one takes over the
+ * caller's reference to its group. */
 extern _Atomic size_t mpi_request_count;
 void mpi_add_request(word handle, const struct mpi_request *request);
 

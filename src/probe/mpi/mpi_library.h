@@ -1,5 +1,5 @@
-/* The job's MPI library, of either family. The probe is built without mpi.h, so every argument is
- * passed on as a word, which holds an int, a pointer or a handle. */
+/* The job's MPI library, whether its ABI is Open MPI's or MPICH's. The probe is built without
+ * mpi.h, so every argument is passed on as a word, which holds an int, a pointer or a handle. */
 #pragma once
 
 #include <stdbool.h>
@@ -22,10 +22,10 @@ struct mpi_status {
 extern struct mpi_library {
     enum mpi_family family;
     const void *library; /* as mpi_library_in() gives it */
-    bool threaded;
+    bool threaded;       /* MPI_THREAD_MULTIPLE */
     word world, null_communicator, null_type;
     word in_place, status_ignored;
-    int no_rank;
+    int no_rank; /* MPI_PROC_NULL */
     size_t status_size;
 
     int (*PMPI_Initialized)(int *started);

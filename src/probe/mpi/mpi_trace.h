@@ -17,16 +17,17 @@ enum mpi_role {
     ROLE_RECEIVE,
     ROLE_POST, /* a receive that completes later */
     ROLE_EXCHANGE,
-    ROLE_PREPARE,
+    ROLE_PREPARE, /* makes a persistent request */
     ROLE_START,
     ROLE_WAIT,
     ROLE_FREE_REQUEST,
-    ROLE_MATCH,
-    /* Collectives, by whose data each rank needs and how much it gives */
-    ROLE_ALL,
-    ROLE_TO_EACH,
-    ROLE_SOME,
-    ROLE_SCATTER,
+    ROLE_MATCH, /* a matched probe */
+    /* Collectives */
+    ROLE_ALL,     /* each rank needs data from all, and gives all of them the same data */
+    ROLE_TO_EACH, /* each rank needs data from all, and gives each of them different data */
+    ROLE_SOME,    /* some ranks need not wait for all, as in a broadcast or a scan */
+    ROLE_SCATTER, /* as ROLE_SOME, but a rank's bytes are those that it receives */
+    /* Communicators and windows */
     ROLE_NEW_GROUP,
     ROLE_NEW_WINDOW,
     ROLE_FREE_GROUP,
@@ -37,7 +38,7 @@ enum mpi_role {
 struct mpi_route {
     struct address_range callers;
     mpi_function *function;
-    void *scope;         /* in which that was found */
+    void *scope;         /* the dlsym() handle in which `function` was found */
     const void *library; /* as mpi_library_in() gives it */
     bool traced;
     const struct mpi_route *next;
@@ -53,7 +54,7 @@ struct mpi_call {
     const struct mpi_route *_Atomic routes[2]; /* of the MPI_ and of the PMPI_ wrapper */
 };
 
-/* Fills in what follows from the name and the arguments. */
+/* Fills in `place` and `polls`, from the name, the role and the arguments. */
 void mpi_prepare(struct mpi_call *call);
 
 static inline bool mpi_has(const struct mpi_call *call, char letter)

@@ -7,5 +7,6 @@
 const char *call_site_find(const void *runtime);
 
 /* The site's name, "relax+0x5e", for printing at once. The first use of each site waits for the
- * recorder. If that fails, the name is the file's and an offset, and it is not asked again. */
+ * recorder's answer. Once a request has failed, no more are made, and new sites are named by file
+ * and offset. */
 const char *call_site_name(const char *description);

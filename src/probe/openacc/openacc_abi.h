@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-/* The end of each is the next number. */
+/* The start events. Each one's end event is the next number. */
 enum openacc_start {
     OPENACC_INIT = 1,
     OPENACC_ENTER_DATA = 10,

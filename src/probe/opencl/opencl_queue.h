@@ -9,8 +9,9 @@
 /* The dispatch table of the next layer down. The probe makes all its own calls through it. */
 extern const cl_icd_dispatch *opencl;
 
-/* `work` has all but its times, device and track; `call` is the call that enqueued it, timed by
- * CLOCK_MONOTONIC. This takes a reference of its own to `command`. */
+/* Records `work` once `command` completes. The caller fills in all of `work` except its times,
+ * device and track. `call` is the API call that enqueued it, timed by CLOCK_MONOTONIC. This
+ * function retains `command` itself. */
 void opencl_follow(cl_command_queue queue, cl_event command, const struct event *work,
                    const char *name, const struct event *call);
 
