@@ -11,12 +11,13 @@ struct analysis_options {
     struct sink *also; /* if not NULL, it is given the facts and samples too */
 };
 
-/* Returns NULL if the producer or TMPDIR fails. result_free() releases the result. */
+/* Returns NULL if the producer fails, or on an I/O error in TMPDIR. result_free() releases the
+ * result. */
 struct result *analysis_run(struct producer *producer, const struct analysis_options *options,
                             struct error *error);
 
-/* For a job that has no events and can be played only once, as live readings are: give its facts
- * and samples to the sink, and then call analysis_finish(), which frees the analysis. */
+/* For a job that has no events and can be read only once, as live readings are: give its facts and
+ * samples to the sink, and then call analysis_finish(), which frees the analysis. */
 struct analysis *analysis_new(bool is_snapshot);
 struct sink *analysis_sink(struct analysis *analysis);
 struct result *analysis_finish(struct analysis *analysis);

@@ -1,5 +1,5 @@
-/* Aligning clocks by collectives leaves an error of microseconds, which is more than a message may
- * take. This finds the further shifts after which no message is received before it is sent. */
+/* Aligning clocks by collectives leaves an error of microseconds, which can exceed a message's
+ * latency. This finds the further shifts after which no message is received before it is sent. */
 #pragma once
 
 #include "analysis/result/ranks.h"

@@ -7,7 +7,7 @@
 struct change {
     const char *name;
     const struct stats_row *before, *after; /* NULL in a job that has none */
-    int64_t time;                           /* their total time after, less that before */
+    int64_t time;                           /* the total after minus before, in nanoseconds */
 };
 
 struct changes {

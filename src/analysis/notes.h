@@ -1,5 +1,5 @@
-/* Collects the result's notes. A note that repeats an earlier one is dropped, and a long run of
- * notes with one code is folded into a count, so that no kind of note can crowd out another. */
+/* Collects the result's notes. A note that repeats an earlier one is dropped, and past a limit the
+ * notes with one code are replaced by a count, so that no kind of note can crowd out another. */
 #pragma once
 
 #include "analysis/result/result.h"
@@ -15,5 +15,6 @@ struct notes {
 
 void notes_init(struct notes *notes, struct result *result);
 
-/* Drops the notes that a finding stands for, folds the rest, and frees the collector. */
+/* Drops the notes that a finding replaces, applies the limit for each code, and frees the
+ * collector. */
 void notes_finish(struct notes *notes);

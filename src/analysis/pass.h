@@ -1,4 +1,4 @@
-/* A pass reads the timeline, and ends in one part of the result.
+/* A pass reads the timeline, and fills in one part of the result.
  *
  * A job's files are analysed in *units*: a unit is one file, or all the files that ran work on the
  * same GPU. Each unit has a timeline, and each pass has a *partial* for each unit. Several threads
@@ -32,10 +32,12 @@ struct pass {
     bool (*is_wanted)(const struct pass_context *context);
 
     void (*take)(void *partial, const struct slices *slices);
-    /* It may take over the partial's memory. It fails only if TMPDIR does. */
+    /* Adds a partial to the total, and may take over the partial's memory. It fails only on an I/O
+     * error in TMPDIR. */
     bool (*combine)(void *total, void *partial, const struct unit_view *unit,
                     const struct pass_context *context, struct error *error);
-    /* Moves the total into the pass's own part of `result`, and says what is in doubt. */
+    /* Moves the total into the pass's own part of `result`, and adds notes about doubtful
+     * figures. */
     void (*finish)(void *total, const struct pass_context *context, struct result *result,
                    struct sink *notes);
 

@@ -1,8 +1,9 @@
 /* Runs the passes over all of a job's events, on several threads.
  *
  * Which files share a GPU is known only once their events have been read. So each file is first
- * taken to be a unit of its own, as it nearly always is. If two turn out to share a GPU, the rest
- * are only scanned, and a second round reads the files again in their true units. */
+ * taken to be a unit of its own, as it nearly always is. If two turn out to share a GPU, the
+ * remaining files are read only to find their GPUs, and a second round reads the files again in
+ * their true units. */
 #pragma once
 
 #include "analysis/passes.h"

@@ -29,10 +29,10 @@ int64_t clock_from_monotonic(int64_t monotonic);
 /* A time on gpuwhy's clock, as a CLOCK_MONOTONIC deadline. */
 struct timespec clock_deadline(int64_t time);
 
-/* The timeout that makes poll() return no sooner than `time`. */
+/* The timeout, in milliseconds, that makes poll() return no sooner than `time`. */
 int clock_poll_timeout(int64_t time);
 
-/* For qsort(), of times or durations. */
+/* Compares two int64_t times or durations, for qsort(). */
 int clock_compare(const void *a, const void *b);
 
 static inline double clock_seconds(int64_t duration)

@@ -20,17 +20,18 @@ bool file_reread_all(int fd, struct buffer *out);
 /* Opens, reads and closes the named file. On failure `text` is empty and the result is -1. */
 PRINTF_LIKE(3) ssize_t file_read(char *text, size_t size, const char *format, ...);
 
-/* Finds a file of the installed tree, such as "lib/gpuwhy", wherever that has been moved. */
+/* Finds a file of the installed tree, such as "lib/gpuwhy", relative to the running program. */
 bool file_installed(const char *name, char path[PATH_MAX], struct error *error);
 
 /* TMPDIR, or /tmp. */
 const char *file_scratch_folder(void);
 
-/* Creates a private file with no name in that folder. Returns -1, with errno set, on failure. */
+/* Creates a private file with no name in the scratch folder. Returns -1, with errno set, on
+ * failure. */
 int file_open_scratch(void);
 
-/* Writes all of it, waiting if the descriptor is non-blocking. Sets errno on failure. */
+/* Writes all `size` bytes, waiting if the descriptor is non-blocking. Sets errno on failure. */
 bool file_write(int fd, const void *bytes, size_t size);
 
-/* Points stdin, stdout and stderr at /dev/null, and closes all others but those given. */
+/* Points stdin, stdout and stderr at /dev/null, and closes every other descriptor not in `keep`. */
 void file_close_inherited(const int *keep, size_t count);

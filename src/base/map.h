@@ -26,7 +26,8 @@ static inline uint64_t map_mix(uint64_t hash, uint64_t value)
     return (hash ^ hash >> 29) >> 1;
 }
 
-/* No key may be UINT64_MAX. A pointer that these return is valid until the map next changes. */
+/* Returns the key's value, or NULL. No key may be UINT64_MAX. A pointer to a value is valid until
+ * the map next changes. */
 int64_t *map_find(const struct map *map, uint64_t key);
 
 /* Adds the key, with the value 0, if it is not there. */

@@ -14,7 +14,7 @@ __attribute__((returns_nonnull)) void *memory_new(size_t size);
 /* Returns what a library allocated, or ends the process if that is NULL. */
 __attribute__((returns_nonnull)) void *memory_checked(void *allocated);
 
-/* Returns `items`, moved if need be, with room for `needed` of them. New room is zeroed. */
+/* Returns `items`, moved if need be, with room for `needed` items. New room is zeroed. */
 __attribute__((returns_nonnull)) void *memory_grow(void *items, size_t *capacity, size_t needed,
                                                    size_t item_size);
 

@@ -12,9 +12,10 @@ struct names {
     struct map by_hash;
 };
 
+/* Returns the text's number, or NAME_ABSENT. */
 uint32_t names_find(const struct names *names, const char *text);
 
-/* Adds a copy if it is not there. */
+/* Returns the text's number, adding a copy if it is new. */
 uint32_t names_add(struct names *names, const char *text);
 
 /* The same for the first `most` bytes of the text. */

@@ -15,10 +15,11 @@ struct output {
     char path[PATH_MAX];
     int64_t written;
 
-    /* If above 0, a running job needs the disk too. Writing then stops before the disk is full, and
-     * this many outputs share the space that can be spared. */
+    /* How many outputs share the disk with a running job, or 0. If above 0, writing stops before
+     * the disk is full, and each output may use an equal part of the space that the job can
+     * spare. */
     int sharers;
-    bool yielded; /* writing has stopped, to leave that space to the job */
+    bool yielded; /* the last write was refused, to leave the free space to the job */
 };
 
 /* Opens a stream, or empties a file and writes it in place. */
@@ -36,8 +37,8 @@ void output_fail(struct output *output);
 /* Fails if any operation on the output has failed. */
 bool output_check(const struct output *output, struct error *error);
 
-/* If `path` names one of this process's descriptors, as /dev/stdout does, returns a copy of it that
- * no child inherits through exec. Otherwise -1. */
+/* If `path` names one of this process's descriptors, as /dev/stdout does, returns a close-on-exec
+ * duplicate of that descriptor. Otherwise -1. */
 int output_hold(const char *path);
 
 /* True for a device, a pipe, or a name for a descriptor such as /dev/stdout or "-". */

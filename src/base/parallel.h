@@ -10,7 +10,7 @@ enum { PARALLEL_THREADS_MAX = 16 };
 
 struct parallel_job {
     size_t items;
-    size_t threads; /* with the caller's own; fewer are used if no more can be started */
+    size_t threads; /* including the caller's; fewer are used if no more can be started */
     void *context;
     /* Runs for several items at once. */
     bool (*work)(void *context, size_t item, struct error *error);

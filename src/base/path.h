@@ -14,7 +14,7 @@ void path_resolve(const char *path, char resolved[PATH_MAX]);
 bool path_make_folders(const char *path);
 
 /* The permission bits that a new file at `path` may have, if it is to be no more readable than the
- * file that `model` describes. The owner's are never taken away. */
+ * file that `model` describes. The owner's bits are always allowed. */
 mode_t path_mode_limit(const char *path, const struct stat *model);
 
 /* Renames a file or a folder to the first free NAME.~N~, and adds a line that says so to

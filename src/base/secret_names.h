@@ -5,8 +5,7 @@
 
 enum secrecy {
     SECRECY_NONE,
-    SECRECY_LIKELY, /* as "token" or "key": secret unless the value is a small number or a boolean
-                     */
+    SECRECY_LIKELY, /* such as "token": a secret unless its value is a small number or a boolean */
     SECRECY_CERTAIN,
 };
 

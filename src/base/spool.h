@@ -15,7 +15,8 @@ struct spool *spool_new(size_t memory_limit);
 /* Returns the offset at which the bytes can be read. A failure is kept for spool_check(). */
 uint64_t spool_append(struct spool *spool, const void *bytes, size_t size);
 
-/* Reads some or all of the bytes of one append. After a failure, it returns false and spool_check() says why. */
+/* Reads some or all of the bytes of one append. Returns false on failure; spool_check() then says
+ * why. */
 bool spool_read(struct spool *spool, uint64_t offset, void *bytes, size_t size);
 
 /* False if any append or read has failed, as when TMPDIR is full. */

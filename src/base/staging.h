@@ -25,7 +25,7 @@ void staging_limit_mode(struct staging *staging, const char *input);
 /* Opens `path`, as an output whose errors give the user's name for it. */
 void staging_open(const struct staging *staging, struct output *output);
 
-/* Moves all that was written into place. What was there is replaced if `overwrite`, and otherwise
+/* Renames the staged files into place. An existing file is replaced if `overwrite`, and otherwise
  * moved aside with a line in `warnings`. */
 bool staging_commit(struct staging *staging, bool overwrite, struct buffer *warnings,
                     struct error *error);

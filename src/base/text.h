@@ -15,17 +15,18 @@ void text_copy(char *to, size_t size, const char *from);
 PRINTF_LIKE(3) void text_format(char *to, size_t size, const char *format, ...);
 #define TEXT_FORMAT(array, ...) text_format(array, sizeof(array), __VA_ARGS__)
 
-/* Appends at most `width` characters, ending in "..." if cut, with '?' for any that could steer
- * a terminal. Returns how many it appended. */
+/* Appends at most `width` characters, ending in "..." if cut, with '?' in place of control and
+ * bidirectional formatting characters. Returns how many it appended. */
 size_t text_add_printable(struct buffer *out, const char *text, size_t width);
 
-/* The same, or "-" if it is empty, filled up to `width` and followed by a space. */
+/* Like text_add_printable(), but with "-" for an empty text, padded to `width` and followed by a
+ * space. */
 void text_add_padded(struct buffer *out, const char *text, size_t width);
 
 /* The number of characters. */
 size_t text_width(const char *text);
 
-/* Appends a word so that a shell would read it back as one. */
+/* Appends a word, quoted if need be, so that a shell reads it as one word. */
 void text_add_shell_word(struct buffer *out, const char *word);
 
 /* What follows `prefix` in `text`, or NULL if it starts otherwise. */

@@ -27,11 +27,13 @@ struct quantity units_duration(int64_t duration);
 /* A duration for a table of events: from "12 ns" to "1234 s". */
 struct quantity units_span(double nanoseconds);
 
-/* Reads "500ms", "2m" or "1.5"; a bare number counts `default_unit`s. At most ten years. */
+/* Reads "500ms", "2m" or "1.5"; a bare number is multiplied by `default_unit`, in nanoseconds.
+ * Fails for more than ten years. */
 bool units_parse_duration(const char *text, int64_t default_unit, int64_t *duration);
 
 /* Reads a decimal, with a point or a comma and perhaps an exponent, as a whole number of
- * 10^-decimals, exactly. Returns where it ends, or NULL if there is none or it is too large. */
+ * 10^-decimals, exactly. Returns the end of the number, or NULL if there is no number or it is too
+ * large. */
 const char *units_parse_fixed(const char *text, int decimals, int64_t *value);
 
 /* Appends value * 10^-decimals with no trailing zeros. */

@@ -24,7 +24,7 @@ struct argument_list {
 };
 
 /* Distinct lists, numbered from 1 as they are added. The empty list is 0. A zeroed table is empty.
- * Each batch of events has one, and whoever keeps events for longer has one of its own. */
+ * Each batch of events has a table; a sink that keeps events needs its own. */
 struct argument_table {
     ARRAY(struct argument) items; /* of all the lists, end to end */
     ARRAY(size_t) ends;           /* of each list in `items` */
@@ -40,7 +40,7 @@ uint32_t arguments_add(struct argument_table *table, struct argument_list list);
  * number 0, the table may be NULL. */
 struct argument_list arguments_get(const struct argument_table *table, uint32_t number);
 
-/* Returns the number in `to` of a list of another table. */
+/* Copies list `number` of `from` into `to`, and returns its number there. */
 uint32_t arguments_copy(struct argument_table *to, const struct argument_table *from,
                         uint32_t number);
 

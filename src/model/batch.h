@@ -1,4 +1,4 @@
-/* A batch of events under construction, which delivers itself whenever it is full. */
+/* A batch of events under construction, which is delivered to its sink whenever it is full. */
 #pragma once
 
 #include "base/names.h"
@@ -23,8 +23,9 @@ struct batch_memo {
     uint32_t number;
 };
 
-/* Copies the event, with its times put in order and in range. `memo` may be NULL. Add the event's
- * arguments and stack to the batch's tables just before, since each delivery empties them. */
+/* Copies the event, with its times clamped so that 0 <= start <= end < TIME_MAX. `memo` may be
+ * NULL. Add the event's arguments and stack to the batch's tables just before, since each delivery
+ * empties them. */
 void batch_add(struct batch *batch, const struct event *event, const char *name,
                struct batch_memo *memo);
 

@@ -12,12 +12,12 @@ struct device device_new(enum device_kind kind, enum vendor vendor, int index);
 /* A short name that is unique on its host: "gpu0", "amd-gpu0", "rapl-cpu1", "host". */
 struct device_label device_label(const struct device *device);
 
-/* Sets the PCI address, in the kernel's form "0000:17:00.0", from that or NVIDIA's longer one. The
- * domain may be left out. Returns false, changing nothing, for any other text. */
+/* Sets the PCI address, in the kernel's form "0000:17:00.0", from text in that form or in NVIDIA's
+ * longer one. The domain may be left out. Returns false, changing nothing, for any other text. */
 bool device_set_pci(struct device *device, const char *address);
 
-/* Whether two files mean the same thing: by UUID, else by host and PCI address, else by host and
- * index. A device that names no host is only ever itself. */
+/* Whether two files describe the same device: by UUID, else by host and PCI address, else by host
+ * and index. A device that names no host can match only by UUID. */
 bool device_same(const struct device *a, const struct device *b);
 
 /* Whether `word` names the device: its index, the start of its UUID, or its PCI address. */

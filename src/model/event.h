@@ -63,7 +63,8 @@ static const struct event_kind_info {
 /* These values are part of the recording format. */
 enum event_flag {
     /* A long range is delivered twice: early with EVENT_OPENS and no end yet, and again with
-     * EVENT_CLOSES. Only a sink that keeps a window of time needs the first. */
+     * EVENT_CLOSES. The first lets the timeline know that the range is open, and is all that
+     * remains of it if the recorder is killed. A sink that wants only whole events skips it. */
     EVENT_OPENS = 1 << 0,
     EVENT_CLOSES = 1 << 1,
     EVENT_UNFINISHED = 1 << 2, /* its thread or its process ended first */
@@ -106,7 +107,7 @@ struct event {
             int32_t peer; /* a world rank: the other end, or a collective's root */
             int32_t tag;
             int32_t communicator; /* the same number on each of its ranks; 0 is the world */
-            int32_t sequence;     /* with EVENT_SYNCHRONIZES: which of the communicator's, from 1 */
+            int32_t sequence;     /* numbers a communicator's synchronizing collectives, from 1 */
             int32_t calls;        /* with EVENT_REPEATED */
         } mpi;
         struct {
@@ -114,8 +115,8 @@ struct event {
             int32_t workers;
             int32_t vector_length;
         } openacc;
-        /* A range that --from clipped keeps its whole duration, which tells how such ranges nest.
-         */
+        /* The original duration of a range that --from clipped. Clipped ranges all start together,
+         * so the longer one is taken to be the outer. */
         struct {
             int32_t seconds, nanoseconds;
         } unclipped;
@@ -215,7 +216,7 @@ static inline void event_set_link(struct event *event, uint32_t link)
             link > 0 && link <= INT32_MAX ? (int32_t)link : -1;
 }
 
-/* A word for the most telling of the event's flags, or "". */
+/* A word for the first of the flags listed below that the event has, or "". */
 static inline const char *event_remark(const struct event *event)
 {
     static const struct {

@@ -1,6 +1,6 @@
-/* Facts: everything a producer says that is not a sample. They are rare, so they are plain
- * values that can be copied. An unknown text is empty, an unknown int is -1, and an unknown
- * int64_t is UNKNOWN; fact_new() starts them so. */
+/* Facts: everything from a producer that is neither a sample nor an event. They are rare, so they
+ * are plain values that can be copied. An unknown text is empty, an unknown int is -1, and an
+ * unknown int64_t is UNKNOWN; fact_new() sets them so. Times and durations are in nanoseconds. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,12 +20,12 @@ enum job_clock {
     JOB_CLOCK_ASSUMED,  /* the input has no times, and these are a guess */
 };
 
-/* What one file records: one rank of a job, or a stretch of monitoring. It comes first, and again
- * whenever more is known. */
+/* The job fact. It describes one file: one rank of a job, or a period of monitoring. It comes
+ * before all other facts, and again whenever more is known. */
 struct job {
-    int source;  /* which of several merged files this is */
+    int source;  /* the file's number in a merged job; see source/merge.h */
     char id[96]; /* shared by the ranks of one run; see model/job.h */
-    int64_t run; /* the same number in all the files of one of a merged job's runs */
+    int64_t run; /* its run's number in a merged job */
     enum job_mode mode;
     enum job_clock clock;
     char format[32]; /* "gpuwhy 1.2.3", or the kind of foreign log */
@@ -33,27 +33,27 @@ struct job {
     int rank;
     int ranks;
     int local_rank;
-    int64_t part; /* of a file that holds several, as an export does */
-    bool aside;   /* another rank's, read only for its samples */
+    int64_t part; /* its number in a file of several recordings, such as an export */
+    bool aside;   /* --rank leaves this file out; it is read only for its samples */
     int64_t start;
-    int64_t interval;
+    int64_t interval; /* between samples */
 
     char user[40];
     char batch[64]; /* the batch job's id */
     char name[128], account[64], partition[64];
-    int step;        /* if the scheduler itself started this rank */
+    int step;        /* the Slurm step, if Slurm itself started this rank */
     int64_t attempt; /* how often the batch job had been requeued */
 
     char command[1024];
     char environment[1024]; /* a fixed list of launcher and GPU variables */
-    char launcher[32];      /* a program of the job's that starts its work elsewhere */
+    char launcher[32];      /* such as srun or docker, if the job starts its work through one */
     int pid;
     int64_t baseline; /* idle time recorded before and after the command */
     int64_t command_start;
     int64_t command_end;
     int exit_code;
-    int64_t cpu_time;
-    int64_t last_event; /* when it begins, if an importer knows; otherwise 0. Never recorded. */
+    int64_t cpu_time;   /* the command's, user plus system */
+    int64_t last_event; /* the last event's start, if an importer knows, or 0. Never recorded. */
     char traced[48];    /* what the probe was asked for: "cuda,nvtx" */
 };
 
@@ -82,7 +82,8 @@ enum vendor {
     VENDOR_GRACE,
 };
 
-/* Anything that has samples. It comes before them, and again if it changes. */
+/* Anything that has samples. This fact comes before the samples, and again if the device
+ * changes. */
 struct device {
     int id; /* from 0 to DEVICES_MAX - 1, without large holes */
     enum device_kind kind;
@@ -99,12 +100,11 @@ struct device {
     char serial[40];
     char vbios[40];
     char driver[40];
-    char links[200]; /* the PCI addresses at the far ends of its NVLinks, where they were asked for
-                      */
-    int64_t sockets; /* a bit for each that it is near, on a host that has several */
+    char links[200]; /* its NVLink peers, if asked for: PCI addresses or "switch", with commas */
+    int64_t sockets; /* a bit for each CPU socket that it is near, if the host has several */
     bool given;      /* the job was told to use it */
-    int64_t given_parts; /* a bit for each partition, tile or MIG instance, if it was told which */
-    bool given_to_peers; /* to a rank that --rank leaves out. Never recorded. */
+    int64_t given_parts; /* a bit for each partition, tile or MIG instance given to the job */
+    bool given_to_peers; /* it was given to a rank that --rank leaves out. Never recorded. */
     bool forbidden;      /* the job's cgroup does not let it open this GPU */
     bool lost;           /* it could not be opened, so only its index is known */
     bool integrated;     /* its power is the whole processor's */
@@ -117,8 +117,9 @@ enum owner {
     OWNER_PEER, /* a rank that --rank leaves out; it has no pid */
 };
 
-/* A process on a GPU, said when it appears, changes and leaves. Pid -1 means that the GPU's
- * processes cannot be listed, or with OWNER_OTHER that it has strangers who are not named. */
+/* A process on a GPU, reported when it appears, changes and leaves. Pid -1 means that the GPU's
+ * processes cannot be listed or, with OWNER_OTHER, that the GPU has other jobs' processes, which
+ * are not named. */
 struct process {
     int64_t time;
     int device;
@@ -126,19 +127,19 @@ struct process {
     enum owner owner;
     bool service; /* it only draws, like a display server, or works for others, like MPS */
     bool gone;
-    int64_t memory;
+    int64_t memory; /* on the GPU, in bytes */
     int uid;
     char name[128];
     bool foreign;    /* the pid is another namespace's, so nothing more is known */
     char cpus[64];   /* on which it may run */
-    int64_t sockets; /* of those, as for a device */
+    int64_t sockets; /* a bit for each socket of `cpus`, as in struct device */
 
     /* These are never recorded. */
-    bool local; /* it was looked at on this host, so its uid has a name here */
+    bool local; /* it runs on this host, so its uid can be looked up here */
     char command[256];
-    char part[32]; /* "rank 3", "executor 1" */
-    int64_t since;
-    int64_t batch_job; /* if above 0 */
+    char part[32];     /* "rank 3", "executor 1" */
+    int64_t since;     /* when it was first seen on the GPU */
+    int64_t batch_job; /* its Slurm job's id, if above 0 */
 };
 
 /* A process of the job, or one of its threads, that has events. */
@@ -150,10 +151,10 @@ struct task {
     char name[128];
 };
 
-/* When this rank was in a synchronising collective of the world communicator. Hosts' clocks are
- * aligned by these. */
+/* When this rank entered and left a synchronizing collective of the world communicator. Hosts'
+ * clocks are aligned by these times. In a recording, the fact's kind is "meeting". */
 struct collective_time {
-    int64_t number;
+    int64_t number; /* the event's `mpi.sequence` */
     int64_t start, end;
 };
 
@@ -207,10 +208,10 @@ struct fact {
 struct fact fact_new(enum fact_kind kind);
 const char *fact_kind_name(enum fact_kind kind);
 
-/* The text form is `key=value` words, with %XX for awkward bytes and quotes around spaces. */
+/* The text form is `key=value` words, with %XX for special bytes and quotes around spaces. */
 void fact_format(const struct fact *fact, struct buffer *out);
 
-/* Changes `words`. Passes over unknown keys. Fails for an unknown kind or an impossible value. */
+/* Modifies `words`, and skips unknown keys. Fails for an unknown kind or an impossible value. */
 bool fact_parse(const char *kind, char *words, struct fact *fact);
 
 const char *job_mode_name(enum job_mode mode);

@@ -13,20 +13,23 @@
  * must be set. `launcher` is the pid of the process that started this host's ranks. */
 void job_identify(struct job *job, const struct rank *rank, int launcher);
 
-/* Fills in the batch job's id where only the recorded environment has it, as in release 1. */
+/* Fills in the batch job's id from the recorded environment, for older recordings that lack the
+ * field. */
 void job_find_batch(struct job *job);
 
-/* Whether it is ours, and not another tool's file. */
+/* Whether gpuwhy recorded the file. Otherwise it is another tool's. */
 bool job_is_recording(const struct job *job);
 
-/* Whether it follows a command. Otherwise it watches a host, or is another tool's file. */
+/* Whether the file records a command. Otherwise it monitors a host, or is another tool's. */
 bool job_has_command(const struct job *job);
 
-/* An export has an id of its own, so that in a folder it does not pass for more of its job. */
+/* An export has an id of its own, so that in a folder it is not mistaken for another file of the
+ * original job. */
 void job_mark_as_export(struct job *job);
 bool job_is_export(const struct job *job);
 
-/* Whether `name` is its id, the start of that up to a dot, or its batch job's id. */
+/* Whether `name` is the job's id, a prefix of the id that ends before a dot, or the batch job's
+ * id. */
 bool job_is_named(const struct job *job, const char *name);
 
 /* Whether two files that are not the same rank may be of one run. */
@@ -35,5 +38,5 @@ bool job_same_run(const struct job *a, const struct job *b);
 bool job_same_batch(const struct job *a, const struct job *b);
 
 /* Whether two runs are different steps or attempts of one batch job. Runs that a script or a shell
- * starts within one step are not: nothing says that they belong together. */
+ * starts within one step are not siblings, since nothing shows that they belong together. */
 bool job_are_siblings(const struct job *a, const struct job *b);

@@ -4,12 +4,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A value is a whole number of 10^-decimals of its unit (power_w counts milliwatts), or UNKNOWN. */
+/* A value's *stored form* is a whole number of 10^-decimals of its unit (power_w counts
+ * milliwatts), or UNKNOWN. */
 #define UNKNOWN INT64_MIN
 
 enum metric_kind {
     KIND_GAUGE,
-    KIND_COUNTER, /* only grows, but for resets */
+    KIND_COUNTER, /* only grows, unless it is reset */
     KIND_FLAGS,   /* a set of bits */
 };
 
@@ -76,7 +77,7 @@ struct metric_set {
     uint64_t words[METRIC_SET_WORDS];
 };
 
-/* The set of the metrics listed: METRIC_SET(METRIC_UTIL, METRIC_POWER). It is no constant
+/* The set of the metrics listed: METRIC_SET(METRIC_UTIL, METRIC_POWER). It is not a constant
  * expression, so it cannot initialise a static variable. */
 #define METRIC_SET(...) metric_set_from((const enum metric[]){__VA_ARGS__, METRIC_NONE})
 #define METRIC_SET_EMPTY ((struct metric_set){{0}})
@@ -88,7 +89,7 @@ struct metric_set {
          member = metric_set_next(set, member + 1))
 /* NOLINTEND(*-parentheses) */
 
-/* The test lets the compiler keep a set of one word in a register. */
+/* The test of METRIC_SET_WORDS lets the compiler keep a set of one word in a register. */
 static inline unsigned metric_set_word(enum metric metric)
 {
     return METRIC_SET_WORDS > 1 ? metric / 64 : 0;
@@ -168,7 +169,7 @@ enum throttle_reason {
     THROTTLE_SOFTWARE_THERMAL = 0x20,
     THROTTLE_HARDWARE_THERMAL = 0x40,
     THROTTLE_POWER_BRAKE = 0x80,
-    /* A busy GPU at its power cap is working as it should. */
+    /* The power cap is left out: a busy GPU at its cap is working as it should. */
     THROTTLE_HARMFUL = THROTTLE_HARDWARE | THROTTLE_SOFTWARE_THERMAL | THROTTLE_HARDWARE_THERMAL |
                        THROTTLE_POWER_BRAKE,
 };
@@ -180,7 +181,7 @@ struct metric_info {
     int decimals;
     int64_t least, most; /* possible values, in their stored form; see model/validator.h */
     enum metric_kind kind;
-    int64_t period;
+    int64_t period;         /* the shortest useful one, in nanoseconds */
     const char *prometheus; /* what follows "gpuwhy_gpu_", or the like; it names a base unit */
 };
 

@@ -13,8 +13,8 @@
 #define LONGEST_JOB (365 * DAY)
 
 /* The job's start is its first time that is not 0, so an event at 0 may lie before it. A call or a
- * GPU operation before the start is accepted only if it is near, in proportion to the trace's
- * length. */
+ * GPU operation before the start is accepted only if it is close to the start, in proportion to the
+ * trace's length. */
 static inline bool event_is_possible(const struct event *event, const struct job *job)
 {
     if (job->start == UNKNOWN ||
@@ -31,6 +31,7 @@ static inline bool event_is_possible(const struct event *event, const struct job
             event->end >= job->start - MAX(10 * length, MINUTE));
 }
 
-/* A stream runs its work in order. An operation that seems to last through several later kernels of
- * its stream is cut off where the next begins. Returns whether any was cut. */
+/* A stream runs its operations in order. An operation that outlasts the next two on its stream, and
+ * is ten times as long as the normal operations of its name, is ended where the next one begins.
+ * Returns whether any was cut. */
 bool events_cut_overruns(struct event *events, size_t count, size_t name_count);

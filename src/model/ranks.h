@@ -9,8 +9,8 @@
 struct rank {
     int rank, ranks, local, local_ranks; /* -1 if unknown */
     const char *variable;                /* that gave the rank */
-    /* What all ranks of this launch share, on every host, and no other launch of the batch job has.
-     * NULL if their launcher gives no such value: an outer launcher's would not do. */
+    /* An id that all ranks of this launch share, on every host, and that is unique within the batch
+     * job. NULL if the ranks' own launcher gives none; an outer launcher's id is not used. */
     const char *launch;
 };
 
@@ -98,7 +98,8 @@ static inline struct rank rank_from_launcher(const struct rank_variables *names)
 }
 
 /* Adds what another set of variables says of the same rank. The first set with a local rank or a
- * launch is the launcher's own; later ones may be inherited from whatever started the launcher. */
+ * launch id is the launcher's own; later ones may be inherited from whatever started the
+ * launcher. */
 static inline void rank_complete(struct rank *rank, const struct rank *other)
 {
     if (other->rank != rank->rank ||

@@ -10,7 +10,7 @@
 
 struct samples {
     int device;
-    bool ticks; /* each row is one of the device's ticks, not a slower reading between them */
+    bool ticks; /* the rows are *ticks*, or regular samples, not slower readings between them */
     size_t width;
     uint16_t metric[METRIC_COUNT]; /* of each column */
     size_t rows;
@@ -21,7 +21,7 @@ struct samples {
 /* The column that holds `metric`, or -1. */
 int samples_column(const struct samples *samples, enum metric metric);
 
-/* Those of its rows from `from` to `to`, inclusive. */
+/* The rows whose times are from `from` to `to`, inclusive. */
 struct samples samples_within(const struct samples *samples, int64_t from, int64_t to);
 
 void samples_row(const struct samples *samples, size_t row, struct reading *reading);

@@ -1,10 +1,10 @@
 /* The one interface between a producer (the recorder, a reader, an importer) and whatever uses
  * its data (a writer, the analysis).
  *
- * A producer promises that the job comes first, that a device comes before its samples, processes
- * and events, and that each device's values of one metric are in time order. Events are only
- * roughly so. What it passes is only valid during the call. A sink cannot fail: one that writes
- * keeps its error for its owner. */
+ * A producer promises that the job fact comes first, that a device comes before its samples,
+ * processes and events, and that each device's values of one metric are in time order. Events may
+ * come in any order. What a sink is given is valid only during the call. A sink cannot fail: one
+ * that writes keeps its error for its owner. */
 #pragma once
 
 #include "base/error.h"
@@ -12,7 +12,7 @@
 #include "model/fact.h"
 #include "model/samples.h"
 
-/* An implementation embeds this as its first member. It leaves out what it has no use for. */
+/* An implementation embeds this as its first member. A callback that it does not need is NULL. */
 struct sink {
     void (*fact)(struct sink *sink, const struct fact *fact);
     void (*samples)(struct sink *sink, const struct samples *samples);

@@ -14,8 +14,8 @@ struct stack_frame {
 };
 
 /* Distinct stacks, numbered from 1 as they are added, so a caller's number is the lower. 0 is no
- * stack. A zeroed table is empty. Each batch of events has one, and whoever keeps events for longer
- * has one of its own. */
+ * stack. A zeroed table is empty. Each batch of events has a table; a sink that keeps events needs
+ * its own. */
 struct stack_table {
     ARRAY(struct stack_frame) frames;
     ARRAY(uint16_t) depths;
@@ -37,7 +37,7 @@ static inline struct stack_frame stacks_get(const struct stack_table *table, uin
 size_t stacks_unwind(const struct stack_table *table, uint32_t stack,
                      struct stack_frame frames[STACK_DEPTH_MAX]);
 
-/* Returns the number in `to` of a stack of another table. */
+/* Copies `stack` of `from` into `to`, and returns its number there. */
 uint32_t stacks_copy(struct stack_table *to, const struct stack_table *from, uint32_t stack);
 
 /* About how many bytes of memory the table's contents take. */

@@ -5,6 +5,6 @@
 
 #include "model/sink.h"
 
-/* It takes only the kinds of data that `out` takes. */
+/* The validator has only the callbacks that `out` has. */
 struct sink *validator_new(struct sink *out);
 void validator_free(struct sink *validator);

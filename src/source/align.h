@@ -1,6 +1,7 @@
 /* Works out how far apart the clocks of a job's files are, from collectives that no rank leaves
  * before all have arrived. Each rank's entry precedes every other rank's exit, which bounds the
- * offset between their clocks, and the exits are close together, which estimates it. */
+ * offset between their clocks. The exits are nearly simultaneous, which gives an estimate of the
+ * offset. */
 #pragma once
 
 #include "base/memory.h"
@@ -29,7 +30,7 @@ struct clock_evidence {
 void clock_evidence_add(struct clock_evidence *file, const struct fact *fact);
 void clock_evidence_free(struct clock_evidence *file);
 
-/* Sets each file's shift, and returns the largest offset. */
+/* Sets each file's shift, and returns the largest absolute offset. */
 int64_t align_solve(struct clock_evidence *const *files, size_t count);
 
 static inline int64_t clock_shift_at(const struct clock_shift *shift, int64_t time)

@@ -2,7 +2,7 @@
  *
  * While the job's recordings grow, their new facts and samples are passed on. Once they have ended,
  * and for any other kind of file, the view gets the job as a source, and again whenever a file
- * changes. A newer job in a folder takes the place of the last. */
+ * changes. A newer job in a folder replaces the one being shown. */
 #pragma once
 
 #include "source/source.h"
@@ -18,8 +18,8 @@ struct job_view {
 
 struct following;
 
-/* Fails if nothing can be read, unless the path is a folder, which may yet get files. A job is only
- * followed as it grows if all of it is selected. */
+/* Fails if nothing can be read, unless the path is a folder, which may yet get files. A job is
+ * followed as it grows only if `selection` is all of it. */
 struct following *following_start(char *const *paths, size_t count,
                                   const struct source_options *options, struct selection selection,
                                   struct job_view *view, struct error *error);
@@ -27,8 +27,8 @@ struct following *following_start(char *const *paths, size_t count,
 /* To be called several times a second. It reads growing files for at most about 0.1 s. */
 void following_update(struct following *following);
 
-/* The finished job that is being shown. Fails if its files have changed since, or were unreadable.
- */
+/* The finished job that is being shown. Fails if its files have changed since it was opened, or
+ * were unreadable. */
 struct source *following_source(const struct following *following, struct error *error);
 
 void following_free(struct following *following);

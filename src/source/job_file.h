@@ -52,8 +52,8 @@ struct job_file {
     struct storage converted; /* by prepare_convert(); its spool is NULL until then */
 
     /* Set by prepare_identify(). */
-    struct job job; /* as the file first says it. If it is not `dated`, its start is `written`. */
-    bool dated;
+    struct job job; /* the file's first job fact. Unless `dated`, its start is `written`. */
+    bool dated;     /* the file gives its start as a Unix time */
 
     /* Set by survey.h. */
     ARRAY(struct file_part) parts;
@@ -64,12 +64,12 @@ struct job_file {
     /* For jobs.h. */
     bool is_backup; /* a later recording took its name */
     int run;
-    int place; /* of its host among the hosts: that host's lowest rank */
+    int place; /* the lowest rank on its host, by which hosts are ordered */
 };
 
 struct job_files {
     ARRAY(struct job_file) list;
-    struct buffer other_jobs; /* a sentence about the jobs of a folder that were passed over */
+    struct buffer other_jobs; /* a sentence about the jobs of a folder that were not chosen */
     struct file_context *context;
 };
 
@@ -77,7 +77,7 @@ struct job_files {
 struct job_file job_file_new(const char *path, struct file_context *context);
 void job_file_free(struct job_file *file);
 
-/* Calls `work` on each file, on several threads. The error is that of the first that fails. */
+/* Calls `work` on each file, on several threads. The error is that of the first file that fails. */
 bool job_files_each(struct job_files *files,
                     bool (*work)(struct job_file *file, const void *argument, struct error *error),
                     const void *argument, struct error *error);

@@ -12,7 +12,8 @@ struct merged_device {
     int64_t last_sample;  /* -1 before the first */
 };
 
-/* A device in the list of those that share a key. */
+/* A node in a linked list of the devices that share a key: a hash of a UUID, or of a host and a PCI
+ * address or index. */
 struct device_link {
     int id;
     size_t next; /* a place in `links` plus one, or 0 */

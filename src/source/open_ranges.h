@@ -1,7 +1,7 @@
 /* The ranges that a file opens and never closes, as when its recorder was killed.
  *
  * The label of the block that closes a range covers all of the range, so a reader that skips blocks
- * by time finds every range that encloses its span, except these. */
+ * by time finds every range that encloses its span, except those that never close. */
 #pragma once
 
 #include "base/map.h"
@@ -17,7 +17,7 @@ struct open_ranges {
 void open_ranges_add(struct open_ranges *ranges, const struct events *events);
 void open_ranges_finish(struct open_ranges *ranges);
 
-/* Whether one of them starts between these times, inclusive. */
+/* Whether a range that never closes starts between these times, inclusive. */
 bool open_ranges_start_within(const struct open_ranges *ranges, int64_t first, int64_t last);
 
 void open_ranges_free(struct open_ranges *ranges);

@@ -3,7 +3,7 @@
 
 #include "import/import.h"
 
-/* Tells how many samples and events have been read, and how much of the present pass over the files
+/* Tells how many samples and events have been read, and how much of the present read of the files
  * is done, from 0 to 1. It is called on any thread, but on one at a time. */
 typedef void progress_callback(void *context, int64_t records, double fraction);
 

@@ -9,8 +9,10 @@
 /* Finds the file's format. A pipe is read to its end. */
 bool prepare_open(struct job_file *file, struct error *error);
 
-/* Makes a trace or a gzipped recording into a recording in the spool, unless that has been done. */
+/* Makes a trace or a gzipped recording into a recording in the spool, unless it is converted
+ * already. */
 bool prepare_convert(struct job_file *file, struct error *error);
 
-/* Reads just enough to learn whose file it is. False if it cannot be read. */
+/* Sets `job` and `dated`, reading only as far as the first job fact. False if the file cannot be
+ * read. */
 bool prepare_identify(struct job_file *file);

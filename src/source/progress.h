@@ -13,8 +13,9 @@ struct progress {
     double files_read, files;
 };
 
-/* Starts the count again, for a pass over this many files. */
+/* Starts the count again, for a read of this many files. */
 void progress_begin_pass(struct progress *progress, size_t files);
 
-/* `files` is usually a small fraction of one. */
+/* Adds the samples and events just read, and their share of a file, which is usually far below
+ * 1. */
 void progress_add(struct progress *progress, size_t records, double files);

@@ -10,7 +10,7 @@
 
 struct chosen_rank {
     int rank;           /* -1 for all */
-    int64_t from, to;   /* when it ran, to which the other ranks' samples are cut */
+    int64_t from, to;   /* when it ran; the other ranks' samples are clipped to this span */
     struct names hosts; /* where it ran; empty if that is not known */
 };
 
@@ -21,7 +21,7 @@ void chosen_rank_free(struct chosen_rank *chosen);
 
 enum rank_need {
     NEEDS_NO_EVENTS,
-    NEEDS_OWN_EVENTS, /* they are all wanted, but only those in the selected span */
+    NEEDS_OWN_EVENTS, /* they are the chosen rank's; only the selected span is needed */
     NEEDS_ALL_EVENTS, /* to learn which GPUs the other ranks used, at any time */
 };
 

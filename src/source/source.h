@@ -19,18 +19,20 @@ struct source *source_from_files(struct job_files *files, struct error *error);
 /* `source` may be NULL. */
 void source_close(struct source *source);
 
-/* Makes all later replays give only this rank and span. Fails if there is no such rank. If the span
- * begins after the job's end, it is the replay that fails. It may be called once. */
+/* Makes all later replays give only this rank and span. Fails if there is no such rank. A span that
+ * begins after the job's end is not detected here, and makes the replay fail. Call this at most
+ * once. */
 bool source_select(struct source *source, struct selection selection, struct error *error);
 
-/* Its `file` numbers are the jobs' `source` numbers, so each part of a joined recording is one. */
+/* The producer's `file` numbers are the job facts' `source` numbers, so each part of a joined
+ * recording counts as a file. */
 struct producer *source_producer(struct source *source);
 
 /* Replays facts, samples and events together, file after file. */
 bool source_replay(struct source *source, struct sink *sink, struct error *error);
 
-/* Whether some file's clock had to be shifted to agree with the others'. The shift is then in doubt
- * by microseconds, which is more than a message may take. */
+/* Whether some file's clock had to be shifted to agree with the others'. The shift may be wrong by
+ * microseconds, so a fast message can seem to arrive before it was sent. */
 bool source_has_shifted_clocks(const struct source *source);
 
 /* Makes the times of a rank's files later by `delay`, from the next replay on. */

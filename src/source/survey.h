@@ -3,8 +3,8 @@
 
 #include "source/replay.h"
 
-/* Sets the file's parts, its end and the evidence of its clock, unless that has been done. A log is
- * not read: it gets one part, and ends when it starts. */
+/* Sets the file's parts, its end and its clock evidence, unless it was surveyed already. A log is
+ * not read: it gets one part, and its end is its start until survey_log() is called. */
 bool survey_file(struct job_file *file, struct error *error);
 
 /* Reads a whole log to set its end. */

@@ -1,13 +1,13 @@
 /* A sink that passes on a span of a job: the samples in it, and the events that begin in it. A
- * range that is open when the span begins stays as context, clipped to the span. Of a range that
- * never closes, that holds only if open_ranges.h has marked it. */
+ * range that is open when the span begins stays as context, clipped to the span. A range that never
+ * closes stays only if open_ranges.h has marked it. */
 #pragma once
 
 #include "source/filter.h"
 #include "source/options.h"
 
-/* A selection's span, on the merged job's clock. It is everything until it is placed, which happens
- * at the first job whose start is known. */
+/* A selection's span, on the merged job's clock. It covers all time until it is `placed`, by the
+ * first job fact whose start is known. */
 struct time_span {
     struct selection selection;
     bool placed;
@@ -20,7 +20,7 @@ struct time_span time_span_new(struct selection selection);
 
 struct time_filter {
     struct filter filter;
-    struct time_span *span; /* only jobs and samples change it */
+    struct time_span *span; /* only job facts and samples change it */
 };
 
 /* Returns the sink to use, which is `out` if the span leaves nothing out. */

@@ -1,4 +1,5 @@
-/* The coding of one column of integers. It aims at repetition, which zstd then removes. */
+/* The coding of one column of integers. It makes regular values into repeated bytes, which zstd
+ * compresses well. */
 #pragma once
 
 #include <stddef.h>

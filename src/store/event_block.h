@@ -1,7 +1,7 @@
 /* The coding of a batch of events, which docs/recording-format.md specifies. A series is the events
- * of one kind on one track. Each event is coded as its differences from the last of its series and
- * the last of its name, in streams of like numbers that zstd compresses well. A block depends on no
- * other, except for the devices' definitions. */
+ * of one kind on one track. Each event is coded as its differences from the previous event of its
+ * series and the previous event with its name, in streams of similar numbers that zstd compresses
+ * well. A block depends on no other, except for the devices' definitions. */
 #pragma once
 
 #include "base/map.h"
@@ -11,7 +11,7 @@
 #include "store/number.h"
 
 enum event_stream {
-    STREAM_NAMES,
+    STREAM_NAMES, /* "texts" in docs/recording-format.md */
     STREAM_SERIES,
     STREAM_NAME,
     STREAM_GAP,
@@ -38,7 +38,7 @@ struct event_coder {
 void event_block_encode(struct event_coder *coder, const struct events *events, struct buffer *out,
                         int64_t *first, int64_t *last);
 
-/* False if it is malformed. `out` points into the coder and the payload. */
+/* False if the block is malformed. `out` points into the coder and the payload. */
 bool event_block_decode(struct event_coder *coder, struct buffer *payload, struct events *out);
 
 void event_coder_free(struct event_coder *coder);

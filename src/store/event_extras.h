@@ -21,7 +21,7 @@ enum extras_stream {
 struct extras_coder {
     struct argument_table arguments; /* the block's own */
     struct stack_table stacks;
-    ARRAY(uint32_t) list_numbers, stack_numbers; /* in those tables, by the numbers of the input */
+    ARRAY(uint32_t) list_numbers, stack_numbers; /* from the input's numbers to those tables' */
     struct names texts;                          /* written so far */
     ARRAY(const char *) read_texts;
     struct buffer streams[EXTRAS_STREAMS];
@@ -32,7 +32,7 @@ void event_extras_encode(struct extras_coder *coder, const struct events *events
                          struct buffer *out);
 
 /* Reads what is left of a block, which may be nothing, and points the events into the coder's
- * tables. False if it is malformed. */
+ * tables. False if the streams are malformed. */
 bool event_extras_decode(struct extras_coder *coder, struct cursor *rest, struct event *events,
                          size_t count);
 

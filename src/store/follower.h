@@ -1,6 +1,6 @@
 /* Reads a recording's facts and samples as it grows. The file is opened anew each time: only then
- * does NFS promise to show what another host has written, and a thousand followers need no
- * descriptors. */
+ * does NFS promise to show what another host has written, and no descriptor stays open, however
+ * many files are followed. */
 #pragma once
 
 #include "model/sink.h"

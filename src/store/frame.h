@@ -12,7 +12,7 @@ enum {
     FRAME_LABEL_SIZE = 40,
     BLOCK_MAX_SIZE = 64 << 20, /* compressed or not */
     TABLE_MAX_ROWS = 1 << 16,
-    BLOCK_MAX_ROWS = 1 << 23, /* A constant table takes a few bytes, however long it is. */
+    BLOCK_MAX_ROWS = 1 << 23, /* needed since a constant table of any length takes a few bytes */
     PART_MAX_DEVICES = 1 << 14,
 };
 

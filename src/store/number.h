@@ -1,5 +1,5 @@
-/* Variable-length integers, from which columns and events are built. Arithmetic on them is
- * unsigned, so that it wraps and any int64_t survives the trip. */
+/* LEB128 varints, from which columns and events are built. Arithmetic on them is unsigned, so that
+ * it wraps and any int64_t is decoded exactly. */
 #pragma once
 
 #include <stdbool.h>
@@ -52,7 +52,7 @@ static inline uint64_t number_get(struct cursor *in)
     return 0;
 }
 
-/* Appends a stream after its size, and empties it. */
+/* Appends the stream's size and then its bytes, and empties the stream. */
 static inline void stream_add(struct buffer *out, struct buffer *stream)
 {
     number_add(out, stream->size);

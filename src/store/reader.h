@@ -1,5 +1,5 @@
 /* Reads a recording into a sink, going from label to label and seeking over the blocks that are not
- * wanted. Damage is passed over, and reported to the sink as a loss and a note.
+ * wanted. Damage is skipped, and reported to the sink as a loss and a note.
  *
  * A file that was made by joining recordings has several parts, which are numbered from 0. */
 #pragma once
@@ -9,7 +9,7 @@
 #include "store/storage.h"
 
 struct store_block {
-    struct block_label label; /* with its times brought within 0 and TIME_MAX - 1 */
+    struct block_label label; /* with its times clamped to between 0 and TIME_MAX - 1 */
     uint64_t offset;          /* of the label */
     int64_t part;
 };
@@ -17,8 +17,8 @@ struct store_block {
 enum store_content {
     STORE_ALL,
     STORE_FIRST_JOB, /* stop once the job is known */
-    /* The job, its devices and the events. Only damage within blocks of events is reported: a
-     * reading that leaves out the events reports all the rest. */
+    /* The job, its devices and the events. Only damage within blocks of events is reported, since
+     * the read of the facts and samples reports all other damage. */
     STORE_EVENTS,
 };
 
@@ -54,7 +54,7 @@ bool store_reader_advance(struct store_reader *reader, const struct storage *sto
 bool store_reader_finish(struct store_reader *reader, const struct storage *storage,
                          struct error *error);
 
-/* How far it has read. */
+/* The byte offset up to which the file has been read. */
 uint64_t store_reader_offset(const struct store_reader *reader);
 
 void store_reader_free(struct store_reader *reader);

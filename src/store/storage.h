@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "base/spool.h"
 
-/* A stretch of the recording that is in one piece in the spool. */
+/* A byte range of the recording that is contiguous in the spool. */
 struct extent {
     uint64_t start;    /* in the recording */
     uint64_t in_spool; /* the offset of the same byte */
@@ -20,7 +20,7 @@ struct storage {
     ARRAY(struct extent) extents;
 };
 
-/* Only for a spool. spool_check() tells of a failure. */
+/* Only for a spool. spool_check() reports any failure. */
 void storage_append(struct storage *storage, const void *bytes, size_t size);
 
 /* Returns how many bytes it read, which is fewer only at the end, or -1 with errno set. Several

@@ -11,8 +11,8 @@ struct block_observer {
     void (*take)(struct block_observer *observer, const void *blocks, size_t size);
 };
 
-/* Shows the observer all that follows the recording's header, just after each attempt to write it,
- * whether or not that succeeded. */
+/* Gives the observer every block, but not the recording's header, just after the attempt to write
+ * the block, whether or not the write succeeded. */
 void store_writer_observe(struct sink *writer, struct block_observer *observer);
 
 /* Writes what is left, and frees the writer. */

@@ -22,7 +22,7 @@ enum {
 
 struct event_name {
     const char *text;
-    uint32_t folded; /* a range's name in FOLDED_RANGES; for any other name, its own number */
+    uint32_t folded; /* for a range, its name's number in FOLDED_RANGES; otherwise its own */
     uint8_t table;
     bool launches;      /* a call that may put operations on a GPU */
     bool launches_many; /* any number of them, as a graph's launch does */
@@ -37,7 +37,9 @@ struct event_names {
         struct names texts;
         ARRAY(uint32_t) numbers; /* in `list`, for each of `texts` */
         bool overflowed;
-        double refused_time, refused_time_before; /* in all, and when a name was last let in */
+        /* The nanoseconds of the events whose names were refused: now, and when a name was last
+         * admitted. */
+        double refused_time, refused_time_before;
     } tables[NAME_TABLES];
 };
 
@@ -50,8 +52,9 @@ static inline int event_names_table_of(enum event_kind kind)
 /* Returns the name's number, or NO_NAME. */
 uint32_t event_names_find(const struct event_names *names, int table, const char *text);
 
-/* Returns the name's number, adding the name if it is new. `time` is how long its events took, and
- * matters only in a full table. A range that a full table refuses gets its folded name's number. */
+/* Returns the name's number, adding the name if it is new. `time` is the nanoseconds that its
+ * events took, and matters only in a full table. A range that a full table refuses gets its folded
+ * name's number. */
 uint32_t event_names_add(struct event_names *names, int table, const char *text, int64_t time);
 
 void event_names_free(struct event_names *names);

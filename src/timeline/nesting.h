@@ -1,5 +1,5 @@
-/* Follows which slices are open on each thread, given the slices in time order. From that come a
- * slice's parent, and what a launch was made under. */
+/* Follows which slices are open on each thread, given the slices in time order. That gives each
+ * slice's parent, and the ranges, operator and stack that enclose each launch. */
 #pragma once
 
 #include "timeline/slice.h"
@@ -9,7 +9,8 @@ struct open_slice {
     int64_t covered_until; /* by its children so far */
     uint32_t name, arguments, stack;
     enum event_role role;
-    /* For a range or a frame: the last chain that it was added to, and the chain that this gave. */
+    /* A cache for a range or a frame: under the range tree node or stack `outer_chain`, this slice
+     * gives the node or stack `chain`. */
     uint32_t outer_chain, chain;
 };
 
@@ -24,8 +25,9 @@ struct nesting {
 };
 
 /* Takes a host slice, and sets its `parent` and `time_in_parent`. Returns the call whose launch
- * must now be described, if any: the slice itself, or an earlier call that this range turns out to
- * enclose or not to. The pointer is valid until the next call. */
+ * must now be described, if any: the slice itself, or the thread's last launch if this range begins
+ * or ends just inside that call, and so changes which ranges enclose it. The pointer is valid until
+ * the next call. */
 const struct slice *nesting_add(struct nesting *nesting, struct timeline_tables *tables,
                                 const struct slice *slice, struct relations *relations);
 

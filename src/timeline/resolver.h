@@ -1,6 +1,6 @@
 /* Takes sorted slices, works out their relations, and passes them on in batches. A GPU operation
  * that seems to begin before its launch is held back, with all that follows it, until the launch
- * comes. */
+ * comes or 8,192 slices have followed. */
 #pragma once
 
 #include "timeline/slice.h"

@@ -8,8 +8,8 @@
 #include "timeline/range_tree.h"
 #include "timeline/tracks.h"
 
-/* An event, with numbers that hold for a whole timeline in place of its batch's. The other fields
- * are as in struct event. */
+/* An event whose name, track, arguments and stack are numbered in the timeline's tables, not in its
+ * batch's. The other fields are as in struct event. */
 struct slice {
     int64_t start;
     int64_t end; /* TIME_MAX with EVENT_OPENS: the end comes later, in a slice with EVENT_CLOSES */
@@ -61,7 +61,7 @@ struct relations {
     struct launch launch; /* of a GPU operation; otherwise NO_LAUNCH */
 };
 
-/* Past this size, `arguments` and `stacks` take no more, and slices go without. */
+/* Once `arguments` or `stacks` has reached this size, slices get 0 in place of a new entry. */
 enum { TIMELINE_TABLE_BYTES_MAX = 32 << 20 };
 
 /* What slices refer to. The tables only grow, so a number stays valid, but a pointer does not. */
@@ -74,8 +74,9 @@ struct timeline_tables {
 };
 
 /* The next slices, in the order of their starts; a slice with EVENT_CLOSES comes at its end
- * instead. Of slices that start together, the outer comes first. The order does not depend on the
- * input's. The numbers of names and tracks do, so a pass must not let them decide anything. */
+ * instead. Of slices that start together, the outer comes first. This order does not depend on the
+ * order of the input. The numbers of names and tracks do, so a pass's result must not depend on
+ * those numbers. */
 struct slices {
     size_t count;
     const struct slice *at;

@@ -1,5 +1,5 @@
-/* The total order of slices. It goes by what a slice says, and never by the numbers in it, which
- * depend on the order of the input. */
+/* The total order of slices. It compares the names and tracks themselves, never their numbers in
+ * the tables, which depend on the order of the input. */
 #pragma once
 
 #include "timeline/slice.h"

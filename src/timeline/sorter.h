@@ -39,7 +39,7 @@ struct slice *sorter_add(struct sorter *sorter);
 
 bool sorter_gave_up(const struct sorter *sorter);
 
-/* Releases all that is left, unless the sorter gives up. Fails if TMPDIR does. */
+/* Releases all that is left, unless the sorter gives up. Fails on an I/O error in TMPDIR. */
 bool sorter_finish(struct sorter *sorter, struct error *error);
 
 void sorter_free(struct sorter *sorter);

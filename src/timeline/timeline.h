@@ -9,7 +9,7 @@
 struct timeline_options {
     enum sort_method method;
     struct sort_memory *memory;
-    /* What it is given is valid only during the call. */
+    /* `slices` is valid only during the call. */
     void (*take)(void *context, const struct slices *slices);
     void *context;
 };
@@ -20,7 +20,7 @@ struct timeline *timeline_new(const struct timeline_options *options);
 void timeline_begin_file(struct timeline *timeline, int file);
 void timeline_add(struct timeline *timeline, const struct events *events);
 
-/* Passes on the remaining slices. Fails if TMPDIR does. */
+/* Passes on the remaining slices. Fails on an I/O error in TMPDIR. */
 bool timeline_finish(struct timeline *timeline, struct error *error);
 
 /* Whether the events were too far out of order for SORT_IN_WINDOW. The slices that were passed on

@@ -32,7 +32,7 @@ struct tracks {
     ARRAY(int) gpus; /* their device ids */
 
     int file;
-    struct track_table file_tracks, file_processes; /* the last entries of the lists above */
+    struct track_table file_tracks, file_processes; /* those of the present file */
     struct map ranks_by_key, gpus_by_device;
 };
 

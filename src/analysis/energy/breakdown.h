@@ -1,5 +1,5 @@
-/* Adds up the fits of all GPUs, and makes the energy breakdown. Kernels and transfers that any
- * GPU's fit could not tell apart are given together. */
+/* Adds up the fits of all GPUs, and makes the energy breakdown. Kernels and transfers are reported
+ * as one group if any GPU's fit could not tell them apart. */
 #pragma once
 
 #include "analysis/energy/range_energy.h"
@@ -12,8 +12,8 @@ struct breakdown {
     struct row_energy idle;
 };
 
-/* Adds one GPU's fit. The operations have the job's names, of which there are `names`. `sampled`
- * says that only some blocks of time were fitted. */
+/* Adds one GPU's fit. Its operations must use the whole job's name numbers, which are below
+ * `names`. `sampled` says that only some blocks of time were fitted. */
 void breakdown_add_fit(struct breakdown *breakdown, int device, const struct power_fit *fit,
                        const struct named_range_node *nodes, size_t names, bool sampled);
 

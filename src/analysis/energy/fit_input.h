@@ -1,6 +1,6 @@
-/* What the power fit is given of one GPU: its operations and its fresh power readings. To bound
- * memory, time is cut into blocks. Past a limit only every second block is kept, then every fourth,
- * and so on, so the whole run is still represented. */
+/* The power fit's input for one GPU: its operations and its fresh power readings (power_log.h). To
+ * bound memory, time is cut into blocks. Past a limit only every second block is kept, then every
+ * fourth, and so on, so the whole run is still represented. */
 #pragma once
 
 #include "analysis/energy/power_log.h"
@@ -30,7 +30,8 @@ bool fit_input_add(struct fit_input *input, struct gpu_operation operation);
 /* Drops about half of the operations. */
 void fit_input_thin(struct fit_input *input);
 
-/* Adds the readings, once all operations have been added. The device must have some. */
+/* Adds the readings, once all operations have been added. The device must have readings in
+ * `log`. */
 bool fit_input_load_readings(struct fit_input *input, struct power_log *log, int device,
                              struct error *error);
 

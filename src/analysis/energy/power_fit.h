@@ -1,10 +1,10 @@
-/* Fits the power that each load drew on one GPU, by non-negative least squares with ridge priors,
- * and estimates the errors. docs/energy.md gives the method. */
+/* Fits the power that each load (time_attribution.h) drew on one GPU, by non-negative least squares
+ * with ridge priors, and estimates the errors. docs/energy.md gives the method. */
 #pragma once
 
 #include "analysis/energy/sensor_model.h"
 
-/* A figure whose error is a larger share of it is not shown. */
+/* A figure is not shown if its relative error, at 95%, is larger than this. */
 #define FIT_LARGEST_ERROR 0.25
 
 enum { FIT_FEWEST_READINGS = 8 };
@@ -28,8 +28,8 @@ void power_fit_make(struct power_fit *fit, struct time_attribution *times,
                     struct sensor_model sensor);
 void power_fit_free(struct power_fit *fit);
 
-/* The variance of the energy of the given seconds of each load. */
+/* The variance, in J^2, of the energy of running each load for `seconds[load]`. */
 double power_fit_variance(const struct power_fit *fit, const double *seconds);
 
-/* The variance of the energy of a whole group. */
+/* The variance, in J^2, of the energy of a whole group, which is given by its first load. */
 double power_fit_group_variance(const struct power_fit *fit, size_t group);

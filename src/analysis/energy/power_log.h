@@ -1,5 +1,6 @@
-/* A sink that keeps each GPU's fresh power readings until its operations are known. A poll is fresh
- * if the sensor has measured again since the last one. A long log goes to TMPDIR. */
+/* A sink that keeps each GPU's fresh power readings until its operations are known. A poll is
+ * *fresh* if its value has changed, or has stood so long that the sensor must have updated. A long
+ * log goes to TMPDIR. */
 #pragma once
 
 #include "model/sink.h"
@@ -20,7 +21,8 @@ size_t power_log_count(const struct power_log *log, int device);
 /* The device's last poll, whether or not it was fresh. The device must have readings. */
 struct power_reading power_log_last_poll(const struct power_log *log, int device);
 
-/* Calls `take` with each of the device's fresh readings, in time order. Fails if TMPDIR has. */
+/* Calls `take` with each of the device's fresh readings, in time order. Fails on an I/O error in
+ * TMPDIR. */
 bool power_log_read(struct power_log *log, int device,
                     void (*take)(void *context, const struct power_reading *reading), void *context,
                     struct error *error);

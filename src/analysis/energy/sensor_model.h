@@ -9,6 +9,6 @@
 void sensor_model_apply(const struct sensor_model *sensor, struct time_attribution *times,
                         const struct power_reading *reading, double *parts);
 
-/* Returns the model with the least squared residuals. The sensor's update `period` may be UNKNOWN.
- */
+/* Returns the model with the least squared residuals, but an exponential one only if it fits
+ * clearly better than a boxcar. The sensor's update `period`, in nanoseconds, may be UNKNOWN. */
 struct sensor_model sensor_model_find(struct time_attribution *times, int64_t period);

@@ -6,14 +6,14 @@
 #include "analysis/stats/regression.h"
 
 enum {
-    LOAD_IDLE,    /* close to an operation, when the clocks are still up */
-    LOAD_RESTING, /* far from any operation */
-    LOAD_OVERLAP, /* the extra power while several operations run; its time is also theirs */
+    LOAD_IDLE,    /* idle within 2 s of an operation, when the GPU's clocks are still high */
+    LOAD_RESTING, /* idle, and further from any operation */
+    LOAD_OVERLAP, /* the extra power while several operations run; their loads get the time too */
     LOAD_SMALL,   /* all the names that take too little time to be a load of their own */
     LOAD_FIRST_NAME,
 };
 
-/* The seconds that a load has had by each time, as a piecewise linear function. */
+/* A load's cumulative seconds, as a piecewise linear function of time. */
 struct curve {
     ARRAY(struct knot {
         int64_t time;
@@ -40,7 +40,8 @@ struct time_attribution {
     ARRAY(struct power_reading) readings; /* within those spans */
 };
 
-/* Polls that are more than `longest_wait` apart have a gap between them. */
+/* Readings more than `longest_wait` nanoseconds apart have a sampling gap between them, which is
+ * left out of `spans`. */
 void time_attribution_make(struct time_attribution *times, const struct fit_input *input,
                            int64_t longest_wait);
 void time_attribution_free(struct time_attribution *times);

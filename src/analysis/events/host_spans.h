@@ -20,7 +20,7 @@ struct host_spans {
 /* Drops the spans that have ended by `time`. */
 void host_spans_drop_until(struct host_spans *spans, int64_t time);
 
-/* Gives its end to a span that was added with the end TIME_MAX. */
+/* Sets the end of a span that was added while open, with the end TIME_MAX. */
 void host_spans_close(struct host_spans *spans, struct host_span closed);
 
 /* Adds each moment of the gap to `time_by_name`, for the innermost span that covers it on `thread`.

@@ -8,7 +8,8 @@
 
 enum { COLLECTIVES_PER_PAGE = 256 };
 
-/* Arrival times count from `first_seen`. */
+/* The ranks' arrivals at one collective. `latest` and `sum` are in nanoseconds after `first_seen`,
+ * the first arrival that was added. */
 struct collective {
     int64_t first_seen;
     int64_t latest;

@@ -20,7 +20,7 @@ struct messages {
     bool overflowed; /* there were too many to match them all */
 
     struct map routes_by_ranks;
-    struct map channels; /* the newest unmatched message of each */
+    struct map channels; /* each channel's newest message in `unmatched` */
     ARRAY(struct unmatched_message) unmatched;
     uint32_t first_free;   /* in `unmatched`, plus one */
     struct map call_waits; /* the longest wait so far of each call that has several messages */

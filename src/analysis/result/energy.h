@@ -1,5 +1,5 @@
-/* The energy figures of the result, in joules. A double that is not known is NaN. docs/energy.md
- * gives the methods. */
+/* The energy figures of the result, in joules. An int64_t time is in nanoseconds. A double that is
+ * not known is NaN. docs/energy.md gives the methods. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,12 +14,12 @@ enum energy_source { ENERGY_UNKNOWN, ENERGY_COUNTER, ENERGY_INTEGRATED };
 struct energy {
     enum energy_source source;
     double joules;
-    double counter_joules;    /* what the energy counter gives, whether or not it was believed */
+    double counter_joules;    /* what the energy counter gives, whether or not it was used */
     double integrated_joules; /* what the power readings give */
     bool counter_disagrees;
     int64_t counter_resets;
     int64_t covered;   /* the time that `joules` is for */
-    int64_t uncovered; /* the time in gaps, whose energy is not counted */
+    int64_t uncovered; /* the time in sampling gaps, whose energy is not counted */
     double idle_watts;
     double above_idle_joules;
     double command_joules;    /* without the idle baseline before and after, if one was recorded */
@@ -27,7 +27,7 @@ struct energy {
     int64_t update_period;    /* how often the sensor's value really changes; or UNKNOWN */
 };
 
-/* A shorter gap is the usual wait for the first reading, and is not reported. */
+/* A shorter sampling gap is the usual wait for the first reading, and is not reported. */
 #define GAP_WORTH_TELLING (200 * MILLISECOND)
 
 /* The job's totals. No total adds a part to a whole that contains it. */
@@ -45,7 +45,7 @@ struct energy_totals {
 
     /* What `gpu` leaves out. */
     int gpus_unknown, gpus_with_gaps;
-    int64_t longest_gaps; /* the most time for which any one GPU went unread */
+    int64_t longest_gaps; /* the largest `uncovered` time of any one GPU */
     int64_t meter_gaps;   /* the same for the host's meters */
 };
 
@@ -55,8 +55,8 @@ struct tariff {
     double carbon; /* grams of CO2 per kWh */
 };
 
-/* How a power sensor sees the past. A reading is the mean over a window that ended `lag` earlier,
- * or else an exponential moving average. */
+/* How a power sensor's reading depends on the true power. A reading is the mean over a window that
+ * ended `lag` earlier, or else an exponential moving average. */
 struct sensor_model {
     int64_t window; /* or the time constant */
     int64_t lag;
@@ -77,7 +77,7 @@ enum energy_basis {
 struct row_energy {
     enum energy_basis basis; /* there is a figure to show from BASIS_FITTED up */
     double joules;
-    double error;            /* at 95% */
+    double error;            /* the half-width of the 95% interval */
     int64_t time;            /* of the operations that had power readings */
     double seconds;          /* the same, with overlapping time divided among the operations */
     double measured_seconds; /* the part of `seconds` whose energy needed no fit */
@@ -89,7 +89,7 @@ enum energy_part_kind { PART_ROW, PART_GROUP, PART_IDLE, PART_UNRESOLVED, PART_R
 struct energy_part {
     enum energy_part_kind kind;
     double joules;
-    double error; /* at 95%; NaN if it has none */
+    double error; /* the half-width of the 95% interval, or NaN */
     double seconds;
     ARRAY(const struct stats_row *) rows; /* its kernels and transfers, the longest first */
     bool has_idle;                        /* an unresolved part includes idle time */
@@ -97,8 +97,8 @@ struct energy_part {
 
 /* The GPUs' energy, divided among their work. It is empty unless some GPU had power and a trace. */
 struct energy_attribution {
-    ARRAY(struct energy_part) parts; /* the largest first; they add up to `measured` */
-    double measured;
+    ARRAY(struct energy_part) parts;    /* the largest first, then the remainder */
+    double measured;                    /* the sum of `parts`: the fitted GPUs' energy */
     bool sampled;                       /* the trace was long, so only a sample of it was fitted */
     ARRAY(struct row_energy) by_name;   /* see result_row_energy() */
     ARRAY(struct sensor_model) sensors; /* see result_sensor_model() */

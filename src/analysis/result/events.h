@@ -30,7 +30,7 @@ struct stats_row {
     struct rank_spread spread;
     int64_t unfinished;
     int32_t detail[3]; /* an OpenACC construct's gangs, workers and vector length, when last seen */
-    uint32_t number;   /* its name's, by which the other parts of the result refer to the row */
+    uint32_t number;   /* of its name; the index of every `by_name` array in the result */
     char *name;        /* demangled, and valid UTF-8 */
 };
 
@@ -59,12 +59,13 @@ struct range_works {
     ARRAY(struct range_work) by_name;
 };
 
-/* A moment belongs to the first of these that is running. */
+/* When operations of several kinds overlap, the time counts for the kind listed first. */
 enum work_kind { WORK_COMPUTE, WORK_COMMUNICATION, WORK_COPY, WORK_KINDS };
 
 enum { BUSY_BINS = 256 };
 
-/* The busy time in each of some equal bins, which grow wider as the trace goes on. */
+/* A GPU's busy time in bins of equal width. The width doubles whenever the trace outgrows the
+ * bins. */
 struct busy_curve {
     int shift;     /* a time's bin is time >> shift */
     int64_t first; /* the bin of covered[0] */
@@ -76,7 +77,7 @@ struct busy {
     int64_t count; /* of operations */
     int64_t first, last;
     int64_t total;               /* the union of all operations */
-    int64_t exposed[WORK_KINDS]; /* the parts of `total` */
+    int64_t exposed[WORK_KINDS]; /* the part of `total` for each enum work_kind */
     struct busy_curve *curve;
 };
 
@@ -88,7 +89,7 @@ struct gpu_times {
 
 void gpu_times_free(struct gpu_times *times);
 
-/* A shorter gap is the time that it takes to launch something. */
+/* A shorter idle gap is taken to be launch overhead. */
 #define GAP_LONG MILLISECOND
 
 /* The idle time between one GPU's operations. */
@@ -100,6 +101,7 @@ struct gaps {
 
 struct gpu_gaps {
     ARRAY(struct gaps) by_device;
-    /* The time in long gaps for which the host was innermost in each call or folded range. */
+    /* For each call or folded range, the time in long gaps during which it was the host's innermost
+     * span. */
     ARRAY(int64_t) host_time_by_name;
 };

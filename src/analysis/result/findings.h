@@ -36,12 +36,12 @@ struct note_key {
 
 enum rule_status { RULE_FIRED, RULE_PASSED, RULE_CANNOT_JUDGE };
 
-/* How much a rule lacks of the evidence that it needs, from harmless to grave. */
+/* How much of the evidence that a rule needs is missing, from least to most serious. */
 enum shortfall {
     SHORTFALL_NONE,
     SHORTFALL_EXPECTED, /* the input is of another kind, as a log is for a rule about traces */
     SHORTFALL_PARTIAL,  /* the rule saw only some of the GPUs, ranks or time that it should have */
-    SHORTFALL_TOTAL,    /* it had nothing to go by, though it should have */
+    SHORTFALL_TOTAL,    /* it had no usable evidence, though the input should have had some */
 };
 
 struct rule_outcome {
@@ -62,7 +62,7 @@ struct findings {
     /* An empty list does not mean that nothing is wrong; only `all_clear` does. It is true if there
      * is no warning or error, and no rule's shortfall is partial or total. */
     bool all_clear;
-    const char *unjudged; /* that of the gravest such shortfall, or NULL */
+    const char *unjudged; /* `unjudged` of the most serious such shortfall, or NULL */
 };
 
 void findings_free(struct findings *findings);

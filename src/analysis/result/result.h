@@ -1,5 +1,5 @@
 /* What the analysis found. Each part is filled in by one pass, and nothing changes afterwards:
- * rules, reports and live views only read it. */
+ * rules, reports and live views only read it. Times are in nanoseconds. */
 #pragma once
 
 #include "analysis/result/events.h"
@@ -9,7 +9,7 @@
 #include "model/sink.h"
 
 struct result {
-    bool is_snapshot; /* it covers only a recent or a later part of the job, and not its start */
+    bool is_snapshot; /* it leaves out the job's start, as a live view, `check` or --from does */
 
     struct telemetry_result telemetry;
     struct event_stats events;
@@ -27,7 +27,7 @@ void result_free(struct result *result);
 
 /* The job */
 
-/* The first file's job, passing over the files of ranks that --rank leaves out. */
+/* The first file's job fact, skipping the files of ranks that --rank leaves out. */
 const struct job *result_subject(const struct result *result);
 
 /* From the first sample or event to the last, without the time between runs. */
@@ -42,14 +42,14 @@ int64_t result_pauses_within(const struct result *result, struct interval span);
 /* The time from which events' times, --from and --to count. */
 int64_t result_origin(const struct result *result);
 
-/* The rank of the last attempt that was first to end with a status other than 0; or NULL. */
+/* The job fact of the rank that was first to end with a status other than 0, in the last attempt;
+ * or NULL. */
 const struct job *result_first_failure(const struct result *result);
 
 bool result_has_note(const struct result *result, const char *code);
 
-/* Whether some process's CUDA work went untraced, or may have. Time that looks idle is then
- * unknown.
- */
+/* Whether some process's CUDA work went untraced, or may have. A GPU that looks idle may then have
+ * been busy. */
 bool result_trace_is_partial(const struct result *result);
 
 /* The name of the thread that an event is on, or NULL. */
@@ -81,8 +81,8 @@ double device_result_mean(const struct device_result *device, enum metric metric
 double device_result_min(const struct device_result *device, enum metric metric);
 double device_result_max(const struct device_result *device, enum metric metric);
 
-/* How long a GPU was the job's. With several runs, only those that were given it or used it count.
- */
+/* How long a GPU was the job's. With several runs, only the runs that were given the GPU or used it
+ * count. */
 int64_t result_gpu_time(const struct result *result, const struct device_result *gpu);
 
 /* A GPU's mean utilization or, if that was not sampled, the share of time that it ran operations.
@@ -96,7 +96,8 @@ const struct gaps *result_gaps(const struct result *result, int device);
 /* Whether a process had an operation traced on the device. */
 bool result_worked_on(const struct result *result, int pid, int device);
 
-/* Gives samples of utilization for each GPU that was traced and not sampled. */
+/* Gives the sink utilization samples, made from the busy time, for each GPU that was traced and not
+ * sampled. */
 void result_replay_busy(const struct result *result, struct sink *sink);
 
 /* NULL if the GPU's energy was not divided among its work. */
@@ -107,7 +108,8 @@ const struct sensor_model *result_sensor_model(const struct result *result, int 
 struct range_work result_range_work(const struct result *result, const struct stats_row *row);
 struct row_energy result_row_energy(const struct result *result, const struct stats_row *row);
 
-/* The time in long GPU gaps for which the host was innermost in this call or folded range. */
+/* The time in long GPU gaps during which this call or folded range was the host's innermost
+ * span. */
 int64_t result_gap_time(const struct result *result, const struct stats_row *row);
 
 /* NaN if the row has no energy figure of its own. */
@@ -116,4 +118,6 @@ double result_row_joules(const struct result *result, const struct stats_row *ro
 /* Energy */
 
 const char *energy_part_kind_name(enum energy_part_kind kind);
+
+/* The cost or the CO2 of this energy, at a rate of struct tariff. */
 double energy_at_rate(double joules, double per_kilowatt_hour);

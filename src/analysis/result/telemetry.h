@@ -1,4 +1,5 @@
-/* The part of the result that comes from facts and samples: the files, the devices and the runs. */
+/* The part of the result that comes from facts and samples: the files, the devices and the runs. An
+ * int64_t time is in nanoseconds. */
 #pragma once
 
 #include "analysis/result/energy.h"
@@ -10,11 +11,11 @@
 
 /* When a device gave readings, and when it failed to. A time of 0 means never. */
 struct tick_history {
-    int64_t first, last; /* readings */
+    int64_t first, last; /* the times of readings */
     int64_t last_failure;
     int64_t failures; /* since the last reading */
-    /* The longest run of several failures that the device recovered from, counted from the reading
-     * before it. */
+    /* The longest streak of several failures that the device recovered from, counted from the
+     * reading before it. */
     struct interval longest_silence;
 };
 
@@ -39,15 +40,16 @@ struct utilization_history {
     struct throttle_stats low_clock; /* under heavy load, far below the maximum clock */
     int64_t loaded_samples;          /* under heavy load, with both clocks known */
 
-    int64_t last_time, last_clock, best_clock; /* the latest values seen */
-    double last_use;                           /* from 0 to 1 */
+    /* The latest values seen. The clocks are the SM clock and its maximum, in MHz. */
+    int64_t last_time, last_clock, best_clock;
+    double last_use; /* utilization, from 0 to 1 */
 };
 
 struct device_result {
     struct device device; /* as the last file that has it describes it */
     int source;           /* that file */
     int64_t interval;     /* that file's sampling interval */
-    int64_t ticks;        /* at which it gave a reading */
+    int64_t ticks;        /* how many regular samples had a reading */
     struct tick_history answers;
     struct series_stats *stats[METRIC_COUNT]; /* NULL for a metric that was never known */
     struct energy energy;
@@ -69,10 +71,10 @@ struct device_result {
     bool owner_unknown;      /* a process on it has no known owner, or none could be listed */
     bool has_no_times;       /* it is from a log without timestamps */
 
-    struct interval unlogged; /* the end of a log, in which only its host's other GPUs have rows */
+    struct interval unlogged; /* from its last row to the log's end, if other GPUs' rows go on */
     int traced_id;            /* the id that its events have; see telemetry/device_match.h */
     bool merged;              /* it turned out to be another device, and is only in `by_id` */
-    int namesake;             /* from 1, if several GPUs that name no host have its index; or 0 */
+    int namesake;             /* N in "#N:0", if several hostless GPUs have its index; or 0 */
 };
 
 /* Of the job's processes; NaN if unknown. */

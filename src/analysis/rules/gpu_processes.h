@@ -1,6 +1,6 @@
 /* Which of the job's processes held which GPU, and whether each worked there or only left a
- * context. In a log or a look at a host, every process is the job's. Display servers and MPS are
- * left out. */
+ * context. Where there is no command, as in a log, `monitor` or `check`, every process counts as
+ * the job's. Display servers and MPS are left out. */
 #pragma once
 
 #include "analysis/result/result.h"

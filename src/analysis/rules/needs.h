@@ -12,13 +12,13 @@ enum need {
     NEED_UTILIZATION = 1 << 3, /* how busy the job kept each of its GPUs, sampled or traced */
     NEED_PROCESSES = 1 << 4,   /* the job's processes on each GPU */
     NEED_TRACE = 1 << 5,       /* all the kernels and copies */
-    NEED_RANKS = 1 << 6,       /* the events of all the job's ranks, which are several */
+    NEED_RANKS = 1 << 6,       /* the events of all the job's ranks, and at least two ranks */
 };
 
 /* One way in which an input falls short. */
 struct lack {
     bool (*applies)(const struct result *result);
-    unsigned needs; /* that it leaves unmet */
+    unsigned needs; /* the enum need bits that it leaves unmet */
     enum shortfall shortfall;
     bool skips_rule;      /* if false, the rule runs, since what it does find is real */
     const char *unjudged; /* as in struct rule_outcome */

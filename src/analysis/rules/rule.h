@@ -13,12 +13,13 @@ struct rule_context {
 
     /* The rest is for the engine and the functions below. */
     const struct rule *rule;
-    const uint64_t *explained; /* by device id: the rules that pass over the GPU */
+    const uint64_t *explained; /* by device id: the set of rules that skip the GPU */
     ARRAY(struct finding) findings;
     ARRAY(struct note_key) replaced_notes;
 };
 
-/* Whether a finding that explains this rule is about the GPU. The rule then passes over the GPU. */
+/* Whether the GPU already has a finding from a rule that explains this one (table.h). This rule
+ * must then skip the GPU. */
 bool rule_is_explained(const struct rule_context *context, const struct device_result *gpu);
 
 /* An empty finding with the rule's id and severity. It holds no memory until something is added. */
@@ -27,11 +28,12 @@ struct finding rule_new_finding(const struct rule_context *context);
 /* Reports the finding, and takes over its memory. */
 void rule_fire(struct rule_context *context, struct finding *finding);
 
-/* Says that the rule's finding stands for the notes that have this code and are about the GPU. */
+/* Hides the GPU's notes that have this code, because the rule's finding says the same. */
 void rule_replace_notes(struct rule_context *context, const char *code,
                         const struct device_result *gpu);
 
-/* Adds a GPU that was idle for this long, and what it drew meanwhile. */
+/* Adds a GPU to the finding, with its idle `seconds` as lost time, and their energy at the GPU's
+ * idle power. */
 void rule_add_idle_gpu(struct finding *finding, const struct device_result *gpu, double seconds);
 
 /* Keeps the first mention of each GPU, for a rule that may add one more than once. */
@@ -39,5 +41,5 @@ void rule_drop_repeated_gpus(struct finding *finding);
 
 void rule_add_evidence(struct finding *finding, const char *name, double value);
 
-/* Appends "GPU 1" or "GPUs 0, 1 and 5 more" to the message. */
+/* Appends "GPU 1" or "GPUs 0, 1 and 2" to the message. Past eight GPUs, it counts the rest. */
 void rule_name_gpus(const struct result *result, struct finding *finding);

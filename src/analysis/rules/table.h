@@ -6,7 +6,7 @@
  * severity  of its findings, unless the rule lowers it.
  * order     in the report, among findings of equal severity and lost time; the lowest first.
  * needs     the evidence without which it cannot judge; see needs.h.
- * explains  the rules that report its symptoms. They are evaluated after it, and pass over the GPUs
+ * explains  the rules that report its symptoms. They are evaluated after it, and skip the GPUs
  *           of its findings. This is not transitive, and must have no cycle. */
 #pragma once
 

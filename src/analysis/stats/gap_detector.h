@@ -1,5 +1,5 @@
-/* Tells a gap in a series from the ordinary wait between two samples. Means, energy and charts all
- * use this one rule, so they agree on where the gaps are. */
+/* Tells a sampling gap from the ordinary wait between two samples. Times are in nanoseconds. Means,
+ * energy and charts all use this one rule, so they agree on where the gaps are. */
 #pragma once
 
 #include "base/clock.h"
@@ -7,9 +7,8 @@
 #include "model/metric.h"
 
 struct gap_detector {
-    int64_t usual_limit;
-    int64_t
-        limit; /* the longest wait that is no gap; raised while the series is slower than usual */
+    int64_t usual_limit; /* `limit` at the job's own sampling interval */
+    int64_t limit;       /* a longer wait is a gap; raised while the series is slower than usual */
     int64_t last_gap;
     int alike_gaps; /* how many gaps of about that length have come in a row */
 };

@@ -1,4 +1,4 @@
-/* Additions that stay meaningful on any input. */
+/* Additions that cope with overflow and with unknown values. */
 #pragma once
 
 #include <math.h>

@@ -1,4 +1,4 @@
-/* Says what a trace or a log does not cover, so that an empty trace is never silent. */
+/* Says what a trace or a log does not cover, so that an empty trace always comes with a reason. */
 #pragma once
 
 #include "analysis/result/result.h"

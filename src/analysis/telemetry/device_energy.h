@@ -1,6 +1,6 @@
-/* One device's energy over all of a job's files. It is measured for each *period* in which some
- * file was always sampling the device's host. Between two periods, as between a batch job's steps
- * or attempts, the device may be anyone's, so nothing is counted. */
+/* One device's energy over all of a job's files. It is measured for each *period* throughout which
+ * at least one file was sampling the device's host. Between two periods, as between a batch job's
+ * steps or attempts, the device may be anyone's, so nothing is counted. */
 #pragma once
 
 #include "analysis/telemetry/energy_meter.h"

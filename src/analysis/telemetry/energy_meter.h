@@ -20,7 +20,8 @@ void energy_meter_add(struct energy_meter *meter, const struct samples *samples,
 /* Says that another file's samples follow. Their energy counter may start from another value. */
 void energy_meter_next_file(struct energy_meter *meter);
 
-/* Rejects the energy counter, with its earlier readings: nothing says when it began to go wrong. */
+/* Rejects the energy counter, including its earlier readings, since there is no telling when it
+ * went wrong. */
 void energy_meter_distrust_counter(struct energy_meter *meter);
 
 /* Integrates the readings that no later batch can precede. Call it on the sink's flush. */

@@ -10,7 +10,7 @@ struct telemetry;
 struct telemetry *telemetry_new(struct telemetry_result *out, struct sink *notes);
 struct sink *telemetry_sink(struct telemetry *telemetry);
 
-/* No more samples will come: settles each device's energy. The sink still takes notes, losses and
+/* No more samples will come: computes each device's energy. The sink still takes notes, losses and
  * processes. */
 void telemetry_end_samples(struct telemetry *telemetry);
 void telemetry_free(struct telemetry *telemetry);

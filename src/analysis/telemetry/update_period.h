@@ -15,7 +15,9 @@ struct update_times {
     } bins[UPDATE_BINS];
 };
 
+/* Takes a time at which the value changed. */
 void update_times_add(struct update_times *updates, int64_t time);
 
-/* UNKNOWN if the changes show no period, or none longer than the time between readings. */
+/* In nanoseconds. UNKNOWN if the changes show no clear period, or one that is at most 1.5 reading
+ * intervals or is over 1.5 s. */
 int64_t update_period(const struct update_times *updates, int64_t reading_interval);

@@ -1,4 +1,5 @@
-/* A sink that keeps the earliest events, to be listed in time order. */
+/* A sink that keeps the earliest events, to be listed in time order. It leaves out framework
+ * operators and Python calls. */
 #pragma once
 
 #include "base/names.h"

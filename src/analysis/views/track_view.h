@@ -34,7 +34,7 @@ struct track_view {
     int64_t left_out; /* events whose tracks are past the limit */
 
     struct track_table numbers;
-    struct map places;           /* of the slices that short events are merged into */
+    struct map places;           /* indices of the slices that short events are merged into */
     ARRAY(uint32_t) batch_names; /* for each of the batch's names, its number in `names` plus one */
 };
 
