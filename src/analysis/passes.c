@@ -2,8 +2,8 @@
 
 /* Passes finish in this order, and each may then read the parts of those before it. */
 static const struct pass *const passes[] = {
-    &ranks_pass,    &event_stats_pass, &gpu_time_pass,    &range_work_pass,
-    &gpu_gaps_pass, &conclusion_pass,  &attribution_pass,
+    &ranks_pass,    &event_stats_pass,      &gpu_time_pass,    &range_work_pass,
+    &gpu_gaps_pass, &telemetry_finish_pass, &attribution_pass,
 };
 
 enum { PASSES = LENGTH(passes) };

@@ -33,8 +33,8 @@ struct job {
     int rank;
     int ranks;
     int local_rank;
-    int64_t part; /* its number in a file of several recordings, such as an export */
-    bool aside;   /* --rank leaves this file out; it is read only for its samples */
+    int64_t part;      /* its number in a file of several recordings, such as an export */
+    bool samples_only; /* --rank leaves this file out; it is read only for its samples */
     int64_t start;
     int64_t interval; /* between samples */
 
@@ -52,7 +52,8 @@ struct job {
     int64_t command_start;
     int64_t command_end;
     int exit_code;
-    int64_t cpu_time;   /* the command's, user plus system */
+    int64_t cpu_time;       /* the command's, user plus system */
+    int64_t selected_until; /* the time that --to names, or 0. Never recorded. */
     int64_t last_event; /* the last event's start, if an importer knows, or 0. Never recorded. */
     char traced[48];    /* what the probe was asked for: "cuda,nvtx" */
 };

@@ -56,7 +56,7 @@ struct paragraphs job_text_facts(const struct result *result)
     paragraphs_add(&facts, "", &fact);
 
     FOR_EACH(other, result->telemetry.jobs)
-        ended |= other->exit_code == 0 && !other->aside;
+        ended |= other->exit_code == 0 && !other->samples_only;
     if (failed || ended)
         buffer_printf(&fact, "exit status %d", failed ? failed->exit_code : 0);
     if (failed && failed->rank >= 0 && result->ranks.list.count > 1)

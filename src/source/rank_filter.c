@@ -105,11 +105,11 @@ static void report_peer(struct rank_filter *filter, int device)
 }
 
 /* Of another rank's file, this keeps what the samples need. Returns whether the fact is kept. */
-static bool set_aside(struct rank_filter *filter, struct fact *fact)
+static bool keep_for_samples(struct rank_filter *filter, struct fact *fact)
 {
     switch (fact->kind) {
     case FACT_JOB:
-        fact->job.aside = true;
+        fact->job.samples_only = true;
         fact->job.command_start = fact->job.command_end = UNKNOWN;
         return true;
     case FACT_DEVICE:
@@ -141,7 +141,7 @@ static void take_fact(struct sink *sink, const struct fact *original)
             return;
         fact.task.ranks = -1;
     }
-    if (!is_other_rank(filter, filter->job_rank) || set_aside(filter, &fact))
+    if (!is_other_rank(filter, filter->job_rank) || keep_for_samples(filter, &fact))
         sink_fact(filter->filter.out, &fact);
 }
 

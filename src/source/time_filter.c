@@ -15,6 +15,7 @@ static void take_job(struct time_span *span, struct job *job)
         span->to = span->selection.to ? job->start + span->selection.to : TIME_MAX;
         span->placed = true;
     }
+    job->selected_until = span->placed && span->selection.to ? span->to : 0;
     /* Energy is counted over all of the command's time, so that is cut as well. */
     if (job->command_start != UNKNOWN) {
         job->command_start = MIN(MAX(job->command_start, span->from), TIME_MAX - 1);

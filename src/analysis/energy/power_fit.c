@@ -42,7 +42,7 @@ static struct regression with_priors(struct regression regression, struct range_
 static double find_residuals(struct power_fit *fit, struct time_attribution *times)
 {
     double parts[UNKNOWNS_MAX], last = 0, products = 0;
-    struct residuals *sums = fit->before;
+    struct residuals *sums = fit->residual_sums;
 
     FOR_EACH(reading, times->readings) {
         double residual = reading->watts;
@@ -198,7 +198,7 @@ void power_fit_make(struct power_fit *fit, struct time_attribution *times,
     struct range_of_watts watts = survey(times);
 
     *fit = (struct power_fit){.times = times, .sensor = sensor, .spread = SPREAD * watts.mean};
-    fit->before = memory_new((times->readings.count + 1) * sizeof *fit->before);
+    fit->residual_sums = memory_new((times->readings.count + 1) * sizeof *fit->residual_sums);
     solve(fit, times, watts);
     find_mixes(fit, times);
     while (join_uncertain_groups(fit))
@@ -207,5 +207,5 @@ void power_fit_make(struct power_fit *fit, struct time_attribution *times,
 
 void power_fit_free(struct power_fit *fit)
 {
-    free(fit->before);
+    free(fit->residual_sums);
 }

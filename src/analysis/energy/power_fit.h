@@ -21,7 +21,7 @@ struct power_fit {
     /* For each reading, the sum of the earlier readings' residuals, and of their squares. */
     struct residuals {
         double sum, squares;
-    } * before;
+    } * residual_sums;
 };
 
 void power_fit_make(struct power_fit *fit, struct time_attribution *times,

@@ -59,8 +59,9 @@ static bool measure(const struct power_fit *fit, struct range_state *range, doub
         return false;
 
     double count = (double)(end - first),
-           off = (fit->before[end].sum - fit->before[first].sum) / count;
-    double scatter = (fit->before[end].squares - fit->before[first].squares) / count - off * off;
+           off = (fit->residual_sums[end].sum - fit->residual_sums[first].sum) / count;
+    double scatter =
+        (fit->residual_sums[end].squares - fit->residual_sums[first].squares) / count - off * off;
     energy->joules += off * seconds * own / work;
     energy->measured_seconds += own;
     range->fitted[LOAD_IDLE] -= (float)fmax(seconds - work, 0);

@@ -15,7 +15,9 @@ struct partial {
     ARRAY(struct partial_row) rows; /* by name */
     struct map rank_times;          /* by name and rank */
     int64_t count;
-    struct interval span;
+    struct interval span;  /* its end leaves out the slices that enclose others */
+    int64_t enclosing_end; /* of those slices */
+    bool has_start;        /* from a slice that --from did not clip */
 };
 
 static void add_bytes(struct stats_row *row, const struct slice *slice)
@@ -78,14 +80,32 @@ static void add_to_parent(struct partial *partial, const struct event_names *nam
         add_saturating(&partial->rows.at[folded].stats.child_time, relations->time_in_parent);
 }
 
+/* With --from and --to, the GPU's work outside the span is missing, and must not seem to be idle
+ * time. So a range that was open at --from does not begin the trace, and a slice that encloses
+ * others does not carry it past --to. */
+static void extend_span(struct partial *partial, const struct slice *slice)
+{
+    bool is_clipped = slice->role == ROLE_RANGE && slice->unclipped.seconds >= 0;
+    bool encloses =
+        slice->role == ROLE_RANGE || slice->role == ROLE_OPERATOR || slice->role == ROLE_FRAME;
+    int64_t *end = encloses ? &partial->enclosing_end : &partial->span.end;
+
+    *end = MAX(*end, slice->end);
+    if (!partial->has_start)
+        partial->span.start = slice->start;
+    else if (!is_clipped)
+        partial->span.start = MIN(partial->span.start, slice->start);
+    partial->has_start |= !is_clipped;
+}
+
 static void add_slice(struct partial *partial, const struct slices *slices,
                       const struct slice *slice)
 {
     const struct event_name *name = slices_name(slices, slice);
     uint32_t rank = slices_track(slices, slice)->rank;
 
-    partial->span.start = partial->count++ ? MIN(partial->span.start, slice->start) : slice->start;
-    partial->span.end = MAX(partial->span.end, slice->end);
+    extend_span(partial, slice);
+    partial->count++;
     /* Of a call that both sends and receives, the bytes are those sent. */
     if (slice->bytes >= 0 && !(name->exchanges && slice->flags & EVENT_RECEIVES))
         add_bytes(&partial->rows.at[slice->name].stats, slice);
@@ -183,7 +203,9 @@ static bool combine(void *state, void *unit_state, const struct unit_view *unit,
     if (partial->count == 0)
         return true;
     total->start = total->count ? MIN(total->start, partial->span.start) : partial->span.start;
-    total->end = MAX(total->end, partial->span.end);
+    int64_t until = context->result->telemetry.jobs.at[0].selected_until;
+    total->end = MAX(MAX(total->end, partial->span.end),
+                     MIN(partial->enclosing_end, until ? until : TIME_MAX));
     total->count += partial->count;
     ARRAY_EXTEND(total->by_name, context->names->list.count - 1);
     for (uint32_t name = 0; name < partial->rows.count; name++) {

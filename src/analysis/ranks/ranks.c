@@ -170,7 +170,7 @@ static int add_ranks_with_files(struct rank_table *ranks, const struct telemetry
     FOR_EACH(job, telemetry->jobs) {
         bool is_rank = job->rank >= 0 || (job_has_command(job) && !has_ranks_within);
         expected = MAX(expected, job->ranks);
-        if (!is_rank || job->aside)
+        if (!is_rank || job->samples_only)
             continue;
         struct rank_result *rank = rank_table_get(ranks, MAX(job->rank, 0));
         if (rank->has_own_file && telemetry->jobs.at[rank->source].start > job->start)

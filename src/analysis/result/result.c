@@ -18,7 +18,7 @@ const struct device_result *result_device(const struct result *result, int id)
 const struct job *result_subject(const struct result *result)
 {
     FOR_EACH(job, result->telemetry.jobs) {
-        if (!job->aside)
+        if (!job->samples_only)
             return job;
     }
     return result->telemetry.jobs.at;
@@ -74,8 +74,8 @@ struct gpu_name result_gpu_name(const struct result *result, const struct device
 
     if (*gpu->host && result->telemetry.hosts > 1)
         TEXT_FORMAT(where, "%s:", gpu->host);
-    else if (known && known->namesake)
-        TEXT_FORMAT(where, "#%d:", known->namesake);
+    else if (known && known->duplicate_number)
+        TEXT_FORMAT(where, "#%d:", known->duplicate_number);
     TEXT_FORMAT(name.text, "%s%s%s%d", where, mixed ? vendor_name(gpu->vendor) : "",
                 mixed ? " " : "", gpu->index);
     return name;
@@ -134,7 +134,7 @@ const struct job *result_first_failure(const struct result *result)
     FOR_EACH(job, result->telemetry.jobs)
         last_attempt = MAX(last_attempt, job->attempt);
     FOR_EACH(job, result->telemetry.jobs) {
-        if (job->exit_code > 0 && !job->aside && job->attempt == last_attempt &&
+        if (job->exit_code > 0 && !job->samples_only && job->attempt == last_attempt &&
             (!first || job->command_end < first->command_end))
             first = job;
     }

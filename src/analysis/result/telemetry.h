@@ -74,7 +74,7 @@ struct device_result {
     struct interval unlogged; /* from its last row to the log's end, if other GPUs' rows go on */
     int traced_id;            /* the id that its events have; see telemetry/device_match.h */
     bool merged;              /* it turned out to be another device, and is only in `by_id` */
-    int namesake;             /* N in "#N:0", if several hostless GPUs have its index; or 0 */
+    int duplicate_number;     /* N in "#N:0", if several hostless GPUs have its index; or 0 */
 };
 
 /* Of the job's processes; NaN if unknown. */

@@ -21,7 +21,7 @@ struct engine {
 };
 
 /* The gravest lack that leaves one of `needs` unmet, or NULL. */
-static const struct lack *gravest_lack(const struct engine *engine, unsigned needs)
+static const struct missing_evidence *gravest_lack(const struct engine *engine, unsigned needs)
 {
     FOR_EACH(lack, engine->lacks.list) {
         if ((*lack)->needs & needs)
@@ -41,7 +41,7 @@ static bool must_skip(const struct engine *engine, const struct rule *rule)
 
 static void add_outcome(struct engine *engine, const struct rule *rule, bool fired)
 {
-    const struct lack *lack = gravest_lack(engine, rule->needs);
+    const struct missing_evidence *lack = gravest_lack(engine, rule->needs);
     struct rule_outcome outcome = {rule->name, rule->severity, RULE_PASSED, SHORTFALL_NONE, NULL};
 
     if (lack) {

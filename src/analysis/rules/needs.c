@@ -118,7 +118,7 @@ static bool has_no_traced_peers(const struct result *result)
 }
 
 /* The gravest first. */
-static const struct lack all_lacks[] = {
+static const struct missing_evidence all_lacks[] = {
     {has_no_measurements, NEED_SAMPLES | NEED_UTILIZATION, SHORTFALL_TOTAL, false,
      "the job (nothing was measured on a GPU of the job's, or traced)"},
     {result_trace_is_partial, NEED_TRACE, SHORTFALL_TOTAL, true,
@@ -155,7 +155,8 @@ struct lacks needs_find_lacks(const struct result *result)
 {
     struct lacks lacks = {0};
 
-    for (const struct lack *lack = all_lacks; lack < all_lacks + LENGTH(all_lacks); lack++) {
+    for (const struct missing_evidence *lack = all_lacks; lack < all_lacks + LENGTH(all_lacks);
+         lack++) {
         if (lack->applies(result))
             ARRAY_PUSH(lacks.list, lack);
     }

@@ -16,7 +16,7 @@ enum need {
 };
 
 /* One way in which an input falls short. */
-struct lack {
+struct missing_evidence {
     bool (*applies)(const struct result *result);
     unsigned needs; /* the enum need bits that it leaves unmet */
     enum shortfall shortfall;
@@ -26,7 +26,7 @@ struct lack {
 
 /* The lacks of one result, the gravest first. free(list.at) releases them. */
 struct lacks {
-    ARRAY(const struct lack *) list;
+    ARRAY(const struct missing_evidence *) list;
 };
 
 struct lacks needs_find_lacks(const struct result *result);

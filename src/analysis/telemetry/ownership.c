@@ -143,14 +143,14 @@ static void note_doubts(struct result *result, struct sink *notes)
 
 static bool is_host_of_other_ranks(const struct result *result, const char *host)
 {
-    bool aside = false;
+    bool samples_only = false;
 
     FOR_EACH(job, result->telemetry.jobs) {
-        if (text_equal(job->host, host) && !job->aside)
+        if (text_equal(job->host, host) && !job->samples_only)
             return false;
-        aside |= text_equal(job->host, host);
+        samples_only |= text_equal(job->host, host);
     }
-    return aside;
+    return samples_only;
 }
 
 /* The job was given no GPU of this host and seen on none, so any GPU that may have worked for it

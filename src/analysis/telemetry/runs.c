@@ -11,7 +11,7 @@ enum { NAMED_MAX = 8 };
 
 static bool is_counted(const struct job *job)
 {
-    return job_has_command(job) && !job->aside;
+    return job_has_command(job) && !job->samples_only;
 }
 
 static struct run *get_run(struct runs *runs, const struct job *job)

@@ -1,5 +1,5 @@
 /* The pass over facts and samples. It fills in result->telemetry, except for what also depends on
- * the events, which conclusion.c adds later. */
+ * the events, which finish.c adds later. */
 #pragma once
 
 #include "analysis/result/result.h"

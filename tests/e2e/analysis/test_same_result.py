@@ -124,3 +124,12 @@ def test_ranges_that_enclose_a_span_still_nest(gpuwhy, outer, inner):
           for cat, name in [("cuda_runtime", "cudaLaunchKernel"), ("kernel", "k")])])
     message = gpuwhy.analyze("t.json", "--from", "5ms", "--to", "60ms")["findings"][0]["message"]
     assert f"the host was in {inner} (100%)" in message
+
+
+@pytest.mark.parametrize("span", [("--from", "27ms"), ("--to", "30ms")])
+@pytest.mark.parametrize("cat", ["user_annotation", "python_function"])
+def test_a_span_of_a_busy_gpu_has_no_idle_time(gpuwhy, span, cat):
+    write_trace("t.json", [event(cat, "main", 1000, 100_000),
+                           *(event("kernel", "k", 1000 + 25_000 * i, 25_000) for i in range(4))])
+    report = gpuwhy.analyze("t.json", *span)
+    assert report["gpus"][0]["busy_ns"] == 50_000_000 and report["duration_s"] == 0.05

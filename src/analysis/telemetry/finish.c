@@ -55,15 +55,15 @@ static int compare_devices(const void *a, const void *b)
     return names ? names : x->id - y->id;
 }
 
-static void number_namesakes(struct telemetry_result *telemetry)
+static void number_duplicates(struct telemetry_result *telemetry)
 {
     for (size_t i = 1; i < telemetry->devices.count; i++) {
         struct device_result *before = telemetry->devices.at[i - 1],
                              *gpu = telemetry->devices.at[i];
         if (*gpu->device.host || compare_names(&before->device, &gpu->device) != 0)
             continue;
-        before->namesake = MAX(before->namesake, 1);
-        gpu->namesake = before->namesake + 1;
+        before->duplicate_number = MAX(before->duplicate_number, 1);
+        gpu->duplicate_number = before->duplicate_number + 1;
     }
 }
 
@@ -83,7 +83,7 @@ static void list_devices(struct result *result)
           compare_devices);
     for (size_t from = 0; from < telemetry->devices.count; from = result_host_end(result, from))
         telemetry->hosts++;
-    number_namesakes(telemetry);
+    number_duplicates(telemetry);
 }
 
 static void finish(void *total, const struct pass_context *context, struct result *result,
@@ -105,4 +105,4 @@ static void finish(void *total, const struct pass_context *context, struct resul
     energy_totals_add_up(result, notes);
 }
 
-const struct pass conclusion_pass = {.finish = finish};
+const struct pass telemetry_finish_pass = {.finish = finish};
