@@ -5,6 +5,8 @@
 #include "base/memory.h"
 #include "base/secret.h"
 #include "base/text.h"
+#include "model/arguments.h"
+#include "model/stacks.h"
 
 static void mask(bool (*masker)(const char *, struct buffer *), char *text, size_t size)
 {
@@ -41,31 +43,140 @@ static void take_samples(struct sink *sink, const struct samples *samples)
     sink_samples(((struct redactor *)sink)->out, samples);
 }
 
-/* Only ranges and marks are named by the job as it runs. Compilers name the rest. */
-static void take_events(struct sink *sink, const struct events *events)
+/* A list of texts, some of which may have been replaced by masked copies. */
+struct masked_texts {
+    char *const *original;
+    size_t count;
+    char **at; /* NULL until one has been replaced */
+};
+
+static void mask_text_at(struct masked_texts *texts, size_t index)
 {
-    struct sink *out = ((struct redactor *)sink)->out;
-    char **names = (char **)memory_new((events->name_count + 1) * sizeof *names);
+    struct buffer masked = {0};
+
+    if (!secret_mask_text(texts->original[index], &masked))
+        return;
+    if (!texts->at) {
+        texts->at = (char **)memory_new(texts->count * sizeof *texts->at);
+        for (size_t i = 0; i < texts->count; i++)
+            texts->at[i] = texts->original[i];
+    }
+    masked.size = MIN(masked.size, EVENT_NAME_MAX);
+    texts->at[index] = buffer_text(&masked);
+}
+
+static struct masked_texts mask_all(const struct names *names)
+{
+    struct masked_texts texts = {names->list.at, names->list.count, NULL};
+
+    for (size_t i = 0; i < texts.count; i++)
+        mask_text_at(&texts, i);
+    return texts;
+}
+
+static void masked_texts_free(struct masked_texts *texts)
+{
+    for (size_t i = 0; texts->at && i < texts->count; i++) {
+        if (texts->at[i] != texts->original[i])
+            free(texts->at[i]);
+    }
+    free((void *)texts->at);
+}
+
+/* Compilers and libraries name these. The job can name any other as it runs. */
+static bool has_fixed_name(enum event_role role)
+{
+    return role == ROLE_CALL || role == ROLE_GPU_OPERATION || role == ROLE_CONSTRUCT ||
+           role == ROLE_MESSAGE || role == ROLE_CONTEXT;
+}
+
+static struct masked_texts mask_names(const struct events *events)
+{
+    struct masked_texts names = {events->names, events->name_count, NULL};
+    bool *searched = memory_new(events->name_count + 1);
 
     for (const struct event *event = events->at; event < events->at + events->count; event++) {
-        if (event_role(event) == ROLE_RANGE || event_role(event) == ROLE_MARK)
-            names[event->name] = events->names[event->name];
+        if (searched[event->name] || has_fixed_name(event_role(event)))
+            continue;
+        searched[event->name] = true;
+        mask_text_at(&names, event->name);
     }
-    for (size_t i = 0; i < events->name_count; i++) {
-        struct buffer masked = {0};
-        bool secret = names[i] && secret_mask_text(names[i], &masked);
-        names[i] = secret ? buffer_text(&masked) : events->names[i];
-        if (masked.size > EVENT_NAME_MAX)
-            names[i][EVENT_NAME_MAX] = '\0';
+    free(searched);
+    return names;
+}
+
+/* If the table holds a secret, copies it to `to` masked, and returns each list's new number, which
+ * the caller frees. Otherwise returns NULL. */
+static uint32_t *mask_arguments(const struct argument_table *from, struct argument_table *to)
+{
+    struct masked_texts texts = from ? mask_all(&from->texts) : (struct masked_texts){0};
+
+    if (!texts.at)
+        return NULL;
+    uint32_t *numbers = memory_new((from->ends.count + 1) * sizeof *numbers);
+    for (uint32_t number = 1; number <= from->ends.count; number++) {
+        struct argument_list list = arguments_get(from, number);
+        struct argument items[ARGUMENTS_MAX];
+        for (size_t i = 0; i < list.count; i++) {
+            items[i] = list.at[i];
+            items[i].key = texts.at[names_find(&from->texts, items[i].key)];
+            if (items[i].type == ARGUMENT_TEXT)
+                items[i].text = texts.at[names_find(&from->texts, items[i].text)];
+        }
+        numbers[number] = arguments_add(to, (struct argument_list){list.count, items});
     }
-    struct events redacted = *events;
-    redacted.names = names;
-    sink_events(out, &redacted);
-    for (size_t i = 0; i < events->name_count; i++) {
-        if (names[i] != events->names[i])
-            free(names[i]);
+    masked_texts_free(&texts);
+    return numbers;
+}
+
+/* The same for stacks. */
+static uint32_t *mask_stacks(const struct stack_table *from, struct stack_table *to)
+{
+    struct masked_texts texts = from ? mask_all(&from->texts) : (struct masked_texts){0};
+
+    if (!texts.at)
+        return NULL;
+    uint32_t *numbers = memory_new((from->frames.count + 1) * sizeof *numbers);
+    for (uint32_t stack = 1; stack <= from->frames.count; stack++) {
+        struct stack_frame frame = stacks_get(from, stack);
+        frame.caller = numbers[frame.caller];
+        frame.function = texts.at[names_find(&from->texts, frame.function)];
+        frame.file = texts.at[names_find(&from->texts, frame.file)];
+        numbers[stack] = stacks_add(to, frame);
     }
-    free((void *)names);
+    masked_texts_free(&texts);
+    return numbers;
+}
+
+/* Each distinct text is searched once, and nothing is copied unless there is a secret. */
+static void take_events(struct sink *sink, const struct events *events)
+{
+    struct masked_texts names = mask_names(events);
+    struct argument_table arguments = {0};
+    struct stack_table stacks = {0};
+    uint32_t *list_numbers = mask_arguments(events->arguments, &arguments);
+    uint32_t *stack_numbers = mask_stacks(events->stacks, &stacks);
+    ARRAY(struct event) renumbered = {0};
+
+    for (size_t i = 0; (list_numbers || stack_numbers) && i < events->count; i++) {
+        struct event event = events->at[i];
+        event.arguments = list_numbers ? list_numbers[event.arguments] : event.arguments;
+        event.stack = stack_numbers ? stack_numbers[event.stack] : event.stack;
+        ARRAY_PUSH(renumbered, event);
+    }
+    sink_events(((struct redactor *)sink)->out,
+                &(struct events){.count = events->count,
+                                 .at = renumbered.at ? renumbered.at : events->at,
+                                 .name_count = events->name_count,
+                                 .names = names.at ? names.at : events->names,
+                                 .arguments = list_numbers ? &arguments : events->arguments,
+                                 .stacks = stack_numbers ? &stacks : events->stacks});
+    masked_texts_free(&names);
+    arguments_free(&arguments);
+    stacks_free(&stacks);
+    free(list_numbers);
+    free(stack_numbers);
+    free(renumbered.at);
 }
 
 static void flush(struct sink *sink)

@@ -67,6 +67,24 @@ def test_names_in_a_trace(gpuwhy):
                                                              "login ***", "token=17"}
 
 
+def test_operators_arguments_and_python_frames_in_a_trace(gpuwhy):
+    plain = ["[[32,128],[128]]", "site-packages/huggingface_hub/hf_api.py", "get_secret"]
+    Path("in.json").write_text(json.dumps([
+        *(event("cpu_op", "load https://bob:MADEUP@db/x", i, 1, **{"Concrete Inputs": [
+            f"hf_MADEUP{i}aaaaaaaaaaaaaaaaaaaa", "postgres://bob:MADEUP@db/y"]}) for i in (1, 3)),
+        event("cpu_op", "aten::mm", 5, 1, **{"Input Dims": [[32, 128], [128]]}),
+        event("python_function", "https://bob:MADEUP@db/x.py(3): f", 10, 1),
+        event("python_function", "a.py(3): hf_MADEUPaaaaaaaaaaaaaaaaaaaa", 12, 1),
+        event("python_function", f"{plain[1]}(7): {plain[2]}", 14, 1),
+        event("kernel", "k", 20, 1)], separators=(",", ":")))
+    assert "MADEUP" not in everything_written_from(gpuwhy, "in.json")
+    for name in "t.json", "t.gpuwhy":
+        assert all(text in unpacked(name) for text in [*plain, "postgres://bob:***@db/y"])
+    [product] = [each for each in json.loads(unpacked("t.json"))["traceEvents"]
+                 if each["name"] == "aten::mm"]
+    assert "32" in str(product["args"]["Input Dims"])
+
+
 def start_on_gpu(gpuwhy, gpu, user=None):
     gpuwhy.started.append(subprocess.Popen(["sh", "-c", "sleep 600; true", *WORDS], user=user,
                                            cwd="/", start_new_session=True))
