@@ -109,7 +109,6 @@ static void count_choices(struct launch_match *match)
 void launch_match_assign(struct launch_match *match)
 {
     struct candidate *all = match->candidates.at;
-    struct map taken = {0}; /* the set of pids that have a GPU */
 
     if (match->candidates.count == 0)
         return;
@@ -119,31 +118,44 @@ void launch_match_assign(struct launch_match *match)
         const struct candidate *unused = NULL;
         for (; i < match->candidates.count && all[i].gpu == all[first].gpu; i++) {
             if (!unused && all[i].matched == all[first].matched &&
-                !map_find(&taken, (uint32_t)all[i].pid))
+                !map_find(&match->owning_pids, (uint32_t)all[i].pid))
                 unused = &all[i];
         }
         int32_t pid = unused ? unused->pid : all[first].pid;
         *map_get_or_add(&match->owners, all[first].gpu) = pid;
-        map_get_or_add(&taken, (uint32_t)pid);
+        map_get_or_add(&match->owning_pids, (uint32_t)pid);
     }
-    map_free(&taken);
+}
+
+/* How long before the operation the launch was. All launches after it are equally far. */
+static int64_t distance(const struct launch *launch, const struct event *operation)
+{
+    return launch->start <= operation->start ? operation->start - launch->start : INT64_MAX;
 }
 
 int32_t launch_match_pid(const struct launch_match *match, const struct event *operation)
 {
     const int64_t *owner = map_find(&match->owners, gpu_of(operation));
-    const struct launch *latest = NULL; /* before the operation, if any is */
-    size_t end;
+    const struct launch *best = NULL;
+    size_t end, first = find_launches(match, operation->correlation, &end);
 
-    for (size_t i = find_launches(match, operation->correlation, &end); owner && i < end; i++) {
+    if (!owner)
+        return -1;
+    for (size_t i = first; i < end; i++) {
         const struct launch *launch = &match->launches.at[i];
-        if (launch->pid == *owner)
-            return launch->pid;
-        if (!latest || (launch->start <= operation->start &&
-                        (launch->start > latest->start || latest->start > operation->start)))
-            latest = launch;
+        if (launch->pid == *owner &&
+            (!best || distance(launch, operation) < distance(best, operation)))
+            best = launch;
     }
-    return latest ? latest->pid : owner ? (int32_t)*owner : -1;
+    bool owner_launched = best != NULL;
+    for (size_t i = first; i < end; i++) {
+        const struct launch *launch = &match->launches.at[i];
+        if (owner_launched && map_find(&match->owning_pids, (uint32_t)launch->pid))
+            continue;
+        if (!best || distance(launch, operation) < distance(best, operation))
+            best = launch;
+    }
+    return best ? best->pid : (int32_t)*owner;
 }
 
 void launch_match_free(struct launch_match *match)
@@ -153,4 +165,5 @@ void launch_match_free(struct launch_match *match)
     map_free(&match->gpu_numbers);
     map_free(&match->candidate_places);
     map_free(&match->owners);
+    map_free(&match->owning_pids);
 }

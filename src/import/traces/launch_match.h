@@ -34,15 +34,16 @@ struct launch_match {
     struct map gpu_numbers;      /* from 1, by `gpu` */
     struct map candidate_places; /* by the GPU's number and a pid */
     struct map owners;           /* a pid, by `gpu` */
+    struct map owning_pids;      /* the set of those pids */
 };
 
 void launch_match_add_launch(struct launch_match *match, const struct event *call);
 void launch_match_count(struct launch_match *match, const struct event *operation);
 void launch_match_assign(struct launch_match *match);
 
-/* Returns the pid that was assigned to the operation's GPU. If only other processes launched this
- * correlation id, returns the one that did so last before the operation. -1 if the GPU was assigned
- * no pid. */
+/* Returns the process that launched the operation's correlation id last before it. The GPU's owner
+ * wins a tie, and takes an id that no process launched. It also wins against the owner of another
+ * GPU, since ranks launch the same ids at nearly the same times. -1 if the GPU has no owner. */
 int32_t launch_match_pid(const struct launch_match *match, const struct event *operation);
 
 void launch_match_free(struct launch_match *match);

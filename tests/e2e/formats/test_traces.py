@@ -141,9 +141,13 @@ def process(name, pid, gpu, launch, duration, correlation=7, gpu_pid=None):
     process("a", 1, 0, 1000, 300) + process("b", 2, 1, 1000, 700, gpu_pid=1000),
     process("a", 9, 0, 5000, 300) + process("b", 8, 1, 1000, 700),
     process("a", 9, 0, 1000, 300, 5) + process("b", 8, 0, 2000, 700, 6),
+    process("a", 1, 0, 1000, 300) + process("b", 2, 0, 6000, 700),
+    process("a", 2, 0, 1000, 300) + process("b", 1, 0, 6000, 700),
+    process("a", 1, 0, 1000, 300) + process("b", 2, 1, 1002, 700),
     process("a", "[TP0] 9", 0, 1000, 300, gpu_pid="[TP0] 0")
     + process("b", "[TP1] 8", 1, 1000, 700, gpu_pid="[TP1] 1")],
-    ids=["by order", "by time", "one GPU", "by label"])
+    ids=["by order", "by time", "one GPU", "one GPU and one id", "the later pid first",
+         "ranks in step", "by label"])
 def test_gpu_work_goes_to_the_process_that_launched_it(gpuwhy, events, seed):
     report = gpuwhy.analyze_text(json.dumps({"traceEvents": shuffled(events, seed)}))
     assert gpu_times(report) == {"a": 300_000, "b": 700_000}
