@@ -132,30 +132,54 @@ static void complete_job(struct trace *trace)
     job->clock = job->start >= EARLIEST_DATE ? JOB_CLOCK_WALL : JOB_CLOCK_RELATIVE;
 }
 
+struct gpu_number {
+    int held;   /* as the held events have it */
+    int number; /* as the user sees it */
+};
+
 static int compare_numbers(const void *a, const void *b)
 {
-    return *(const int *)a - *(const int *)b;
+    return ((const struct gpu_number *)a)->number - ((const struct gpu_number *)b)->number;
 }
 
-/* Gives the GPUs their ids, in the order of the file's numbers, and leaves those in the map. */
-static void deliver_gpus(struct trace *trace, struct sink *sink)
+/* Lists the GPUs in order, and returns how many. One that is known only by a pid such as -3 or
+ * "GPU A" takes the lowest number that is free. */
+static int number_gpus(const struct chrome_entries *entries,
+                       struct gpu_number gpus[IMPORT_DEVICES_MAX])
 {
-    int numbers[IMPORT_DEVICES_MAX], count = 0;
-    uint64_t number;
+    int count = 0, next = 0;
+    uint64_t held;
     int64_t unused;
 
-    for (size_t cursor = 0; map_next(&trace->entries.gpus, &cursor, &number, &unused);)
-        numbers[count++] = (int)number;
-    qsort(numbers, (size_t)count, sizeof *numbers, compare_numbers);
+    for (size_t cursor = 0; map_next(&entries->gpus, &cursor, &held, &unused);)
+        gpus[count++] = (struct gpu_number){(int)held, (int)held};
+    qsort(gpus, (size_t)count, sizeof *gpus, compare_numbers);
+    for (int i = 0; i < count; i++) {
+        if (!trace_ids_is_substitute(&entries->ids, gpus[i].held))
+            continue;
+        while (map_find(&entries->gpus, (uint64_t)next))
+            next++;
+        gpus[i].number = next++;
+    }
+    qsort(gpus, (size_t)count, sizeof *gpus, compare_numbers);
+    return count;
+}
+
+/* Gives the GPUs their ids, in the order of their numbers, and leaves those in the map. */
+static void deliver_gpus(struct trace *trace, struct sink *sink)
+{
+    struct gpu_number gpus[IMPORT_DEVICES_MAX];
+    int count = number_gpus(&trace->entries, gpus);
+
     for (int id = 0; id < count; id++) {
-        struct device gpu = device_new(DEVICE_GPU, VENDOR_NONE, numbers[id]);
+        struct device gpu = device_new(DEVICE_GPU, VENDOR_NONE, gpus[id].number);
         FOR_EACH(described, trace->described) {
-            if (described->id == numbers[id])
+            if (described->id == gpus[id].number)
                 gpu = *described;
         }
         gpu.id = id;
         gpu.vendor = gpu.vendor == VENDOR_NONE ? trace->vendor : gpu.vendor;
-        *map_get_or_add(&trace->entries.gpus, (uint64_t)numbers[id]) = id;
+        *map_get_or_add(&trace->entries.gpus, (uint64_t)gpus[id].held) = id;
         sink_device(sink, &gpu);
     }
 }

@@ -43,6 +43,11 @@ int32_t trace_ids_read(struct trace_ids *ids, const struct json_record *entry, i
     }
 }
 
+bool trace_ids_is_substitute(const struct trace_ids *ids, int32_t number)
+{
+    return map_find(&ids->large, (uint32_t)number) != NULL;
+}
+
 void trace_ids_free(struct trace_ids *ids)
 {
     map_free(&ids->large);

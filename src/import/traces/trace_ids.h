@@ -13,4 +13,7 @@ struct trace_ids {
  * gets a number of its own from 2^30 on. */
 int32_t trace_ids_read(struct trace_ids *ids, const struct json_record *entry, int key);
 
+/* Whether the number was given in place of an id that could not be itself. */
+bool trace_ids_is_substitute(const struct trace_ids *ids, int32_t number);
+
 void trace_ids_free(struct trace_ids *ids);

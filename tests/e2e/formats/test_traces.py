@@ -153,6 +153,16 @@ def test_gpu_work_goes_to_the_process_that_launched_it(gpuwhy, events, seed):
     assert gpu_times(report) == {"a": 300_000, "b": 700_000}
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("pids, numbers", [
+    ([-3], [0]), ([-3, -2], [0, 1]), ([-3, 0, -2, 5], [1, 0, 2, 5]), (["GPU 0", "GPU 1"], [0, 1])])
+def test_gpus_known_only_by_odd_pids_take_the_free_numbers(gpuwhy, pids, numbers, seed):
+    events = [{**event("kernel", "k", 100, 1 + i), "pid": pid} for i, pid in enumerate(pids)]
+    report = gpuwhy.analyze_text(json.dumps(shuffled(events, seed)))
+    assert [(gpu["index"], gpu["busy_ns"]) for gpu in report["gpus"]] == sorted(
+        (number, 1000 * (1 + i)) for i, number in enumerate(numbers))
+
+
 def test_the_order_of_events_and_keys_changes_nothing(gpuwhy):
     events = [*EVENTS, event("kernel", "k", 200, 5, device=3), *(
         {"ph": ph, "name": name, "pid": 42, "tid": 44, "ts": ts} for ph, name, ts in [
