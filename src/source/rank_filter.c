@@ -80,6 +80,11 @@ void chosen_rank_free(struct chosen_rank *chosen)
     names_free(&chosen->hosts);
 }
 
+bool chosen_rank_excludes(const struct chosen_rank *chosen, const struct file_part *part)
+{
+    return chosen->rank >= 0 && has_one_rank(part) && part->rank != chosen->rank;
+}
+
 enum rank_need chosen_rank_needs(const struct chosen_rank *chosen, const struct file_part *part)
 {
     if (chosen->rank < 0 || (has_one_rank(part) && part->rank == chosen->rank))

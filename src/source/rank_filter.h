@@ -19,6 +19,9 @@ bool chosen_rank_find(struct chosen_rank *chosen, int rank, const struct job_fil
                       struct error *error);
 void chosen_rank_free(struct chosen_rank *chosen);
 
+/* Whether the part is wholly another rank's. */
+bool chosen_rank_excludes(const struct chosen_rank *chosen, const struct file_part *part);
+
 enum rank_need {
     NEEDS_NO_EVENTS,
     NEEDS_OWN_EVENTS, /* they are the chosen rank's; only the selected span is needed */

@@ -128,20 +128,27 @@ static const struct file_part *find_part(const struct source *source,
     return (size_t)merged->number < file->parts.count ? &file->parts.at[merged->number] : NULL;
 }
 
+/* A sample is a moment, so the last one is still in a span that begins at it. An event that ends
+ * there is not. */
 static bool check_span(const struct source *source, struct error *error)
 {
     const struct time_span *span = &source->span;
     const struct merged_part *merged;
-    int64_t end = MAX(span->last_sample, span->job_start);
+    int64_t last_sample = MAX(span->last_sample, span->job_start), last_event = 0;
 
     for (int number = 0; (merged = merge_part(source->merge, number)); number++) {
         const struct file_part *part = find_part(source, merged);
-        if (part && (part->last_sample || part->last_event))
-            end = MAX(end, merged_time(merged, MAX(part->last_sample, part->last_event)));
+        if (!part || chosen_rank_excludes(&source->rank, part))
+            continue;
+        if (part->last_sample)
+            last_sample = MAX(last_sample, merged_time(merged, part->last_sample));
+        if (part->last_event)
+            last_event = MAX(last_event, merged_time(merged, part->last_event));
     }
-    return span->from <= end || FAIL(error, "--from %s is past the end of the job, which lasts %s",
-                                     units_duration(span->selection.from).text,
-                                     units_duration(end - span->job_start).text);
+    return span->from <= last_sample || span->from < last_event ||
+           FAIL(error, "--from %s is past the end of the job, which lasts %s",
+                units_duration(span->selection.from).text,
+                units_duration(MAX(last_sample, last_event) - span->job_start).text);
 }
 
 static void add_notes(struct source *source, struct sink *sink)

@@ -334,6 +334,22 @@ def test_from_past_the_end_is_an_error(gpuwhy, text):
     assert "is past the end of the job, which lasts" in result.stderr and not result.stdout
 
 
+def write_rank(rank, duration):
+    Path(f"job/{rank}.json").parent.mkdir(exist_ok=True)
+    Path(f"job/{rank}.json").write_text(json.dumps({
+        "distributedInfo": {"rank": rank, "world_size": 2},
+        "traceEvents": [event("user_annotation", "step", 1700000000000000, duration)]}))
+
+
+def test_from_at_the_end_or_past_the_chosen_ranks_end_is_an_error(gpuwhy):
+    write_rank(0, 1000)
+    write_rank(1, 5000)
+    for words, lasts in (["5ms"], "5.00 ms"), (["2ms", "--rank", 0], "1.00 ms"):
+        result = gpuwhy("analyze", "job", "--from", *words, status=1)
+        assert f"is past the end of the job, which lasts {lasts}" in result.stderr
+    assert tally(gpuwhy.analyze("job", "--from", "2ms", "--rank", 1), "ranges") == {"step": 1}
+
+
 def test_a_pipe_gives_what_the_file_does(gpuwhy):
     Path("t.json").write_text(DOCUMENT)
     gpuwhy("export", "t.json", "-o", "t.gpuwhy")
