@@ -244,6 +244,7 @@ bool input_make_seekable(struct input *input)
             error_set(&input->error, "%s: cannot make a working copy in %s: %s", input->path,
                       folder, strerror(errno));
     }
+    input->lacks_scratch = !written;
     if (copy < 0) {
         input->failed = true;
         return FAIL(&input->error, "%s: cannot make a working copy in %s: %s", input->path, folder,

@@ -16,6 +16,7 @@ struct input {
     bool unterminated;   /* that line has no line break after it */
     bool truncated;      /* the compressed data ends early */
     bool failed;
+    bool lacks_scratch; /* reading failed for want of a working copy in TMPDIR */
     struct error error;
     /* NULL until an importer finds that the file is not in its format. The importer then sets it to
      * a sentence of advice, or to "". */

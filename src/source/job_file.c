@@ -21,6 +21,7 @@ void job_file_free(struct job_file *file)
     if (file->is_copy)
         close(file->copy);
     free(file->path);
+    free(file->damage);
     storage_free(&file->converted);
     free(file->parts.at);
     clock_evidence_free(&file->clock);
@@ -72,6 +73,9 @@ void job_files_free(struct job_files *files)
         job_file_free(file);
     free(files->list.at);
     buffer_free(&files->other_jobs);
+    FOR_EACH(damage, files->damage)
+        free(*damage);
+    free((void *)files->damage.at);
     if (files->context)
         spool_free(files->context->spool);
     free(files->context);

@@ -22,6 +22,14 @@ enum file_format {
     FORMAT_PIPED_RECORDING, /* it is in `converted` from the start */
 };
 
+/* Why a file could not be read. */
+enum file_fault {
+    FAULT_NONE,
+    FAULT_FOREIGN, /* it has no known format */
+    FAULT_DAMAGED, /* it is a trace or a recording, but is broken or past a limit */
+    FAULT_SCRATCH, /* its working copy could not be kept in TMPDIR */
+};
+
 /* One of the recordings that a file may have been joined from. Most files have one part. */
 struct file_part {
     uint64_t offset;
@@ -54,6 +62,7 @@ struct job_file {
     /* Set by prepare_identify(). */
     struct job job; /* the file's first job fact. Unless `dated`, its start is `written`. */
     bool dated;     /* the file gives its start as a Unix time */
+    char *damage; /* why a folder's trace or recording cannot be read; otherwise NULL */
 
     /* Set by survey.h. */
     ARRAY(struct file_part) parts;
@@ -70,6 +79,7 @@ struct job_file {
 struct job_files {
     ARRAY(struct job_file) list;
     struct buffer other_jobs; /* a sentence about the jobs of a folder that were not chosen */
+    ARRAY(char *) damage; /* for each file of a folder that was left out, why it cannot be read */
     struct file_context *context;
 };
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "source/jobs.h"
 #include "source/prepare.h"
 #include "source/survey.h"
@@ -24,6 +25,9 @@ static void keep_open_files(struct job_files *files)
     size_t kept = 0;
 
     FOR_EACH(file, files->list) {
+        if (file->damage)
+            ARRAY_PUSH(files->damage, file->damage);
+        file->damage = NULL;
         if (file->is_open)
             files->list.at[kept++] = *file;
         else
@@ -56,9 +60,19 @@ static const struct job_file *find_newest(const struct job_files *files)
     return newest;
 }
 
+/* Puts the file's path before the error, unless it is there. Returns false. */
+static bool name_in_error(const struct job_file *file, struct error *error)
+{
+    struct error cause = *error;
+
+    if (!text_after(cause.message, file->path))
+        error_set(error, "%s: %s", file->path, cause.message);
+    return false;
+}
+
 /* Identifying a trace takes a good part of the time that converting it does. So those that look
  * like the newest job's are converted first, and the rest only if they are chosen after all. A
- * folder's files that cannot be read are left out. */
+ * folder's files that cannot be read are left out, unless TMPDIR is to blame. */
 static bool identify_in_folder(struct job_file *file, const void *newest_file, struct error *error)
 {
     const struct job_file *newest = newest_file;
@@ -66,9 +80,14 @@ static bool identify_in_folder(struct job_file *file, const void *newest_file, s
     if (newest && file->written > newest->written - WRITING_SPREAD &&
         differ_only_in_digits(file->path, newest->path))
         prepare_convert(file, error);
+    enum file_fault fault = prepare_identify(file, error);
+    if (fault != FAULT_NONE)
+        name_in_error(file, error);
+    if (fault == FAULT_DAMAGED && !file->is_backup)
+        file->damage = memory_checked(strdup(error->message));
     /* A batch job's later steps and attempts move its earlier files aside, if they share a name. */
-    file->is_open = prepare_identify(file) && (!file->is_backup || *file->job.batch);
-    return true;
+    file->is_open = fault == FAULT_NONE && (!file->is_backup || *file->job.batch);
+    return fault != FAULT_SCRATCH;
 }
 
 static bool open_in_folder(struct job_file *file, const void *unused, struct error *error)
@@ -113,8 +132,11 @@ static bool choose_in_folder(const char *folder, struct job_files *found, struct
         return false;
     job_files_each(found, open_in_folder, NULL, error);
     keep_open_files(found);
-    job_files_each(found, identify_in_folder, wanted ? NULL : find_newest(found), error);
+    if (!job_files_each(found, identify_in_folder, wanted ? NULL : find_newest(found), error))
+        return false;
     keep_open_files(found);
+    if (found->list.count == 0 && found->damage.count > 0)
+        return FAIL(error, "%s", found->damage.at[0]);
     if (found->list.count == 0)
         return FAIL(error, "%s: nothing in this folder can be read; %s", folder,
                     import_expected().text);
@@ -130,7 +152,10 @@ static bool add_folder(const char *folder, struct job_files *files, struct error
         ARRAY_PUSH(files->list, *file);
     if (!files->other_jobs.size)
         buffer_add_text(&files->other_jobs, buffer_text(&found.other_jobs));
+    FOR_EACH(damage, found.damage)
+        ARRAY_PUSH(files->damage, *damage);
     free(found.list.at);
+    free((void *)found.damage.at);
     buffer_free(&found.other_jobs);
     return chosen;
 }
@@ -142,11 +167,11 @@ static bool open_named(struct job_file *file, const void *is_alone, struct error
     const char *wanted = file->context->options.job;
 
     if (file->is_open)
-        return prepare_convert(file, error);
+        return prepare_convert(file, error) || name_in_error(file, error);
     if (!prepare_open(file, error) || !prepare_convert(file, error))
         return false;
     if (file->format != FORMAT_LOG || wanted || !*(const bool *)is_alone)
-        prepare_identify(file);
+        prepare_identify(file, error); /* A fault shows when the file is replayed. */
     file->is_open = !wanted || !job_is_recording(&file->job) || job_is_named(&file->job, wanted);
     return true;
 }

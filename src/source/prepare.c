@@ -41,7 +41,7 @@ static bool is_worth_copying(struct job_file *file, struct error *error)
     struct job job;
 
     return find_format(file, file->copy, error) &&
-           (file->format != FORMAT_LOG || replay_first_job(file, &job, error));
+           (file->format != FORMAT_LOG || replay_first_job(file, &job, error) == FAULT_NONE);
 }
 
 /* A pipe that is being read, and its latest chunk. */
@@ -173,18 +173,20 @@ bool prepare_convert(struct job_file *file, struct error *error)
     return true;
 }
 
-bool prepare_identify(struct job_file *file)
+enum file_fault prepare_identify(struct job_file *file, struct error *error)
 {
     struct job job = fact_new(FACT_JOB).job;
-    struct error ignored;
-    bool read = (file->format != FORMAT_GZIPPED_RECORDING || prepare_convert(file, &ignored)) &&
-                replay_first_job(file, &job, &ignored);
+    enum file_fault fault = FAULT_DAMAGED;
 
+    if (file->format != FORMAT_GZIPPED_RECORDING || prepare_convert(file, error))
+        fault = replay_first_job(file, &job, error);
+    if (fault == FAULT_DAMAGED && !spool_check(file->context->spool, error))
+        fault = FAULT_SCRATCH;
     file->dated = job.clock == JOB_CLOCK_WALL && job.start != UNKNOWN;
     job.start = file->dated ? job.start : file->written;
     if (!*job.id)
         TEXT_COPY(job.id, text_basename(file->path));
     job_find_batch(&job);
     file->job = job;
-    return read;
+    return fault;
 }

@@ -13,6 +13,5 @@ bool prepare_open(struct job_file *file, struct error *error);
  * already. */
 bool prepare_convert(struct job_file *file, struct error *error);
 
-/* Sets `job` and `dated`, reading only as far as the first job fact. False if the file cannot be
- * read. */
-bool prepare_identify(struct job_file *file);
+/* Sets `job` and `dated`, reading only as far as the first job fact. Any fault also sets `error`. */
+enum file_fault prepare_identify(struct job_file *file, struct error *error);

@@ -84,8 +84,8 @@ static bool replay_in_place(const struct job_file *file, const struct store_scop
     return read;
 }
 
-static bool import(const struct job_file *file, bool job_only, struct sink *sink,
-                   struct error *error)
+static enum file_fault import(const struct job_file *file, bool job_only, struct sink *sink,
+                              struct error *error)
 {
     struct import_options options = file->context->options.import;
     struct input input;
@@ -96,29 +96,46 @@ static bool import(const struct job_file *file, bool job_only, struct sink *sink
     meter.input = &input;
     bool read =
         replay_open_input(file, &input, error) && import_file(&input, &options, sink, error);
+    /* Any JSON may begin as a trace does, so one that is whole and has no events is not one. */
+    bool is_foreign = file->format == FORMAT_LOG || (input.foreign && !input.truncated);
+    enum file_fault fault = read                  ? FAULT_NONE
+                            : input.lacks_scratch ? FAULT_SCRATCH
+                            : is_foreign          ? FAULT_FOREIGN
+                                                  : FAULT_DAMAGED;
     input_close(&input);
-    return read;
+    return fault;
+}
+
+static enum file_fault damaged_unless(bool read)
+{
+    return read ? FAULT_NONE : FAULT_DAMAGED;
+}
+
+static enum file_fault replay(const struct job_file *file, const struct store_scope *scope,
+                              struct sink *sink, struct error *error)
+{
+    /* A trace was checked as it was converted, with facts that a recording does not keep. */
+    if (file->format == FORMAT_TRACE && file->converted.spool)
+        return damaged_unless(replay_recording(file, &file->converted, scope, sink, error));
+
+    struct redactor redactor = redactor_new(sink);
+    struct sink *checked = validator_new(&redactor.sink);
+    enum file_fault fault;
+
+    if (file->converted.spool)
+        fault = damaged_unless(replay_recording(file, &file->converted, scope, checked, error));
+    else if (file->format == FORMAT_RECORDING)
+        fault = damaged_unless(replay_in_place(file, scope, checked, error));
+    else
+        fault = import(file, scope->content == STORE_FIRST_JOB, checked, error);
+    validator_free(checked);
+    return fault;
 }
 
 bool replay_file(const struct job_file *file, const struct store_scope *scope, struct sink *sink,
                  struct error *error)
 {
-    /* A trace was checked as it was converted, with facts that a recording does not keep. */
-    if (file->format == FORMAT_TRACE && file->converted.spool)
-        return replay_recording(file, &file->converted, scope, sink, error);
-
-    struct redactor redactor = redactor_new(sink);
-    struct sink *checked = validator_new(&redactor.sink);
-    bool read;
-
-    if (file->converted.spool)
-        read = replay_recording(file, &file->converted, scope, checked, error);
-    else if (file->format == FORMAT_RECORDING)
-        read = replay_in_place(file, scope, checked, error);
-    else
-        read = import(file, scope->content == STORE_FIRST_JOB, checked, error);
-    validator_free(checked);
-    return read;
+    return replay(file, scope, sink, error) == FAULT_NONE;
 }
 
 struct first_job {
@@ -136,9 +153,9 @@ static void take_first_job(struct sink *sink, const struct fact *fact)
     first->found |= fact->kind == FACT_JOB;
 }
 
-bool replay_first_job(const struct job_file *file, struct job *job, struct error *error)
+enum file_fault replay_first_job(const struct job_file *file, struct job *job, struct error *error)
 {
     struct first_job first = {{.fact = take_first_job}, job, false};
 
-    return replay_file(file, &(struct store_scope){.content = STORE_FIRST_JOB}, &first.sink, error);
+    return replay(file, &(struct store_scope){.content = STORE_FIRST_JOB}, &first.sink, error);
 }

@@ -155,6 +155,8 @@ static void add_notes(struct source *source, struct sink *sink)
 {
     if (source->files.other_jobs.size)
         sink_note(sink, "other-jobs", "%s", buffer_text(&source->files.other_jobs));
+    FOR_EACH(damage, source->files.damage)
+        sink_note(sink, "damaged", "A file was left out. %s", *damage);
     if (source->largest_shift >= MILLISECOND)
         sink_note(sink, "clocks-aligned",
                   "The ranks' clocks were up to %s apart, and were aligned by their collectives.",

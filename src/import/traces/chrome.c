@@ -305,6 +305,7 @@ bool chrome_read(struct input *input, const struct import_options *options, stru
     TEXT_COPY(trace.job.id, text_basename(input->path));
     struct json_outcome outcome = json_records_read(input, &trace.consumer);
     bool read = !input->failed && chrome_entries_finish(entries, error);
+    input->lacks_scratch = !read && !input->failed;
     if (read && entries->count == 0 && entries->lost > 0) {
         read = FAIL(error, "%s:%zu: an event was left out: %s. No event could be read.",
                     input->path, entries->losses->line, entries->losses->cause);

@@ -350,6 +350,30 @@ def test_from_at_the_end_or_past_the_chosen_ranks_end_is_an_error(gpuwhy):
     assert tally(gpuwhy.analyze("job", "--from", "2ms", "--rank", 1), "ranges") == {"step": 1}
 
 
+@pytest.mark.parametrize("content, cause", [
+    (gzip.compress(DOCUMENT.encode(), 0)[:60], ":1: an event was left out"),
+    (json.dumps([event("kernel", "k", 1, 1, device=gpu) for gpu in range(5000)]).encode(),
+     ":1: the trace names more than 4096 GPUs"),
+    (b"SQLite format 3\0" + b"x" * 200, ": file is not a database")], ids=range(3))
+def test_a_folders_damaged_file_is_named(gpuwhy, content, cause):
+    write_rank(0, 1000)
+    for name, other in ("a.json", '{"ph": 7}'), ("b.txt", "hello"), ("c.bin", "\0\1"), ("d", ""):
+        Path("job", name).write_text(other)
+    assert "damaged" not in notes(gpuwhy.analyze("job"))
+    Path("job/1.json").write_bytes(content)
+    assert f"job/1.json{cause}" in notes(gpuwhy.analyze("job"))["damaged"]
+    Path("job/0.json").unlink()
+    assert f"job/1.json{cause}" in gpuwhy("analyze", "job", status=1).stderr
+
+
+def test_a_folders_file_that_needs_a_missing_tmpdir_is_an_error(gpuwhy):
+    write_rank(0, 1000)
+    make_export("a.sqlite")
+    Path("job/a.gz").write_bytes(gzip.compress(Path("a.sqlite").read_bytes()))
+    gpuwhy.env["TMPDIR"] = "missing"
+    assert "job/a.gz: cannot make a working copy" in gpuwhy("analyze", "job", status=1).stderr
+
+
 def test_a_pipe_gives_what_the_file_does(gpuwhy):
     Path("t.json").write_text(DOCUMENT)
     gpuwhy("export", "t.json", "-o", "t.gpuwhy")
