@@ -29,10 +29,10 @@ struct capture capture_new(enum job_mode mode)
 }
 
 /* As `analyze` does. */
-static struct result *analyze_recording(char *path, struct error *error)
+static struct result *analyze_recording(int fd, struct error *error)
 {
     struct input_options options = inputs_defaults();
-    struct source *source = source_open(&path, 1, &options.source, error);
+    struct source *source = source_open_descriptor(fd, "the recording", &options.source, error);
     struct result *result = source ? inputs_analyze(source, &options, NULL, error) : NULL;
 
     source_close(source);
@@ -40,10 +40,10 @@ static struct result *analyze_recording(char *path, struct error *error)
 }
 
 /* Runs in the analyzer process, which then exits, so nothing is freed. */
-static bool analyse(struct analyzer_task *analysis, char *path, struct error *error)
+static bool analyse(struct analyzer_task *analysis, int recording, struct error *error)
 {
     const struct capture *capture = ((struct closing_analysis *)analysis)->capture;
-    const struct result *result = analyze_recording(path, error);
+    const struct result *result = analyze_recording(recording, error);
 
     if (!result)
         return false;

@@ -38,16 +38,14 @@ bool analyzer_receive_gpus(int link, struct gpu_results *gpus)
     return size > 0;
 }
 
-/* The recording is opened through its descriptor, since another job may have taken its name. */
+/* The recording comes as a descriptor, since another job may have taken its name. */
 static bool analyse(struct analyzer_task *analysis, int link, struct error *error)
 {
     int recording = channel_receive_descriptor(link);
-    char path[32];
 
     if (recording < 0)
         return FAIL(error, "the recorder did not hand over the recording");
-    TEXT_FORMAT(path, "/proc/self/fd/%d", recording);
-    return analysis->run(analysis, path, error);
+    return analysis->run(analysis, recording, error);
 }
 
 /* Signals stay blocked: the supervisor decides which of them end the analysis. */

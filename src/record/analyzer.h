@@ -26,8 +26,8 @@ struct gpu_results {
 
 /* The analysis itself. It is a callback so that nothing in this folder depends on it. */
 struct analyzer_task {
-    /* Runs in the analyzer, and fills in the fields below. The file can be a pipe. */
-    bool (*run)(struct analyzer_task *analysis, char *path, struct error *error);
+    /* Runs in the analyzer, and fills in the fields below. The descriptor can be a pipe's. */
+    bool (*run)(struct analyzer_task *analysis, int recording, struct error *error);
     struct buffer summary;
     bool has_events;
     struct gpu_results gpus; /* sent to the recorder; the two fields above go to the supervisor */

@@ -149,18 +149,20 @@ static void send_scratch(const struct destination *destination, int link)
     close(ends[1]);
 }
 
-/* In order of preference: the output if it is a whole recording, the scratch copy, and the output
- * as it is. */
+/* The job may have changed the output unnoticed, so a scratch copy that needs none of it comes
+ * first. Then come the output if it seems whole, a copy that begins in it, and the output as it is.
+ */
 static void send_recording(const struct destination *destination, int link)
 {
     const struct scratch *scratch = &destination->scratch;
     struct error ignored;
+    bool output_will_do =
+        destination->reader >= 0 && scratch->in_output && scratch_output_is_whole(scratch);
 
-    if (destination->reader >= 0 &&
-        (scratch_output_is_whole(scratch) || !scratch_check(scratch, &ignored)))
-        channel_send_descriptor(link, destination->reader);
-    else if (scratch_check(scratch, &ignored))
+    if (!output_will_do && scratch_check(scratch, &ignored))
         send_scratch(destination, link);
+    else if (destination->reader >= 0)
+        channel_send_descriptor(link, destination->reader);
 }
 
 void destination_hand_over(struct destination *destination, int link)

@@ -279,6 +279,7 @@ static void finish(struct recorder *recorder, bool complete)
     /* First, so that the next rank begins before this one stops. */
     election_leave(&recorder->election);
     read_once_more(recorder);
+    check_output(recorder); /* The next write would hide that the file was emptied. */
     if (recorder->job.command_end != UNKNOWN)
         sampler_note_survivors(recorder->sampler);
     bool found = recorder->ready || check_gpus(recorder);

@@ -1,5 +1,5 @@
-/* A private copy of the recording, for the analysis to read when it cannot read the output:
- * that is, when the output is CSV, a power trace or a stream, or could not all be written.
+/* A private copy of the recording, for the analysis to read in place of the output. That may be
+ * CSV, a power trace or a stream, may not all have been written, or may be changed by the job.
  *
  * The newest 8 MiB of blocks are in memory. Older blocks are not copied while the output is a
  * recording that holds them all. Otherwise they go to an unnamed file in TMPDIR, of at most 1 GiB,
@@ -28,7 +28,7 @@ struct scratch {
 /* `sharers` is as in struct output. */
 void scratch_init(struct scratch *scratch, const struct output *output, int sharers);
 
-/* Whether the output holds the whole recording, so that the copy is not needed. */
+/* Whether the whole recording was written to the output, and is not known to have been lost. */
 bool scratch_output_is_whole(const struct scratch *scratch);
 
 /* Fails if the copy is not whole. */

@@ -52,8 +52,8 @@ struct job_file {
     /* Set by prepare_open(). */
     bool is_open;
     enum file_format format;
-    bool is_copy;    /* of a pipe */
-    int copy;        /* its descriptor */
+    bool is_copy;    /* it is read through `copy`, and not by its path */
+    int copy;        /* a descriptor: of a pipe's copy, or of a file that came open */
     uint64_t size;   /* when it was opened; what a recording gains later is not read */
     int64_t written; /* when it was last modified */
 

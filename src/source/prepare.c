@@ -124,6 +124,19 @@ bool prepare_open(struct job_file *file, struct error *error)
     return file->is_open;
 }
 
+bool prepare_open_descriptor(struct job_file *file, int fd, struct error *error)
+{
+    struct stat status;
+    bool is_regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+
+    file->is_copy = is_regular;
+    file->copy = fd;
+    file->is_open = examine(file, fd, error);
+    if (!is_regular)
+        close(fd);
+    return file->is_open;
+}
+
 static bool unpack(const struct job_file *file, struct storage *storage, struct error *error)
 {
     struct input input;

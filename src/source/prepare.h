@@ -9,6 +9,9 @@
 /* Finds the file's format. A pipe is read to its end. */
 bool prepare_open(struct job_file *file, struct error *error);
 
+/* The same for a file or pipe that is open, and is taken over. `path` is then only its name. */
+bool prepare_open_descriptor(struct job_file *file, int fd, struct error *error);
+
 /* Makes a trace or a gzipped recording into a recording in the spool, unless it is converted
  * already. */
 bool prepare_convert(struct job_file *file, struct error *error);

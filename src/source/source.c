@@ -15,6 +15,7 @@
 #include "model/job.h"
 #include "source/merge.h"
 #include "source/paths.h"
+#include "source/prepare.h"
 #include "source/rank_filter.h"
 #include "source/run_filter.h"
 #include "source/survey.h"
@@ -302,6 +303,22 @@ struct source *source_open(char *const *paths, size_t count, const struct source
         return source_from_files(&files, error);
     job_files_free(&files);
     return NULL;
+}
+
+struct source *source_open_descriptor(int fd, const char *name,
+                                      const struct source_options *options, struct error *error)
+{
+    struct job_files files = job_files_new(options);
+
+    ARRAY_PUSH(files.list, job_file_new(name, files.context));
+    struct job_file *file = files.list.at;
+    if (!prepare_open_descriptor(file, fd, error) || !prepare_convert(file, error)) {
+        job_files_free(&files);
+        return NULL;
+    }
+    if (file->format != FORMAT_LOG)
+        prepare_identify(file, error); /* A fault shows when the file is replayed. */
+    return source_from_files(&files, error);
 }
 
 void source_close(struct source *source)

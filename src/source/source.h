@@ -13,6 +13,10 @@ struct job_files;
 struct source *source_open(char *const *paths, size_t count, const struct source_options *options,
                            struct error *error);
 
+/* The same, for one open file or pipe, which it takes over. Messages call it `name`. */
+struct source *source_open_descriptor(int fd, const char *name,
+                                      const struct source_options *options, struct error *error);
+
 /* The same, for files from paths_resolve(). It takes them over, even if it fails. */
 struct source *source_from_files(struct job_files *files, struct error *error);
 

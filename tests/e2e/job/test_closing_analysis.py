@@ -133,6 +133,16 @@ def test_another_ranks_power_trace_still_gets_its_energy(gpuwhy):
     assert float(Path("power.1.csv").read_text().splitlines()[3].split()[1]) > 0
 
 
+@pytest.mark.parametrize("spoil", [": > r.gpuwhy", "head -c 2000 /dev/zero 1<> r.gpuwhy"])
+def test_a_job_that_spoils_the_recording_gets_a_whole_summary(gpuwhy, spoil):
+    Path("job.sh").write_text(f"{HOLD}; {spoil}")
+    process = gpuwhy.start("run", "-o", "r.gpuwhy", "sh", "job.sh")
+    gpuwhy.reaches("r.gpuwhy", samples_of_each(2))
+    errors = release(process)[1]
+    assert "sh job.sh" in errors and "Simulated" in errors
+    assert "damaged" not in errors and "no summary" not in errors and "/proc/self" not in errors
+
+
 def small_files(limit):
     return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))}
 
