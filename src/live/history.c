@@ -15,15 +15,15 @@ void history_free(struct history *history)
     free((void *)history->series.at);
 }
 
-static void empty(struct series *series)
+static void empty(struct history_series *series)
 {
     for (size_t i = 0; i < HISTORY_SLOTS; i++)
         series->cells[i] = NAN;
 }
 
-struct series *history_add_series(struct history *history, bool flags)
+struct history_series *history_add_series(struct history *history, bool flags)
 {
-    struct series *series = memory_new(sizeof *series);
+    struct history_series *series = memory_new(sizeof *series);
 
     empty(series);
     series->flags = flags;
@@ -31,7 +31,7 @@ struct series *history_add_series(struct history *history, bool flags)
     return series;
 }
 
-static float combine(const struct series *series, float so_far, float value, int64_t count)
+static float combine(const struct history_series *series, float so_far, float value, int64_t count)
 {
     if (count == 1)
         return value;
@@ -39,7 +39,7 @@ static float combine(const struct series *series, float so_far, float value, int
                          : so_far + (value - so_far) / (float)count;
 }
 
-float series_read(const struct series *series, int64_t slot, int64_t count)
+float history_series_read(const struct history_series *series, int64_t slot, int64_t count)
 {
     int64_t oldest = MAX(series->last - HISTORY_SLOTS + 1, 0), known = 0;
     float result = NAN;
@@ -55,11 +55,11 @@ float series_read(const struct series *series, int64_t slot, int64_t count)
 static void coarsen(struct history *history)
 {
     FOR_EACH(each, history->series) {
-        struct series *series = *each, fine = *series;
+        struct history_series *series = *each, fine = *series;
         empty(series);
         series->last /= 2;
         for (int64_t slot = history->first / 2; slot <= series->last; slot++)
-            series->cells[slot % HISTORY_SLOTS] = series_read(&fine, 2 * slot, 2);
+            series->cells[slot % HISTORY_SLOTS] = history_series_read(&fine, 2 * slot, 2);
         series->count *= 1 + fine.last % 2;
     }
     history->step *= 2;
@@ -67,7 +67,7 @@ static void coarsen(struct history *history)
     history->last /= 2;
 }
 
-static void fill_up_to(struct series *series, int64_t slot, float value, bool joined)
+static void fill_up_to(struct history_series *series, int64_t slot, float value, bool joined)
 {
     float before = series->cells[series->last % HISTORY_SLOTS];
     float slope = series->flags ? 0 : (value - before) / (float)(slot - series->last);
@@ -77,7 +77,7 @@ static void fill_up_to(struct series *series, int64_t slot, float value, bool jo
             joined ? before + slope * (float)(at - series->last) : NAN;
 }
 
-void history_add(struct history *history, struct series *series, int64_t time, float value,
+void history_add(struct history *history, struct history_series *series, int64_t time, float value,
                  bool joined)
 {
     int64_t slot = time / history->step;

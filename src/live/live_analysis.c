@@ -28,7 +28,8 @@ static void replay_device(const struct window *window, const struct device_state
         for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
             const struct gauge *gauge = state->gauges[metric];
             if (gauge && gauge->series[SPAN_RECENT])
-                reading_put(&reading, metric, series_read(gauge->series[SPAN_RECENT], slot, 1));
+                reading_put(&reading, metric,
+                            history_series_read(gauge->series[SPAN_RECENT], slot, 1));
             else if (gauge && slot == recent->last && metric != METRIC_ENERGY)
                 reading_set(&reading, metric, gauge->value);
         }

@@ -55,9 +55,9 @@ static void add_history(const struct layout *layout, const struct device_result 
          column++) {
         double sum = 0, known = 0;
         for (size_t i = 0; i < count; i++) {
-            const struct series *series =
+            const struct history_series *series =
                 window_series(window, span, gpus[i]->device.id, METRIC_UTIL);
-            double value = series ? series_read(series, column * slots, slots) : NAN;
+            double value = series ? history_series_read(series, column * slots, slots) : NAN;
             sum += isnan(value) ? 0 : value;
             known += !isnan(value);
         }

@@ -55,9 +55,9 @@ static void add_number(double value, struct buffer *out)
 static void add_metric(const struct window *window, int device, enum metric metric,
                        const struct slot_range *slots, struct buffer *out)
 {
-    const struct series *series = metric_set_has(slots->metrics, metric)
-                                      ? window_series(window, slots->span, device, metric)
-                                      : NULL;
+    const struct history_series *series = metric_set_has(slots->metrics, metric)
+                                              ? window_series(window, slots->span, device, metric)
+                                              : NULL;
     double value = window_value(window, device, metric);
 
     if (!series && isnan(value))
@@ -66,7 +66,7 @@ static void add_metric(const struct window *window, int device, enum metric metr
     buffer_printf(out, "\"%s\":[", metric_table[metric].name);
     add_number(value, out);
     for (int64_t slot = slots->from; series && slot <= slots->last; slot++)
-        add_number(series_read(series, slot * slots->stride, slots->stride), out);
+        add_number(history_series_read(series, slot * slots->stride, slots->stride), out);
     buffer_add_char(out, ']');
 }
 

@@ -229,8 +229,8 @@ double window_value(const struct window *window, int device, enum metric metric)
     return device_result_mean(whole, metric);
 }
 
-const struct series *window_series(const struct window *window, enum window_span span, int device,
-                                   enum metric metric)
+const struct history_series *window_series(const struct window *window, enum window_span span,
+                                           int device, enum metric metric)
 {
     const struct device_state *state = find_device(window, device);
     return state && state->gauges[metric] ? state->gauges[metric]->series[span] : NULL;

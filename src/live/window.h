@@ -19,7 +19,7 @@ struct gauge {
     int64_t time, value; /* of the latest reading */
     int64_t arrived;     /* when that reading reached us, by this host's clock */
     struct gap_detector gap_detector;
-    struct series *series[WINDOW_SPANS]; /* NULL where no history is kept */
+    struct history_series *series[WINDOW_SPANS]; /* NULL where no history is kept */
 };
 
 struct device_state {
@@ -67,5 +67,5 @@ double window_latest(const struct window *window, int device, enum metric metric
 double window_value(const struct window *window, int device, enum metric metric);
 
 /* NULL if no history of the metric is kept. */
-const struct series *window_series(const struct window *window, enum window_span span, int device,
-                                   enum metric metric);
+const struct history_series *window_series(const struct window *window, enum window_span span,
+                                           int device, enum metric metric);

@@ -191,7 +191,7 @@ hwloc_bitmap_t machine_affinity(int pid)
     return cpus;
 }
 
-bool machine_may_be_uneven(void)
+bool machine_may_have_several_numa_nodes(void)
 {
     return getenv("HWLOC_XMLFILE") || access("/sys/devices/system/node/node1", F_OK) == 0;
 }

@@ -46,7 +46,7 @@ void machine_free(struct machine *machine);
 bool machine_gpu_includes(const struct machine_gpu *gpu, const struct machine_gpu *logical);
 
 /* A quick check that needs no topology: false if the host certainly has only one NUMA node. */
-bool machine_may_be_uneven(void);
+bool machine_may_have_several_numa_nodes(void);
 
 /* The sockets that these cores are on, as a bit for each hwloc logical index. */
 int64_t machine_sockets(const struct machine *machine, hwloc_const_bitmap_t cpus);

@@ -64,7 +64,7 @@ struct collector *collector_new(const struct injection *injection, int rank,
     struct rlimit files;
 
     *collector = (struct collector){.context = {.batch.sink = sink,
-                                                .ticks = ticks_start(injection->cycles),
+                                                .clock = probe_clock_start(injection->cycles),
                                                 .find_gpu = find_gpu},
                                     .injection = injection,
                                     .sampler = sampler,
@@ -272,7 +272,7 @@ static enum region_pace drain(struct collector *collector)
     size_t kept = 0;
 
     if (collector->clients.count > 0)
-        ticks_calibrate(&collector->context.ticks);
+        probe_clock_calibrate(&collector->context.clock);
     FOR_EACH(client, collector->clients) {
         if (client->pidfd < 0 && client->pid && kill(client->pid, 0) != 0 && errno == ESRCH)
             end_client(collector, client);

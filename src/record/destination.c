@@ -110,7 +110,7 @@ bool destination_check(struct destination *destination, struct error *error)
 {
     if (destination->traces)
         return power_files_check(destination->traces, error);
-    output_file_keep(&destination->file, false);
+    output_file_follow_or_restore(&destination->file, false);
     return output_check(&destination->file.output, error);
 }
 
@@ -118,7 +118,7 @@ static void close_file(struct destination *destination)
 {
     struct output *output = &destination->file.output;
 
-    output_file_keep(&destination->file, true);
+    output_file_follow_or_restore(&destination->file, true);
     if (destination->options->is_analysed && !destination->options->is_stream && output->written)
         destination->reader = fcntl(output->fd, F_DUPFD_CLOEXEC, 0);
     output_close(output);

@@ -33,8 +33,8 @@ struct destination *destination_open(const struct destination_options *options,
                                      struct buffer *warnings);
 struct sink *destination_sink(struct destination *destination);
 
-/* Does output_file_keep() for each file. Fails if something could not be written. Unlike the others
- * here, it may be called at any time. */
+/* Does output_file_follow_or_restore() for each file. Fails if something could not be written.
+ * Unlike the others here, it may be called at any time. */
 bool destination_check(struct destination *destination, struct error *error);
 
 /* Writes all that is left. Fails if there is nothing that the analyzer could read. */

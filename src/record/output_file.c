@@ -145,7 +145,7 @@ static bool write_again(struct output_file *file, const struct stat *ours)
     return copied;
 }
 
-void output_file_keep(struct output_file *file, bool job_ended)
+void output_file_follow_or_restore(struct output_file *file, bool job_ended)
 {
     struct output *output = &file->output;
     char moved[PATH_MAX];

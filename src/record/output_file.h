@@ -32,7 +32,7 @@ void output_file_open(struct output_file *file, const char *path,
 
 /* If the file was moved, adopts its new name. If it was deleted, recreates it with all its content.
  * A deleted folder is recreated only once `job_ended`, since the job may be about to make it. */
-void output_file_keep(struct output_file *file, bool job_ended);
+void output_file_follow_or_restore(struct output_file *file, bool job_ended);
 
 /* These are for a closed file. If the new name cannot be taken, the file keeps its old one. */
 void output_file_rename(struct output_file *file, const char *path, enum name_clash clash);

@@ -111,7 +111,7 @@ bool power_files_check(const struct power_files *files, struct error *error)
     bool written = true;
 
     FOR_EACH(each, files->list) {
-        output_file_keep(each->file, false);
+        output_file_follow_or_restore(each->file, false);
         written = written && output_check(&each->file->output, error);
     }
     return written;
@@ -121,7 +121,7 @@ void power_files_end(struct power_files *files)
 {
     FOR_EACH(each, files->list) {
         power_trace_end(each->trace);
-        output_file_keep(each->file, true);
+        output_file_follow_or_restore(each->file, true);
     }
 }
 
@@ -158,7 +158,7 @@ void power_files_close(struct power_files *files, const struct gpu_results *gpus
 {
     FOR_EACH(each, files->list) {
         power_trace_close(each->trace, result_for(each, gpus).joules);
-        output_file_keep(each->file, true);
+        output_file_follow_or_restore(each->file, true);
         output_close(&each->file->output);
     }
     if (files->finds_gpus && gpus)

@@ -17,7 +17,7 @@ bool power_files_are_several(const char *devices);
 
 struct sink *power_files_sink(struct power_files *files);
 
-/* Does output_file_keep() for each file. Fails if one could not be written. */
+/* Does output_file_follow_or_restore() for each file. Fails if one could not be written. */
 bool power_files_check(const struct power_files *files, struct error *error);
 
 /* Writes the last rows. Every sample is in the files from then on. */

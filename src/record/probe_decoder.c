@@ -111,7 +111,7 @@ static inline void close_range(struct probe_decoder *decoder, const struct open_
 
 static int64_t time_of(struct decoder_thread *thread, uint64_t ticks)
 {
-    int64_t time = ticks_to_time(&thread->decoder->context->ticks, ticks);
+    int64_t time = probe_clock_to_time(&thread->decoder->context->clock, ticks);
     return thread->now = MAX(thread->now, time);
 }
 
@@ -265,9 +265,9 @@ static void take_event(struct decoder_thread *thread, struct name *name, const u
         return;
     }
     event.start = timed ? clock_from_monotonic(event.start)
-                        : ticks_to_time(&context->ticks, (uint64_t)event.start);
+                        : probe_clock_to_time(&context->clock, (uint64_t)event.start);
     event.end = timed ? clock_from_monotonic(event.end)
-                      : ticks_to_time(&context->ticks, (uint64_t)event.end);
+                      : probe_clock_to_time(&context->clock, (uint64_t)event.end);
     sample_collective(decoder, &event);
     if (event.kind >= EVENT_KINDS ||
         (event.kind != EVENT_CONTEXT && !is_wanted(context, event.start)))
@@ -320,7 +320,7 @@ static void pass_on_note(struct probe_decoder *decoder, const char *text, uint64
     TEXT_FORMAT(fact.note.code, "%.*s", length, text);
     TEXT_COPY(fact.note.text, rest);
     if (ticks) {
-        fact.note.time = MIN(MAX(ticks_to_time(&context->ticks, ticks), context->began),
+        fact.note.time = MIN(MAX(probe_clock_to_time(&context->clock, ticks), context->began),
                              context->now + CLOCK_TOLERANCE);
         TEXT_FORMAT(fact.note.text, "%s into the job, %s",
                     units_duration(fact.note.time - context->began).text, rest);

@@ -3,13 +3,13 @@
 #pragma once
 
 #include "model/batch.h"
-#include "record/ticks.h"
+#include "record/probe_clock.h"
 #include "stacks/symbolizer.h"
 
 /* The state that all of a recording's decoders share. */
 struct decoder_context {
     struct batch batch; /* the decoded events, on their way to batch.sink */
-    struct ticks ticks;
+    struct probe_clock clock;
     struct symbolizer symbolizer;
     int64_t from, until; /* events that start outside this span are left out */
     int64_t began, now;  /* the job's start and the present, which bound possible times */

@@ -68,7 +68,7 @@ void reader_group_end_round(struct reader_group *group, const struct schedule *s
     keep_row(group, began, reading);
     if (schedule->low_overhead)
         group->cost = MIN(clock_now() - began, 2 * group->cost + MICROSECOND);
-    int64_t period = schedule_afford(schedule, group->period, group->cost);
+    int64_t period = schedule_lengthen_for_cost(schedule, group->period, group->cost);
     if (group->filling.samples.ticks && !group->standby && group->last_round && began > group->due)
         group->lost_samples += (began - group->due) / period;
     group->last_round = began;

@@ -4,9 +4,9 @@
 
 #include "base/text.h"
 #include "place/visible_devices.h"
+#include "record/device_filter.h"
 #include "record/proc.h"
 #include "record/process_tracker.h"
-#include "record/selection.h"
 #include "sensors/backends.h"
 
 enum { FACTS_MAX = 4096 }; /* kept while the disk stalls */
@@ -20,7 +20,7 @@ struct sampler {
     struct machine machine;
 
     pthread_mutex_t mutex; /* guards the rest */
-    struct selection selection;
+    struct device_filter device_filter;
     ARRAY(struct device) devices;
     size_t announced;
     struct process_tracker tracker;
@@ -71,9 +71,9 @@ static int add_device(struct registry *registry, const struct device *found)
         pthread_mutex_unlock(&sampler->mutex);
         return -1;
     }
-    device.id = !selection_admits(&sampler->selection, &device) ? -1
-                : earlier                                       ? earlier->id
-                                                                : (int)sampler->devices.count;
+    device.id = !device_filter_admits(&sampler->device_filter, &device) ? -1
+                : earlier                                               ? earlier->id
+                          : (int)sampler->devices.count;
     if (device.id >= 0) {
         ARRAY_EXTEND(sampler->devices, device.id);
         sampler->devices.at[device.id] = device;
@@ -107,7 +107,7 @@ static void add_readers(struct registry *registry, int device, void *state,
     size_t kept = 0;
 
     for (size_t i = 0; i < count && kept < LENGTH(wanted); i++) {
-        if (selection_wants(&sampler->selection, &readers[i]))
+        if (device_filter_wants(&sampler->device_filter, &readers[i]))
             wanted[kept++] = adjust_period(sampler, readers[i]);
     }
     sampler_pool_add(sampler->pool, device, state, wanted, kept);
@@ -176,7 +176,7 @@ struct sampler *sampler_start(const struct sampler_options *options, const char 
     sampler->finds_gpus = options->finds_gpus;
     sampler->live_view = options->live_view;
     sampler->low_overhead = options->low_overhead;
-    selection_init(&sampler->selection, options->devices, options->vendor);
+    device_filter_init(&sampler->device_filter, options->devices, options->vendor);
     pthread_mutex_init(&sampler->mutex, NULL);
 
     /* Choosing "the first vendor" means waiting for each in turn, however slowly it starts. */
@@ -185,7 +185,7 @@ struct sampler *sampler_start(const struct sampler_options *options, const char 
     if (tree)
         process_tree_add_readers(tree, &sampler->registry);
     backends_start(&sampler->registry);
-    if (!options->devices && machine_may_be_uneven())
+    if (!options->devices && machine_may_have_several_numa_nodes())
         sampler_pool_discover(sampler->pool, "Reading the topology", load_machine, sampler);
     return sampler;
 }
@@ -198,7 +198,7 @@ struct sampler_pool *sampler_pool_of(struct sampler *sampler)
 bool sampler_check(struct sampler *sampler, bool *explained, struct error *error)
 {
     pthread_mutex_lock(&sampler->mutex);
-    bool satisfied = selection_check(&sampler->selection, error);
+    bool satisfied = device_filter_check(&sampler->device_filter, error);
     *explained = sampler->sensor_failed;
     pthread_mutex_unlock(&sampler->mutex);
     return satisfied;
@@ -245,7 +245,7 @@ uint64_t sampler_hash_devices(struct sampler *sampler, uint64_t seed)
 /* GPUs that are asked for by name are the job's. */
 static void mark_given(struct sampler *sampler)
 {
-    bool named = sampler->selection.words.count > 0;
+    bool named = sampler->device_filter.words.count > 0;
 
     if (!named)
         visible_devices_mark(sampler->devices.at, sampler->devices.count, NULL);

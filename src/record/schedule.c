@@ -32,7 +32,7 @@ int64_t schedule_period(const struct schedule *schedule, const struct reader *re
     return whole_ticks(schedule, period);
 }
 
-int64_t schedule_afford(const struct schedule *schedule, int64_t period, int64_t cost)
+int64_t schedule_lengthen_for_cost(const struct schedule *schedule, int64_t period, int64_t cost)
 {
     return schedule->low_overhead
                ? MAX(period, whole_ticks(schedule, MIN(cost * TICK_SHARE, EARLIEST_PERIOD)))

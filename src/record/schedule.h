@@ -27,7 +27,7 @@ int64_t schedule_period(const struct schedule *schedule, const struct reader *re
 
 /* With `low_overhead`, lengthens the period until a call of this cost takes 1% of it, but not
  * beyond about 100 ms. Some drivers make the job's launches wait while they answer. */
-int64_t schedule_afford(const struct schedule *schedule, int64_t period, int64_t cost);
+int64_t schedule_lengthen_for_cost(const struct schedule *schedule, int64_t period, int64_t cost);
 
 /* The first deadline after `now`. A long period is shortened at the start of a recording, so that a
  * short job gets readings too. */

@@ -43,7 +43,7 @@ static int find_gpu(struct decoder_context *context, const struct device *descri
 static void record(int memfd, struct sink *sink)
 {
     struct decoder_context context = {.batch.sink = sink,
-                                      .ticks = {.base_time = DAY, .rate = 0.4},
+                                      .clock = {.base_time = DAY, .rate = 0.4},
                                       .until = TIME_MAX,
                                       .now = DAY,
                                       .find_gpu = find_gpu};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "import/logs/series.h"
+#include "import/logs/log_series.h"
 
 struct log_device {
     struct device device;
@@ -11,7 +11,7 @@ struct log_device {
     size_t line;    /* where it first appeared */
     bool announced; /* the sink has been given `device` as it is now */
     size_t next;    /* id of the GPU whose row last followed this one's */
-    struct series series;
+    struct log_series series;
     struct table table;
 };
 

@@ -108,7 +108,7 @@ bool log_stream_is_doubtful(const struct log *log)
     return log->writer->prefix.doubtful;
 }
 
-bool log_stream_is_aside(const struct log *log, const char *format)
+bool log_stream_is_other_output(const struct log *log, const char *format)
 {
     const struct writer *bare = log->writers.at;
 

@@ -39,7 +39,7 @@ bool log_stream_is_doubtful(const struct log *log);
 /* Whether the current stream's lines are probably another program's output, such as "17: 0.5, 95%",
  * and not headerless rows of `format`. That is so if lines with no prefix have already given rows,
  * and either those rows were of `format` or the stream's prefix is doubtful. */
-bool log_stream_is_aside(const struct log *log, const char *format);
+bool log_stream_is_other_output(const struct log *log, const char *format);
 
 /* A format's parser may set the job's `format` and `command` until the first samples go to the
  * sink. */

@@ -104,7 +104,7 @@ void log_output_add(struct log_output *output, const struct row *row)
         add_process(output, row, entry);
         return;
     }
-    int64_t time = series_add(&entry->series, row, &entry->device, &output->setting);
+    int64_t time = log_series_add(&entry->series, row, &entry->device, &output->setting);
     if (time == UNKNOWN)
         return;
     table_add(&entry->table, time, &row->reading);
@@ -148,7 +148,7 @@ void log_output_finish(struct log_output *output, size_t gpus)
             (size_t)*map_get_or_add(&same_index, map_key(entry->place, entry->device.index));
         bool explained =
             gpus == found || (hosts > 1 && hosts == entry->series.interleaving.opening_headers);
-        series_finish(&entry->series, &entry->device, explained, output->setting.notes);
+        log_series_finish(&entry->series, &entry->device, explained, output->setting.notes);
     }
     map_free(&same_index);
     note_doubtful_places(output);

@@ -10,7 +10,7 @@
 /* Zero it, and set `sink` and `setting.notes`. */
 struct log_output {
     struct sink *sink;
-    struct series_setting setting;
+    struct log_series_setting setting;
     struct device_table devices;
     struct process_peaks processes;
     struct names places; /* the ranks, pods or containers that line prefixes name */
@@ -28,7 +28,7 @@ int log_output_place(struct log_output *output, const char *name);
 
 void log_output_add(struct log_output *output, const struct row *row);
 
-/* Delivers what is left, and calls series_finish() for each device. `gpus` is the value of --gpus,
- * or 0. */
+/* Delivers what is left, and calls log_series_finish() for each device. `gpus` is the value of
+ * --gpus, or 0. */
 void log_output_finish(struct log_output *output, size_t gpus);
 void log_output_free(struct log_output *output);

@@ -30,7 +30,7 @@ struct smi_field {
     enum role role;
     enum metric metric;
     const char *unit;
-    int rank;
+    int priority;
     int64_t bit; /* of a single throttle reason */
 };
 
@@ -52,17 +52,17 @@ static const struct smi_field all_fields[] = {
     {"memory.used",              NULL,         GAUGE,  METRIC_MEM_USED,       .unit = "MiB"},
     {"memory.total",             NULL,         GAUGE,  METRIC_MEM_TOTAL,      .unit = "MiB"},
     {"power.draw.average",       NULL,         GAUGE,  METRIC_POWER,          .unit = "W"},
-    {"power.draw",               NULL,         GAUGE,  METRIC_POWER,          .unit = "W", .rank = 1},
-    {"power.draw.instant",       NULL,         GAUGE,  METRIC_POWER,          .unit = "W", .rank = 2},
+    {"power.draw",               NULL,         GAUGE,  METRIC_POWER,          .unit = "W", .priority = 1},
+    {"power.draw.instant",       NULL,         GAUGE,  METRIC_POWER,          .unit = "W", .priority = 2},
     {"power.limit",              NULL,         GAUGE,  METRIC_POWER_LIMIT,    .unit = "W"},
-    {"enforced.power.limit",     NULL,         GAUGE,  METRIC_POWER_LIMIT,    .unit = "W", .rank = 1},
+    {"enforced.power.limit",     NULL,         GAUGE,  METRIC_POWER_LIMIT,    .unit = "W", .priority = 1},
     {"temperature.gpu",          NULL,         GAUGE,  METRIC_TEMP,           .unit = "C"},
     {"temperature.memory",       NULL,         GAUGE,  METRIC_MEM_TEMP,       .unit = "C"},
     {"fan.speed",                NULL,         GAUGE,  METRIC_FAN,            .unit = "%"},
     {"clocks.current.graphics",  "clocks.gr",  GAUGE,  METRIC_SM_CLOCK,       .unit = "MHz"},
-    {"clocks.current.sm",        "clocks.sm",  GAUGE,  METRIC_SM_CLOCK,       .unit = "MHz", .rank = 1},
+    {"clocks.current.sm",        "clocks.sm",  GAUGE,  METRIC_SM_CLOCK,       .unit = "MHz", .priority = 1},
     {"clocks.max.graphics",      "clocks.max.gr", GAUGE, METRIC_SM_CLOCK_MAX, .unit = "MHz"},
-    {"clocks.max.sm",            NULL,         GAUGE,  METRIC_SM_CLOCK_MAX,   .unit = "MHz", .rank = 1},
+    {"clocks.max.sm",            NULL,         GAUGE,  METRIC_SM_CLOCK_MAX,   .unit = "MHz", .priority = 1},
     {"clocks.current.memory",    "clocks.mem", GAUGE,  METRIC_MEM_CLOCK,      .unit = "MHz"},
     {"pstate",                   NULL,         PSTATE, METRIC_PSTATE,         .unit = ""},
     {"pcie.link.gen.current",    "pcie.link.gen.gpucurrent", GAUGE, METRIC_PCIE_GEN, .unit = ""},
@@ -73,7 +73,7 @@ static const struct smi_field all_fields[] = {
     {"ecc.errors.uncorrected.volatile.total", NULL, GAUGE, METRIC_ECC_UNCORRECTED, .unit = ""},
 
 #define REASON_NAMES(name) "clocks_event_reasons." name, "clocks_throttle_reasons." name
-    {REASON_NAMES("active"),                  REASONS, METRIC_THROTTLE, .rank = 1},
+    {REASON_NAMES("active"),                  REASONS, METRIC_THROTTLE, .priority = 1},
     {REASON_NAMES("sw_power_cap"),            REASON,  METRIC_THROTTLE, .bit = THROTTLE_POWER_CAP},
     {REASON_NAMES("hw_slowdown"),             REASON,  METRIC_THROTTLE, .bit = THROTTLE_HARDWARE},
     {REASON_NAMES("sw_thermal_slowdown"),     REASON,  METRIC_THROTTLE, .bit = THROTTLE_SOFTWARE_THERMAL},
@@ -115,9 +115,9 @@ bool smi_field_is_time(const struct smi_field *field)
     return field->role == TIME;
 }
 
-int smi_field_rank(const struct smi_field *field)
+int smi_field_priority(const struct smi_field *field)
 {
-    return field->rank;
+    return field->priority;
 }
 
 struct smi_column smi_column_new(const struct smi_field *field)

@@ -26,10 +26,10 @@ const char *smi_field_name(const struct smi_field *field);
 bool smi_field_is_metric(const struct smi_field *field);
 bool smi_field_is_time(const struct smi_field *field);
 
-/* The field's priority, from 0 to SMI_RANKS - 1. Where several fields give one metric, read the
- * highest last, so that its value wins. */
-int smi_field_rank(const struct smi_field *field);
-enum { SMI_RANKS = 3 };
+/* The field's priority, from 0 to SMI_PRIORITIES - 1. Where several fields give one metric, read
+ * the highest last, so that its value wins. */
+int smi_field_priority(const struct smi_field *field);
+enum { SMI_PRIORITIES = 3 };
 
 /* Fails if the cell holds something that the field never does. */
 bool smi_column_read(const struct smi_column *column, const char *cell, struct notation *notation,

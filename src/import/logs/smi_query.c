@@ -174,12 +174,12 @@ static bool guess_columns(struct state *state, struct log *log, const char *line
 
 static bool read_cells(struct state *state, struct log *log, struct row *row)
 {
-    for (int rank = 0; rank < SMI_RANKS; rank++) {
+    for (int priority = 0; priority < SMI_PRIORITIES; priority++) {
         for (size_t i = 0; i < state->columns.count; i++) {
             const struct smi_column *column = &state->columns.at[i];
             const struct smi_field *field = column->field;
             const char *cell = state->cells.list.at[i];
-            if (!field || smi_field_rank(field) != rank ||
+            if (!field || smi_field_priority(field) != priority ||
                 smi_column_read(column, cell, &state->notation, row))
                 continue;
             if (!smi_field_is_metric(field)) {
@@ -256,7 +256,7 @@ static bool may_start_rows(const struct log *log, const char *line)
     bool lone_is_row =
         !log_stream_is_doubtful(log) && (log_is_empty(log) || log_options(log)->columns);
 
-    return !log_stream_is_aside(log, FORMAT) && (lone_is_row || strchr(line, ','));
+    return !log_stream_is_other_output(log, FORMAT) && (lone_is_row || strchr(line, ','));
 }
 
 static bool take_line(void *opaque, struct log *log, char *line)

@@ -228,11 +228,11 @@ static void complete_events(struct sink *sink, const struct events *held)
     sink_events(completer->out, &events);
 }
 
-static bool play_held(struct completer *completer,
-                      void (*take)(struct sink *, const struct events *), struct error *error)
+static bool replay_held(struct completer *completer,
+                        void (*take)(struct sink *, const struct events *), struct error *error)
 {
     completer->sink.events = take;
-    return held_events_play(&completer->trace->entries.held, &completer->sink, error);
+    return held_events_replay(&completer->trace->entries.held, &completer->sink, error);
 }
 
 static bool deliver_events(struct trace *trace, struct sink *sink, struct error *error)
@@ -241,19 +241,19 @@ static bool deliver_events(struct trace *trace, struct sink *sink, struct error 
     struct completer completer = {.trace = trace, .out = sink};
     uint64_t pid;
     int64_t unused;
-    bool played = true;
+    bool replayed = true;
 
     completer.only_launcher =
         map_next(&entries->launchers, &(size_t){0}, &pid, &unused) ? (int32_t)pid : -1;
     if (entries->launchers.count > 1 && entries->has_unknown_pids) {
-        played = play_held(&completer, add_launches, error) &&
-                 play_held(&completer, count_operations, error);
+        replayed = replay_held(&completer, add_launches, error) &&
+                   replay_held(&completer, count_operations, error);
         launch_match_assign(&completer.match);
     }
-    played = played && play_held(&completer, complete_events, error);
+    replayed = replayed && replay_held(&completer, complete_events, error);
     launch_match_free(&completer.match);
     free(completer.events.at);
-    return played;
+    return replayed;
 }
 
 /* PyTorch may name a thread twice: as itself, and after its program. The longer name is put last,

@@ -19,7 +19,7 @@ void held_events_init(struct held_events *held)
         .sink.events = hold, .batch.sink = &held->sink, .spool = spool_new(IN_MEMORY_MAX)};
 }
 
-bool held_events_play(struct held_events *held, struct sink *sink, struct error *error)
+bool held_events_replay(struct held_events *held, struct sink *sink, struct error *error)
 {
     batch_deliver(&held->batch);
     FOR_EACH(block, held->blocks) {

@@ -24,6 +24,6 @@ void held_events_init(struct held_events *held);
 
 /* Gives the sink all the events so far, in the order in which they were added. It may be called
  * again. It fails if TMPDIR was full. */
-bool held_events_play(struct held_events *held, struct sink *sink, struct error *error);
+bool held_events_replay(struct held_events *held, struct sink *sink, struct error *error);
 
 void held_events_free(struct held_events *held);

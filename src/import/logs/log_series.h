@@ -6,7 +6,7 @@
 #include "import/logs/log_notes.h"
 
 /* It starts zeroed. */
-struct series {
+struct log_series {
     size_t samples;                  /* that were offered, whether or not they were kept */
     size_t stream;                   /* the stream of the last sample */
     size_t headers;                  /* how many headers came before the last sample */
@@ -19,18 +19,18 @@ struct series {
     struct interleaving interleaving;
 };
 
-struct series_setting {
+struct log_series_setting {
     struct log_notes *notes;
     bool timed;
     int64_t interval;
 };
 
 /* Returns the time to give the row's sample, or UNKNOWN if the series already covers it. */
-int64_t series_add(struct series *series, const struct row *row, const struct device *gpu,
-                   const struct series_setting *setting);
+int64_t log_series_add(struct log_series *series, const struct row *row, const struct device *gpu,
+                       const struct log_series_setting *setting);
 
 /* Refuses the log, or leaves a note, if the samples seem to be out of time order or from several
  * hosts' GPUs. `trusted` says that the number of GPUs is known to be right, and skips the checks
  * for several hosts. */
-void series_finish(struct series *series, const struct device *gpu, bool trusted,
-                   struct log_notes *notes);
+void log_series_finish(struct log_series *series, const struct device *gpu, bool trusted,
+                       struct log_notes *notes);

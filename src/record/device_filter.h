@@ -5,13 +5,13 @@
 #include "base/memory.h"
 #include "sensors/sensor.h"
 
-struct selection_word {
+struct device_filter_word {
     const char *text;
     bool matched;
 };
 
-struct selection {
-    ARRAY(struct selection_word) words;
+struct device_filter {
+    ARRAY(struct device_filter_word) words;
     enum vendor vendor;
     bool vendor_given;
     int admitted;              /* how many GPUs were selected */
@@ -19,10 +19,10 @@ struct selection {
 };
 
 /* `list` is NULL, "all", or indices, UUIDs and PCI addresses with commas between. */
-void selection_init(struct selection *selection, const char *list, enum vendor vendor);
+void device_filter_init(struct device_filter *filter, const char *list, enum vendor vendor);
 
-bool selection_admits(struct selection *selection, const struct device *device);
-bool selection_wants(const struct selection *selection, const struct reader *reader);
+bool device_filter_admits(struct device_filter *filter, const struct device *device);
+bool device_filter_wants(const struct device_filter *filter, const struct reader *reader);
 
 /* Fails if no GPU was admitted, or a word named none. */
-bool selection_check(struct selection *selection, struct error *error);
+bool device_filter_check(struct device_filter *filter, struct error *error);

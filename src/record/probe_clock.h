@@ -5,7 +5,7 @@
 
 #include "probe/core/layout.h"
 
-struct ticks {
+struct probe_clock {
     bool cycles;
     int64_t base_ticks, base_time;
     double rate;                   /* nanoseconds a tick; 0 until it has been measured */
@@ -13,17 +13,17 @@ struct ticks {
     int64_t period;                /* between measurements, in ns */
 };
 
-struct ticks ticks_start(bool cycles);
+struct probe_clock probe_clock_start(bool cycles);
 
 /* Measures the rate again if that is due. Call it before each round of conversions. */
-void ticks_calibrate(struct ticks *ticks);
+void probe_clock_calibrate(struct probe_clock *clock);
 
 /* Only the low PROBE_VALUE_BITS of `value` count, which covers hours on either side of the last
  * calibration. */
-static inline int64_t ticks_to_time(const struct ticks *ticks, uint64_t value)
+static inline int64_t probe_clock_to_time(const struct probe_clock *clock, uint64_t value)
 {
     enum { SPARE = 64 - PROBE_VALUE_BITS };
-    int64_t since = (int64_t)((value - (uint64_t)ticks->base_ticks) << SPARE) >> SPARE;
+    int64_t since = (int64_t)((value - (uint64_t)clock->base_ticks) << SPARE) >> SPARE;
 
-    return ticks->base_time + (int64_t)((double)since * ticks->rate);
+    return clock->base_time + (int64_t)((double)since * clock->rate);
 }

@@ -1,4 +1,4 @@
-#include "import/logs/series.h"
+#include "import/logs/log_series.h"
 
 #include "base/clock.h"
 #include "base/units.h"
@@ -15,7 +15,7 @@ static bool is_unique(const struct device *gpu)
 
 /* Whether the wait is a usual one but for an hour, and spans a time at which clocks are changed:
  * at night, and on a quarter of an hour. */
-static bool is_clock_change(const struct series *series, const struct row *row, int64_t hour,
+static bool is_clock_change(const struct log_series *series, const struct row *row, int64_t hour,
                             int64_t interval)
 {
     int64_t wait = row->time - series->previous - hour, slack = 2 * SECOND;
@@ -48,7 +48,7 @@ static void note_clock_change(const struct row *row, bool forward, struct log_no
 
 /* Another writer starts about when the first did, or else shows itself by its header. A shell loop
  * has a header before every sample. */
-static bool starts_again(const struct series *series, const struct row *row, int64_t interval)
+static bool starts_again(const struct log_series *series, const struct row *row, int64_t interval)
 {
     int64_t covered = series->newest - series->first, offset = row->time - series->first;
     bool after_header = row->headers > series->headers && 2 * row->headers <= series->samples + 2;
@@ -68,8 +68,8 @@ static int64_t count_once(const struct row *row, const struct device *gpu, struc
 }
 
 /* The row is earlier than the last one kept. Returns whether to keep it too. */
-static bool go_back(struct series *series, const struct row *row, const struct device *gpu,
-                    const struct series_setting *setting)
+static bool go_back(struct log_series *series, const struct row *row, const struct device *gpu,
+                    const struct log_series_setting *setting)
 {
     int64_t step = series->last - series->shift - row->time;
 
@@ -101,8 +101,8 @@ static bool go_back(struct series *series, const struct row *row, const struct d
     return true;
 }
 
-static void go_forward(struct series *series, const struct row *row,
-                       const struct series_setting *setting)
+static void go_forward(struct log_series *series, const struct row *row,
+                       const struct log_series_setting *setting)
 {
     if (series->shift && row->time > series->last && row->time - series->previous > series->shift)
         series->shift = 0; /* The clock has been put right again. */
@@ -110,8 +110,8 @@ static void go_forward(struct series *series, const struct row *row,
         note_clock_change(row, true, setting->notes);
 }
 
-int64_t series_add(struct series *series, const struct row *row, const struct device *gpu,
-                   const struct series_setting *setting)
+int64_t log_series_add(struct log_series *series, const struct row *row, const struct device *gpu,
+                       const struct log_series_setting *setting)
 {
     bool kept = true;
 
@@ -143,15 +143,15 @@ int64_t series_add(struct series *series, const struct row *row, const struct de
     return series->last;
 }
 
-static bool overlaps_itself(const struct series *series)
+static bool overlaps_itself(const struct log_series *series)
 {
     return series->started_again ||
            (series->descents > 2 && 8 * series->descents > series->samples) ||
            (series->steps_back > 1 && series->gone_back > (series->newest - series->first) / 4);
 }
 
-void series_finish(struct series *series, const struct device *gpu, bool trusted,
-                   struct log_notes *notes)
+void log_series_finish(struct log_series *series, const struct device *gpu, bool trusted,
+                       struct log_notes *notes)
 {
     const struct interleaving *signs = &series->interleaving;
 
