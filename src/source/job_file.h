@@ -62,7 +62,7 @@ struct job_file {
     /* Set by prepare_identify(). */
     struct job job; /* the file's first job fact. Unless `dated`, its start is `written`. */
     bool dated;     /* the file gives its start as a Unix time */
-    char *damage; /* why a folder's trace or recording cannot be read; otherwise NULL */
+    char *damage;   /* why a folder's trace or recording cannot be read; otherwise NULL */
 
     /* Set by survey.h. */
     ARRAY(struct file_part) parts;

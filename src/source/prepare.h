@@ -16,5 +16,6 @@ bool prepare_open_descriptor(struct job_file *file, int fd, struct error *error)
  * already. */
 bool prepare_convert(struct job_file *file, struct error *error);
 
-/* Sets `job` and `dated`, reading only as far as the first job fact. Any fault also sets `error`. */
+/* Sets `job` and `dated`, reading only as far as the first job fact. Any fault also sets
+ * `error`. */
 enum file_fault prepare_identify(struct job_file *file, struct error *error);

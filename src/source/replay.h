@@ -10,7 +10,8 @@
 bool replay_file(const struct job_file *file, const struct store_scope *scope, struct sink *sink,
                  struct error *error);
 
-/* Reads only as far as the file's first job fact. `job` is left alone if there is none. Any fault also sets `error`. */
+/* Reads only as far as the file's first job fact. `job` is left alone if there is none. Any fault
+ * also sets `error`. */
 enum file_fault replay_first_job(const struct job_file *file, struct job *job, struct error *error);
 
 /* Opens the file's bytes, or those of its copy. Close the input even if this fails. */

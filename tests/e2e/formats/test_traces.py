@@ -271,7 +271,7 @@ def test_another_programs_database(gpuwhy):
 @pytest.mark.unsanitized
 def test_a_long_trace_is_exact_and_shows_progress(gpuwhy):
     Path("t.json").write_text(DOCUMENT)
-    subprocess.run([BUILD / "libexec/repeat-trace", "t.json", "3500000", "t.gpuwhy"], check=True)
+    subprocess.run([BUILD / "libexec/repeat-trace", "t.json", "4000000", "t.gpuwhy"], check=True)
     ours, theirs = pty.openpty()
     with subprocess.Popen([BINARY, "analyze", "--json", "-"], stdin=subprocess.PIPE, stderr=theirs,
                           stdout=subprocess.PIPE) as process:

@@ -121,7 +121,7 @@ def test_it_does_not_outlive_gpuwhy(endless, words):
 
 def test_other_ranks_start_none(gpuwhy, endless):
     gpuwhy.env.update(RANK, SLURM_PROCID="1")
-    process = endless("profile", *job())
+    process = endless("run", *job())
     assert process.communicate(timeout=PATIENCE) == ("", "") and process.returncode == 7
 
 

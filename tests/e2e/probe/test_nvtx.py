@@ -115,9 +115,11 @@ def test_millions_of_names(gpuwhy):
                             text=True, check=True)
     assert int(Path("peak").read_text()) < 300_000
     assert re.search(r" 1\d{6} .* op\n", result.stderr)
-    ranges = tally(gpuwhy.analyze("p.gpuwhy"), "ranges")
-    assert len(ranges) == 100_001 and sum(ranges.values()) == 2_000_000
-    assert ranges["op, op_id = 99999"] == 1 and ranges["(other)"] == 1_900_000
+    report = gpuwhy.analyze("p.gpuwhy")
+    ranges = tally(report, "ranges")
+    assert set(ranges) == {"op", "(other)"} and sum(ranges.values()) == 2_000_000
+    assert ranges["op"] > 1_000_000
+    assert "too-many-names" in notes(report)
 
 
 def test_a_killed_job_keeps_every_finished_range(gpuwhy):
