@@ -114,7 +114,8 @@ bool schedule_run(struct schedule *schedule, struct error *error)
     start_totals(schedule);
     bool done = run_round(&round, files, error);
     if (done && round.files_share) {
-        round.is_first = round.files_share = false;
+        round.is_first = false;
+        round.files_share = false;
         start_totals(schedule);
         done = run_round(&round, files, error);
     }

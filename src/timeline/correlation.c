@@ -51,10 +51,11 @@ static struct correlation_entry *claim(struct correlation *correlation,
     uint32_t hash = id + (uint32_t)track->id.pid * 2654435761U + (uint32_t)track->id.rank * 40503U;
     struct correlation_entry *entry;
 
+    if (correlation->ring_size == 0)
+        grow_ring(correlation);
     for (;; grow_ring(correlation)) {
-        entry = correlation->ring ? &correlation->ring[hash & (correlation->ring_size - 1)] : NULL;
-        if (entry &&
-            (entry->key == key || !is_in_flight(entry) || correlation->ring_size == RING_SIZE_MAX))
+        entry = &correlation->ring[hash & (correlation->ring_size - 1)];
+        if (entry->key == key || !is_in_flight(entry) || correlation->ring_size == RING_SIZE_MAX)
             break;
     }
     if (entry->key == key)

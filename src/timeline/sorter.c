@@ -220,7 +220,7 @@ static void end_chunk(struct sorter *sorter)
 {
     struct chunk *chunk = sorter->filling;
 
-    if (sorter->filled == 0)
+    if (!chunk || sorter->filled == 0)
         return;
     slices_sort(chunk->slices, sorter->filled, sorter->options.tables, sorter->scratch,
                 chunk->order);
