@@ -180,6 +180,12 @@ static inline enum event_details event_details(const struct event *event)
     return event_kinds[event->kind].details;
 }
 
+/* Whether the kind holds calls of a GPU's runtime or driver. Only those can launch GPU work. */
+static inline bool event_kind_is_gpu_api(enum event_kind kind)
+{
+    return event_kinds[kind].role == ROLE_CALL && event_kinds[kind].details == DETAILS_NONE;
+}
+
 static inline bool event_is_on_gpu(const struct event *event)
 {
     return event_role(event) == ROLE_GPU_OPERATION;

@@ -26,7 +26,7 @@ static inline bool event_is_possible(const struct event *event, const struct job
     if (event->start < job->start - TRACE_LONGEST_SILENCE || event->start > last ||
         event->end - job->start > LONGEST_JOB)
         return false;
-    return (event->kind != EVENT_API && !event_is_on_gpu(event)) ||
+    return (!event_kind_is_gpu_api(event->kind) && !event_is_on_gpu(event)) ||
            (event->start >= job->start - HOUR && event->end <= last &&
             event->end >= job->start - MAX(10 * length, MINUTE));
 }

@@ -23,7 +23,7 @@ static struct event_name describe(int table, const char *text)
 {
     struct event_name name = {text, .table = (uint8_t)table};
 
-    if (table == EVENT_API) {
+    if (table < EVENT_KINDS && event_kind_is_gpu_api((enum event_kind)table)) {
         name.launches = symbol_launches(text);
         name.launches_many = holds_any(text, (const char *[]){"graph", "batch", NULL});
     }

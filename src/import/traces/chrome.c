@@ -187,7 +187,7 @@ static void deliver_gpus(struct trace *trace, struct sink *sink)
 static void add_launches(struct sink *sink, const struct events *events)
 {
     for (const struct event *event = events->at; event < events->at + events->count; event++) {
-        if (event->kind == EVENT_API)
+        if (event_kind_is_gpu_api(event->kind))
             launch_match_add_launch(&((struct completer *)sink)->match, event);
     }
 }

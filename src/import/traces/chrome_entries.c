@@ -98,7 +98,7 @@ static void read_place(struct chrome_entries *entries, const struct json_record 
     event->rank = small(entry, KEY_OWN_RANK);
     if (event->device >= 0)
         map_get_or_add(&entries->gpus, (uint64_t)event->device);
-    if (event->kind == EVENT_API)
+    if (event_kind_is_gpu_api(event->kind))
         map_get_or_add(&entries->launchers, (uint32_t)event->pid);
 }
 
@@ -151,7 +151,8 @@ static void hold(void *context, struct event *event, const char *name)
 
     if (event->kind == EVENT_TRANSFER)
         name = transfer_name(name, event);
-    if (event->kind == EVENT_API && symbol_api_length(name) < MIN(strlen(name), sizeof trimmed)) {
+    if (event_kind_is_gpu_api(event->kind) &&
+        symbol_api_length(name) < MIN(strlen(name), sizeof trimmed)) {
         text_copy(trimmed, symbol_api_length(name) + 1, name);
         name = trimmed;
     }
