@@ -32,8 +32,8 @@ struct trace {
     off_t energy_at; /* -1 if the output cannot be written over */
 
     struct backlog backlog;
-    struct metric_set awaited; /* what the first row must have */
-    int64_t origin;            /* its time, or UNKNOWN before it */
+    bool awaits_power; /* the first row does */
+    int64_t origin;    /* its time, or UNKNOWN before it */
     struct reading latest;
     int64_t read_at[METRIC_COUNT];
     struct buffer text;
@@ -67,18 +67,26 @@ static void add_row(struct trace *trace, int64_t time)
     buffer_add_char(&trace->text, '\n');
 }
 
-static void await_what_is_ever_known(struct trace *trace)
+/* The rows start with the first reading of power, as the energy does. A slower sensor's first
+ * reading stands for the rows that came before it. */
+static void prepare_first_row(struct trace *trace)
 {
-    struct metric_set wanted = {0};
+    int64_t start = trace->backlog.rows.at[0].time;
 
-    for (size_t i = 0; i < trace->column_count; i++)
-        metric_set_add(&wanted, trace->columns[i]);
     FOR_EACH(row, trace->backlog.rows) {
         struct reading reading = {0};
+        if (row->time - start > FIRST_ROW_PATIENCE + trace->interval)
+            break;
         backlog_apply(&trace->backlog, row, &reading);
-        if (row->time - trace->backlog.rows.at[0].time <= FIRST_ROW_PATIENCE + trace->interval)
-            trace->awaited =
-                metric_set_union(trace->awaited, metric_set_intersection(reading.known, wanted));
+        struct metric_set first = metric_set_difference(reading.known, trace->latest.known);
+        FOR_EACH_METRIC(metric, first) {
+            if (metric == METRIC_POWER) {
+                trace->awaits_power = true;
+                continue;
+            }
+            reading_set(&trace->latest, metric, reading_get(&reading, metric));
+            trace->read_at[metric] = start;
+        }
     }
 }
 
@@ -91,16 +99,16 @@ static void write_rows(struct trace *trace, bool closing)
         int64_t span = backlog->rows.at[backlog->rows.count - 1].time - backlog->rows.at[0].time;
         if (span < FIRST_ROW_PATIENCE && !closing)
             return;
-        await_what_is_ever_known(trace);
+        prepare_first_row(trace);
     }
     int64_t unwritten_tick = UNKNOWN;
     FOR_EACH(row, backlog->rows) {
         backlog_apply(backlog, row, &trace->latest);
-        trace->awaited = metric_set_difference(trace->awaited, trace->latest.known);
+        trace->awaits_power &= !metric_set_has(trace->latest.known, METRIC_POWER);
         FOR_EACH_METRIC(metric, row->read)
             trace->read_at[metric] = row->time;
         unwritten_tick = row->tick ? row->time : unwritten_tick;
-        if (unwritten_tick == UNKNOWN || !metric_set_is_empty(trace->awaited))
+        if (unwritten_tick == UNKNOWN || trace->awaits_power)
             continue;
         if (trace->origin == UNKNOWN)
             trace->origin = unwritten_tick;
