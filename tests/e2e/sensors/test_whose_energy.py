@@ -1,6 +1,7 @@
 """What is shared, or the host's, says so and is not priced as the job's."""
 import itertools
 import os
+import re
 import time
 from pathlib import Path
 
@@ -61,7 +62,8 @@ def test_a_gpu_that_another_process_loads(gpuwhy):
     text = prose(gpuwhy("analyze", "r.gpuwhy", "-o", "r.html"))
     assert '"can_give_all_clear":false' in Path("r.html").read_text()
     for shown in text, Path("r.html").read_text():
-        assert "(shared)" in shown and "of it shared with other work" in shown
+        assert re.search(r"\(shared(, leaves out [^)]+)?\)", shown)
+        assert "of it shared with other work" in shown
 
 
 @pytest.mark.parametrize("gpus, expected, shared", [((0, 0), [0], True), ((0, 1), [1], False)])
