@@ -13,6 +13,8 @@ from pytest import approx
 from harness import (HOLD, ROOT, counts, figures, notes, peaks, processes, release, rows,
                      samples_of_each, tally)
 
+LABEL_MAGIC = (0x184D2A58).to_bytes(4, "little")
+
 
 def files():
     return sorted(path.name for path in Path().iterdir())
@@ -104,10 +106,14 @@ def test_a_damaged_recording_says_so(gpuwhy):
     process.wait()
     whole = gpuwhy.analyze("m.gpuwhy")
     data = bytearray(Path("m.gpuwhy").read_bytes())
+    first_whole_block = data.index(LABEL_MAGIC, 1500)
+    Path("spoiled.gpuwhy").write_bytes(data[:first_whole_block])
+    spoiled = gpuwhy.recorded_so_far("spoiled.gpuwhy")
     data[:1500] = bytes(1500)
     report = gpuwhy.analyze_text(bytes(data))
     assert not report["complete"] and report["lost"]["blocks"] > 0 and "damaged" in notes(report)
-    assert report["gpus"][0]["name"] == "Simulated" and counts(report)[0] >= counts(whole)[0] - 2
+    assert report["gpus"][0]["name"] == "Simulated"
+    assert counts(report)[0] == counts(whole)[0] - spoiled > 0
 
 
 def test_a_newer_format_is_refused(gpuwhy):

@@ -10,7 +10,8 @@ import pytest
 from pytest import approx
 
 from cluster import LAUNCHERS, launch
-from harness import BINARY, HOLD, ROOT, findings, notes, processes, release, samples_of_each, tally
+from harness import (BINARY, HOLD, PATIENCE, ROOT, findings, notes, processes, release,
+                     samples_of_each, tally)
 from logs import HEADER, START, query, stamp
 
 BATCH = {"SLURM_JOB_ID": "6", "SLURM_JOB_NAME": "train it", "SLURM_JOB_ACCOUNT": "physics",
@@ -22,11 +23,17 @@ def one_gpu_is_given(gpuwhy):
     gpuwhy.env["CUDA_VISIBLE_DEVICES"] = "0"
 
 
-def record(gpuwhy, path, script="sleep 0.3", status=0, **variables):
+def record(gpuwhy, path, script="", status=0, **variables):
+    """The job lasts until it has some energy, however late the sensor starts."""
     usual = gpuwhy.env
     gpuwhy.env = {**usual, **{name: str(value) for name, value in variables.items()}}
-    gpuwhy("run", "-o", path, "sh", "-c", script, status=status)
+    process = gpuwhy.start("run", "-o", path, "sh", "-c",
+                           f"{script}\nuntil rm .measured; do sleep 0.05; done 2>&-; exit {status}")
     gpuwhy.env = usual
+    gpuwhy.reaches(path, lambda report: not report["complete"] and "energy_j" in report)
+    Path(".measured").touch()
+    errors = process.communicate(timeout=PATIENCE)[1]
+    assert process.returncode == status, errors
     return gpuwhy.analyze(path)
 
 
@@ -176,7 +183,7 @@ def test_steps_are_one_job_but_a_folder_gives_its_newest_and_says_so(gpuwhy):
 
 @pytest.mark.parametrize("variables", [BATCH, step(0)], ids=["script", "step"])
 def test_both_attempts_of_a_requeued_job_count_each_with_its_own_gpu(gpuwhy, variables):
-    first = record(gpuwhy, "out/r.gpuwhy", "sleep 0.3; exit 9", status=9, **variables)
+    first = record(gpuwhy, "out/r.gpuwhy", status=9, **variables)
     second = record(gpuwhy, "out/r.gpuwhy", SLURM_RESTART_COUNT=1, CUDA_VISIBLE_DEVICES=1,
                     **variables)
     for words in [], ["--job", 6]:
