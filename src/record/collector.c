@@ -110,9 +110,9 @@ static void unwatch(struct collector *collector, int *fd)
     *fd = -1;
 }
 
-static void end_client(struct collector *collector, struct client *client)
+static void end_client(struct collector *collector, struct client *client, int64_t time)
 {
-    client->ended = client->ended ? client->ended : clock_now();
+    client->ended = client->ended ? MIN(client->ended, time) : time;
     unwatch(collector, &client->pidfd);
 }
 
@@ -154,7 +154,7 @@ static void add_client(struct collector *collector, struct caller caller,
     }
     FOR_EACH(earlier, collector->clients) {
         if (pid && earlier->pid == pid && earlier->image != hello->image)
-            end_client(collector, earlier);
+            end_client(collector, earlier, MIN(clock_from_monotonic(hello->sent), clock_now()));
     }
     client.pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
     if (client.pidfd >= 0)
@@ -243,7 +243,7 @@ static void handle_one(struct collector *collector, int64_t tag)
     } else {
         FOR_EACH(client, collector->clients) {
             if (client->pid == tag)
-                end_client(collector, client);
+                end_client(collector, client, clock_now());
         }
     }
 }
@@ -275,7 +275,7 @@ static enum region_pace drain(struct collector *collector)
         probe_clock_calibrate(&collector->context.clock);
     FOR_EACH(client, collector->clients) {
         if (client->pidfd < 0 && client->pid && kill(client->pid, 0) != 0 && errno == ESRCH)
-            end_client(collector, client);
+            end_client(collector, client, clock_now());
         collector->context.now = clock_now();
         enum region_pace pace = region_drain(client->region);
         fastest = MAX(fastest, pace);
@@ -325,7 +325,7 @@ void collector_finish(struct collector *collector)
     while (handle_ready(collector))
         continue;
     FOR_EACH(client, collector->clients)
-        end_client(collector, client);
+        end_client(collector, client, clock_now());
     while (collector->clients.count > 0)
         drain(collector);
     if (collector->context.written == 0 && collector->injection->parts & PROBE_OPENCL)

@@ -46,6 +46,7 @@ bool connection_send(int fd, enum probe_request request, const char *text, int a
     for (int i = 0; random && i < 16; i++)
         hello.image = (hello.image * 1000003 + random[i]) % 4294967291U;
     hello.pid_namespace = stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0;
+    hello.sent = probe_monotonic();
     snprintf(hello.text, sizeof hello.text, "%s", text);
     struct iovec data = {&hello, offsetof(struct probe_hello, text) + strlen(hello.text) + 1};
     struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};

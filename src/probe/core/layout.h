@@ -22,7 +22,7 @@
 #define PROBE_VARIABLE "GPUWHY_PROBE"
 
 enum {
-    PROBE_VERSION = 3,
+    PROBE_VERSION = 4,
     PROBE_CHUNK_SIZE = 64 << 10,
     PROBE_CHUNKS_MAX = 4096, /* the header takes the first */
     PROBE_NAME_SLOTS = 1024,
@@ -66,6 +66,7 @@ struct probe_hello {
     uint64_t pid_namespace; /* its inode, or 0 */
     int32_t pid;
     uint64_t image;  /* identifies the process image, so it changes at exec */
+    int64_t sent;    /* by the monotonic clock */
     char text[4096]; /* the program's name, a library's path, or a call site */
 };
 

@@ -54,6 +54,22 @@ def test_fork_and_exec_through_a_shell(gpuwhy):
     assert report["lost"]["events"] == 0
 
 
+def test_a_range_ends_at_exec_however_late_the_recorder_sees_that(gpuwhy):
+    process = gpuwhy.start("profile", "-o", "p.gpuwhy", "sh", "-c",
+                           f"echo; read go; '{CLIENT}' forks 0; echo; read go",
+                           stdin=subprocess.PIPE)
+    process.stdout.readline()
+    recorder = recorder_of(process)
+    os.kill(recorder, signal.SIGSTOP)
+    print(file=process.stdin, flush=True)
+    process.stdout.readline()
+    os.kill(recorder, signal.SIGCONT)
+    process.communicate("\n")
+    ends = {event["name"]: event["start_ns"] + event["duration_ns"]
+            for event in gpuwhy.analyze("p.gpuwhy", "--events")["events"]}
+    assert ends["parent"] < ends["before exec"] < ends["early"]
+
+
 @pytest.mark.heavy
 def test_cpp(gpuwhy):
     subprocess.run(["g++", "-std=c++17", "-pthread", "-isystem", NVTX_HEADERS,
