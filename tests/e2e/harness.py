@@ -1,6 +1,7 @@
 """Runs the real binary against the doubles."""
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -101,6 +102,19 @@ class Gpuwhy:
         report = self.analyze("p.gpuwhy")
         assert report["complete"], errors
         return report
+
+    def profile_script(self, script, *, late):
+        """Records in p.gpuwhy. A `late` recorder is stopped for as long as the script runs."""
+        process = self.start("profile", "-o", "p.gpuwhy", "sh", "-c",
+                             f"echo; read go; {script}; echo; read go", stdin=subprocess.PIPE)
+        process.stdout.readline()
+        recorder = recorder_of(process)
+        if late:
+            os.kill(recorder, signal.SIGSTOP)
+        print(file=process.stdin, flush=True)
+        process.stdout.readline()
+        os.kill(recorder, signal.SIGCONT)
+        process.communicate("\n")
 
     def recorded_so_far(self, path):
         """How many samples of the first GPU a growing file holds."""

@@ -1,14 +1,12 @@
 """An OpenACC region with no source line is named after its function, whatever then happens to the
 file. Where the function cannot be known, the name is the file's, and never another build's."""
-import os
 import re
-import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import HOLD, ROOT, recorder_of, release, tally
+from harness import HOLD, ROOT, release, tally
 
 pytestmark = pytest.mark.unsanitized
 
@@ -42,19 +40,6 @@ def regions(report):
             for name in tally(report, "openacc") if name.endswith(" compute")]
 
 
-def profile_before_the_recorder_looks(gpuwhy, script):
-    process = gpuwhy.start("profile", "-o", "p.gpuwhy", "sh", "-c",
-                           f"echo; read go; {script}; echo; read go", stdin=subprocess.PIPE)
-    process.stdout.readline()
-    recorder = recorder_of(process)
-    os.kill(recorder, signal.SIGSTOP)
-    print(file=process.stdin, flush=True)
-    process.stdout.readline()
-    os.kill(recorder, signal.SIGCONT)
-    process.communicate("\n")
-    return gpuwhy.analyze("p.gpuwhy")
-
-
 def profile_while_it_runs(gpuwhy, *words):
     process = gpuwhy.start("profile", "-o", "p.gpuwhy", *words, HOLD)
     report = gpuwhy.reaches("p.gpuwhy", lambda report: bool(regions(report)))
@@ -68,7 +53,8 @@ def profile_while_it_runs(gpuwhy, *words):
 def test_a_process_that_has_exited(gpuwhy, then, expected):
     build("job", REGION + MAIN)
     build("other", REGION + MAIN, name="wrong")
-    assert regions(profile_before_the_recorder_looks(gpuwhy, f"./job; {then}")) == [expected]
+    gpuwhy.profile_script(f"./job; {then}", late=True)
+    assert regions(gpuwhy.analyze("p.gpuwhy")) == [expected]
 
 
 @pytest.mark.parametrize("flags, expected", [("-s", "job"), ("-no-pie", "scale")])

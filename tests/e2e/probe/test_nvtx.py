@@ -55,16 +55,7 @@ def test_fork_and_exec_through_a_shell(gpuwhy):
 
 
 def test_a_range_ends_at_exec_however_late_the_recorder_sees_that(gpuwhy):
-    process = gpuwhy.start("profile", "-o", "p.gpuwhy", "sh", "-c",
-                           f"echo; read go; '{CLIENT}' forks 0; echo; read go",
-                           stdin=subprocess.PIPE)
-    process.stdout.readline()
-    recorder = recorder_of(process)
-    os.kill(recorder, signal.SIGSTOP)
-    print(file=process.stdin, flush=True)
-    process.stdout.readline()
-    os.kill(recorder, signal.SIGCONT)
-    process.communicate("\n")
+    gpuwhy.profile_script(f"'{CLIENT}' forks 0", late=True)
     ends = {event["name"]: event["start_ns"] + event["duration_ns"]
             for event in gpuwhy.analyze("p.gpuwhy", "--events")["events"]}
     assert ends["parent"] < ends["before exec"] < ends["early"]
@@ -259,17 +250,7 @@ def test_a_kernel_that_gives_the_wrong_peer(gpuwhy, peer):
 def test_processes_in_namespaces_of_their_own_are_told_apart(gpuwhy, late):
     """Each is pid 1 to itself. A late recorder hears of them when they have ended."""
     inside = f"unshare -rpf --mount-proc '{CLIENT}' threads 1000"
-    process = gpuwhy.start("profile", "-o", "p.gpuwhy", "sh", "-c",
-                           f"echo; read go; {inside} & {inside}; wait; echo; read go",
-                           stdin=subprocess.PIPE)
-    process.stdout.readline()
-    recorder = recorder_of(process)
-    if late:
-        os.kill(recorder, signal.SIGSTOP)
-    print(file=process.stdin, flush=True)
-    process.stdout.readline()
-    os.kill(recorder, signal.SIGCONT)
-    process.communicate("\n")
+    gpuwhy.profile_script(f"{inside} & {inside}; wait", late=late)
     report = gpuwhy.analyze("p.gpuwhy", "--events")
     assert tally(report, "ranges") == {"pair": 16_000, "thread": 16}
     assert len({event["pid"] for event in report["events"]} - {1}) == 2
