@@ -486,7 +486,7 @@ void probe_decoder_close(struct probe_decoder *decoder, int64_t time)
     while (decoder->threads.count > 0)
         end_thread(decoder->threads.at[decoder->threads.count - 1], time);
     FOR_EACH(endpoint, decoder->unmatched)
-        close_range(decoder, &endpoint->range, time, EVENT_UNFINISHED);
+        close_range(decoder, &endpoint->range, MAX(time, endpoint->range.start), EVENT_UNFINISHED);
     free((void *)decoder->threads.at);
     free(decoder->unmatched.at);
     map_free(&decoder->unmatched_by_id);
