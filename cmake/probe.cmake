@@ -5,16 +5,18 @@ function(probe name folder)
   target_include_directories(${name} PRIVATE src)
   target_link_libraries(${name} Threads::Threads ${CMAKE_DL_LIBS})
   target_compile_options(${name} PRIVATE -fno-plt)
-  target_link_options(${name} PRIVATE -Wl,-z,nodelete -Wl,-z,now -Wl,--as-needed)
+  # It has an unwinder of its own, since loading libgcc_s could displace the one that the job needs.
+  target_link_options(${name} PRIVATE -static-libgcc -Wl,-z,nodelete -Wl,-z,now -Wl,--as-needed)
   set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
   install(TARGETS ${name} DESTINATION ${folder})
 endfunction()
 
-file(GLOB probe_sources CONFIGURE_DEPENDS src/probe/core/*.c src/probe/cuda/*.c src/probe/nvtx/*.c
+set(common src/probe/core/*.c src/probe/stacks/*.c src/cpython/*.c)
+file(GLOB probe_sources CONFIGURE_DEPENDS ${common} src/probe/cuda/*.c src/probe/nvtx/*.c
                                           src/probe/openacc/*.c src/probe/opencl/*.c)
-file(GLOB mpi_sources CONFIGURE_DEPENDS src/probe/core/*.c src/probe/mpi/*.c)
-list(FILTER mpi_sources EXCLUDE REGEX "/(mpi_32|string_pool)\\.c$")
+file(GLOB mpi_sources CONFIGURE_DEPENDS ${common} src/probe/mpi/*.c)
+list(FILTER mpi_sources EXCLUDE REGEX "/mpi_32\\.c$")
 find_path(GPUWHY_OPENCL_HEADERS CL/cl_layer.h)
 if(NOT GPUWHY_OPENCL_HEADERS)
   message(WARNING "CL/cl_layer.h was not found, so OpenCL will not be traced")

@@ -5,6 +5,7 @@
 #include "analysis/rules/rules.h"
 #include "analysis/schedule.h"
 #include "analysis/telemetry/telemetry.h"
+#include "analysis/utilization_log.h"
 #include "base/spool.h"
 
 enum { SCRATCH_IN_MEMORY = 16 << 20 };
@@ -14,6 +15,8 @@ struct analysis {
     struct notes notes;
     struct telemetry *telemetry;
     struct power_log *power;
+    struct spool *scratch;
+    struct utilization_log *utilization;
 };
 
 struct analysis *analysis_new(bool is_snapshot)
@@ -26,6 +29,8 @@ struct analysis *analysis_new(bool is_snapshot)
     analysis->notes.from_files = true;
     analysis->telemetry = telemetry_new(&analysis->result->telemetry, &analysis->notes.sink);
     analysis->power = power_log_new();
+    analysis->scratch = spool_new(SCRATCH_IN_MEMORY);
+    analysis->utilization = utilization_log_new(analysis->scratch);
     return analysis;
 }
 
@@ -38,8 +43,10 @@ static bool read_samples(struct analysis *analysis, struct producer *producer, s
                          struct error *error)
 {
     struct sink nowhere = {0};
-    struct tee others = sink_tee(producer->has_events ? power_log_sink(analysis->power) : &nowhere,
-                                 also ? also : &nowhere);
+    struct tee logs =
+        sink_tee(power_log_sink(analysis->power), utilization_log_sink(analysis->utilization));
+    struct tee others =
+        sink_tee(producer->has_events ? &logs.sink : &nowhere, also ? also : &nowhere);
     struct tee all = sink_tee(analysis_sink(analysis), &others.sink);
 
     all.sink.events = NULL;
@@ -49,20 +56,19 @@ static bool read_samples(struct analysis *analysis, struct producer *producer, s
 static bool run_passes(struct analysis *analysis, struct producer *producer,
                        const struct analysis_options *options, struct error *error)
 {
-    struct spool *scratch = spool_new(SCRATCH_IN_MEMORY);
-    struct schedule schedule = {
-        producer,
-        options->threads,
-        {analysis->result, &schedule.names, analysis->power, scratch, &options->steps},
-        .facts = analysis_sink(analysis)};
+    struct schedule schedule = {producer,
+                                options->threads,
+                                {analysis->result, &schedule.names, analysis->power,
+                                 analysis->utilization, analysis->scratch, &options->steps,
+                                 options->keeps_stacks},
+                                .facts = analysis_sink(analysis)};
     bool done = schedule_run(&schedule, error);
 
     analysis->notes.from_files = false;
     if (done)
         passes_finish(schedule.totals, &schedule.context, analysis->result, &analysis->notes.sink);
-    done = done && spool_check(scratch, error);
+    done = done && spool_check(analysis->scratch, error);
     schedule_free(&schedule);
-    spool_free(scratch);
     return done;
 }
 
@@ -79,6 +85,8 @@ static struct result *conclude(struct analysis *analysis, bool played, struct pr
     notes_finish(&analysis->notes);
     telemetry_free(analysis->telemetry);
     power_log_free(analysis->power);
+    utilization_log_free(analysis->utilization);
+    spool_free(analysis->scratch);
     free(analysis);
     if (!done)
         result_free(result);

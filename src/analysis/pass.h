@@ -11,14 +11,17 @@
 
 struct power_log;
 struct spool;
+struct utilization_log;
 
 /* What a pass may read. The result has the samples' figures, and the parts of finished passes. */
 struct pass_context {
     const struct result *result;
     const struct event_names *names; /* of the whole job */
     struct power_log *power;
+    const struct utilization_log *utilization;
     struct spool *scratch; /* for time logs; the analysis checks it for I/O errors at its end */
     const struct step_options *steps;
+    bool keeps_stacks; /* as in struct analysis_options */
 };
 
 /* The unit whose partial is being combined. */
@@ -37,6 +40,8 @@ struct pass {
     /* Prepares a new partial, if zeroing is not enough. The context outlives the partial. */
     void (*begin)(void *partial, const struct pass_context *context);
     void (*take)(void *partial, const struct slices *slices);
+    /* Gets the stack samples, in their turn, which `take` does not. It may be NULL. */
+    void (*take_stack_samples)(void *partial, const struct slices *samples);
     /* Adds a partial to the total, and may take over the partial's memory. It fails only on an I/O
      * error in TMPDIR. */
     bool (*combine)(void *total, void *partial, const struct unit_view *unit,

@@ -44,8 +44,10 @@ struct pass_states *passes_new_partials(const struct pass_states *totals)
 void passes_take(struct pass_states *partials, const struct slices *slices)
 {
     for (size_t i = 0; i < PASSES; i++) {
-        if (partials->of[i])
-            passes[i]->take(partials->of[i], slices);
+        void (*take)(void *, const struct slices *) =
+            slices->at->role == ROLE_STACK_SAMPLE ? passes[i]->take_stack_samples : passes[i]->take;
+        if (partials->of[i] && take)
+            take(partials->of[i], slices);
     }
 }
 

@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/inputs.h"
+#include "model/job.h"
 #include "record/bind.h"
 #include "record/launch.h"
 #include "record/relay.h"
@@ -153,6 +154,8 @@ static void prepare_probe(struct recording *recording)
     injection_list_parts(recording->injection.parts, &parts);
     TEXT_COPY(recording->job.traced, buffer_text(&parts));
     buffer_free(&parts);
+    if (recording->injection.parts && recording->job.stacks)
+        recording->injection.parts |= PROBE_STACKS;
 }
 
 int capture_run(const struct capture *capture)
@@ -162,8 +165,10 @@ int capture_run(const struct capture *capture)
 
     struct closing_analysis closing = {{.run = analyse}, capture};
     struct recording recording = {
-        .job = launch_describe(capture->mode, capture->command),
+        .job = capture->attached ? launch_describe_running(capture->attached)
+                                 : launch_describe(capture->mode, capture->command),
         .command = capture->command,
+        .attached = capture->attached,
         .duration = capture->duration,
         .kill = capture->kill,
         .awaits_orphans = capture->awaits_orphans,
@@ -175,6 +180,8 @@ int capture_run(const struct capture *capture)
 
     recording.job.interval = capture->sampling.interval;
     recording.job.baseline = capture->baseline;
+    recording.job.stacks =
+        !capture->no_stacks && capture->mode != JOB_POWER && job_has_command(&recording.job);
     if (!destination_prepare(&recording.destination, &recording.job, capture->command,
                              capture->output, capture->common.overwrite, &error))
         cli_usage_error("%s", error.message);

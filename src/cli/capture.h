@@ -9,6 +9,8 @@
 struct capture {
     enum job_mode mode;
     char *const *command;
+    int attached; /* with no command: as in struct recording */
+    bool no_stacks;
     const char *output; /* as the user gave it, or NULL */
     const char *log;    /* the same, for a file that takes the summary in place of stderr */
     bool lists_events;  /* after the summary's tables */
@@ -28,6 +30,7 @@ struct capture {
 
 /* clang-format off */
 #define BIND_OPTION(capture) {"--bind", "first do what 'bind' does", .flag = &(capture).bind}
+#define STACKS_OPTION(capture) {"--no-stacks", "take no call stacks", .flag = &(capture).no_stacks}
 /* clang-format on */
 
 /* A capture with the default sampling interval and flush period for this mode. */

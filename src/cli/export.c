@@ -3,6 +3,7 @@
 #include "cli/progress.h"
 #include "export/export_file.h"
 #include "model/job.h"
+#include "report/folded.h"
 
 static const char help[] =
     "Usage: gpuwhy export [OPTION]... PATH... -o FILE\n"
@@ -11,6 +12,7 @@ static const char help[] =
     "  .json, .json.gz   Chrome's, for Perfetto\n"
     "  .otf2             for Vampir\n"
     "  .sqlite, .csv     for your own queries\n"
+    "  .folded           call stacks, for flame graphs\n"
     "  .gpuwhy           one recording\n";
 
 struct request {
@@ -34,25 +36,55 @@ static void relay_fact(struct sink *sink, const struct fact *original)
         sink_fact(((struct tee *)sink)->first, &fact);
 }
 
-static bool replay(void *context, struct sink *writer, struct error *error)
+static struct source *open_inputs(struct request *request, struct error *error)
 {
-    struct request *request = context;
     const char *output = request->staging.name;
-    struct sink nowhere = {0};
-    struct tee relay = sink_tee(writer, &nowhere);
     struct source *source =
         inputs_open(request->paths, cli_count_words(request->paths), &request->inputs, error);
 
-    if (!source)
-        return false;
+    if (source && source_has_file(source, output)) {
+        error_set(error, "%s is one of the inputs; choose another name", output);
+        source_close(source);
+        return NULL;
+    }
+    if (source)
+        source_limit_mode(source, &request->staging);
+    return source;
+}
+
+static bool replay(void *context, struct sink *writer, struct error *error)
+{
+    struct sink nowhere = {0};
+    struct tee relay = sink_tee(writer, &nowhere);
+    struct source *source = open_inputs(context, error);
+
     relay.sink.fact = relay_fact;
-    source_limit_mode(source, &request->staging);
-    bool read = source_has_file(source, output)
-                    ? FAIL(error, "%s is one of the inputs; choose another name", output)
-                    : source_replay(source, &relay.sink, error);
+    bool read = source && source_replay(source, &relay.sink, error);
     source_close(source);
     progress_line_clear();
     return read;
+}
+
+/* Which stack launched a kernel is known only from the analysis. */
+static bool write_folded(struct request *request, struct error *error)
+{
+    struct source *source = open_inputs(request, error);
+    struct result *result = source ? inputs_analyze(source, &request->inputs, NULL, error) : NULL;
+    struct buffer text = {0};
+
+    source_close(source);
+    progress_line_clear();
+    if (!result)
+        return false;
+    folded_add(&result->accounts.profile, &text);
+    bool written = text.size > 0 ? cli_write(&request->staging, &text, error)
+                                 : FAIL(error,
+                                        "%s has no call stacks. gpuwhy run and profile take "
+                                        "them, as does PyTorch's profiler with with_stack=True",
+                                        *request->paths);
+    buffer_free(&text);
+    result_free(result);
+    return written;
 }
 
 int export_main(int argc, char **argv)
@@ -81,13 +113,15 @@ int export_main(int argc, char **argv)
     if (!*request.paths || !output)
         cli_usage_error(
             "export needs something to read and -o FILE, as in: gpuwhy export . -o trace.json");
-    if (!export_file_has_format(output))
-        cli_usage_error("-o takes a name that ends in .json, .json.gz, .otf2, .sqlite, .csv or "
-                        ".gpuwhy, not '%s'",
+    bool is_folded = request.inputs.keeps_stacks = text_has_extension(output, ".folded");
+    if (!is_folded && !export_file_has_format(output))
+        cli_usage_error("-o takes a name that ends in .json, .json.gz, .otf2, .sqlite, .csv, "
+                        ".folded or .gpuwhy, not '%s'",
                         output);
 
     bool written =
-        staging_begin(&request.staging, output, &error) && export_file_write(&export, &error);
+        staging_begin(&request.staging, output, &error) &&
+        (is_folded ? write_folded(&request, &error) : export_file_write(&export, &error));
     if (cli_commit(&request.staging, written, export.overwrite, &error))
         return EXIT_SUCCESS;
     cli_warn("%s", error.message);

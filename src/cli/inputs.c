@@ -180,7 +180,7 @@ struct result *inputs_analyze(struct source *source, const struct input_options 
     struct result *result =
         analysis_run(producer,
                      &(struct analysis_options){threads_of(options), options->selection.from > 0,
-                                                also, options->steps},
+                                                also, options->steps, options->keeps_stacks},
                      error);
 
     if (result && !check_steps(&result->steps, &options->steps, error)) {

@@ -12,6 +12,7 @@ struct input_options {
     /* If the files' clocks were shifted, analyse the job once beforehand, and delay ranks so that
      * no MPI message seems to arrive before it is sent. */
     bool causal;
+    bool keeps_stacks;     /* as in struct analysis_options */
     const char *step_span; /* as --steps gives it */
     struct step_options steps;
     struct step_selection selected_steps; /* with --steps, the caller frees it */

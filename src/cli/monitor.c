@@ -1,4 +1,5 @@
 #include "cli/capture.h"
+#include "record/proc.h"
 
 static const char help[] =
     "Usage: gpuwhy monitor [OPTION]...\n"
@@ -13,11 +14,19 @@ int monitor_main(int argc, char **argv)
         {"-i, --interval SECONDS", "between samples (default 0.1)",
          .interval = &capture.sampling.interval},
         {"--duration SECONDS", "stop after this long", .interval = &capture.duration},
+        {"--pid PID",
+         "record this running process and its descendants as a job,\nwith their stacks, until it "
+         "ends",
+         .integer = &capture.attached, .least = 1},
+        STACKS_OPTION(capture),
         COMMON_OPTIONS(capture.common),
     };
     char **words = options_parse(argc, argv, &(struct command_syntax){help, OPTIONS(options)});
 
     if (*words)
         cli_usage_error("monitor takes no command; did you mean 'gpuwhy run %s'?", *words);
+    if (capture.attached && proc_running_since(capture.attached) < 0)
+        cli_usage_error("--pid %d: there is no such process", capture.attached);
+    capture.attached = capture.attached ? proc_thread_group(capture.attached) : 0;
     return capture_run(&capture);
 }

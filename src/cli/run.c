@@ -60,6 +60,7 @@ int run_main(int argc, char **argv)
         {"-i, --interval SECONDS", "between samples (default 0.1)",
          .interval = &capture.sampling.interval},
         BIND_OPTION(capture),
+        STACKS_OPTION(capture),
         COMMON_OPTIONS(capture.common),
     };
     char **command = options_parse(

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "export/chrome_args.h"
+#include "export/frame_writer.h"
 #include "export/lanes.h"
 #include "model/device.h"
 #include "model/track.h"
@@ -54,6 +55,7 @@ struct writer {
     ARRAY(struct device) devices;
     struct map pids;            /* the viewer's, by rank and pid */
     struct track_table streams; /* a viewer's thread is the number here, plus one */
+    struct frame_writer frames;
     ARRAY(struct batch_name) names;
     ARRAY(char *) arguments; /* the present batch's lists as JSON, once they are needed */
 };
@@ -141,6 +143,14 @@ static void add_fact(struct writer *writer, const struct fact *fact)
     fact_format(fact, &writer->entry);
     struct buffer *out = begin_own_entry(writer, "fact", fact_kind_name(fact->kind));
     chrome_add_quoted(out, buffer_text(&writer->entry));
+    buffer_add_text(out, "}}");
+}
+
+static void define_frame(void *writer, const char *definition)
+{
+    struct buffer *out = begin_own_entry(writer, "frame", "frame");
+
+    chrome_add_quoted(out, definition);
     buffer_add_text(out, "}}");
 }
 
@@ -300,7 +310,9 @@ static void add_event(struct writer *writer, const struct events *events, const 
     const struct batch_name *name = &writer->names.at[event->name];
     enum event_role role = event_role(event);
     bool on_gpu = event_is_on_gpu(event) && event->device >= 0,
-         instant = role == ROLE_MARK || role == ROLE_CONTEXT || role == ROLE_MESSAGE;
+         instant = role == ROLE_MARK || role == ROLE_CONTEXT || role == ROLE_MESSAGE ||
+                   role == ROLE_STACK_SAMPLE;
+    uint64_t stack = frame_writer_number(&writer->frames, events, event);
     int64_t process = viewer_pid(writer, event->rank, event->pid, NULL),
             offset = role == ROLE_MESSAGE ? place_message(writer, event) : 0;
     bool has_flow = event->correlation && (on_gpu || (role == ROLE_CALL && name->launches));
@@ -329,6 +341,7 @@ static void add_event(struct writer *writer, const struct events *events, const 
         chrome_add_number(out, "gpuwhy duration", event->end - event->start);
     if (role == ROLE_MESSAGE)
         chrome_add_number(out, "gpuwhy offset", offset);
+    chrome_add_number(out, "gpuwhy stack", stack ? (int64_t)stack : -1);
     if (event->arguments)
         add_arguments(writer, events, event->arguments);
 
@@ -344,6 +357,7 @@ static void take_events(struct sink *sink, const struct events *events)
     struct writer *writer = (struct writer *)sink;
 
     writer->names.count = 0;
+    frame_writer_begin_batch(&writer->frames);
     for (size_t i = 0; i < events->name_count; i++) {
         struct buffer quoted = {0};
         char *readable = symbol_readable(events->names[i]);
@@ -369,6 +383,7 @@ struct sink *chrome_writer_new(struct output *output, bool gzipped)
 
     writer->sink = (struct sink){take_fact, take_samples, take_events, NULL};
     writer->output = output;
+    writer->frames = (struct frame_writer){define_frame, .context = writer};
     writer->zipped =
         gzipped && output->fd >= 0 ? memory_checked(gzdopen(dup(output->fd), "wb3")) : NULL;
     writer->base = UNKNOWN;
@@ -418,6 +433,7 @@ bool chrome_writer_close(struct sink *sink, struct error *error)
     free(writer->ends.at);
     map_free(&writer->spare_threads);
     map_free(&writer->pids);
+    frame_writer_free(&writer->frames);
     track_table_free(&writer->streams);
     free((void *)writer->arguments.at);
     free(writer->devices.at);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "export/backlog.h"
+#include "export/frame_writer.h"
 #include "model/arguments.h"
 #include "model/device.h"
 
@@ -39,6 +40,7 @@ struct writer {
     struct backlog backlog;
     ARRAY(struct line) lines;
     struct names labels;
+    struct frame_writer frames;
     int64_t part;
     const char *padding; /* for the columns of events */
 };
@@ -217,9 +219,20 @@ static void add_arguments(struct buffer *out, struct argument_list list)
     }
 }
 
-static void add_event(struct writer *writer, const struct event *event, const char *name,
-                      const struct argument_table *arguments)
+static void define_frame(void *context, const char *definition)
 {
+    struct writer *writer = context;
+
+    buffer_add_text(&writer->text, ",frame,,");
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        buffer_add_char(&writer->text, ',');
+    buffer_printf(&writer->text, "%s%s\n", writer->padding, definition);
+}
+
+static void add_event(struct writer *writer, const struct events *events, const struct event *event,
+                      const char *name)
+{
+    uint64_t stack = frame_writer_number(&writer->frames, events, event);
     const int64_t numbers[] = {event->end - event->start, event->bytes, event->rank, event->pid,
                                event->track};
     struct buffer *out = &writer->text;
@@ -242,12 +255,14 @@ static void add_event(struct writer *writer, const struct event *event, const ch
     }
     buffer_printf(out, ",%sflags=%d link=%" PRIu32, event->arguments ? "\"" : "", event->flags,
                   event_link(event));
+    if (stack)
+        buffer_printf(out, " stack=%" PRIu64, stack);
     while (details > 0 && event->detail[details - 1] < 0)
         details--;
     for (size_t i = 0; i < details; i++)
         buffer_printf(out, "%s%d", i ? "/" : " details=", event->detail[i]);
     if (event->arguments) {
-        add_arguments(out, arguments_get(arguments, event->arguments));
+        add_arguments(out, arguments_get(events->arguments, event->arguments));
         buffer_add_char(out, '"');
     }
     buffer_add_char(out, '\n');
@@ -258,10 +273,11 @@ static void take_events(struct sink *sink, const struct events *events)
     struct writer *writer = (struct writer *)sink;
     char **readable = (char **)memory_new(events->name_count * sizeof *readable);
 
+    frame_writer_begin_batch(&writer->frames);
     for (const struct event *event = events->at; event < events->at + events->count; event++) {
         if (!readable[event->name])
             readable[event->name] = symbol_readable(events->names[event->name]);
-        add_event(writer, event, readable[event->name], events->arguments);
+        add_event(writer, events, event, readable[event->name]);
         if (writer->text.size > WRITE_AT)
             write_text(writer);
     }
@@ -275,6 +291,7 @@ struct sink *csv_writer_new(struct output *output, bool with_events)
     struct writer *writer = memory_new(sizeof *writer);
 
     writer->sink = (struct sink){take_fact, take_samples, with_events ? take_events : NULL, flush};
+    writer->frames = (struct frame_writer){define_frame, .context = writer};
     writer->padding = with_events ? ",,,,,," : "";
     writer->output = output;
     buffer_add_text(&writer->text, "time,record,device,");
@@ -296,5 +313,6 @@ void csv_writer_close(struct sink *sink)
     free(writer->devices.at);
     free(writer->lines.at);
     names_free(&writer->labels);
+    frame_writer_free(&writer->frames);
     free(writer);
 }

@@ -260,7 +260,7 @@ static void take_row(struct walk *walk, sqlite3_stmt *row)
     struct otf2_mpi_event call = read_row(trace->job, row, &event);
     struct entered entered = {.end = event.end, .region = OTF2_UNDEFINED_REGION};
     bool has_region = event_role(&event) != ROLE_MESSAGE && event_role(&event) != ROLE_CONTEXT &&
-                      !(event.flags & EVENT_OPENS);
+                      event.kind != EVENT_STACK && !(event.flags & EVENT_OPENS);
 
     move_to_place(walk, row);
     struct open_location *location = walk->latest = find_location(walk, &event, &entered.end);

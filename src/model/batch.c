@@ -26,6 +26,14 @@ void batch_add(struct batch *batch, const struct event *event, const char *name,
         batch_deliver(batch);
 }
 
+uint32_t batch_add_stack(struct batch *batch, const struct stack_table *from, uint32_t stack,
+                         struct batch_memo *memo)
+{
+    if (memo->valid_for != batch->delivered + 1)
+        *memo = (struct batch_memo){batch->delivered + 1, stacks_copy(&batch->stacks, from, stack)};
+    return memo->number;
+}
+
 void batch_deliver(struct batch *batch)
 {
     sink_events(batch->sink,

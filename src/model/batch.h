@@ -16,8 +16,8 @@ struct batch {
     uint32_t delivered; /* the number of batches so far */
 };
 
-/* Caches a name's number in the present batch, for a producer that repeats the name. Zero it
- * whenever the name changes. */
+/* Caches the number of a name or a stack in the present batch, for a producer that repeats it. Zero
+ * it whenever that changes. */
 struct batch_memo {
     uint32_t valid_for; /* `delivered`, plus one */
     uint32_t number;
@@ -28,6 +28,10 @@ struct batch_memo {
  * empties them. */
 void batch_add(struct batch *batch, const struct event *event, const char *name,
                struct batch_memo *memo);
+
+/* Copies a stack of another table into the batch's, and returns its number there. */
+uint32_t batch_add_stack(struct batch *batch, const struct stack_table *from, uint32_t stack,
+                         struct batch_memo *memo);
 
 void batch_deliver(struct batch *batch);
 void batch_free(struct batch *batch);

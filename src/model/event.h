@@ -23,6 +23,7 @@ enum event_role {
     ROLE_CONSTRUCT,     /* a directive's region, as in OpenACC */
     ROLE_MESSAGE,       /* one of several messages of an MPI call, with that call's times */
     ROLE_CONTEXT,       /* the moment at which a process created a context on a GPU */
+    ROLE_STACK_SAMPLE,  /* a thread's stack at its start, standing for the time until its end */
 };
 
 /* Which member of the union in struct event a kind uses. */
@@ -49,7 +50,8 @@ enum event_details {
     X(OPENACC,  "openacc",  CONSTRUCT,     OPENACC,  "openacc") \
     X(OPERATOR, "operator", OPERATOR,      NONE,     "cpu_op") \
     X(PYTHON,   "python",   FRAME,         NONE,     "python_function") \
-    X(PAUSE,    "pause",    MARK,          NONE,     "trace_pause")
+    X(PAUSE,    "pause",    MARK,          NONE,     "trace_pause") \
+    X(STACK,    "stack",    STACK_SAMPLE,  NONE,     "stack_sample")
 
 #define EVENT_KIND_ID(id, ...) EVENT_##id,
 enum event_kind { EVENT_KIND_TABLE(EVENT_KIND_ID) EVENT_KINDS };
@@ -85,6 +87,7 @@ enum event_flag {
     EVENT_AWAITS_ALL = 1 << 11, /* its completion, which needs every rank to have started it */
     EVENT_PREFETCHED = 1 << 12, /* a migration that is known not to be for a page fault */
     EVENT_UNORDERED = 1 << 13,  /* its track may be a hardware queue, where operations overlap */
+    EVENT_IN_DRIVER = 1 << 14,  /* a stack sample of a thread that was in a GPU's driver */
 };
 
 /* How a kernel's name begins if it stands for a whole graph, whose own work was not traced. */

@@ -78,6 +78,7 @@ static const struct field fields[] = {
     OF_JOB(exit_code, INT, NULL),
     OF_JOB(cpu_time, LONG, NULL),
     OF_JOB(traced, TEXT, NULL),
+    OF_JOB(stacks, FLAG, NULL),
     OF_JOB(selected_until, COUNT, NULL),
 
     OF_DEVICE(id, DEVICE, NULL),

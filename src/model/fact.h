@@ -57,6 +57,7 @@ struct job {
     int64_t selected_until; /* the time that --to names, or 0; exports keep it */
     int64_t last_event; /* the last event's start, if an importer knows, or 0. Never recorded. */
     char traced[48];    /* what the probe was asked for: "cuda,nvtx" */
+    bool stacks;        /* call stacks were asked for */
 };
 
 enum device_kind {
@@ -172,6 +173,9 @@ struct collective_time {
 
 /* The code of a note that says that a profiler's own work took a good part of the trace. */
 #define NOTE_PROFILER_OVERHEAD "profiler-overhead"
+
+/* The code of a note that says that running native code could not be sampled. */
+#define NOTE_STACKS_NO_PERF "stacks-no-perf"
 
 /* Something that the user should be told. */
 struct note {

@@ -46,17 +46,22 @@ size_t stacks_unwind(const struct stack_table *table, uint32_t stack,
     return depth;
 }
 
-uint32_t stacks_copy(struct stack_table *to, const struct stack_table *from, uint32_t stack)
+uint32_t stacks_append(struct stack_table *to, uint32_t caller, const struct stack_table *from,
+                       uint32_t stack)
 {
     struct stack_frame frames[STACK_DEPTH_MAX];
     size_t depth = stacks_unwind(from, stack, frames);
-    uint32_t copy = 0;
 
     for (size_t i = 0; i < depth; i++) {
-        frames[i].caller = copy;
-        copy = stacks_add(to, frames[i]);
+        frames[i].caller = caller;
+        caller = stacks_add(to, frames[i]);
     }
-    return copy;
+    return caller;
+}
+
+uint32_t stacks_copy(struct stack_table *to, const struct stack_table *from, uint32_t stack)
+{
+    return stacks_append(to, 0, from, stack);
 }
 
 size_t stacks_size(const struct stack_table *table)

@@ -40,6 +40,10 @@ size_t stacks_unwind(const struct stack_table *table, uint32_t stack,
 /* Copies `stack` of `from` into `to`, and returns its number there. */
 uint32_t stacks_copy(struct stack_table *to, const struct stack_table *from, uint32_t stack);
 
+/* The same, but its outermost frame is given this caller. */
+uint32_t stacks_append(struct stack_table *to, uint32_t caller, const struct stack_table *from,
+                       uint32_t stack);
+
 /* About how many bytes of memory the table's contents take. */
 size_t stacks_size(const struct stack_table *table);
 

@@ -19,6 +19,10 @@ enum message_kind {
     MESSAGE_CLOSED,  /* all is written; if `value` is 0, `text` says why it cannot be analysed */
     MESSAGE_SAVED,   /* `text` is a piece of the shell words that name the output */
     MESSAGE_DONE,    /* `value` is 0 if there was nothing to record, or a write failed */
+    /* Between the recorder's stack sampler and the supervisor (record/proc_access.h) */
+    MESSAGE_OPEN_MEMORY,  /* of the process `value` */
+    MESSAGE_READ_SYSCALL, /* of its `thread` */
+    MESSAGE_ANSWER,       /* `text` is what was read; if `value` is 1, a descriptor follows */
     /* From the analyzer to the supervisor */
     MESSAGE_SUMMARY,  /* `text` is a piece of the summary */
     MESSAGE_ANALYSED, /* `value` is whether there were events */
@@ -28,6 +32,7 @@ enum message_kind {
 struct message {
     enum message_kind kind;
     int value;
+    int thread;
     int64_t time;
     int64_t cpu_time;
     char text[2048];

@@ -184,7 +184,7 @@ static ssize_t receive_hello(int connection, struct probe_hello *hello, int *mem
 
 static void send_site_name(struct collector *collector, int connection, pid_t pid, const char *site)
 {
-    struct site_name name = symbolizer_name(&collector->context.symbolizer, pid, site);
+    struct site_name name = symbolizer_name(&collector->context.files, pid, site);
     send(connection, name.text, strlen(name.text) + 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
@@ -303,6 +303,11 @@ int64_t collector_work(struct collector *collector)
 bool collector_saw_cuda(const struct collector *collector)
 {
     return collector->saw_cuda;
+}
+
+const struct map *collector_ranks(const struct collector *collector)
+{
+    return &collector->context.ranks;
 }
 
 void collector_flush(struct collector *collector)

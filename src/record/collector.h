@@ -24,6 +24,9 @@ int64_t collector_work(struct collector *collector);
 /* Whether any of the job's processes has started CUDA, with CUPTI at hand. */
 bool collector_saw_cuda(const struct collector *collector);
 
+/* The ranks that the probes have reported, by pid. */
+const struct map *collector_ranks(const struct collector *collector);
+
 /* Gives the sink all the events so far. */
 void collector_flush(struct collector *collector);
 

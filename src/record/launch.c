@@ -145,6 +145,27 @@ struct job launch_describe(enum job_mode mode, char *const *command)
     return job;
 }
 
+struct job launch_describe_running(int pid)
+{
+    struct buffer line = {0};
+    ARRAY(char *) words = {0};
+    char name[32];
+
+    proc_name(pid, name, sizeof name);
+    if (proc_uid(pid) == (int)getuid())
+        proc_read(pid, "cmdline", &line);
+    for (size_t at = 0; at < line.size; at += strlen(line.data + at) + 1)
+        ARRAY_PUSH(words, line.data + at);
+    if (words.count == 0)
+        ARRAY_PUSH(words, name);
+    ARRAY_PUSH(words, NULL);
+    struct job job = launch_describe(JOB_MONITOR, words.at);
+    *job.environment = '\0'; /* That is ours. */
+    free((void *)words.at);
+    buffer_free(&line);
+    return job;
+}
+
 static void add_default_name(const struct job *job, struct buffer *name)
 {
     time_t start = job->start / SECOND;

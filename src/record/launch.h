@@ -8,6 +8,9 @@
 /* Fills in the id, host, rank, start, command and environment. `command` may be NULL. */
 struct job launch_describe(enum job_mode mode, char *const *command);
 
+/* The same for a process that is already running. Another user's arguments are left out. */
+struct job launch_describe_running(int pid);
+
 /* Whether the job is one rank of a larger one. */
 bool launch_is_one_of_several(const struct job *job);
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/device.h"
+#include "record/probe_frames.h"
 
 /* A GPU's times are fitted to the host's clock, and may be somewhat off. Another clock is off by
  * the time since boot, or since 1970. */
@@ -58,6 +59,7 @@ struct probe_decoder {
     ARRAY(struct decoder_thread *) threads;
     ARRAY(struct range_endpoint) unmatched;
     struct map unmatched_by_id;
+    struct probe_frames frames;
 };
 
 static struct name *hold(struct name *name)
@@ -251,14 +253,19 @@ static bool has_possible_times(const struct decoder_context *context, const stru
            event->end <= clock_to_monotonic(context->now) + CLOCK_TOLERANCE;
 }
 
+static uint64_t event_words(uint64_t value)
+{
+    return value & ((1 << PROBE_EVENT_SIZE_BITS) - 1);
+}
+
 static void take_event(struct decoder_thread *thread, struct name *name, const uint64_t *words,
-                       size_t count, bool timed)
+                       uint64_t value, bool timed)
 {
     struct probe_decoder *decoder = thread->decoder;
     struct decoder_context *context = decoder->context;
     struct event event = event_make(EVENT_KINDS, 0, 0);
 
-    memcpy(&event, words, MIN(count * 8, offsetof(struct event, arguments)));
+    memcpy(&event, words, MIN(event_words(value) * 8, offsetof(struct event, arguments)));
     if (timed && !has_possible_times(context, &event)) {
         context->lost++;
         probe_decoder_note_dropped(context);
@@ -269,7 +276,7 @@ static void take_event(struct decoder_thread *thread, struct name *name, const u
     event.end = timed ? clock_from_monotonic(event.end)
                       : probe_clock_to_time(&context->clock, (uint64_t)event.end);
     sample_collective(decoder, &event);
-    if (event.kind >= EVENT_KINDS ||
+    if (event.kind >= EVENT_KINDS || event.kind == EVENT_STACK ||
         (event.kind != EVENT_CONTEXT && !is_wanted(context, event.start)))
         return;
     event.track = event.track < 0 ? thread->id : event.track;
@@ -278,6 +285,8 @@ static void take_event(struct decoder_thread *thread, struct name *name, const u
         name->text[symbol_api_length(name->text)] = '\0';
         name->trimmed = true;
     }
+    event.stack =
+        probe_frames_copy(&decoder->frames, value >> PROBE_EVENT_SIZE_BITS, &context->batch);
     emit(decoder, &event, name);
 }
 
@@ -293,8 +302,7 @@ static void fill_slot(struct name **slot, const void *text, size_t length)
 static void name_call_site(struct probe_decoder *decoder, struct name **slot, size_t length)
 {
     const char *site = (*slot)->text, *suffix = site + MIN(strlen(site) + 1, length);
-    struct site_name name =
-        symbolizer_name(&decoder->context->symbolizer, decoder->task.task.pid, site);
+    struct site_name name = symbolizer_name(&decoder->context->files, decoder->task.task.pid, site);
     char text[2 * sizeof name];
 
     TEXT_FORMAT(text, "%s%s", name.text, suffix);
@@ -350,10 +358,10 @@ static void end_thread(struct decoder_thread *thread, int64_t time)
 /* How many words follow a record's first. */
 static uint64_t payload_size(enum probe_operation operation, uint64_t value)
 {
-    if (operation == OP_NAME || operation == OP_SITE_NAME)
+    if (operation == OP_NAME || operation == OP_SITE_NAME || operation == OP_FRAME)
         return (value + 7) / 8;
     if (operation == OP_EVENT || operation == OP_TIMED_EVENT)
-        return value;
+        return event_words(value);
     return operation == OP_START || operation == OP_END;
 }
 
@@ -391,6 +399,9 @@ static inline bool take_record(struct decoder_thread *thread, uint64_t word,
         fill_slot(&thread->slots[slot], payload, value);
         name_call_site(thread->decoder, &thread->slots[slot], value);
         return true;
+    case OP_FRAME:
+        return probe_frames_add(&thread->decoder->frames, &thread->decoder->context->files,
+                                thread->decoder->task.task.pid, payload, value);
     case OP_GAP:
         forget_stack(thread);
         return true;
@@ -450,6 +461,8 @@ void probe_decoder_set_rank(struct probe_decoder *decoder, int rank, int ranks)
     struct task *task = &decoder->task.task;
 
     decoder->task_sent &= rank == task->rank && ranks == task->ranks;
+    if (rank != task->rank)
+        *map_get_or_add(&decoder->context->ranks, (uint32_t)task->pid) = rank;
     task->rank = rank;
     task->ranks = ranks;
 }
@@ -490,5 +503,6 @@ void probe_decoder_close(struct probe_decoder *decoder, int64_t time)
     free((void *)decoder->threads.at);
     free(decoder->unmatched.at);
     map_free(&decoder->unmatched_by_id);
+    probe_frames_free(&decoder->frames);
     free(decoder);
 }

@@ -10,7 +10,8 @@
 struct decoder_context {
     struct batch batch; /* the decoded events, on their way to batch.sink */
     struct probe_clock clock;
-    struct symbolizer symbolizer;
+    struct symbol_files files;
+    struct map ranks;    /* of the processes, by pid */
     int64_t from, until; /* events that start outside this span are left out */
     int64_t began, now;  /* the job's start and the present, which bound possible times */
     int64_t lost;        /* events, since the owner last reported them */

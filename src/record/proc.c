@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/file.h"
+#include "base/map.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -18,14 +19,16 @@ enum {
     USER_TIME = 11,
     CHILDREN_SYSTEM_TIME = 14,
     THREADS = 17,
-    STARTED = 19
+    STARTED = 19,
+    CODE_START = 23,
+    STACK_START = 25,
 };
 
 enum { STAT_SIZE = 1024, PF_FORKNOEXEC = 0x40, GENERATIONS_MAX = 256 };
 
 static bool parse_stat(char *text, struct proc_status *status)
 {
-    char *words[STARTED + 1];
+    char *words[STACK_START + 1];
     char *open = strchr(text, '('), *close = strrchr(text, ')');
 
     if (!open || !close || text_split_words(close + 1, words, LENGTH(words)) < LENGTH(words))
@@ -42,6 +45,8 @@ static bool parse_stat(char *text, struct proc_status *status)
     TEXT_COPY(status->name, open + 1);
     for (int i = USER_TIME; i <= CHILDREN_SYSTEM_TIME; i++)
         status->cpu_ticks += strtoll(words[i], NULL, 10);
+    for (int i = CODE_START; i <= STACK_START; i++)
+        status->image = map_mix(status->image, strtoull(words[i], NULL, 10));
     return true;
 }
 
@@ -53,12 +58,20 @@ bool proc_status(int pid, struct proc_status *status)
     return parse_stat(text, status);
 }
 
-bool proc_main_thread_status(int pid, struct proc_status *status)
+bool proc_thread_status(int pid, int thread, struct proc_status *status)
 {
     char text[STAT_SIZE];
 
-    file_read(text, sizeof text, "/proc/%d/task/%d/stat", pid, pid);
+    file_read(text, sizeof text, "/proc/%d/task/%d/stat", pid, thread);
     return parse_stat(text, status);
+}
+
+/* A process whose main thread has ended is a zombie while its other threads go on. */
+int64_t proc_running_since(int pid)
+{
+    struct proc_status status;
+    return proc_status(pid, &status) && (status.state != 'Z' || status.threads > 1) ? status.started
+                                                                                    : -1;
 }
 
 /* statm begins with the pages that are mapped, resident, and resident but not anonymous. */
@@ -120,19 +133,41 @@ static bool has_a_gpu_open(int pid)
     return found;
 }
 
+static int compare_ids(const void *a, const void *b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+static struct pids list_ids(const char *path)
+{
+    DIR *folder = opendir(path);
+    struct pids ids = {0};
+
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        int id = (int)strtol(entry->d_name, NULL, 10);
+        if (id > 0)
+            ARRAY_PUSH(ids.list, id);
+    }
+    if (folder)
+        closedir(folder);
+    return ids;
+}
+
 struct pids proc_list(void)
 {
-    DIR *processes = opendir("/proc");
-    struct pids pids = {0};
+    return list_ids("/proc");
+}
 
-    for (struct dirent *entry; processes && (entry = readdir(processes));) {
-        int pid = (int)strtol(entry->d_name, NULL, 10);
-        if (pid > 0)
-            ARRAY_PUSH(pids.list, pid);
-    }
-    if (processes)
-        closedir(processes);
-    return pids;
+/* The kernel lists them as they were made. */
+struct pids proc_list_threads(int pid)
+{
+    char path[32];
+
+    TEXT_FORMAT(path, "/proc/%d/task", pid);
+    struct pids ids = list_ids(path);
+    if (ids.list.at)
+        qsort(ids.list.at, ids.list.count, sizeof *ids.list.at, compare_ids);
+    return ids;
 }
 
 bool proc_has_other_child(int except)
@@ -156,6 +191,27 @@ int proc_thread_group(int thread)
     file_read(text, sizeof text, "/proc/%d/status", thread);
     const char *field = strstr(text, "\nTgid:");
     return field ? (int)strtol(field + strlen("\nTgid:"), NULL, 10) : 0;
+}
+
+/* The line lists its id in each namespace, from ours inwards. */
+int proc_inner_id(int pid, int thread)
+{
+    char text[4096];
+
+    file_read(text, sizeof text, "/proc/%d/task/%d/status", pid, thread);
+    char *at = strstr(text, "\nNSpid:");
+    for (at = at ? at + strlen("\nNSpid:") : NULL; at && *at == '\t';)
+        thread = (int)strtol(at + 1, &at, 10);
+    return thread;
+}
+
+bool proc_runs_this_program(int pid)
+{
+    char link[32], theirs[PATH_MAX] = "", ours[PATH_MAX] = "";
+
+    TEXT_FORMAT(link, "/proc/%d/exe", pid);
+    return readlink(link, theirs, sizeof theirs - 1) > 0 &&
+           readlink("/proc/self/exe", ours, sizeof ours - 1) > 0 && text_equal(theirs, ours);
 }
 
 uint64_t proc_pid_namespace(void)

@@ -20,6 +20,7 @@ struct proc_status {
     int64_t started;   /* in clock ticks since boot */
     int64_t cpu_ticks; /* its own, and those of the children that it has waited for */
     bool forked;       /* and has not called exec since */
+    uint64_t image;    /* a hash of where its code and stack lie, which exec changes; or 0 */
 };
 
 /* In bytes. */
@@ -31,10 +32,16 @@ struct proc_memory {
 /* All processes, in order of pid; none if /proc cannot be read. The caller frees list.at. */
 struct pids proc_list(void);
 
+/* The same for a process's threads. */
+struct pids proc_list_threads(int pid);
+
 bool proc_status(int pid, struct proc_status *status);
 
-/* Like proc_status(), with only the main thread's CPU time. */
-bool proc_main_thread_status(int pid, struct proc_status *status);
+/* Like proc_status(), with only one thread's state and CPU time. */
+bool proc_thread_status(int pid, int thread, struct proc_status *status);
+
+/* Its `started`, which tells it from a later process with its pid; or -1 if it has ended. */
+int64_t proc_running_since(int pid);
 
 /* Fails for a process that has no address space left, such as one that is exiting. */
 bool proc_memory(int pid, struct proc_memory *memory);
@@ -58,6 +65,12 @@ bool proc_has_other_child(int except);
 
 /* The process that a thread belongs to, or 0. */
 int proc_thread_group(int thread);
+
+/* A thread's id in its own pid namespace. */
+int proc_inner_id(int pid, int thread);
+
+/* Whether the process's program has the same path as this one's. */
+bool proc_runs_this_program(int pid);
 
 /* The inode that names this process's pid namespace, or 0. */
 uint64_t proc_pid_namespace(void);

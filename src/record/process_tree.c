@@ -11,7 +11,6 @@
 #include "base/text.h"
 #include "record/job_memory.h"
 #include "record/opencl_loader.h"
-#include "record/proc.h"
 #include "sensors/rate.h"
 
 enum { DEPTH_MAX = 256 };
@@ -43,7 +42,7 @@ struct known_list {
 };
 
 struct process_tree {
-    int supervisor;
+    int supervisor; /* -1 if the job is not its child */
     int64_t slurm_job;
     atomic_bool begun;
     /* The job's first process. Until that is known, this is the recorder, which is older. */
@@ -109,6 +108,19 @@ void process_tree_begin(struct process_tree *tree, int job)
     tree->begun = true;
 }
 
+struct process_tree *process_tree_attach(int pid)
+{
+    struct process_tree *tree = process_tree_new(-1, "", false);
+
+    process_tree_begin(tree, pid);
+    return tree;
+}
+
+bool process_tree_is_attached(const struct process_tree *tree)
+{
+    return tree->supervisor < 0;
+}
+
 const char *process_tree_launcher(struct process_tree *tree)
 {
     return launchers[tree->launcher].name;
@@ -125,8 +137,11 @@ static bool started_after_job(const struct process_tree *tree, int pid,
 static bool is_descendant(const struct process_tree *tree, int pid, struct proc_status status)
 {
     for (int depth = 0; depth < DEPTH_MAX; depth++) {
+        if (pid == tree->first &&
+            (process_tree_is_attached(tree) || status.parent == tree->supervisor))
+            return true;
         if (status.parent == tree->supervisor)
-            return pid == tree->first || started_after_job(tree, pid, &status);
+            return started_after_job(tree, pid, &status);
         pid = status.parent;
         if (status.started < tree->started || pid <= 1 || !proc_status(pid, &status))
             break;
@@ -216,8 +231,7 @@ static void rescan(struct process_tree *tree)
     tree->known = now;
 }
 
-/* The caller frees list.at. */
-static struct pids list_members(struct process_tree *tree)
+struct pids process_tree_members(struct process_tree *tree)
 {
     struct pids pids = {0};
 
@@ -234,7 +248,7 @@ static struct pids list_members(struct process_tree *tree)
 
 void process_tree_look_for_launcher(struct process_tree *tree)
 {
-    struct pids pids = list_members(tree);
+    struct pids pids = process_tree_members(tree);
 
     FOR_EACH(pid, pids.list) {
         struct proc_status status;
@@ -262,7 +276,7 @@ static void check_opencl(struct process_tree *tree, int pid, int64_t times_seen)
 static bool read_cpu(void *state, struct reading *out)
 {
     struct process_tree *tree = state;
-    struct pids pids = list_members(tree);
+    struct pids pids = process_tree_members(tree);
     struct map times_seen = {0};
     int64_t ticks = 0;
     bool running = false;
@@ -291,7 +305,7 @@ static bool read_cpu(void *state, struct reading *out)
 static bool read_memory(void *state, struct reading *out)
 {
     struct process_tree *tree = state;
-    struct pids pids = list_members(tree);
+    struct pids pids = process_tree_members(tree);
     bool noted = tree->memory.estimated;
 
     reading_set(out, METRIC_JOB_RAM, job_memory_read(&tree->memory, pids.list.at, pids.list.count));

@@ -5,12 +5,17 @@
  * recognised by its Slurm job or its container. Any thread may call these functions. */
 #pragma once
 
+#include "record/proc.h"
 #include "sensors/sensor.h"
 
 struct process_tree;
 
 /* With `traces_opencl`, a note names any OpenCL loader of the job's that cannot be traced. */
 struct process_tree *process_tree_new(int supervisor, const char *program, bool traces_opencl);
+
+/* For a job that is already running: a process and its descendants. */
+struct process_tree *process_tree_attach(int pid);
+bool process_tree_is_attached(const struct process_tree *tree);
 
 /* Gives the pid of the job's first process. The job may be on a GPU before this is called. */
 void process_tree_begin(struct process_tree *tree, int job);
@@ -20,6 +25,9 @@ void process_tree_begin(struct process_tree *tree, int job);
 bool process_tree_can_classify(struct process_tree *tree, int pid);
 
 enum owner process_tree_owner(struct process_tree *tree, int pid);
+
+/* The processes in the tree, in order of pid. The caller frees list.at. */
+struct pids process_tree_members(struct process_tree *tree);
 
 /* Scans the job's processes for a launcher now, so that the worker of a launcher that has just
  * started is not taken for someone else's process. Otherwise launchers are noticed only when the

@@ -20,6 +20,7 @@
 #include "record/election.h"
 #include "record/launch.h"
 #include "record/process_filter.h"
+#include "record/stack_sampler.h"
 
 #define LAST_ROUND_LIMIT SECOND
 /* A rank that started earlier may take this much longer to be ready. */
@@ -35,7 +36,7 @@ struct recorder {
     const struct recording *recording;
     struct job job;
     bool job_changed;
-    int channel, link;
+    int channel, access, link;
     struct destination *destination;
     struct buffer warnings; /* the destination's */
     int wake;
@@ -43,6 +44,7 @@ struct recorder {
     struct sampler *sampler;
     struct sampler_pool *pool;
     struct collector *collector;
+    struct stack_sampler *stacks; /* or NULL */
     struct election election;
     bool ready, told_of_cuda;
     bool write_failed;
@@ -131,11 +133,19 @@ static void drain(struct recorder *recorder)
     sampler_drain(recorder->sampler, &recorder->filter);
 }
 
+static void drain_stacks(struct recorder *recorder)
+{
+    if (recorder->stacks)
+        stack_sampler_drain(recorder->stacks, collector_ranks(recorder->collector),
+                            recorder->job.rank, &recorder->filter);
+}
+
 static void flush(struct recorder *recorder)
 {
     drain(recorder);
     check_output(recorder);
     collector_flush(recorder->collector);
+    drain_stacks(recorder);
     sink_flush(recorder->sink);
     check_output(recorder);
 }
@@ -165,6 +175,19 @@ static void become_ready(struct recorder *recorder)
                                                       .value = found && !recorder->write_failed});
 }
 
+static void sample_stacks(struct recorder *recorder, int64_t began)
+{
+    const struct recording *recording = recorder->recording;
+
+    recorder->stacks = stack_sampler_start(&(struct stack_sampler_options){
+        recorder->tree, recorder->access, recording->injection.parts,
+        injection_from(&recording->injection, began),
+        injection_until(&recording->injection, began)});
+    if (!recorder->stacks)
+        sink_note(recorder->sink, "stacks-refused",
+                  "There are no stack samples: there was no thread to spare.");
+}
+
 static void take_message(struct recorder *recorder, const struct message *message)
 {
     struct job *job = &recorder->job;
@@ -176,6 +199,8 @@ static void take_message(struct recorder *recorder, const struct message *messag
         recorder->job_changed = true;
         drain(recorder);
         collector_begin(recorder->collector, message->time);
+        if (job->stacks)
+            sample_stacks(recorder, message->time);
     } else if (message->kind == MESSAGE_ENDED) {
         job->exit_code = message->value;
         job->command_end = message->time;
@@ -282,13 +307,16 @@ static void finish(struct recorder *recorder, bool complete)
 
     /* First, so that the next rank begins before this one stops. */
     election_leave(&recorder->election);
+    if (recorder->stacks)
+        stack_sampler_stop(recorder->stacks);
     read_once_more(recorder);
     check_output(recorder); /* The next write would hide that the file was emptied. */
-    if (recorder->job.command_end != UNKNOWN)
+    if (recorder->job.command_end != UNKNOWN && recorder->recording->command)
         sampler_note_survivors(recorder->sampler);
     bool found = recorder->ready || check_gpus(recorder);
     drain(recorder);
     collector_finish(recorder->collector);
+    drain_stacks(recorder);
     end.end = (struct end){clock_now(), clock_read(CLOCK_PROCESS_CPUTIME_ID)};
     if (complete)
         sink_fact(recorder->sink, &end);
@@ -329,12 +357,14 @@ static void name_the_user(struct job *job)
 }
 
 /* Signals stay blocked, as the supervisor had them: only it can end a recording in good order. */
-void recorder_main(const struct recording *recording, int supervisor, int channel, int link)
+void recorder_main(const struct recording *recording, int supervisor,
+                   struct recorder_channels channels)
 {
     static struct recorder recorder;
 
     /* First, since opening the output can block, and the launcher may be waiting on its pipes. */
-    int keep[] = {channel, link, recording->destination.held, recording->injection.listener};
+    int keep[] = {channels.control, channels.access, channels.link, recording->destination.held,
+                  recording->injection.listener};
     file_close_inherited(keep, LENGTH(keep));
     prctl(PR_SET_NAME, "gpuwhy-recorder");
     if (recording->job.rank >= 0)
@@ -344,8 +374,9 @@ void recorder_main(const struct recording *recording, int supervisor, int channe
         .recording = recording,
         .job = recording->job,
         .job_changed = true,
-        .channel = channel,
-        .link = link,
+        .channel = channels.control,
+        .access = channels.access,
+        .link = channels.link,
         .election = {.listener = -1, .predecessor = -1},
     };
     recorder.destination = destination_open(&recording->destination, &recording->job,
@@ -358,6 +389,8 @@ void recorder_main(const struct recording *recording, int supervisor, int channe
     if (recording->command)
         recorder.tree = process_tree_new(supervisor, recording->command[0],
                                          recording->injection.parts & PROBE_OPENCL);
+    else if (recording->attached)
+        recorder.tree = process_tree_attach(recording->attached);
     recorder.sampler =
         sampler_start(&recording->sampling, recording->job.host, recorder.tree, recorder.wake);
     if (!*recorder.job.user)

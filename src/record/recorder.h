@@ -20,6 +20,7 @@ struct timed_signal {
 struct recording {
     struct job job;
     char *const *command; /* NULL to record until signalled */
+    int attached;         /* with no command: a running process that is the job, or 0 */
     int64_t duration;     /* with no command; 0 for no limit */
     struct timed_signal kill;
     bool awaits_orphans; /* the job lasts until the processes that outlive its command have ended */
@@ -29,7 +30,13 @@ struct recording {
     struct destination_options destination;
 };
 
-/* Runs in a child of the supervisor, and ends the process. `channel` leads to the supervisor, and
- * `link` to the analyzer. */
-_Noreturn void recorder_main(const struct recording *recording, int supervisor, int channel,
-                             int link);
+/* One end of each of the recorder's channels. */
+struct recorder_channels {
+    int control; /* to the supervisor */
+    int access;  /* to it too, for record/proc_access.h */
+    int link;    /* to the analyzer */
+};
+
+/* Runs in a child of the supervisor, and ends the process. */
+_Noreturn void recorder_main(const struct recording *recording, int supervisor,
+                             struct recorder_channels channels);

@@ -242,7 +242,8 @@ uint64_t sampler_hash_devices(struct sampler *sampler, uint64_t seed)
     return sum;
 }
 
-/* GPUs that are asked for by name are the job's. */
+/* GPUs that are asked for by name are the job's. A job that we did not start has an environment of
+ * its own. */
 static void mark_given(struct sampler *sampler)
 {
     bool named = sampler->device_filter.words.count > 0;
@@ -251,6 +252,7 @@ static void mark_given(struct sampler *sampler)
         visible_devices_mark(sampler->devices.at, sampler->devices.count, NULL);
     FOR_EACH(device, sampler->devices)
         device->given = device->kind == DEVICE_GPU && sampler->tree &&
+                        !process_tree_is_attached(sampler->tree) &&
                         (named ? !sampler->finds_gpus : device->given);
 }
 

@@ -15,6 +15,7 @@
 #include "record/command.h"
 #include "record/launch.h"
 #include "record/proc.h"
+#include "record/proc_access.h"
 #include "record/relay.h"
 #include "record/task_limit.h"
 
@@ -27,6 +28,7 @@
 #define ANALYSIS_LIMIT (5 * MINUTE)
 #define HURRIED_ANALYSIS_LIMIT (5 * SECOND)
 #define ANALYSIS_CHECK_PERIOD (100 * MILLISECOND)
+#define ATTACHED_CHECK_PERIOD (100 * MILLISECOND)
 #define SLOW_ANALYSIS (2 * SECOND)
 #define SILENT_WAIT SECOND
 /* A signal that was sent to several processes in turn may reach us only after it has ended the job
@@ -40,6 +42,7 @@ struct supervisor {
 
     pid_t recorder;           /* 0 once it has ended */
     int channel;              /* -1 once it has closed */
+    int access;               /* on which the recorder asks what only we may read; or -1 */
     int link;                 /* to the recorder, kept for the analyzer; or -1 */
     bool ready, closed, done; /* the recorder has sent these messages */
     bool cuda_started;
@@ -195,13 +198,16 @@ static void wait_until(struct supervisor *self, bool (*over)(const struct superv
     while (!over(self)) {
         struct pollfd watched[] = {{self->signals, POLLIN, 0},
                                    {self->channel, POLLIN, 0},
-                                   {self->analyzer.channel, POLLIN, 0}};
+                                   {self->analyzer.channel, POLLIN, 0},
+                                   {self->access, POLLIN, 0}};
         int left_ms = clock_poll_timeout(deadline);
         poll(watched, LENGTH(watched), self->signals < 0 ? MIN(left_ms, 20) : left_ms);
         if (watched[1].revents)
             take_message(self);
         if (watched[2].revents)
             analyzer_take_message(&self->analyzer);
+        if (watched[3].revents && !proc_access_answer(self->access))
+            channel_close(&self->access);
         take_signals(self);
         if (left_ms == 0 && !watched[1].revents && !watched[2].revents)
             return;
@@ -282,19 +288,20 @@ static void start_recorder(struct supervisor *self)
 {
     pid_t supervisor = getpid();
     char text[128];
-    int channel[2], link[2];
+    int channel[2], access[2], link[2];
 
-    if (channel_open(channel) && channel_open(link)) {
+    if (channel_open(channel) && channel_open(access) && channel_open(link)) {
         self->recorder = fork();
-        if (self->recorder == 0) {
-            close(channel[0]);
-            close(link[0]);
-            recorder_main(self->recording, supervisor, channel[1], link[1]);
-        }
+        int other = self->recorder == 0 ? 0 : 1;
+        close(channel[other]);
+        close(access[other]);
+        close(link[other]);
+        if (self->recorder == 0)
+            recorder_main(self->recording, supervisor,
+                          (struct recorder_channels){channel[1], access[1], link[1]});
         if (self->recorder > 0) {
-            close(channel[1]);
-            close(link[1]);
             self->channel = channel[0];
+            self->access = access[0];
             self->link = link[0];
             return;
         }
@@ -381,13 +388,29 @@ static void run_job(struct supervisor *self)
     wait_until(self, interrupted, self->failed || self->quiet ? 0 : baseline);
 }
 
+/* The process is not our child, so its end and its status do not reach us. */
+static void follow_attached(struct supervisor *self, int64_t duration)
+{
+    int pid = self->recording->attached;
+    int64_t began = clock_now(), started = proc_running_since(pid);
+
+    tell_recorder(self, (struct message){.kind = MESSAGE_STARTED, .value = pid, .time = began});
+    for (int64_t left = duration;
+         left > 0 && !interrupted(self) && started >= 0 && proc_running_since(pid) == started;
+         left = duration - (clock_now() - began))
+        wait_until(self, interrupted, MIN(left, ATTACHED_CHECK_PERIOD));
+    tell_recorder(self, (struct message){.kind = MESSAGE_ENDED, .value = -1, .cpu_time = UNKNOWN});
+}
+
 static void record_without_job(struct supervisor *self)
 {
     int64_t duration = self->recording->duration ? self->recording->duration : NEVER;
 
     wait_until(self, recorder_ready, duration == NEVER ? NEVER : MAX(duration, FINISH_TIMEOUT));
     self->quiet = self->failed;
-    if (!self->failed)
+    if (!self->failed && self->recording->attached)
+        follow_attached(self, duration);
+    else if (!self->failed)
         wait_until(self, interrupted, duration);
 }
 
@@ -400,9 +423,9 @@ static bool await_recorder(struct supervisor *self, bool (*reached)(const struct
 
     for (bool busy = true; busy && !reached(self) && clock_now() < limit;) {
         struct proc_status before, after;
-        bool known = proc_main_thread_status(self->recorder, &before);
+        bool known = proc_thread_status(self->recorder, self->recorder, &before);
         wait_until(self, reached, FINISH_TIMEOUT);
-        busy = known && proc_main_thread_status(self->recorder, &after) &&
+        busy = known && proc_thread_status(self->recorder, self->recorder, &after) &&
                (after.cpu_ticks > before.cpu_ticks || after.state == 'R');
     }
     return reached(self);
@@ -468,6 +491,7 @@ struct outcome supervisor_run(const struct recording *recording, struct analyzer
 {
     struct supervisor self = {.recording = recording,
                               .channel = -1,
+                              .access = -1,
                               .link = -1,
                               .analyzer.channel = -1,
                               .relay.sentinels = {{-1, -1}, {-1, -1}}};

@@ -32,6 +32,9 @@ json_object *account_json_places(const struct places *places)
             put_count(entry, "line", place->line);
             put_text(entry, "function", place->function);
         }
+        put_text(entry, "state", thread_states[place->state].name);
+        if (place->is_between_calls)
+            put_flag(entry, "between_calls", true);
         put_number(entry, "pct", 100 * place->share);
         put_text(entry, "description", place->description);
     }

@@ -115,6 +115,26 @@ static void describe_uneven_ranks(const struct result *result, struct buffer *li
                   units_span((double)kernel->spread.min).text);
 }
 
+/* In place of the account, for a job that has no trace. */
+static void add_sampled_idle(const struct result *result, struct buffer *out)
+{
+    const struct places *places = result_sampled_idle(result);
+    const struct sampled_host *host = &result->accounts.sampled;
+    bool is_start = places == &host->before_work;
+
+    if (!places || (double)(is_start ? host->time_before_work : host->idle_time) <
+                       REMARKED_ROW * ((double)host->time_before_work + (double)host->fed_time))
+        return;
+    buffer_printf(out, "%s, the host was in:\n",
+                  is_start ? "Before the GPU's first work" : "While the GPU was idle");
+    for (size_t i = 0; i < places->count && (i == 0 || places->at[i].share >= REMARKED_ROW); i++) {
+        buffer_printf(out, "%4.0f%%  ", 100 * places->at[i].share);
+        text_add_printable(out, places->at[i].description, PROSE_WIDTH - strlen(" 100%  "));
+        buffer_add_char(out, '\n');
+    }
+    buffer_add_char(out, '\n');
+}
+
 static void add_closing(const struct result *result, struct buffer *out)
 {
     const struct findings *findings = &result->findings;
@@ -156,6 +176,8 @@ void answer_add(const struct result *result, struct buffer *out)
     buffer_add_char(out, '\n');
     if (account_time(&result->accounts.whole) > 0)
         add_account(result, out);
+    else
+        add_sampled_idle(result, out);
     for (size_t i = 0; i < MIN(result->findings.list.count, ANSWER_FINDINGS); i++)
         prose_add_numbered_finding(result, i, out);
     buffer_add_text(out, result->findings.list.count ? "\n" : "");

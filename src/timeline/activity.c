@@ -129,20 +129,43 @@ static enum activity of_call(const char *name)
     return strstr(name, "Memcpy") && strstr(name, "Async") ? ACTIVITY_ASYNC_COPY : ACTIVITY_UNKNOWN;
 }
 
+static bool python_reads_input(const char *file, const char *function)
+{
+    const char *const readers[] = {"pandas/io/parsers/", "pyarrow/parquet/", NULL};
+
+    return (strstr(file, "torch/utils/data/dataloader.py") &&
+            is_among(function, (const char *[]){"__next__", "__iter__", NULL})) ||
+           (holds_any(file, readers) && !strstr(function, "write"));
+}
+
 /* A frame's name is "FILE(LINE): FUNCTION", or Python's own for a built-in function. */
 static bool frame_reads_input(const char *name)
 {
-    const char *const readers[] = {"of _io.BufferedReader object",
-                                   "of _io.FileIO object",
-                                   "<built-in function fromfile>",
-                                   "<built-in function imread>",
-                                   "pandas/io/parsers/",
-                                   "pyarrow/parquet/",
-                                   NULL};
+    const char *const built_in[] = {"of _io.BufferedReader object", "of _io.FileIO object",
+                                    "<built-in function fromfile>", "<built-in function imread>",
+                                    NULL};
+    const char *function = strstr(name, "): ");
 
-    return (strstr(name, "torch/utils/data/dataloader.py") &&
-            (strstr(name, "): __next__") || strstr(name, "): __iter__"))) ||
-           (holds_any(name, readers) && !strstr(name, "write"));
+    return function ? python_reads_input(name, function + strlen("): "))
+                    : holds_any(name, built_in) && !strstr(name, "write");
+}
+
+/* A stack has no frames of built-in functions, so Python's readers are known by their callers. */
+bool activity_frame_reads_input(const struct stack_frame *frame)
+{
+    const char *const native[] = {
+        "read",    "__read",      "pread",           "pread64",           "__pread64",
+        "fread",   "_IO_fread",   "fgets",           "_IO_fgets",         "getdelim",
+        "H5Dread", "nc_get_vara", "__isoc99_fscanf", "_gfortran_st_read", "_gfortran_st_read_done",
+        NULL};
+    const char *const loaders[] = {"load",       "loadtxt",   "genfromtxt",
+                                   "read_bytes", "read_text", NULL};
+    const char *const libraries[] = {"/numpy/lib/", "/PIL/ImageFile.py", "/pathlib", NULL};
+
+    if (frame->line <= 0)
+        return *frame->file && is_among(frame->function, native);
+    return python_reads_input(frame->file, frame->function) ||
+           (is_among(frame->function, loaders) && holds_any(frame->file, libraries));
 }
 
 enum activity activity_of(enum event_kind kind, const char *name)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/event.h"
+#include "model/stacks.h"
 
 enum activity {
     ACTIVITY_UNKNOWN,
@@ -29,6 +30,9 @@ enum activity {
 #define STEP_NUMBER_CHARACTERS " #_-:=0123456789"
 
 enum activity activity_of(enum event_kind kind, const char *name);
+
+/* Whether a frame of a stack is a data loader's, or a library's that reads files. */
+bool activity_frame_reads_input(const struct stack_frame *frame);
 
 static inline bool activity_is_step(enum activity activity)
 {

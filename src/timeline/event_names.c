@@ -40,6 +40,8 @@ static struct event_name describe(int table, const char *text)
     name.communicates = name.communication != COMMUNICATION_NONE;
     name.is_operator =
         table == EVENT_OPERATOR || (table == EVENT_RANGE && symbol_is_operator(text));
+    if (table == EVENT_STACK)
+        name.thread_state = (uint8_t)thread_state_named(text);
     if (table == EVENT_KERNEL)
         name.kernel = kernel_class_of(text);
     return name;

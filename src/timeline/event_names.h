@@ -9,6 +9,7 @@
 
 #include "base/names.h"
 #include "model/kernel_class.h"
+#include "model/thread_state.h"
 #include "timeline/activity.h"
 #include "timeline/communication.h"
 
@@ -26,13 +27,14 @@ struct event_name {
     const char *text;
     uint32_t folded; /* for a range, its name's number in FOLDED_RANGES; otherwise its own */
     uint8_t table;
-    uint8_t activity;   /* the host's */
-    uint8_t direction;  /* of a copy between the host and a GPU; otherwise 0 */
-    bool launches;      /* a call that may put operations on a GPU */
-    bool launches_many; /* any number of them, as a graph's launch does */
-    bool exchanges;     /* a call that both sends and receives */
-    bool communicates;  /* a kernel that moves data between GPUs */
-    bool copies;        /* a copy or a memset, or a kernel with which HIP makes one */
+    uint8_t activity;     /* the host's */
+    uint8_t thread_state; /* of a stack sample */
+    uint8_t direction;    /* of a copy between the host and a GPU; otherwise 0 */
+    bool launches;        /* a call that may put operations on a GPU */
+    bool launches_many;   /* any number of them, as a graph's launch does */
+    bool exchanges;       /* a call that both sends and receives */
+    bool communicates;    /* a kernel that moves data between GPUs */
+    bool copies;          /* a copy or a memset, or a kernel with which HIP makes one */
 
     enum communication communication; /* such a kernel's operation */
 

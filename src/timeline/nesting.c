@@ -13,7 +13,7 @@ static int64_t launch_moment(const struct slice *call)
     return call->start + MIN((call->end - call->start) / 2, MICROSECOND);
 }
 
-static void drop_ended(struct thread_state *thread, int64_t now)
+static void drop_ended(struct nesting_thread *thread, int64_t now)
 {
     size_t kept = 0;
 
@@ -37,7 +37,7 @@ static void add_child(struct open_slice *parent, const struct slice *child,
 }
 
 /* Returns false if the thread has too many open slices to keep this one. */
-static bool begin_slice(struct thread_state *thread, const struct slice *slice,
+static bool begin_slice(struct nesting_thread *thread, const struct slice *slice,
                         uint32_t operator_call, struct relations *relations)
 {
     while (thread->open.count > 0 && thread->open.at[thread->open.count - 1].end <= slice->start)
@@ -54,7 +54,7 @@ static bool begin_slice(struct thread_state *thread, const struct slice *slice,
     return true;
 }
 
-static void close_range(struct thread_state *thread, const struct slice *range,
+static void close_range(struct nesting_thread *thread, const struct slice *range,
                         struct relations *relations)
 {
     for (size_t at = thread->open.count; at-- > 0;) {
@@ -72,7 +72,7 @@ const struct slice *nesting_add(struct nesting *nesting, struct timeline_tables 
                                 const struct slice *slice, struct relations *relations)
 {
     ARRAY_EXTEND(nesting->threads, slice->track);
-    struct thread_state *thread = &nesting->threads.at[slice->track];
+    struct nesting_thread *thread = &nesting->threads.at[slice->track];
     const struct slice *last = &thread->last_launch;
     uint32_t operator_call =
         tables->names.list.at[slice->name].is_operator ? ++nesting->operator_calls : 0;
@@ -83,6 +83,7 @@ const struct slice *nesting_add(struct nesting *nesting, struct timeline_tables 
         tables->ranges.overflowed = true;
     if (slice->correlation && tables->names.list.at[slice->name].launches) {
         thread->last_launch = *slice;
+        thread->is_served = false;
         return last;
     }
     int64_t now = slice->flags & EVENT_CLOSES ? slice->end : slice->start;
@@ -90,8 +91,21 @@ const struct slice *nesting_add(struct nesting *nesting, struct timeline_tables 
                                                                                         : NULL;
 }
 
+/* A main thread may wait for too short a time to be sampled, but it waits in the same place
+ * whenever it has launched from the same place. */
+void nesting_add_sample(struct nesting *nesting, const struct timeline_tables *tables,
+                        const struct slice *sample)
+{
+    ARRAY_EXTEND(nesting->threads, sample->track);
+    const struct nesting_thread *thread = &nesting->threads.at[sample->track];
+
+    if (thread->is_served && sample->stack &&
+        tables->names.list.at[sample->name].thread_state == THREAD_LOCK)
+        *map_get_or_add(&nesting->waits, thread->last_launch.stack) = sample->stack;
+}
+
 /* Adds to the chain the thread's ranges that began by `began_by` and are open at `moment`. */
-static uint32_t add_ranges(struct thread_state *thread, struct range_tree *tree, uint32_t chain,
+static uint32_t add_ranges(struct nesting_thread *thread, struct range_tree *tree, uint32_t chain,
                            int64_t began_by, int64_t moment)
 {
     FOR_EACH(open, thread->open) {
@@ -119,7 +133,7 @@ static uint32_t add_frame(struct nesting *nesting, struct stack_table *stacks, u
 }
 
 /* A Python call's stack is its one frame. Those that are open make the thread's whole stack. */
-static uint32_t find_stack(struct nesting *nesting, struct thread_state *thread,
+static uint32_t find_stack(struct nesting *nesting, struct nesting_thread *thread,
                            struct stack_table *stacks, int64_t moment)
 {
     uint32_t chain = 0;
@@ -136,7 +150,7 @@ static uint32_t find_stack(struct nesting *nesting, struct thread_state *thread,
     return chain;
 }
 
-static const struct open_slice *outermost_range(const struct thread_state *thread, int64_t moment)
+static const struct open_slice *outermost_range(const struct nesting_thread *thread, int64_t moment)
 {
     FOR_EACH(open, thread->open) {
         if (open->role == ROLE_RANGE && open->end > moment)
@@ -145,7 +159,7 @@ static const struct open_slice *outermost_range(const struct thread_state *threa
     return NULL;
 }
 
-static const struct open_slice *innermost_operator(const struct thread_state *thread,
+static const struct open_slice *innermost_operator(const struct nesting_thread *thread,
                                                    int64_t moment)
 {
     for (size_t at = thread->open.count; at-- > 0;) {
@@ -159,8 +173,8 @@ static const struct open_slice *innermost_operator(const struct thread_state *th
  * own, while the step's ranges and frames are open on the main one. A thread with no range of its
  * own is taken to do so. So is one inside a range, such as NCCL's, if the main thread has launched
  * nothing since that range began. */
-static void inherit_from_main(struct nesting *nesting, const struct thread_state *thread,
-                              struct thread_state *main_thread, struct timeline_tables *tables,
+static void inherit_from_main(struct nesting *nesting, const struct nesting_thread *thread,
+                              struct nesting_thread *main_thread, struct timeline_tables *tables,
                               int64_t moment, struct launch *launch)
 {
     const struct open_slice *outermost = outermost_range(thread, moment);
@@ -170,14 +184,18 @@ static void inherit_from_main(struct nesting *nesting, const struct thread_state
         main_thread->last_launch.start >= since)
         return;
     launch->ranges = add_ranges(main_thread, &tables->ranges, NO_RANGES, since, moment);
-    if (!launch->stack)
-        launch->stack = find_stack(nesting, main_thread, &tables->stacks, moment);
+    if (launch->stack)
+        return;
+    const int64_t *waiting = map_find(&nesting->waits, main_thread->last_launch.stack);
+    launch->stack =
+        waiting ? (uint32_t)*waiting : find_stack(nesting, main_thread, &tables->stacks, moment);
+    main_thread->is_served = true;
 }
 
 struct launch nesting_describe_launch(struct nesting *nesting, struct timeline_tables *tables,
                                       const struct slice *call)
 {
-    struct thread_state *thread = &nesting->threads.at[call->track];
+    struct nesting_thread *thread = &nesting->threads.at[call->track];
     uint32_t main_track =
         tables->tracks.processes.at[tables->tracks.list.at[call->track].process].main_thread;
     int64_t moment = launch_moment(call);
@@ -205,4 +223,5 @@ void nesting_free(struct nesting *nesting)
         free(thread->open.at);
     free(nesting->threads.at);
     map_free(&nesting->stacks);
+    map_free(&nesting->waits);
 }

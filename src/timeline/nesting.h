@@ -15,15 +15,18 @@ struct open_slice {
     uint32_t operator_call; /* as in struct launch; 0 if it is no operator */
 };
 
-struct thread_state {
+struct nesting_thread {
     ARRAY(struct open_slice) open; /* by start; some may have ended, since ranges need not nest */
     struct slice last_launch;      /* its correlation is 0 if there was none */
+    bool is_served;                /* another thread has launched on its behalf since then */
 };
 
 /* Zero it. */
 struct nesting {
     struct map stacks; /* by the caller's stack and the frame, which saves hashing their texts */
-    ARRAY(struct thread_state) threads; /* by track */
+    ARRAY(struct nesting_thread) threads; /* by track */
+    struct map
+        waits; /* by a main thread's last launch's stack: where it then waits, being served */
     uint32_t operator_calls;
 };
 
@@ -33,6 +36,9 @@ struct nesting {
  * the next call. */
 const struct slice *nesting_add(struct nesting *nesting, struct timeline_tables *tables,
                                 const struct slice *slice, struct relations *relations);
+
+void nesting_add_sample(struct nesting *nesting, const struct timeline_tables *tables,
+                        const struct slice *sample);
 
 /* Describes a call that nesting_add() has just returned. */
 struct launch nesting_describe_launch(struct nesting *nesting, struct timeline_tables *tables,

@@ -49,19 +49,23 @@ struct resolver *resolver_new(struct timeline_tables *tables,
 
 static void pass_on_until(struct resolver *resolver, size_t end)
 {
-    struct slices slices = {end - resolver->head,
-                            resolver->slices + resolver->head,
-                            resolver->relations + resolver->head,
-                            resolver->tables,
-                            {resolver->operations, 0}};
-
-    for (size_t i = 0; i < slices.count; i++) {
-        resolver->operations[slices.operations.count] = (uint16_t)i;
-        slices.operations.count += slices.at[i].role == ROLE_GPU_OPERATION;
-    }
-    if (slices.count > 0)
+    while (resolver->head < end) {
+        struct slices slices = {0,
+                                resolver->slices + resolver->head,
+                                resolver->relations + resolver->head,
+                                resolver->tables,
+                                {resolver->operations, 0}};
+        bool are_samples = slices.at->role == ROLE_STACK_SAMPLE;
+        for (size_t most = end - resolver->head;
+             slices.count < most &&
+             (slices.at[slices.count].role == ROLE_STACK_SAMPLE) == are_samples;
+             slices.count++) {
+            resolver->operations[slices.operations.count] = (uint16_t)slices.count;
+            slices.operations.count += slices.at[slices.count].role == ROLE_GPU_OPERATION;
+        }
         resolver->take(resolver->context, &slices);
-    resolver->head = end;
+        resolver->head += slices.count;
+    }
 }
 
 static bool still_waits(const struct resolver *resolver, size_t at)
@@ -127,6 +131,8 @@ void resolver_add(struct resolver *resolver, const struct slice *slice)
     if (slice->role == ROLE_GPU_OPERATION) {
         if (slice->correlation)
             add_operation(resolver, at);
+    } else if (slice->role == ROLE_STACK_SAMPLE) {
+        nesting_add_sample(&resolver->nesting, resolver->tables, slice);
     } else if (slice->role != ROLE_MESSAGE && slice->role != ROLE_CONTEXT) {
         const struct slice *call =
             nesting_add(&resolver->nesting, resolver->tables, slice, relations);

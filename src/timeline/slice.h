@@ -97,7 +97,7 @@ struct timeline_tables {
 /* The next slices, in the order of their starts; a slice with EVENT_CLOSES comes at its end
  * instead. Of slices that start together, the outer comes first. This order does not depend on the
  * order of the input. The numbers of names and tracks do, so a pass's result must not depend on
- * those numbers. */
+ * those numbers. Stack samples are no part of a trace, and come in batches of their own. */
 struct slices {
     size_t count;
     const struct slice *at;

@@ -59,7 +59,8 @@ static void record(int memfd, struct sink *sink)
     batch_deliver(&context.batch);
     sink_loss(sink, (struct loss){.events = context.lost});
     batch_free(&context.batch);
-    symbolizer_free(&context.symbolizer);
+    symbol_files_free(&context.files);
+    map_free(&context.ranks);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -50,44 +50,42 @@ static struct site_name describe(int64_t newer)
 
 static void only_the_same_file_gives_a_name(void **state)
 {
-    struct symbolizer symbolizer = {0};
+    struct symbol_files files = {0};
 
     (void)state;
-    assert_string_equal(symbolizer_name(&symbolizer, 0, describe(0).text).text, "fallback");
-    assert_string_equal(symbolizer_name(&symbolizer, getpid(), describe(1).text).text, "fallback");
-    assert_string_equal(symbolizer_name(&symbolizer, getpid(), describe(0).text).text,
-                        "note_base+0x4");
-    symbolizer_free(&symbolizer);
+    assert_string_equal(symbolizer_name(&files, 0, describe(0).text).text, "fallback");
+    assert_string_equal(symbolizer_name(&files, getpid(), describe(1).text).text, "fallback");
+    assert_string_equal(symbolizer_name(&files, getpid(), describe(0).text).text, "note_base+0x4");
+    symbol_files_free(&files);
 }
 
 static void a_malformed_description_gives_its_fallback(void **state)
 {
     static const char *const texts[] = {"a", "a/", "a/12", "a/12 ", "a/12 1 2 x", "a/0 1 2 3 4 5 "};
-    struct symbolizer symbolizer = {0};
+    struct symbol_files files = {0};
 
     (void)state;
     for (size_t i = 0; i < LENGTH(texts); i++)
-        assert_string_equal(symbolizer_name(&symbolizer, getpid(), texts[i]).text, "a");
-    symbolizer_free(&symbolizer);
+        assert_string_equal(symbolizer_name(&files, getpid(), texts[i]).text, "a");
+    symbol_files_free(&files);
 }
 
 static void a_file_that_hangs_is_waited_for_only_once(void **state)
 {
     static sem_t semaphore;
-    struct symbolizer symbolizer = {0};
+    struct symbol_files files = {0};
 
     (void)state;
     sem_init(hang = &semaphore, 0, 0);
     int64_t start = clock_read(CLOCK_MONOTONIC);
     for (int i = 0; i < 100; i++)
-        assert_string_equal(symbolizer_name(&symbolizer, getpid(), describe(0).text).text,
-                            "fallback");
+        assert_string_equal(symbolizer_name(&files, getpid(), describe(0).text).text, "fallback");
     assert_true(clock_read(CLOCK_MONOTONIC) - start < MINUTE);
     sem_post(hang);
-    while (text_equal(symbolizer_name(&symbolizer, getpid(), describe(0).text).text, "fallback"))
+    while (text_equal(symbolizer_name(&files, getpid(), describe(0).text).text, "fallback"))
         usleep(1000);
     hang = NULL;
-    symbolizer_free(&symbolizer);
+    symbol_files_free(&files);
 }
 
 int main(void)

@@ -1,9 +1,12 @@
 /* The pass that gives every moment of each traced GPU its cause, and replays the job to see what
  * each remedy would save. A unit logs its segments and its replays' leads. They are added up at
- * the end, when the steps and the power are known. It ends in result->accounts, and in the accounts
- * of result->steps. */
+ * the end, when the steps and the power are known. It also adds up the stack samples, since
+ * lines have both kinds of time. It ends in result->accounts, and in the accounts of result->steps.
+ */
 #include <inttypes.h>
 
+#include "analysis/account/places.h"
+#include "analysis/account/rank_work.h"
 #include "analysis/account/savings.h"
 #include "analysis/account/serving.h"
 #include "analysis/account/sweep.h"
@@ -24,8 +27,10 @@ struct traced_gpu {
 };
 
 struct total {
-    struct sites sites;
-    ARRAY(struct site_times) site_times;
+    struct site_tallies tallies;
+    struct sampled_host sampled;
+    struct rank_work rank_work;
+    struct stack_profile profile;
     ARRAY(uint32_t *) sites_by_context; /* one for each unit */
     ARRAY(struct traced_gpu) gpus;      /* by device */
     ARRAY(struct replayed_process) processes;
@@ -35,6 +40,10 @@ struct total {
 
 static bool is_wanted(const struct pass_context *context)
 {
+    FOR_EACH(job, context->result->telemetry.jobs) {
+        if (job->stacks)
+            return true;
+    }
     FOR_EACH(device, context->result->telemetry.by_id) {
         if (*device &&
             ((*device)->device.kind == DEVICE_GPU || (*device)->device.kind == DEVICE_MIG))
@@ -53,16 +62,21 @@ static void take(void *state, const struct slices *slices)
     unit_account_add(state, slices);
 }
 
-static void add_gpu_time(struct total *total, const struct unit_account *partial,
-                         const struct stack_table *stacks)
+static void take_stack_samples(void *state, const struct slices *samples)
 {
-    uint32_t *sites = sites_of_stacks(&total->sites, stacks);
+    unit_account_add_samples(state, samples);
+}
 
-    ARRAY_EXTEND(total->site_times, total->sites.list.count - 1);
-    for (size_t stack = 1; stack < partial->gpu_time.count; stack++)
-        add_saturating(&total->site_times.at[sites[stack]].of[TALLY_GPU],
-                       partial->gpu_time.at[stack]);
-    free(sites);
+static void keep_stacks(struct stack_profile *profile, const struct unit_account *partial,
+                        const struct stack_table *stacks)
+{
+    for (uint32_t stack = 1; stack < partial->gpu_time.count; stack++)
+        stack_profile_add(
+            profile, stacks,
+            (struct stack_time){stack, THREAD_UNSAMPLED, partial->gpu_time.at[stack]});
+    FOR_EACH(samples, partial->samples.totals)
+        stack_profile_add(profile, stacks,
+                          (struct stack_time){samples->stack, samples->state, samples->time});
 }
 
 /* A launch does not say which GPU it is for, so it counts against all of its process's. */
@@ -85,25 +99,12 @@ static void add_missing_work(struct total *total, const struct unit_account *par
     }
 }
 
-static bool combine(void *state, void *unit_state, const struct unit_view *unit,
-                    const struct pass_context *context, struct error *error)
+static void add_gpus(struct total *total, struct unit_account *partial,
+                     const struct unit_view *unit, const uint32_t *sites)
 {
-    struct total *total = state;
-    struct unit_account *partial = unit_state;
-
-    (void)context, (void)error;
-    if (partial->gpus.count == 0)
-        return true;
-    if (total->sites.list.count == 0) {
-        sites_init(&total->sites);
-        total->first_end = TIME_MAX;
-    }
+    total->first_end = total->gpus.count ? total->first_end : TIME_MAX;
     total->last_start = MAX(total->last_start, partial->span.start);
     total->first_end = MIN(total->first_end, partial->span.end);
-    unit_account_end(partial, &unit->tables->tracks);
-    uint32_t *sites = sites_of_contexts(&total->sites, &partial->hosts, unit->tables);
-    ARRAY_PUSH(total->sites_by_context, sites);
-    add_gpu_time(total, partial, &unit->tables->stacks);
     for (size_t gpu = 0; gpu < partial->gpus.count; gpu++) {
         int device = unit->tables->tracks.gpus.at[gpu];
         ARRAY_EXTEND(total->gpus, device);
@@ -116,6 +117,36 @@ static bool combine(void *state, void *unit_state, const struct unit_view *unit,
         ARRAY_PUSH(total->processes, (struct replayed_process){process->replay, sites});
         process->replay = (struct replay){0};
     }
+}
+
+static bool combine(void *state, void *unit_state, const struct unit_view *unit,
+                    const struct pass_context *context, struct error *error)
+{
+    struct total *total = state;
+    struct unit_account *partial = unit_state;
+    const struct tracks *tracks = &unit->tables->tracks;
+    bool has_gpus = partial->gpus.count > 0;
+
+    (void)error;
+    if (!has_gpus && partial->samples.totals.count == 0 && unit->tables->stacks.frames.count == 0)
+        return true;
+    if (total->tallies.sites.list.count == 0)
+        sites_init(&total->tallies.sites);
+    unit_account_end(partial, tracks);
+    struct unit_sites sites = sites_add_unit(&total->tallies.sites, &partial->hosts, unit->tables);
+    ARRAY_PUSH(total->sites_by_context, sites.of_contexts);
+    for (size_t stack = 1; stack < partial->gpu_time.count; stack++)
+        add_saturating(&site_tallies_of(&total->tallies, sites.of_stacks[stack])[TALLY_GPU],
+                       partial->gpu_time.at[stack]);
+    if (partial->samples.totals.count > 0)
+        thread_samples_tally(&partial->samples, tracks, sites.of_stacks, !has_gpus, &total->tallies,
+                             &total->sampled);
+    rank_work_add(&total->rank_work, &partial->hosts, tracks, sites.of_contexts);
+    if (context->keeps_stacks)
+        keep_stacks(&total->profile, partial, &unit->tables->stacks);
+    if (has_gpus)
+        add_gpus(total, partial, unit, sites.of_contexts);
+    free(sites.of_stacks);
     return true;
 }
 
@@ -128,7 +159,7 @@ static int compare_starts(const void *a, const void *b)
 static void sweep_gpus(struct total *total, const struct pass_context *context,
                        struct result *result)
 {
-    struct sweep_input input = {.site_table = &total->sites,
+    struct sweep_input input = {.site_table = &total->tallies.sites,
                                 .is_likely_server = serving_is_likely(result),
                                 .lacks_work = result_lacks_work(result),
                                 .power = context->power};
@@ -155,7 +186,7 @@ static void sweep_gpus(struct total *total, const struct pass_context *context,
         input.busy = busy;
         input.is_stray =
             busy->total < most.total / STRAY_RATIO && busy->count <= most.count / STRAY_RATIO + 1;
-        struct gpu_account account = sweep_gpu(&input, total->site_times.at, result);
+        struct gpu_account account = sweep_gpu(&input, total->tallies.times.at, result);
         ARRAY_EXTEND(accounts->by_device, id);
         accounts->by_device.at[id] = account;
         add_saturating(&accounts->missing_work, account.gaps.missing_work);
@@ -210,30 +241,65 @@ static void explain_slow_step(struct steps *steps, const struct account *judged,
         slow->places = places_find(finder, TALLY_SLOW_STEP);
 }
 
-static void finish(void *state, const struct pass_context *context, struct result *result,
-                   struct sink *notes)
+static void find_sampled_places(struct sampled_host *host, const struct place_finder *finder)
 {
-    struct total *total = state;
+    host->idle = places_find(finder, TALLY_SAMPLED_IDLE);
+    host->before_work = places_find(finder, TALLY_BEFORE_WORK);
+    host->loader_workers = places_find(finder, TALLY_LOADER_WORKERS);
+    host->core_waits = places_find(finder, TALLY_CORE_WAIT);
+    host->rank_excess = places_find(finder, TALLY_RANK_EXCESS);
+}
+
+static uint64_t known_tallies(const struct total *total, const struct sampled_host *host)
+{
+    bool is_traced = total->gpus.count > 0, is_sampled = host->duration > 0;
+    bool knows_idleness = is_traced || host->fed_time > 0 || host->time_before_work > 0;
+
+    return (uint64_t)is_traced << TALLY_GPU | (uint64_t)is_traced << TALLY_SYNC |
+           (uint64_t)knows_idleness << TALLY_IDLE | (uint64_t)is_sampled << TALLY_CPU |
+           (uint64_t)is_sampled << TALLY_WAIT;
+}
+
+static void find_places(const struct total *total, struct result *result)
+{
     struct accounts *accounts = &result->accounts;
     struct place_finder finder = {
-        &total->sites, total->site_times.at,
-        result->steps.origin.source == STEPS_ANNOTATED ? result->steps.origin.marker : NULL,
-        .texts = &accounts->texts};
+        {&total->tallies.sites, total->tallies.times.at, .texts = &accounts->texts},
+        .step_name =
+            result->steps.origin.source == STEPS_ANNOTATED ? result->steps.origin.marker : NULL};
 
-    if (total->gpus.count == 0)
-        return;
-    sweep_gpus(total, context, result);
-    note_holes(total, result, notes);
-    if (!result_lacks_work(result))
-        savings_add_up(total->processes.at, total->processes.count, result->steps.judged,
-                       total->site_times.at, accounts);
-    places_choose_depth(&finder);
+    places_prepare(&finder);
     for (enum cause cause = CAUSE_FIRST; cause < CAUSES; cause++)
         accounts->places[cause] = places_find(&finder, (enum tally)cause);
     accounts->warm_up_places = places_find(&finder, TALLY_WARM_UP);
     accounts->blocking.places = places_find(&finder, TALLY_BLOCKED);
     explain_slow_step(&result->steps, &accounts->judged, &finder);
-    places_list_lines(&finder, accounts);
+    find_sampled_places(&accounts->sampled, &finder);
+    lines_list(&finder.lines, known_tallies(total, &accounts->sampled), accounts);
+    places_free(&finder);
+}
+
+static void finish(void *state, const struct pass_context *context, struct result *result,
+                   struct sink *notes)
+{
+    struct total *total = state;
+    struct accounts *accounts = &result->accounts;
+
+    if (total->tallies.sites.list.count == 0)
+        return;
+    ARRAY_EXTEND(total->tallies.times, total->tallies.sites.list.count - 1);
+    if (total->gpus.count > 0) {
+        sweep_gpus(total, context, result);
+        note_holes(total, result, notes);
+    }
+    if (total->gpus.count > 0 && !result_lacks_work(result))
+        savings_add_up(total->processes.at, total->processes.count, result->steps.judged,
+                       total->tallies.times.at, accounts);
+    accounts->sampled = total->sampled;
+    accounts->sampled.busiest_rank = rank_work_tally(&total->rank_work, &total->tallies);
+    accounts->profile = total->profile;
+    total->profile = (struct stack_profile){0};
+    find_places(total, result);
 }
 
 static void free_partial(void *state)
@@ -253,8 +319,10 @@ static void free_total(void *state)
     }
     FOR_EACH(process, total->processes)
         replay_free(&process->replay);
-    sites_free(&total->sites);
-    free(total->site_times.at);
+    sites_free(&total->tallies.sites);
+    rank_work_free(&total->rank_work);
+    stack_profile_free(&total->profile);
+    free(total->tallies.times.at);
     free((void *)total->sites_by_context.at);
     free(total->gpus.at);
     free(total->processes.at);
@@ -266,6 +334,7 @@ const struct pass account_pass = {
     .is_wanted = is_wanted,
     .begin = begin,
     .take = take,
+    .take_stack_samples = take_stack_samples,
     .combine = combine,
     .finish = finish,
     .free_partial = free_partial,

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "analysis/account/host_stacks.h"
+
 enum { OPEN_MAX = 1024, HISTORY_MAX = 8192, RECENT_STATES = 1024 };
 
 struct hosts hosts_new(void)
@@ -17,9 +19,11 @@ void hosts_free(struct hosts *hosts)
     FOR_EACH(thread, hosts->threads) {
         free(thread->open.at);
         free(thread->history.at);
+        host_stacks_free(thread->stacked);
     }
     free(hosts->threads.at);
     free(hosts->frames.at);
+    free(hosts->reads_input.at);
     range_tree_free(&hosts->contexts);
 }
 
@@ -60,20 +64,41 @@ static inline void change_state(struct host_thread *thread, struct host_state st
         return;
     state.start = MAX(time, last->start);
     add_time(&thread->times, last, state.start);
+    if (thread->stacked)
+        host_stacks_count(thread->stacked, last, state.start - last->start);
     if (state.start == last->start)
         *last = state;
     else
         ARRAY_PUSH(thread->history, state);
 }
 
+static inline struct host_state innermost_state(const struct host_thread *thread)
+{
+    return thread->open.count ? thread->open.at[thread->open.count - 1].state
+                              : (struct host_state){0};
+}
+
+static inline bool is_in_call(const struct host_thread *thread)
+{
+    return thread->open.count && thread->open.at[thread->open.count - 1].role == ROLE_CALL;
+}
+
+/* A slice with this name has just begun or ended. */
+static inline void cross_boundary(struct host_thread *thread, uint32_t name, bool ends,
+                                  int64_t time)
+{
+    struct host_state state = innermost_state(thread);
+
+    if (thread->stacked && !is_in_call(thread))
+        state = host_stacks_begin_stretch(thread->stacked, state, (uint64_t)name << 1 | ends, time);
+    change_state(thread, state, time);
+}
+
 static inline void advance(struct host_thread *thread, int64_t now)
 {
     while (thread->open.count > 0 && thread->open.at[thread->open.count - 1].end <= now) {
-        int64_t end = thread->open.at[--thread->open.count].end;
-        change_state(thread,
-                     thread->open.count ? thread->open.at[thread->open.count - 1].state
-                                        : (struct host_state){0},
-                     end);
+        const struct host_slice *ended = &thread->open.at[--thread->open.count];
+        cross_boundary(thread, ended->name, true, ended->end);
     }
 }
 
@@ -98,15 +123,19 @@ static enum cause cause_within(enum cause outer, enum activity activity)
     return activity == ACTIVITY_ALLOCATION ? CAUSE_ALLOCATION : outer;
 }
 
-/* PyTorch runs a backward pass's operators on a thread of its own, on behalf of the ranges and the
- * line that are open on the main one. */
+/* PyTorch runs a backward pass's operators and calls on a thread of its own, on behalf of the
+ * ranges and the line that are open on the main one. */
 static uint32_t outer_context(struct hosts *hosts, const struct slices *slices,
                               const struct slice *slice)
 {
     uint32_t process = slices_track(slices, slice)->process;
     uint32_t main_thread = slices->tables->tracks.processes.at[process].main_thread;
 
-    if (slice->role != ROLE_OPERATOR || main_thread >= hosts->threads.count)
+    if (main_thread >= hosts->threads.count)
+        return NO_RANGES;
+    bool lacks_stack = slice->role == ROLE_CALL && !slice->stack && slice->track != main_thread &&
+                       hosts->threads.at[main_thread].stacked;
+    if (slice->role != ROLE_OPERATOR && !lacks_stack)
         return NO_RANGES;
     struct host_thread *thread = find_thread(hosts, main_thread);
     advance(thread, slice->start);
@@ -127,6 +156,54 @@ static const struct host_slice *find_parent(const struct host_thread *thread,
     return NULL;
 }
 
+/* A caller's stack has a lower number than its callees'. */
+static bool reads_input(struct hosts *hosts, const struct stack_table *stacks, uint32_t stack)
+{
+    ARRAY_EXTEND(hosts->reads_input, 0);
+    while (hosts->reads_input.count <= stack) {
+        struct stack_frame frame = stacks_get(stacks, (uint32_t)hosts->reads_input.count);
+        bool reads = hosts->reads_input.at[frame.caller] || activity_frame_reads_input(&frame);
+        ARRAY_PUSH(hosts->reads_input, reads);
+    }
+    return hosts->reads_input.at[stack];
+}
+
+static void enter_stack(struct hosts *hosts, const struct slices *slices, uint32_t stack,
+                        struct host_state *state)
+{
+    state->context = range_tree_child(&hosts->contexts, state->context, CONTEXT_STACK | stack);
+    if (reads_input(hosts, &slices->tables->stacks, stack))
+        state->cause = (uint8_t)cause_within(state->cause, ACTIVITY_INPUT);
+    state->is_open = true;
+}
+
+static struct stacked_thread *with_stacks(struct host_thread *thread)
+{
+    return thread->stacked ? thread->stacked
+                           : (thread->stacked = memory_new(sizeof *thread->stacked));
+}
+
+/* A sample that lacks its stack still shows the state, unless the thread's others show more. */
+void hosts_add_sample(struct hosts *hosts, const struct slices *slices, const struct slice *sample)
+{
+    struct host_thread *thread = find_thread(hosts, sample->track);
+    struct stacked_thread *stacked = with_stacks(thread);
+    enum thread_state doing = slices_name(slices, sample)->thread_state;
+
+    advance(thread, sample->start);
+    stacked->samples_running |= sample->stack && !thread_state_is_blocked(doing);
+    if (is_in_call(thread) || (!sample->stack && stacked->samples_running))
+        return;
+    struct host_state state = innermost_state(thread);
+    if (sample->stack)
+        enter_stack(hosts, slices, sample->stack, &state);
+    if (doing == THREAD_READING)
+        state.cause = (uint8_t)cause_within(state.cause, ACTIVITY_INPUT);
+    state.context = range_tree_child(&hosts->contexts, state.context, CONTEXT_STATE | doing);
+    state.is_unplaced = !sample->stack;
+    change_state(thread, state, host_stacks_take_sample(stacked, state, sample->start));
+}
+
 uint32_t hosts_add(struct hosts *hosts, const struct slices *slices, const struct slice *slice)
 {
     struct host_thread *thread = find_thread(hosts, slice->track);
@@ -145,6 +222,11 @@ uint32_t hosts_add(struct hosts *hosts, const struct slices *slices, const struc
                : (struct host_state){.context = outer_context(hosts, slices, slice)};
     bool is_inner_operator =
         slice->role == ROLE_OPERATOR && parent && parent->role == ROLE_OPERATOR;
+    bool has_stack = slice->role == ROLE_CALL && slice->stack && !is_in_call(thread);
+    if (has_stack) {
+        with_stacks(thread);
+        enter_stack(hosts, slices, slice->stack, &state);
+    }
     if (!activity_is_step(name->activity) && !is_inner_operator)
         state.context = range_tree_child(&hosts->contexts, state.context, name->folded);
     state.cause = (uint8_t)cause_within(state.cause, name->activity);
@@ -156,7 +238,9 @@ uint32_t hosts_add(struct hosts *hosts, const struct slices *slices, const struc
     }
     ARRAY_PUSH(thread->open,
                (struct host_slice){slice->start, slice->end, slice->name, slice->role, state});
-    change_state(thread, state, slice->start);
+    cross_boundary(thread, name->folded, false, slice->start);
+    if (has_stack)
+        host_stacks_take_call(thread, &hosts->contexts, slice);
     return state.context;
 }
 

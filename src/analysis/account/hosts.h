@@ -1,54 +1,16 @@
 /* Follows what each host thread is doing, and remembers it for as long as a GPU's idle gap may have
  * to be explained by it. A thread's *context* is a node of a calling context tree: the chain of
  * ranges, Python frames, operators and calls that are open on it. Steps are left out of chains, and
- * so are operators that another operator calls. */
+ * so are operators that another operator calls. A call's or a sample's stack is one link. */
 #pragma once
 
-#include "analysis/result/account.h"
-#include "timeline/slice.h"
-
-/* The context of a process before its first event. */
-enum { CONTEXT_STARTING = NO_RANGES + 1 };
-
-/* What a thread was doing, from `start` until its next state. */
-struct host_state {
-    int64_t start;
-    union {
-        struct {
-            uint64_t context : 32;
-            uint64_t
-                cause : 8; /* input, allocation or peer-wait, if it is in one of those; or none */
-            uint64_t issues_collective : 1;
-            uint64_t is_open : 1; /* false if it was in nothing that was traced */
-            uint64_t unused : 22;
-        };
-        uint64_t key; /* tells states apart */
-    };
-};
-
-/* How long a thread has spent in the activities that a replay treats apart. */
-struct host_times {
-    int64_t input, allocation, peers, collectives;
-};
-
-struct host_slice {
-    int64_t start, end;
-    uint32_t name;
-    enum event_role role;
-    struct host_state state;
-};
-
-struct host_thread {
-    ARRAY(struct host_slice) open; /* by start; some may have ended, since ranges need not nest */
-    ARRAY(struct host_state) history;
-    size_t trim_at;
-    struct host_times times; /* up to the last state's start */
-};
+#include "analysis/account/host_thread.h"
 
 struct hosts {
     struct range_tree contexts;
     ARRAY(struct host_thread) threads; /* by track */
     ARRAY(uint32_t) frames;            /* by name: a Python call's frame, in the tables' stacks */
+    ARRAY(bool) reads_input;           /* by stack */
 };
 
 struct hosts hosts_new(void);
@@ -56,6 +18,8 @@ void hosts_free(struct hosts *hosts);
 
 /* Takes a range, a frame, an operator, a construct or a call. Returns its context. */
 uint32_t hosts_add(struct hosts *hosts, const struct slices *slices, const struct slice *slice);
+
+void hosts_add_sample(struct hosts *hosts, const struct slices *slices, const struct slice *sample);
 
 /* The thread's times up to `until`, if it stays until then in the state that it has at `now`. That
  * must not be before any slice that was added. */

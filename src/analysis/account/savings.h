@@ -2,8 +2,8 @@
  * the calls that blocked. */
 #pragma once
 
-#include "analysis/account/places.h"
 #include "analysis/account/replay.h"
+#include "analysis/account/tallies.h"
 
 struct replayed_process {
     struct replay replay;  /* which has ended */

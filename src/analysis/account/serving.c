@@ -25,5 +25,6 @@ bool serving_awaits_request(const struct site *site, int64_t duration, bool is_l
 
     if (site->traits & FRAME_SERVES)
         return site->traits & (FRAME_WAITS | FRAME_POLLS);
-    return is_likely_server && is_untraced && !site->traits && duration >= SHORTEST_UNTRACED_WAIT;
+    return is_likely_server && is_untraced && !(site->traits & ~FRAME_PYTORCH) &&
+           duration >= SHORTEST_UNTRACED_WAIT;
 }

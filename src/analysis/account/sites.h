@@ -19,6 +19,10 @@ struct site {
     uint32_t operator_name; /* the outermost within that range, which is what the program called */
     uint32_t call;
     uint32_t traits; /* of enum frame_trait: of any frame, but FRAME_WAITS only of the innermost */
+    uint32_t state;  /* of a sample: its enum thread_state */
+    /* If all that is known is which two calls it lies between: the line that led to the first, in
+     * the function in which the line here led to the second. Otherwise 0. */
+    int32_t line_before;
 };
 
 enum { UNKNOWN_SITE = 0, SITES_MAX = 1 << 17 };
@@ -38,7 +42,13 @@ static inline const char *sites_text(const struct sites *sites, uint32_t text)
     return sites->texts.list.at[text];
 }
 
-/* These return the site of each of a unit's contexts, or of each of its stacks, for free(). */
-uint32_t *sites_of_contexts(struct sites *sites, const struct hosts *hosts,
-                            const struct timeline_tables *tables);
-uint32_t *sites_of_stacks(struct sites *sites, const struct stack_table *stacks);
+/* The site of each of a unit's contexts, and of each of its stacks. The caller frees both. */
+struct unit_sites {
+    uint32_t *of_contexts, *of_stacks;
+};
+
+struct unit_sites sites_add_unit(struct sites *sites, const struct hosts *hosts,
+                                 const struct timeline_tables *tables);
+
+/* The site of a sample that was at this one. */
+uint32_t sites_in_state(struct sites *sites, uint32_t site, enum thread_state state);

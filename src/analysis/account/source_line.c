@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/library.h"
 #include "base/text.h"
+#include "timeline/activity.h"
 
 static const char numerical_libraries[] =
     " torch torchvision torchaudio functorch triton numpy scipy pandas pyarrow sklearn skimage PIL"
@@ -49,6 +51,40 @@ static const char *package_path(const char *file)
     return installed_path(file) ? installed_path(file) : tree ? tree + strlen("/python/") : file;
 }
 
+static bool is_kernel_stub(const struct stack_frame *frame)
+{
+    return text_after(frame->function, "__wrapper__device_stub_") ||
+           text_after(frame->function, "void __wrapper__device_stub_") ||
+           text_after(frame->function, "__device_stub__Z");
+}
+
+/* Its file is a program or a library. CUDA's runtime is usually linked into the program. */
+static enum code_origin origin_without_line(const struct stack_frame *frame)
+{
+    const char *name = frame->function;
+    bool is_runtime = library_is_runtime(frame->file) || text_equal(name, "_start") ||
+                      text_after(name, "cuda") || strstr(name, "cudart") ||
+                      strstr(name, "cudaLaunchKernel") || text_after(name, "__cuda");
+
+    return is_runtime ? CODE_LIBRARY : CODE_PACKAGE;
+}
+
+static bool is_system_header(const char *file)
+{
+    return text_after(file, "/usr/include/") || text_after(file, "/usr/lib/") ||
+           strstr(file, "/include/c++/") || strstr(file, "/lib/gcc/") ||
+           strstr(file, "/lib/clang/") || strstr(file, "-linux/include/") ||
+           strstr(file, "/include/cuda_") || strstr(file, "/include/crt/") ||
+           strstr(file, "/sysroot/usr/include/");
+}
+
+/* pip writes one for each command that a package offers. */
+static bool is_console_script(const char *file)
+{
+    const char *name = text_basename(file);
+    return name - file >= 5 && text_after(name - 5, "/bin/") && !strchr(name, '.');
+}
+
 enum code_origin source_line_origin(const struct stack_frame *frame)
 {
     const char *file = frame->file, *path = package_path(file);
@@ -56,8 +92,13 @@ enum code_origin source_line_origin(const struct stack_frame *frame)
     bool is_installed = installed_path(file);
     bool is_cell = text_after(file, "<ipython-input") || text_equal(file, "<stdin>");
 
-    if (!*file || (*file == '<' && !is_cell) || strstr(file, "torchinductor"))
+    if (!*file || (*file == '<' && !is_cell) || strstr(file, "torchinductor") ||
+        is_console_script(file) || strstr(frame->function, "__device_stub_"))
         return CODE_PYTHON;
+    if (frame->line < 0)
+        return origin_without_line(frame);
+    if (!is_installed && !text_has_extension(file, ".py") && is_system_header(file))
+        return CODE_LIBRARY;
     if (is_listed(numerical_libraries, path, length))
         return CODE_LIBRARY;
     if (!is_installed &&
@@ -73,7 +114,7 @@ static const char *bare_name(const struct stack_frame *frame, size_t *length)
 
     name = name ? name : text_after(frame->function, "<built-in method ");
     name = name ? name : frame->function;
-    *length = strcspn(name, " >");
+    *length = strcspn(name, " <>(");
     return name;
 }
 
@@ -83,7 +124,7 @@ void source_line_name_callee(const struct stack_frame *frame, struct buffer *out
     size_t length;
     const char *name = bare_name(frame, &length);
 
-    if (!isalpha((unsigned char)*name) || text_after(name, "nn.Module") ||
+    if (!isalpha((unsigned char)*name) || strstr(name, "+0x") || text_after(name, "nn.Module") ||
         is_listed(" wrapper wrapped inner decorate_context next apply ", name, length))
         return;
     const char *standard = strstr(package, "/lib/python3");
@@ -92,6 +133,20 @@ void source_line_name_callee(const struct stack_frame *frame, struct buffer *out
     if (isalpha((unsigned char)*package))
         buffer_printf(out, "%.*s's ", (int)strcspn(package, "/."), package);
     buffer_add(out, name, length);
+}
+
+static unsigned loader_traits(const struct stack_frame *frame)
+{
+    const char *module = strstr(frame->file, "torch/utils/data/");
+
+    module = module ? module + strlen("torch/utils/data/") : "";
+    if (text_equal(module, "_utils/fetch.py"))
+        return FRAME_FETCHES;
+    if (text_equal(module, "_utils/worker.py") && text_equal(frame->function, "_worker_loop"))
+        return FRAME_LOADER_WORKER;
+    return text_equal(module, "dataloader.py") && text_equal(frame->function, "_get_data")
+               ? FRAME_AWAITS_WORKERS
+               : 0;
 }
 
 unsigned source_line_traits(const struct stack_frame *frame)
@@ -110,7 +165,12 @@ unsigned source_line_traits(const struct stack_frame *frame)
         " _process_input_queue recv_requests self_check_during_idle maybe_sleep ", name, length);
     bool profiles = strstr(frame->file, "torch/profiler/profiler.py") &&
                     is_listed(" step stop __exit__ stop_trace export_chrome_trace ", name, length);
+    bool starts_child = strstr(frame->file, "multiprocessing/") &&
+                        is_listed(" _bootstrap spawn_main ", name, length);
+    bool is_pytorch = text_after(package_path(frame->file), "torch/");
 
     return waits * FRAME_WAITS | serves * FRAME_SERVES | polls * FRAME_POLLS |
-           profiles * FRAME_PROFILES;
+           profiles * FRAME_PROFILES | activity_frame_reads_input(frame) * FRAME_READS_INPUT |
+           is_pytorch * FRAME_PYTORCH | loader_traits(frame) | starts_child * FRAME_STARTS_CHILD |
+           is_kernel_stub(frame) * FRAME_KERNEL_STUB;
 }

@@ -2,7 +2,7 @@
  * time and in energy, and for each site. */
 #pragma once
 
-#include "analysis/account/places.h"
+#include "analysis/account/tallies.h"
 #include "analysis/energy/power_log.h"
 #include "analysis/result/result.h"
 #include "analysis/time_log.h"

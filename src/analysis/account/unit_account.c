@@ -183,6 +183,17 @@ void unit_account_add(struct unit_account *unit, const struct slices *slices)
     }
 }
 
+/* Without a trace, nothing asks what a thread was doing at a given time. */
+void unit_account_add_samples(struct unit_account *unit, const struct slices *samples)
+{
+    thread_samples_add(&unit->samples, samples, unit->context);
+    for (size_t i = 0; unit->file >= 0 && i < samples->count; i++) {
+        hosts_add_sample(&unit->hosts, samples, &samples->at[i]);
+        if (hosts_needs_trim(&unit->hosts, samples->at[i].track))
+            trim_history(unit, samples->at[i].track);
+    }
+}
+
 void unit_account_end(struct unit_account *unit, const struct tracks *tracks)
 {
     FOR_EACH(process, unit->processes)
@@ -203,6 +214,7 @@ void unit_account_free(struct unit_account *unit)
         missing_work_free(&process->missing);
     }
     hosts_free(&unit->hosts);
+    thread_samples_free(&unit->samples);
     free(unit->gpus.at);
     free(unit->processes.at);
     free(unit->has_worked.at);

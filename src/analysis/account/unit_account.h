@@ -4,6 +4,7 @@
 #include "analysis/account/causes.h"
 #include "analysis/account/missing_work.h"
 #include "analysis/account/replay.h"
+#include "analysis/account/thread_samples.h"
 #include "analysis/pass.h"
 
 struct process_account {
@@ -20,6 +21,7 @@ struct process_account {
 struct unit_account {
     const struct pass_context *context;
     struct hosts hosts;
+    struct thread_samples samples;
     ARRAY(struct gpu_causes) gpus;           /* by their numbers in the timeline */
     ARRAY(struct process_account) processes; /* likewise */
     ARRAY(bool) has_worked;                  /* by stream */
@@ -32,6 +34,7 @@ struct unit_account {
 
 void unit_account_begin(struct unit_account *unit, const struct pass_context *context);
 void unit_account_add(struct unit_account *unit, const struct slices *slices);
+void unit_account_add_samples(struct unit_account *unit, const struct slices *samples);
 
 /* Ends the GPUs' causes and the replays. */
 void unit_account_end(struct unit_account *unit, const struct tracks *tracks);

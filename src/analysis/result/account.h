@@ -2,6 +2,7 @@
  * docs/why.md gives the rules. Times are in nanoseconds. */
 #pragma once
 
+#include "analysis/result/stack_profile.h"
 #include "analysis/stats/interval.h"
 #include "base/clock.h"
 #include "base/memory.h"
@@ -65,12 +66,15 @@ struct cause_order account_order(const struct account *account);
  * texts belong to the result. */
 struct place {
     const char *name;
-    const char *file, *function; /* NULL without a line */
-    int line;
-    const char *description; /* for a sentence: "resize (images.py:301), in scipy's zoom" */
-    double share;            /* of the time that its list explains, from 0 to 1 */
-    int64_t count;           /* of blocking calls, in a list of those */
-    bool is_waiting;         /* the host was mostly asleep, or blocked on a queue or a socket */
+    const char *file, *function; /* NULL without a frame */
+    int line;                    /* -1 if `file` is a program or a library with no lines */
+    const char *description;     /* for a sentence: "resize (images.py:301), in scipy's zoom" */
+    double share;                /* of the time that its list explains, from 0 to 1 */
+    int64_t count;               /* of blocking calls, in a list of those */
+    bool is_waiting;             /* the host was mostly asleep, or blocked on a queue or a socket */
+    bool is_between_calls; /* it is known only to lie between two calls, of which `line` led to the
+                              second */
+    enum thread_state state; /* that most of its samples had, if any */
 };
 
 enum { PLACES_MAX = 5 };
@@ -82,13 +86,15 @@ struct places {
     double untraced_share; /* in which the host was in nothing that has a name */
 };
 
-/* A line of the program's source. */
+/* A line of the program's source. A figure that was not measured is -1. */
 struct line_result {
     const char *file, *function;
     int line;
-    int64_t gpu_time;  /* of the work launched from it */
-    int64_t idle_time; /* the GPUs' idleness that is blamed on it */
-    int64_t sync_time; /* in which it blocked, waiting for a GPU */
+    int64_t gpu_time;            /* of the work launched from it */
+    int64_t idle_time;           /* the GPUs' idleness that is blamed on it */
+    int64_t sync_time;           /* in which it blocked, waiting for a GPU */
+    int64_t cpu_time, wait_time; /* in which threads were on a core there, and were not */
+    enum thread_state waits_in;  /* for most of that time */
 };
 
 /* One GPU's idle gaps in the judged span. */
@@ -118,6 +124,29 @@ struct blocking_calls {
     int64_t processes;                             /* that made such calls */
     int64_t copies, copied_bytes, pageable_copies; /* that those calls made, or waited for last */
     struct places places;
+};
+
+/* What the stack samples show by themselves, over the whole job. */
+struct sampled_host {
+    int64_t duration;            /* for which samples were taken, summed over the ranks; or 0 */
+    int64_t cpu_time, core_wait; /* of all threads but a driver's own */
+    struct places core_waits;
+
+    /* Of the threads that feed a GPU that has no trace. */
+    int64_t time_before_work; /* their GPUs' first */
+    int64_t fed_time;         /* from their GPUs' first work on */
+    int64_t
+        idle_time; /* the part of that in which the GPUs were idle, and they were not in a driver */
+    int64_t input_time; /* the part of that in which they read input */
+    struct places idle, before_work;
+
+    bool is_pytorch;
+    int64_t lone_loader_time;     /* in which a DataLoader with no workers fetched batches */
+    int64_t loader_wait;          /* in which one waited for its workers */
+    struct places loader_workers; /* while they fetched */
+
+    int busiest_rank;          /* outside MPI */
+    struct places rank_excess; /* in which it spent more time than the others */
 };
 
 /* What a replay takes away. */
@@ -152,6 +181,8 @@ struct accounts {
     struct places warm_up_places; /* in all the gaps before that span */
     struct blocking_calls blocking;
     ARRAY(struct line_result) lines; /* the most time first */
+    struct sampled_host sampled;
+    struct stack_profile profile;
 
     int64_t savings[REMEDIES]; /* by how much the judged span would be shorter */
     struct names texts;        /* that places and lines point to */

@@ -248,6 +248,15 @@ bool result_lacks_work(const struct result *result)
            result->telemetry.lost.events > result->events.count / 100;
 }
 
+const struct places *result_sampled_idle(const struct result *result)
+{
+    const struct sampled_host *host = &result->accounts.sampled;
+    const struct places *places =
+        host->idle_time >= host->time_before_work ? &host->idle : &host->before_work;
+
+    return places->count > 0 && places->untraced_share < 0.5 ? places : NULL;
+}
+
 bool result_queues_back_to_back(const struct result *result)
 {
     FOR_EACH(gpu, result->accounts.by_device) {

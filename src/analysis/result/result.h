@@ -125,6 +125,10 @@ double result_share_of_judged(const struct result *result, int64_t duration);
 /* Whether so much GPU work may be missing from the trace that no gap can be explained. */
 bool result_lacks_work(const struct result *result);
 
+/* Where the host was while GPUs that have no trace were idle, once they had begun to work; or
+ * before that, if that is the longer time. NULL if the stack samples do not tell. */
+const struct places *result_sampled_idle(const struct result *result);
+
 /* Whether every GPU's `queued` time is little, or only the gaps between back-to-back kernels. */
 bool result_queues_back_to_back(const struct result *result);
 

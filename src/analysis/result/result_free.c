@@ -54,6 +54,7 @@ void accounts_free(struct accounts *accounts)
 {
     free(accounts->by_device.at);
     free(accounts->lines.at);
+    stack_profile_free(&accounts->profile);
     names_free(&accounts->texts);
 }
 

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "analysis/result/result.h"
-#include "analysis/rules/rule.h"
+#include "analysis/rules/traced_gpus.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -74,9 +74,12 @@ static const struct rank_result *most_blamed(const struct ranks *ranks)
     return most;
 }
 
-static void report_straggler(struct rule_context *context, struct lateness late, const char *where)
+/* A host waits in MPI, so only then do the hosts' own times show what the others wait for. */
+static void report_straggler(struct rule_context *context, struct lateness late, bool in_mpi)
 {
     const struct result *result = context->result;
+    const struct sampled_host *host_work = &result->accounts.sampled;
+    const char *where = in_mpi ? "waiting in MPI" : "in communication kernels";
     struct finding finding = rule_new_finding(context);
     const char *host = result->telemetry.jobs.at[late.rank->source].host;
     double share = (late.usual - late.own) / (double)result_traced_time(result);
@@ -95,11 +98,15 @@ static void report_straggler(struct rule_context *context, struct lateness late,
         "difference is %.0f%% of the run.",
         late.rank->rank, *host ? " on " : "", host, units_span(late.usual).text, where,
         units_span(late.own).text, 100 * share);
-    buffer_printf(
-        &finding.fix,
-        "See what it does that they do not: gpuwhy analyze --rank %d. Share the work more "
-        "evenly or, if it has no more than they, check its node with gpuwhy check.",
-        late.rank->rank);
+    if (in_mpi && host_work->busiest_rank == late.rank->rank &&
+        host_work->rank_excess.untraced_share < 0.5 &&
+        traced_name_places(&finding, &host_work->rank_excess, " Its extra time is in "))
+        buffer_add_char(&finding.message, '.');
+    else
+        buffer_printf(&finding.fix, "See what it does that they do not: gpuwhy analyze --rank %d. ",
+                      late.rank->rank);
+    buffer_add_text(&finding.fix, "Share the work more evenly or, if it has no more than they, "
+                                  "check its node with gpuwhy check.");
     rule_add_evidence(&finding, "rank", late.rank->rank);
     rule_add_evidence(&finding, "waiting_pct", 100 * share);
     rule_fire(context, &finding);
@@ -117,10 +124,10 @@ void rule_straggler(struct rule_context *context)
         mpi.own = wait_in_mpi(mpi.rank);
     }
     if (mpi.rank && mpi.usual - mpi.own >= least && mpi.own <= mpi.usual / 3)
-        report_straggler(context, mpi, "waiting in MPI");
+        report_straggler(context, mpi, true);
     else if (nccl.rank && !result_trace_is_partial(result) && nccl.usual - nccl.own >= least &&
              nccl.own <= nccl.usual * 2 / 3)
-        report_straggler(context, nccl, "in communication kernels");
+        report_straggler(context, nccl, false);
 }
 
 /* The share of the time that a GPU worked, by the trace if it can be trusted and otherwise by the

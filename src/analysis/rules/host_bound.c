@@ -146,6 +146,8 @@ static void report_gaps(struct rule_context *context, enum cause cause, enum rem
                                       : places->count
                                           ? " The host was mostly in no traced call or range."
                                           : " The host was in no traced call or range.");
+    if (cause == CAUSE_INPUT)
+        traced_name_loader_workers(context, &finding);
     buffer_add_text(&finding.fix,
                     cause == CAUSE_INPUT ? host_fix_for_input(program)
                     : cause == CAUSE_ALLOCATION

@@ -83,6 +83,11 @@ const char *host_fix_for_code(const struct program *program, const struct places
         return "The host waits there for another GPU, so the GPUs take turns. Launch work on all "
                "of "
                "them before waiting, or pipeline smaller batches.";
+    enum thread_state state = is_mostly_in(places, "") ? places->at[0].state : THREAD_UNSAMPLED;
+    if (state == THREAD_RUNNABLE)
+        return "The host waits for a core there. Give the job more cores, or start fewer threads.";
+    if (state == THREAD_WRITING)
+        return "Write less often, or in another thread while the GPU works.";
     if (is_mostly_in(places, "") && places->at[0].is_waiting)
         return "The host sleeps or is blocked there. Speed up what it waits for, or launch the "
                "GPU's work before it waits.";

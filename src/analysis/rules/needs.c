@@ -167,6 +167,11 @@ static bool has_no_traced_peers(const struct result *result)
     return result->ranks.with_events < 2;
 }
 
+static bool has_no_stack_samples(const struct result *result)
+{
+    return result->accounts.sampled.duration == 0;
+}
+
 /* The gravest first. */
 static const struct missing_evidence all_lacks[] = {
     {has_no_measurements, NEED_SAMPLES | NEED_UTILIZATION, SHORTFALL_TOTAL, false,
@@ -211,6 +216,8 @@ static const struct missing_evidence all_lacks[] = {
      "gaps, copies and launches (no GPU work was traced)"},
     {has_no_traced_peers, NEED_RANKS, SHORTFALL_EXPECTED, true,
      "the balance of the ranks (fewer than two were traced)"},
+    {has_no_stack_samples, NEED_STACKS, SHORTFALL_EXPECTED, true,
+     "whether threads wait for cores (they were not sampled)"},
 };
 
 struct lacks needs_find_lacks(const struct result *result)

@@ -13,6 +13,7 @@ enum need {
     NEED_PROCESSES = 1 << 4,   /* the job's processes on each GPU */
     NEED_TRACE = 1 << 5,       /* all the kernels and copies */
     NEED_RANKS = 1 << 6,       /* the events of all the job's ranks, and at least two ranks */
+    NEED_STACKS = 1 << 7,      /* samples of the job's threads */
 };
 
 /* One way in which an input falls short. */

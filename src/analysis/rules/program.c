@@ -53,14 +53,17 @@ static enum server find_server(const struct result *result)
 
 struct program program_identify(const struct result *result)
 {
-    double with_workers = host_time_in(result, "_MultiProcessingDataLoaderIter"),
-           without = host_time_in(result, "_SingleProcessDataLoaderIter");
+    const struct sampled_host *sampled = &result->accounts.sampled;
+    double with_workers = host_time_in(result, "_MultiProcessingDataLoaderIter") +
+                          (double)sampled->loader_wait,
+           without = host_time_in(result, "_SingleProcessDataLoaderIter") +
+                     (double)sampled->lone_loader_time;
     enum gpu_api api = find_api(result);
 
     return (struct program){
         .api = api,
         .is_amd = api == API_HIP || result->telemetry.gpu_vendors == 1U << VENDOR_AMD,
-        .is_pytorch = host_time_in(result, "aten::") > 0 ||
+        .is_pytorch = sampled->is_pytorch || host_time_in(result, "aten::") > 0 ||
                       result_time_named(result, EVENT_KERNEL, "at::native::") > 0,
         .is_openacc = result->events.tables[EVENT_OPENACC].count > 0,
         .is_compiled = is_compiled(result),

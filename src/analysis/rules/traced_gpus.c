@@ -56,6 +56,16 @@ bool traced_name_places(struct finding *finding, const struct places *places, co
     return named > 0;
 }
 
+/* The workers' lines are the ones to mend, so they take the place of the one that waits. */
+void traced_name_loader_workers(const struct rule_context *context, struct finding *finding)
+{
+    const struct places *workers = &context->result->accounts.sampled.loader_workers;
+
+    if (context->program->has_loader_workers && workers->count > 0 &&
+        traced_name_places(finding, workers, " The loader's workers were in "))
+        buffer_add_char(&finding->message, '.');
+}
+
 void traced_add_frequency(const struct result *result, double count, struct buffer *out)
 {
     /* The last step's may be missing. */

@@ -21,6 +21,9 @@ double traced_saving_share(const struct result *result, enum remedy remedy);
  * share. Returns false, and appends nothing, if none is large. */
 bool traced_name_places(struct finding *finding, const struct places *places, const char *lead);
 
+/* For a finding about input: appends where a DataLoader's workers were, if they were sampled. */
+void traced_name_loader_workers(const struct rule_context *context, struct finding *finding);
+
 /* Appends "30 times", or "5 times a step". `count` is for one GPU or process, in the judged span.
  */
 void traced_add_frequency(const struct result *result, double count, struct buffer *out);

@@ -2,7 +2,8 @@
  */
 #include <math.h>
 
-#include "analysis/rules/rule.h"
+#include "analysis/rules/sampled_host.h"
+#include "analysis/rules/traced_gpus.h"
 #include "base/units.h"
 
 #define LOW_UTILIZATION 0.5
@@ -34,7 +35,9 @@ static bool started_slowly(const struct result *result, const struct device_resu
 {
     struct interval lead = lead_in(result, gpu), run = whole_run(result);
 
+    /* With monitor --pid, the job's start was not seen. */
     return needs_trust_utilization(gpu) && !result->is_snapshot &&
+           (gpu->whole_host || result_subject(result)->mode != JOB_MONITOR) &&
            lead.end - lead.start >= SHORTEST_SLOW_START &&
            gpu->history.lead_seconds >= SAMPLED_SHARE * clock_seconds(lead.end - lead.start) &&
            (double)(lead.end - lead.start) >= SLOW_START_SHARE * (double)(run.end - run.start);
@@ -58,6 +61,9 @@ void rule_slow_start(struct rule_context *context)
     rule_name_gpus(result, &finding);
     buffer_printf(&finding.message, " had no work for the first %s of %s.",
                   units_duration(wait).text, units_duration(result_duration(result)).text);
+    if (result->accounts.sampled.before_work.untraced_share < 0.5 &&
+        traced_name_places(&finding, &result->accounts.sampled.before_work, " The host was in "))
+        buffer_add_char(&finding.message, '.');
     buffer_add_text(&finding.fix, "Do that start-up once and keep its result, or do it in a job "
                                   "that has no GPU.");
     rule_add_evidence(&finding, "idle_start_s", clock_seconds(wait));
@@ -228,8 +234,9 @@ void rule_cpu_bound(struct rule_context *context)
         buffer_printf(&finding.message, ", while %s kept %.1f cores busy.",
                       context->result->telemetry.jobs.count > 1 ? "each rank" : "the job",
                       load.job_cores);
-    buffer_printf(&finding.fix, "The host may set the pace, or only spin while it waits. %s",
-                  next_step(context->result));
+    if (!sampled_host_explain(context, &finding))
+        buffer_printf(&finding.fix, "The host may set the pace, or only spin while it waits. %s",
+                      next_step(context->result));
     add_cpu_evidence(&finding, load);
     rule_fire(context, &finding);
 }
@@ -241,12 +248,13 @@ void rule_low_utilization(struct rule_context *context)
 
     if (!add_underused_gpus(context, &finding))
         return;
-    if (load.job_cores < BUSY_CORE)
+    if (load.job_cores < BUSY_CORE && context->result->accounts.sampled.idle.count == 0)
         buffer_add_text(
             &finding.message,
             ", and the job's CPU use was low too, as when it waits for a disk or the network");
     buffer_add_char(&finding.message, '.');
-    buffer_add_text(&finding.fix, next_step(context->result));
+    if (!sampled_host_explain(context, &finding))
+        buffer_add_text(&finding.fix, next_step(context->result));
     add_cpu_evidence(&finding, load);
     rule_fire(context, &finding);
 }

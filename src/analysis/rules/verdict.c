@@ -27,8 +27,12 @@ static void add_from_samples(const struct result *result, struct buffer *out)
     }
     buffer_printf(out, "%she GPU%s busy %.0f%% of the time%s; ", begins ? "T" : "t",
                   gpus > 1 ? "s were" : " was", sum / gpus, gpus > 1 ? " on average" : "");
-    buffer_printf(out, "samples alone cannot show %s.",
-                  sum / gpus >= 100 * BUSY ? "whether that work is efficient" : "why not more");
+    if (sum / gpus >= 100 * BUSY)
+        buffer_add_text(out, "samples alone cannot show whether that work is efficient.");
+    else if (result_sampled_idle(result))
+        buffer_add_text(out, "stack samples show where the host was for the rest.");
+    else
+        buffer_add_text(out, "samples alone cannot show why not more.");
 }
 
 /* Appends "the GPU works for 47%". */

@@ -5,11 +5,11 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "import/frame_reader.h"
 #include "import/logs/cells.h"
 #include "import/logs/line.h"
 #include "import/logs/log_notes.h"
 #include "import/logs/lookahead.h"
-#include "import/python_frame.h"
 #include "model/batch.h"
 
 enum { ROWS_PER_FLUSH = 4096, CSV_DEVICES_MAX = 16384 };
@@ -37,6 +37,7 @@ struct reader {
     struct names labels; /* numbered as the devices are */
     struct map ids;      /* by the ids that the file gives them */
     struct batch batch;
+    struct frame_reader frames;
     bool has_job;
     int64_t start, latest; /* the job's, if it has a date, and the last sample's; or UNKNOWN */
     size_t rows, gpu_rows;
@@ -325,8 +326,8 @@ static const char *take_event(struct reader *reader, char *const *cells)
     ensure_job(reader);
     const char *name = text_unescape(cells[NAME]);
     event.arguments = read_arguments(arguments, &reader->batch.arguments);
-    if (event.kind == EVENT_PYTHON)
-        event.stack = python_frame_add(&reader->batch.stacks, name);
+    event.stack = frame_reader_stack(&reader->frames, event.kind, name,
+                                     number_after(cells[DETAILS], "stack=", NULL), &reader->batch);
     batch_add(&reader->batch, &event, name, NULL);
     reader->rows++;
     return NULL;
@@ -404,6 +405,10 @@ static void take_line(struct reader *reader, const char *line)
         problem = take_sample(reader, cells, tick);
     else if (kind_of(cells[RECORD]) != EVENT_KINDS)
         problem = take_event(reader, cells);
+    else if (text_equal(cells[RECORD], "frame"))
+        problem = cells[DETAILS] && frame_reader_define(&reader->frames, cells[DETAILS])
+                      ? NULL
+                      : "its frame cannot be read";
     else
         problem = take_fact(reader, cells);
 
@@ -457,6 +462,7 @@ bool own_csv_read(struct input *input, const struct import_options *options, str
     free(reader.metrics.at);
     cells_free(&reader.cells);
     batch_free(&reader.batch);
+    frame_reader_free(&reader.frames);
     log_notes_free(&reader.notes);
     return read;
 }

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "import/frame_reader.h"
 #include "import/json_text.h"
-#include "import/python_frame.h"
 #include "import/traces/chrome_event.h"
 #include "import/traces/chrome_keys.h"
 #include "import/traces/trace_builder.h"
@@ -16,6 +16,7 @@ struct reader {
     struct json_consumer consumer;
     struct input *input;
     struct batch batch;
+    struct frame_reader frames;
     bool has_job;
     int64_t base;   /* the first job's start, from which the entries' times count */
     struct map ids; /* from 0, by the file's */
@@ -176,8 +177,8 @@ static const char *take_event(struct reader *reader, const struct json_record *e
     if (event.kind == EVENT_RANGE && unclipped >= 0)
         event_set_unclipped(&event, unclipped);
     event.arguments = chrome_event_read_arguments(entry, &reader->batch.arguments);
-    if (event.kind == EVENT_PYTHON)
-        event.stack = python_frame_add(&reader->batch.stacks, name);
+    event.stack = frame_reader_stack(&reader->frames, event.kind, name,
+                                     json_integer(entry, KEY_OWN_STACK, 0), &reader->batch);
     batch_add(&reader->batch, &event, name, NULL);
     return NULL;
 }
@@ -193,6 +194,10 @@ static const char *take_entry(struct reader *reader, const struct json_record *e
         return "it comes before the job's fact";
     if (phase == 'M' && text_equal(name, "gpuwhy_samples"))
         return take_samples(reader, entry);
+    if (phase == 'M' && text_equal(name, "gpuwhy_frame"))
+        return frame_reader_define(&reader->frames, json_text(entry, KEY_OWN_TEXT))
+                   ? NULL
+                   : "its frame cannot be read";
     if (phase == 'M' && text_equal(name, "range_opens"))
         return take_event(reader, entry, EVENT_RANGE, json_text(entry, KEY_ARGS_NAME));
     if (phase != 'X' && phase != 'i')
@@ -235,6 +240,7 @@ bool chrome_export_read(struct input *input, const struct import_options *option
         sink_loss(sink, reader.loss);
     }
     batch_free(&reader.batch);
+    frame_reader_free(&reader.frames);
     map_free(&reader.ids);
     return reader.has_job || FAIL(error, "%s:1: the job's fact cannot be read", input->path);
 }

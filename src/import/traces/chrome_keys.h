@@ -41,6 +41,7 @@
     X(OWN_DURATION,    "args/gpuwhy duration") \
     X(OWN_OFFSET,      "args/gpuwhy offset") \
     X(OWN_UNCLIPPED,   "args/gpuwhy unclipped") \
+    X(OWN_STACK,       "args/gpuwhy stack") \
     X(OWN_TEXT,        "args/gpuwhy text") \
     X(PEER,            "args/peer") \
     X(TAG,             "args/tag") \

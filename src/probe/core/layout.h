@@ -22,16 +22,17 @@
 #define PROBE_VARIABLE "GPUWHY_PROBE"
 
 enum {
-    PROBE_VERSION = 4,
+    PROBE_VERSION = 5,
     PROBE_CHUNK_SIZE = 64 << 10,
     PROBE_CHUNKS_MAX = 4096, /* the header takes the first */
     PROBE_NAME_SLOTS = 1024,
     PROBE_DOMAINS = 64,
-    PROBE_CUDA_GPUS = 64, /* the header's first GPUs, by CUDA's ordinal; OpenCL's follow */
+    PROBE_FRAMES_MAX = 1 << 18, /* of all of a process's call stacks */
+    PROBE_CUDA_GPUS = 64,       /* the header's first GPUs, by CUDA's ordinal; OpenCL's follow */
     PROBE_GPUS = 128,
 };
 
-/* What the probe is asked to do: a bit for each API to trace, and then two options. */
+/* What the probe is asked to do: a bit for each API to trace, and then its options. */
 enum probe_part {
     PROBE_CUDA = 1 << 0,
     PROBE_NVTX = 1 << 1,
@@ -40,6 +41,7 @@ enum probe_part {
     PROBE_OPENCL = 1 << 4,
     PROBE_NOTIFY = 1 << 5,    /* print OpenACC's launches and transfers as they happen */
     PROBE_ALL_CALLS = 1 << 6, /* also keep CUDA's query calls, such as cudaGetDevice */
+    PROBE_STACKS = 1 << 7,    /* take the call stack of each call */
 };
 
 enum probe_trigger { TRIGGER_NONE, TRIGGER_PROFILER_API, TRIGGER_NVTX };
@@ -114,16 +116,30 @@ enum probe_operation {
     OP_END,         /* such a range ends; the next word is its id */
     OP_DOMAIN,      /* the slot field is the NVTX domain of later pushes and pops */
     OP_NAME,        /* fills the slot; the value is the length of the text that follows */
-    OP_EVENT,       /* the value is how many words of a struct event follow; its times are ticks */
+    OP_EVENT,       /* part of a struct event follows, timed in ticks; see PROBE_EVENT_SIZE_BITS */
     OP_TIMED_EVENT, /* the same, timed by CLOCK_MONOTONIC */
     OP_THREAD_NAME, /* the slot holds the name; the value is the thread's id */
     OP_NOTE,        /* the slot holds "CODE TEXT"; the value is its time, or 0 */
     OP_GAP,         /* records were dropped here */
     OP_EXIT,        /* the thread has ended, and so has its chain */
     OP_SITE_NAME,   /* as OP_NAME; the text is a call site, a NUL, and a suffix for its name */
+    OP_FRAME,       /* as OP_NAME, but with no slot; the text starts with a probe_frame_header */
 };
 
-enum { PROBE_VALUE_BITS = 48 };
+enum {
+    PROBE_VALUE_BITS = 48,
+    /* The low bits of an event's value count the words that follow, and the rest are its stack. */
+    PROBE_EVENT_SIZE_BITS = 8,
+};
+
+/* A frame of a call stack, which a thread sends after the frame's caller and before an event that
+ * has it. A Python frame's function and file follow, or a native one's call site; each ends in a
+ * NUL. */
+struct probe_frame_header {
+    uint32_t number; /* from 1 to PROBE_FRAMES_MAX, and the same on all threads */
+    uint32_t caller; /* or 0 */
+    int32_t line;    /* 0 for a native frame */
+};
 
 static inline uint64_t probe_word(enum probe_operation operation, unsigned slot, uint64_t value)
 {

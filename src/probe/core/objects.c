@@ -57,6 +57,21 @@ struct object_counts objects_count(void)
     return counts;
 }
 
+static int take_unloads(struct dl_phdr_info *info, size_t size, void *unloads)
+{
+    (void)size;
+    *(unsigned long long *)unloads = info->dlpi_subs;
+    return 1;
+}
+
+unsigned long long objects_ever_unloaded(void)
+{
+    unsigned long long unloads = 0;
+
+    dl_iterate_phdr(take_unloads, &unloads);
+    return unloads;
+}
+
 struct address_range objects_segment_at(const void *address)
 {
     struct object object;

@@ -23,6 +23,8 @@ struct object_counts {
 
 struct object_counts objects_count(void);
 
+unsigned long long objects_ever_unloaded(void);
+
 struct address_range {
     uintptr_t start, size;
 };

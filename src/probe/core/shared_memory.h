@@ -28,7 +28,8 @@ void shared_memory_count_cuda_buffers(int change);
 void shared_memory_set_cuda_live(bool live);
 
 /* The prepare, parent and child handlers for pthread_atfork(). The child's handler unmaps the
- * parent's memory, and unlocks. */
+ * parent's memory, and unlocks. The lock also guards whatever else a fork must not catch half
+ * done. Its holder must write no record. */
 void shared_memory_lock(void);
 void shared_memory_unlock(void);
 void shared_memory_reset_after_fork(void);

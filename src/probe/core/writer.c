@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "probe/core/frame_tree.h"
 #include "probe/core/shared_memory.h"
 
 enum {
@@ -20,11 +21,12 @@ _Thread_local struct writer writer_of_thread;
 
 static pthread_key_t exit_key;
 
-static void free_names(struct writer *writer)
+static void free_caches(struct writer *writer)
 {
     for (size_t slot = 0; writer->names && slot < PROBE_NAME_SLOTS; slot++)
         free(writer->names[slot]);
     free((void *)writer->names);
+    cache_free(&writer->stacks);
 }
 
 static void end_thread(void *opaque)
@@ -38,7 +40,7 @@ static void end_thread(void *opaque)
         writer_commit(writer, writer->at + 1);
         writer->header->threads--;
     }
-    free_names(writer);
+    free_caches(writer);
     *writer = (struct writer){.nesting = writer_of_thread.nesting};
 }
 
@@ -49,7 +51,7 @@ bool writer_start(void)
 
 void writer_reset_after_fork(void)
 {
-    free_names(&writer_of_thread);
+    free_caches(&writer_of_thread);
     writer_of_thread = (struct writer){.nesting = writer_of_thread.nesting};
 }
 
@@ -105,6 +107,13 @@ void writer_before_exit(void (*flush)(void))
     writer->before_exit = flush;
 }
 
+void writer_remember(struct writer *writer, uint64_t key, uint64_t value)
+{
+    if (!writer->stacks.slots)
+        pthread_setspecific(exit_key, writer);
+    cache_put(&writer->stacks, key, value);
+}
+
 /* With no memory the slot is left empty, and the name is sent again each time. */
 static void cache_name(struct writer *writer, unsigned slot, const char *prefix, const char *text,
                        size_t length)
@@ -156,6 +165,42 @@ int writer_send_name(struct writer *writer, unsigned slot, const char *prefix, c
     return send_name(writer, OP_NAME, slot, prefix, text);
 }
 
+static bool send_frame(struct writer *writer, uint32_t stack, struct probe_frame frame)
+{
+    struct probe_frame_header header = {stack, frame.caller, frame.line};
+    size_t name = strnlen(frame.name, SITE_MAX), file = strnlen(frame.file, SITE_MAX);
+    size_t size = sizeof header + name + file + 2, words = 1 + (size + 7) / 8;
+    uint64_t *at = writer_reserve(writer, words);
+
+    if (!at)
+        return false;
+    *at = probe_word(OP_FRAME, 0, size);
+    char *to = mempcpy(mempcpy(at + 1, &header, sizeof header), frame.name, name);
+    *to++ = '\0';
+    *(char *)mempcpy(to, frame.file, file) = '\0';
+    writer_commit(writer, at + words);
+    return true;
+}
+
+static inline uint64_t sent_key(uint32_t stack)
+{
+    return cache_key(OP_FRAME, stack);
+}
+
+/* Sends the frames that the thread has not sent yet. False if there was no room. */
+static bool send_stack(struct writer *writer, uint32_t stack)
+{
+    if (stack == 0 || cache_get(&writer->stacks, sent_key(stack)))
+        return true;
+    struct probe_frame frame = frame_tree_get(stack);
+    if (!send_stack(writer, frame.caller) || !send_frame(writer, stack, frame))
+        return false;
+    int saved = errno;
+    writer_remember(writer, sent_key(stack), true);
+    errno = saved;
+    return true;
+}
+
 /* A slot of -1 means that the name found no room. */
 static inline void send_event(struct writer *writer, enum probe_operation operation,
                               const struct event *event, int slot)
@@ -172,13 +217,14 @@ static inline void send_event(struct writer *writer, enum probe_operation operat
                   : event_link_is_mpi(event)             ? MPI_SIZE
                                                          : SHORT_SIZE;
     size_t words = size / 8;
+    uint64_t stack = event->stack && send_stack(writer, event->stack) ? event->stack : 0;
     uint64_t *at = slot < 0 ? NULL : writer_reserve(writer, 1 + words);
 
     if (!at) {
         shared_memory_count_dropped();
         return;
     }
-    *at = probe_word(operation, (unsigned)slot, words);
+    *at = probe_word(operation, (unsigned)slot, stack << PROBE_EVENT_SIZE_BITS | words);
     memcpy(at + 1, event, SHORT_SIZE);
     if (size > SHORT_SIZE)
         memcpy(at + 1 + SHORT_SIZE / 8, (const char *)event + SHORT_SIZE, size - SHORT_SIZE);

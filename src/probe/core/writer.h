@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "probe/core/cache.h"
 #include "probe/core/settings.h"
 
 /* The name that a slot holds. The recorder keeps a copy of each slot, so a repeated name is sent
@@ -31,6 +32,10 @@ struct writer {
     unsigned domain;             /* the NVTX domain that was last sent */
     struct nesting nesting;
     void (*before_exit)(void);
+
+    struct cache stacks; /* those that the thread has taken, and the frames that it has sent */
+    unsigned long long unloads; /* of libraries, when `stacks` was last checked against them... */
+    int64_t unloads_checked;    /* ...and when that was, in ticks */
 };
 
 extern _Thread_local struct writer writer_of_thread;
@@ -57,6 +62,9 @@ int writer_send_name(struct writer *writer, unsigned slot, const char *prefix, c
 /* Has `flush` called when this thread ends, while it can still write. A thread has one such hook.
  */
 void writer_before_exit(void (*flush)(void));
+
+/* Adds to `stacks`, which is freed when the thread ends. It may change errno. */
+void writer_remember(struct writer *writer, uint64_t key, uint64_t value);
 
 /* Room for `words` words, or NULL if all chunks are in use. */
 static inline uint64_t *writer_reserve(struct writer *writer, size_t words)
@@ -114,8 +122,9 @@ static inline int64_t writer_now(void)
     return probe_ticks(probe_settings.cycles);
 }
 
-/* Sends an event. A track of -1 means this thread, and `device` is an index into the header's GPUs.
- * `operation` is OP_EVENT or OP_TIMED_EVENT, by the clock of the event's times. */
+/* Sends an event. A track of -1 means this thread, `device` is an index into the header's GPUs, and
+ * `stack` is of probe/core/frame_tree.h. `operation` is OP_EVENT or OP_TIMED_EVENT, by the clock of
+ * the event's times. */
 void writer_event(enum probe_operation operation, const struct event *event, const char *name);
 
 /* Sends an OP_EVENT whose name is a call site's, followed by `suffix`. `site` is a description

@@ -16,6 +16,7 @@
 #include "probe/core/shared_memory.h"
 #include "probe/core/writer.h"
 #include "probe/cuda/cupti_session.h"
+#include "probe/cuda/cupti_stacks.h"
 #include "probe/cuda/cupti_yield.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
@@ -26,6 +27,8 @@
 #define FLUSH_ALLOWANCE INT64_C(50000000)
 #define FLUSH_COST_MAX INT64_C(2000000)
 enum { FLUSH_SHARE = 100 };
+
+enum { CALL_IDS_MAX = 1024 }; /* CUDA 13.1 has under 900 in each domain */
 
 static pid_t owner; /* The timer does not survive a fork. */
 static pthread_t timer;
@@ -88,7 +91,7 @@ static void send_contexts(void)
 
 static bool is_entry(const void *data)
 {
-    return *(const uint32_t *)data == CUPTI_ON_ENTRY;
+    return ((const struct cupti_call_site *)data)->site == CUPTI_ON_ENTRY;
 }
 
 /* cudaProfilerStart() calls cuProfilerStart(), and either may be seen. */
@@ -180,6 +183,8 @@ static void take_callback(void *user, uint32_t domain, uint32_t id, const void *
     int saved = errno;
 
     (void)user;
+    if ((domain == CUPTI_DRIVER || domain == CUPTI_RUNTIME) && is_entry(data))
+        cupti_stacks_take(((const struct cupti_call_site *)data)->correlation);
     for (size_t i = 0; i < COUNT(callbacks); i++) {
         if (callbacks[i].domain == domain && callbacks[i].id == id)
             act(callbacks[i].meaning, data);
@@ -244,6 +249,19 @@ static void flush_at_exit(void)
         cupti_session_finish();
 }
 
+/* Each release numbers more calls, so they are found by their names. */
+static void listen_for_stacks(void)
+{
+    for (enum cupti_domain domain = CUPTI_DRIVER; domain <= CUPTI_RUNTIME; domain++) {
+        for (uint32_t id = 1; id < CALL_IDS_MAX; id++) {
+            const char *name = NULL;
+            if (cupti.cuptiGetCallbackName(domain, id, &name) == CUPTI_OK && name &&
+                cupti_stacks_wants(name))
+                cupti_session_listen(domain, id);
+        }
+    }
+}
+
 static void start(void)
 {
     if (!cupti_session_begin(take_callback))
@@ -256,6 +274,8 @@ static void start(void)
     owner = getpid();
     for (size_t i = 0; i < COUNT(callbacks); i++)
         cupti_session_listen(callbacks[i].domain, callbacks[i].id);
+    if (cupti_stacks_start())
+        listen_for_stacks();
     capture_range_watch(cupti_session_update);
     cupti_session_update();
     cupti_yield_to_the_job();

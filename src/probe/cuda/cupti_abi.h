@@ -164,6 +164,13 @@ struct cupti_migration_counter {
     uint32_t scope, direction, device, enable;
 };
 
+/* What a callback is told of an API call. */
+struct cupti_call_site {
+    uint32_t site; /* CUPTI_ON_ENTRY, or not */
+    const void *unused[7];
+    uint32_t correlation;
+};
+
 struct cupti_fatal_error {
     uint32_t status;
     const char *message;

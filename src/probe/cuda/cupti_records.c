@@ -5,6 +5,7 @@
 
 #include "probe/core/shared_memory.h"
 #include "probe/core/writer.h"
+#include "probe/cuda/cupti_stacks.h"
 
 #define X(domain, name, id) {CUPTI_##domain, id},
 const struct cupti_query cupti_queries[] = {CUPTI_QUERY_CALLS(X){0, 0}};
@@ -110,6 +111,7 @@ static void read_call(const struct cupti *cupti, const struct cupti_call *record
         return;
     event.track = (int32_t)(record->thread & INT32_MAX);
     event.correlation = record->correlation;
+    event.stack = cupti_stacks_find(record->correlation);
     /* A runtime that is newer than CUPTI makes calls for which it has no name. */
     if (cupti->cuptiGetCallbackName(domain, record->id, &name) != CUPTI_OK || !name) {
         snprintf(numbered, sizeof numbered, "CUDA %s call %u",

@@ -16,6 +16,7 @@
 #include "probe/mpi/mpi_calls.h"
 #include "probe/mpi/mpi_scope.h"
 #include "probe/mpi/mpi_trace.h"
+#include "probe/stacks/call_stack.h"
 
 enum { MPI_FAILED = 16 }; /* "other" in Open MPI, "internal" in MPICH */
 
@@ -58,6 +59,8 @@ static bool resolve(struct mpi_call *call, bool profiling, const void *caller,
         /* The library's own calls to PMPI_ are not the program's, as a language binding's are. */
         route->traced = probe_start(PROBE_MPI) &&
                         !(profiling && address_range_holds(route->callers, route->library));
+        if (route->traced)
+            call_stack_start();
         remember(call, profiling, route);
     }
     errno = saved;

@@ -2,6 +2,7 @@
 
 #include "probe/core/capture_range.h"
 #include "probe/core/writer.h"
+#include "probe/stacks/call_stack.h"
 
 /* A run is cut after this many calls or ticks, so that a killed job loses little of it. */
 enum { FUNCTIONS_MAX = 8, CALLS_MAX = 1 << 20, TICKS_MAX = 1 << 25 };
@@ -12,6 +13,7 @@ static _Thread_local struct runs {
     struct run {
         const char *name;
         uint32_t calls;
+        uint32_t stack; /* of the first */
         int64_t ticks;
     } of[FUNCTIONS_MAX];
 } runs;
@@ -26,6 +28,7 @@ void mpi_polls_flush(void)
         struct event event = event_make(EVENT_MPI, mine->began, mine->began + run->ticks);
         event.flags = run->calls > 1 ? EVENT_REPEATED : 0;
         event.mpi.calls = run->calls > 1 ? (int32_t)run->calls : -1;
+        event.stack = run->stack;
         writer_event(OP_EVENT, &event, run->name);
         mine->began = event.end;
     }
@@ -46,7 +49,7 @@ void mpi_polls_add(const char *name, int64_t start, int64_t end)
     while (run < mine->of + mine->count && run->name != name)
         run++;
     if (run == mine->of + mine->count)
-        mine->of[mine->count++] = (struct run){name, 0, 0};
+        mine->of[mine->count++] = (struct run){name, 0, call_stack_take(start), 0};
     run->ticks += end - start;
     if (++run->calls == CALLS_MAX || end - mine->began > TICKS_MAX || mine->count == FUNCTIONS_MAX)
         mpi_polls_flush();

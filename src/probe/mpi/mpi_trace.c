@@ -9,6 +9,7 @@
 #include "probe/mpi/mpi_bytes.h"
 #include "probe/mpi/mpi_polls.h"
 #include "probe/mpi/mpi_startup.h"
+#include "probe/stacks/call_stack.h"
 
 void mpi_prepare(struct mpi_call *call)
 {
@@ -401,10 +402,12 @@ int mpi_trace(const struct mpi_call *call, const struct mpi_route *route, word *
         forget_freed(&step);
     else if (result == 0 && starts_mpi)
         mpi_started(&step, route);
-    if (call->polls && !step.fruitful)
+    if (call->polls && !step.fruitful) {
         mpi_polls_add(call->name, start, step.event.end);
-    else
+    } else {
+        step.event.stack = capture_range_is_open() ? call_stack_take(start) : 0;
         send_event(&step, &step.event, call->name);
+    }
     mpi_release_group(step.group);
     if (step.allocated)
         free(step.allocated);

@@ -2,6 +2,7 @@
  * domain's or a registered string's handle is its struct pooled_string. */
 #include <wchar.h>
 
+#include "base/utf8.h"
 #include "probe/core/capture_range.h"
 #include "probe/core/probe.h"
 #include "probe/core/shared_memory.h"
@@ -20,18 +21,12 @@ struct narrowed {
     char text[WIDE_TEXT_MAX];
 };
 
-/* UTF-32 to UTF-8. wcstombs() would depend on the job's locale. */
 static const char *narrow(const wchar_t *wide, struct narrowed *room)
 {
     char *to = room->text;
 
-    for (; wide && *wide && to < room->text + sizeof room->text - 5; wide++) {
-        uint32_t code = (uint32_t)*wide > 0x10ffff ? '?' : (uint32_t)*wide;
-        int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-        *to++ = (char)(more ? 0xff80 >> more | code >> 6 * more : code);
-        while (more-- > 0)
-            *to++ = (char)(0x80 | (code >> 6 * more & 0x3f));
-    }
+    while (wide && *wide && to < room->text + sizeof room->text - UTF8_CHARACTER_MAX - 1)
+        to = utf8_put(to, (uint32_t)*wide++);
     *to = '\0';
     return room->text;
 }

@@ -7,6 +7,7 @@
 #include "probe/core/probe.h"
 #include "probe/core/writer.h"
 #include "probe/opencl/opencl_queue.h"
+#include "probe/stacks/call_stack.h"
 
 enum { PROPERTIES_MAX = 64 };
 
@@ -17,7 +18,11 @@ struct call {
 
 static struct call begin(void)
 {
-    return (struct call){event_make(EVENT_API, probe_monotonic(), 0), NULL};
+    uint32_t stack = capture_range_is_open() ? call_stack_take(writer_now()) : 0;
+    struct call call = {event_make(EVENT_API, probe_monotonic(), 0), NULL};
+
+    call.event.stack = stack;
+    return call;
 }
 
 static void end(struct call *call, const char *name)
@@ -240,6 +245,7 @@ static cl_int init_layer(cl_uint count, const cl_icd_dispatch *beneath, cl_uint 
     *ours = &layer;
     if (count < needed || !probe_start(PROBE_OPENCL))
         return CL_SUCCESS;
+    call_stack_start();
 #define HOOK(name, ...) layer.name = name##_traced;
 #define HOOK_TYPED(type, name, ...) HOOK(name, )
     TRANSFERS(HOOK)

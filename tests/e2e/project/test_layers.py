@@ -6,8 +6,8 @@ from harness import ROOT
 
 MAY_USE = {
     "base": [], "model": ["base"], "store": ["model"], "sensors": ["model"],
-    "probe": ["model"], "place": ["model"],
-    "stacks": ["base"],
+    "cpython": ["base"], "probe": ["model", "cpython"], "place": ["model"],
+    "stacks": ["model", "cpython"],
     "record": ["stacks", "sensors", "probe", "place", "store", "export"],
     "import": ["store"], "source": ["store", "import"],
     "timeline": ["model"], "analysis": ["timeline"],
@@ -20,7 +20,8 @@ LIBRARIES = {
     "cairo*.h": ["report"], "curses.h": ["live"], "event2/*": ["live"], "hwloc.h": ["place"],
     "sqlite3.h": ["import", "export"], "otf2/*": ["import", "export"], "CL/*": ["probe"],
     "yajl/*": ["import"], "expat.h": ["import"], "gelf.h": ["stacks"],
-    "dwarf.h": ["stacks"], "elfutils/*": ["stacks"]}
+    "dwarf.h": ["stacks"], "elfutils/*": ["stacks"], "linux/perf_event.h": ["stacks"],
+    "unwind.h": ["probe"]}
 LIBC = """arpa/inet ctype dirent dlfcn errno execinfo fcntl fnmatch ftw getopt glob gnu/libc-version
     iconv inttypes langinfo libgen limits link locale math netdb poll pthread pwd sched semaphore
     signal spawn stdarg stdatomic stdbool stddef stdint stdio stdlib string sys/* time unistd

@@ -1,0 +1,34 @@
+"""Leaves the device idle in two functions, and prints how long each took, in seconds."""
+import json
+import time
+
+import pocl
+
+spent = {"prepare": 0, "rest": 0}
+
+
+def prepare():
+    total = 0
+    for number in range(600000):  # the hot line
+        total += number % 7
+
+
+def rest():
+    time.sleep(0.015)  # the sleeping line
+
+
+def timed(function):
+    began = time.perf_counter()
+    function()
+    spent[function.__name__] += time.perf_counter() - began
+
+
+small, large = pocl.launcher("small", 1000000), pocl.launcher("large", 4000000)
+for _ in range(50):
+    small()  # launches small
+    pocl.finish()
+    timed(prepare)
+    timed(rest)
+    large()  # launches large
+    pocl.finish()
+print(json.dumps(spent))
