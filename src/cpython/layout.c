@@ -75,7 +75,8 @@ enum python_support python_identify(struct python_process *process,
     uint64_t version = find_version(process);
     int minor = (int)(version >> 16 & 0xff);
     bool is_release = (version >> 4 & 0xf) == FINAL_RELEASE;
-    /* Before 3.13, only a build with Py_TRACE_REFS has this, and its objects have longer headers. */
+    /* Before 3.13, only a build with Py_TRACE_REFS has this, and its objects have longer headers.
+     */
     bool traces_references = minor < 13 && process->find(process, "_Py_ForgetReference");
     *found = (struct python_interpreter){.runtime = process->find(process, "_PyRuntime"),
                                          .code_type = process->find(process, "PyCode_Type"),

@@ -168,7 +168,8 @@ static uint32_t add_frames(struct remote_python *python, const struct python_fra
     return stack;
 }
 
-/* If the walk was held up, its inner frames may be from one call and its outer ones from the next. */
+/* If the walk was held up, its inner frames may be from one call and its outer ones from the next.
+ */
 static uint32_t read_stack(struct remote_python *python, uint64_t state, struct stack_table *stacks)
 {
     struct python_frame frames[STACK_DEPTH_MAX];

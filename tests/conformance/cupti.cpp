@@ -160,7 +160,10 @@ MEMBER(cupti_migration_counter, enable, CUpti_ActivityUnifiedMemoryCounterConfig
 MEMBER(cupti_fatal_error, status, CUpti_StateData, notification.result);
 MEMBER(cupti_fatal_error, message, CUpti_StateData, notification.message);
 SAME(sizeof(cupti_migration_counter), sizeof(CUpti_ActivityUnifiedMemoryCounterConfig));
-SAME(offsetof(CUpti_CallbackData, callbackSite), 0);
+MEMBER(cupti_call_site, site, CUpti_CallbackData, callbackSite);
+MEMBER(cupti_call_site, correlation, CUpti_CallbackData, correlationId);
+static_assert(CUPTI_DRIVER_TRACE_CBID_SIZE <= +CUPTI_CALL_IDS_MAX, "the driver's calls");
+static_assert(CUPTI_RUNTIME_TRACE_CBID_SIZE <= +CUPTI_CALL_IDS_MAX, "the runtime's calls");
 SAME(offsetof(CUpti_ResourceData, context), 0);
 
 // Two types can stand for each other in a call if both are pointers, or numbers of one size.

@@ -52,15 +52,28 @@ static void sleep_until(int64_t time)
                     &(struct timespec){time / 1000000000, time % 1000000000}, NULL);
 }
 
+/* Returns the call's correlation id. */
+static uint32_t enter(const char *name)
+{
+    struct sim_activity entry = {SIM_ENTER, .correlation = ++correlation};
+
+#define X(call, number) entry.a = strcmp(name, #call) == 0 ? (number) : entry.a;
+    SIM_CALLS_WITH_CALLBACKS(X)
+#undef X
+    if (entry.a)
+        tell(entry);
+    return entry.correlation;
+}
+
 static int call(const char *name, struct sim_activity work, int64_t duration)
 {
+    work.correlation = enter(name);
     int64_t start = sim_cuda_now();
 
     while (duration && sim_cuda_now() < start + LAUNCH_COST)
         continue;
     if (duration && gpu_free_at - start > QUEUE_LENGTH * duration)
         sleep_until(gpu_free_at - QUEUE_LENGTH * duration);
-    work.correlation = ++correlation;
     work.device = current;
     work.stream = STREAM;
     work.start = gpu_free_at > start + 5000 ? gpu_free_at : start + 5000;
@@ -190,11 +203,11 @@ int cuLaunchKernel(void *function, unsigned grid, unsigned grid_y, unsigned grid
 
 int cuCtxSynchronize(void)
 {
+    uint32_t id = enter(__func__);
     int64_t start = sim_cuda_now();
 
-    tell((struct sim_activity){SIM_ENTER, .a = SYNCHRONIZE_ID});
     sleep_until(gpu_free_at);
-    tell((struct sim_activity){SIM_DRIVER_CALL, start, sim_cuda_now(), .correlation = ++correlation,
+    tell((struct sim_activity){SIM_DRIVER_CALL, start, sim_cuda_now(), .correlation = id,
                                .name = __func__});
     tell((struct sim_activity){SIM_EXIT, .a = SYNCHRONIZE_ID});
     return 0;

@@ -20,6 +20,10 @@ enum sim_kind {
     SIM_FATAL,     /* CUPTI shuts itself down */
 };
 
+/* The driver's calls that give a SIM_ENTER, with their real ids. */
+#define SIM_CALLS_WITH_CALLBACKS(X) \
+    X(cuCtxSynchronize, 17) X(cuMemsetD8_v2, 249) X(cuMemcpyHtoD_v2, 276) X(cuLaunchKernel, 307)
+
 /* Times are CLOCK_MONOTONIC's. */
 struct sim_activity {
     enum sim_kind kind;

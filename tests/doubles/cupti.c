@@ -284,10 +284,12 @@ static void listen(const struct sim_activity *what)
     if (finalized)
         return;
     if (what->kind == SIM_ENTER || what->kind == SIM_EXIT)
-        call_back(what->b ? CUPTI_RUNTIME : CUPTI_DRIVER, (uint32_t)what->a,
-                  &(uint32_t){what->kind == SIM_ENTER ? CUPTI_ON_ENTRY : !CUPTI_ON_ENTRY});
+        call_back(
+            what->b ? CUPTI_RUNTIME : CUPTI_DRIVER, (uint32_t)what->a,
+            &(struct cupti_call_site){what->kind == SIM_EXIT, .correlation = what->correlation});
     if (what->kind == SIM_MIGRATION && !is_set("managed-variable"))
-        call_back(CUPTI_DRIVER, CUPTI_ID_cuMemAllocManaged, &(uint32_t){CUPTI_ON_ENTRY});
+        call_back(CUPTI_DRIVER, CUPTI_ID_cuMemAllocManaged,
+                  &(struct cupti_call_site){.site = CUPTI_ON_ENTRY});
     if (what->kind == SIM_GRAPH)
         call_back(CUPTI_RESOURCE, CUPTI_GRAPH_CREATED, (const void *)&context);
     if (what->kind == SIM_FATAL)
@@ -353,6 +355,9 @@ uint32_t cuptiGetCallbackName(uint32_t domain, uint32_t id, const char **name)
     *name = id >= FIRST_NAME ? names[id - FIRST_NAME] : NULL;
     for (size_t i = 0; i < sizeof real_ids / sizeof *real_ids; i++)
         *name = real_ids[i].domain == domain && real_ids[i].id == id ? real_ids[i].name : *name;
+#define X(call, number) *name = domain == CUPTI_DRIVER && id == (number) ? #call : *name;
+    SIM_CALLS_WITH_CALLBACKS(X)
+#undef X
     return CUPTI_OK;
 }
 

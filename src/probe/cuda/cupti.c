@@ -28,8 +28,6 @@
 #define FLUSH_COST_MAX INT64_C(2000000)
 enum { FLUSH_SHARE = 100 };
 
-enum { CALL_IDS_MAX = 1024 }; /* CUDA 13.1 has under 900 in each domain */
-
 static pid_t owner; /* The timer does not survive a fork. */
 static pthread_t timer;
 static sem_t timer_wake;
@@ -253,7 +251,7 @@ static void flush_at_exit(void)
 static void listen_for_stacks(void)
 {
     for (enum cupti_domain domain = CUPTI_DRIVER; domain <= CUPTI_RUNTIME; domain++) {
-        for (uint32_t id = 1; id < CALL_IDS_MAX; id++) {
+        for (uint32_t id = 1; id < CUPTI_CALL_IDS_MAX; id++) {
             const char *name = NULL;
             if (cupti.cuptiGetCallbackName(domain, id, &name) == CUPTI_OK && name &&
                 cupti_stacks_wants(name))

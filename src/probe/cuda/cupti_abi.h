@@ -83,6 +83,7 @@ enum cupti_callback_id {
 /* clang-format on */
 
 enum {
+    CUPTI_CALL_IDS_MAX = 1024, /* in each domain */
     CUPTI_ON_ENTRY = 0,
     CUPTI_FORCED = 1,
     CUPTI_DEFAULT_THREAD_IDS = 0,
