@@ -40,6 +40,16 @@ def nvtx() -> None:
           f"{their_wait:.1f} s ({their_wait / wait:.0f}x)")
 
 
+def names() -> None:
+    """NVTX pairs whose names are written into one buffer."""
+    for count in 16, 300, 2_000_000:
+        runs = [timed_loop([GPUWHY, "profile", "--force-overwrite", "-o", "n.gpuwhy",
+                            ROOT / "build/libexec/nvtx-pairs", 2_000_000, count]) for _ in range(9)]
+        cost, floor = (statistics.median(run[column] for run in runs) for column in range(2))
+        print(f"{count} names in turn: {cost:.1f} ns a pair, {cost / floor:.2f}x two reads of the "
+              "cycle counter", flush=True)
+
+
 def mpi() -> None:
     """The cost that tracing adds to an MPI call, beside nsys's."""
     job = [ROOT / "build/libexec/mpi-calls", 3_000_000]

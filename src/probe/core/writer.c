@@ -23,9 +23,7 @@ static pthread_key_t exit_key;
 
 static void free_caches(struct writer *writer)
 {
-    for (size_t slot = 0; writer->names && slot < PROBE_NAME_SLOTS; slot++)
-        free(writer->names[slot]);
-    free((void *)writer->names);
+    free(writer->names);
     cache_free(&writer->stacks);
 }
 
@@ -114,55 +112,51 @@ void writer_remember(struct writer *writer, uint64_t key, uint64_t value)
     cache_put(&writer->stacks, key, value);
 }
 
-/* With no memory the slot is left empty, and the name is sent again each time. */
-static void cache_name(struct writer *writer, unsigned slot, const char *prefix, const char *text,
-                       size_t length)
+/* With no memory the name is not remembered, and is sent again each time. */
+static inline unsigned take_slot(struct writer *writer, uint64_t hash)
 {
-    int saved = errno;
-
+    if (!writer->names) {
+        int saved = errno;
+        writer->names = calloc(PROBE_NAME_SLOTS, sizeof *writer->names);
+        errno = saved;
+    }
     if (!writer->names)
-        writer->names = (struct sent_name **)calloc(PROBE_NAME_SLOTS, sizeof *writer->names);
-    struct sent_name *known = writer->names ? writer->names[slot] : NULL;
-    if (writer->names && (!known || known->capacity <= length)) {
-        size_t capacity = (length | 63) + 1;
-        free(known);
-        known = writer->names[slot] = malloc(sizeof *known + capacity);
-        if (known)
-            known->capacity = capacity;
-    }
-    if (known) {
-        known->prefix = prefix;
-        memcpy(known->text, text, length);
-        known->text[length] = '\0';
-    }
-    errno = saved;
+        return 0;
+    /* If both are in use, one is chosen as if by chance. */
+    bool second = writer->names[writer_slot_for(hash, false)] &&
+                  (!writer->names[writer_slot_for(hash, true)] ||
+                   writer_mix(hash, (uintptr_t)writer->at) & 1);
+    unsigned slot = writer_slot_for(hash, second);
+    writer->names[slot] = hash;
+    return slot;
 }
 
 /* `operation` is OP_NAME or OP_SITE_NAME. */
-static int send_name(struct writer *writer, enum probe_operation operation, unsigned slot,
-                     const char *prefix, const char *text)
+static inline int send_name(struct writer *writer, enum probe_operation operation, uint64_t hash,
+                            const char *prefix, const char *text, size_t length)
 {
     size_t start = prefix ? strnlen(prefix, operation == OP_NAME ? PREFIX_MAX : SITE_MAX) + 1 : 0;
-    size_t length = strnlen(text, EVENT_NAME_MAX - start), words = 1 + (start + length + 7) / 8;
+    size_t size = MIN(start + length, EVENT_NAME_MAX), words = 1 + (size + 7) / 8;
     uint64_t *at = writer_reserve(writer, words);
 
     if (!at)
         return -1;
-    *at = probe_word(operation, slot, start + length);
+    unsigned slot = take_slot(writer, hash);
+    *at = probe_word(operation, slot, size);
     char *to = (char *)(at + 1);
     if (prefix) {
         memcpy(to, prefix, start - 1);
         to[start - 1] = operation == OP_NAME ? ':' : '\0';
     }
-    memcpy(to + start, text, length);
+    memmove(to + start, text, size - start); /* GCC would make a memcpy() into a slow `rep movs`. */
     writer_commit(writer, at + words);
-    cache_name(writer, slot, prefix, text, length);
     return (int)slot;
 }
 
-int writer_send_name(struct writer *writer, unsigned slot, const char *prefix, const char *text)
+int writer_send_name(struct writer *writer, uint64_t hash, const char *prefix, const char *text,
+                     size_t length)
 {
-    return send_name(writer, OP_NAME, slot, prefix, text);
+    return send_name(writer, OP_NAME, hash, prefix, text, length);
 }
 
 static bool send_frame(struct writer *writer, uint32_t stack, struct probe_frame frame)
@@ -240,12 +234,12 @@ void writer_event(enum probe_operation operation, const struct event *event, con
 void writer_site_event(const struct event *event, const char *site, const char *suffix)
 {
     struct writer *writer = writer_current();
-    unsigned slot = writer_slot_for((uintptr_t)site + (uintptr_t)suffix);
+    size_t length = strlen(suffix);
+    uint64_t hash = writer_hash(site, suffix, length);
+    int slot = writer_find_slot(writer, hash);
 
     send_event(writer, OP_EVENT, event,
-               writer_slot_holds(writer, slot, site, suffix)
-                   ? (int)slot
-                   : send_name(writer, OP_SITE_NAME, slot, site, suffix));
+               slot >= 0 ? slot : send_name(writer, OP_SITE_NAME, hash, site, suffix, length));
 }
 
 __attribute__((format(printf, 3, 0))) static void send_note(uint64_t time, const char *code,

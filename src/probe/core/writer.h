@@ -7,14 +7,6 @@
 #include "probe/core/cache.h"
 #include "probe/core/settings.h"
 
-/* The name that a slot holds. The recorder keeps a copy of each slot, so a repeated name is sent
- * only once. */
-struct sent_name {
-    const void *prefix;
-    size_t capacity;
-    char text[];
-};
-
 /* NVTX's state. It is stored with the writer so that each call reads thread-local storage only
  * once. */
 struct nesting {
@@ -27,7 +19,7 @@ struct writer {
     uint64_t *at, *end;
     struct probe_chunk *chunk;
     struct probe_header *header; /* of that chunk */
-    struct sent_name **names;    /* PROBE_NAME_SLOTS of them */
+    uint64_t *names;             /* the hash of what each of PROBE_NAME_SLOTS holds; or NULL */
     bool dropping;               /* records have been dropped since the last chunk */
     unsigned domain;             /* the NVTX domain that was last sent */
     struct nesting nesting;
@@ -57,7 +49,8 @@ void writer_reset_after_fork(void);
 
 /* The slow paths of writer_reserve() and writer_name(). */
 uint64_t *writer_next_chunk(struct writer *writer);
-int writer_send_name(struct writer *writer, unsigned slot, const char *prefix, const char *text);
+int writer_send_name(struct writer *writer, uint64_t hash, const char *prefix, const char *text,
+                     size_t length);
 
 /* Has `flush` called when this thread ends, while it can still write. A thread has one such hook.
  */
@@ -93,28 +86,53 @@ static inline bool writer_put(struct writer *writer, enum probe_operation operat
     return true;
 }
 
-static inline unsigned writer_slot_for(uintptr_t key)
+static inline uint64_t writer_mix(uint64_t hash, uint64_t bytes)
 {
-    return (unsigned)(key * UINT64_C(0x9e3779b97f4a7c15) >> 32) % PROBE_NAME_SLOTS;
+    __uint128_t product = (__uint128_t)(hash ^ bytes) * UINT64_C(0x9e3779b97f4a7c15);
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-static inline bool writer_slot_holds(const struct writer *writer, unsigned slot, const char *prefix,
-                                     const char *text)
+/* A job may write each name into one buffer, so only the text tells names apart. Never 0. */
+static inline uint64_t writer_hash(const char *prefix, const char *text, size_t length)
 {
-    const struct sent_name *known = writer->names ? writer->names[slot] : NULL;
-    return known && known->prefix == prefix && strcmp(known->text, text) == 0;
+    uint64_t hash = writer_mix((uintptr_t)prefix, length << 48), bytes = 0;
+
+    for (size_t at = 0; at + sizeof bytes < length; at += sizeof bytes) {
+        memcpy(&bytes, text + at, sizeof bytes);
+        hash = writer_mix(hash, bytes);
+    }
+    if (length >= sizeof bytes)
+        memcpy(&bytes, text + length - sizeof bytes, sizeof bytes);
+    for (size_t at = 0; length < sizeof bytes && at < length; at++)
+        bytes = bytes << 8 | (uint8_t)text[at];
+    return writer_mix(hash, bytes) | 1;
+}
+
+/* A name has a choice of two slots, so that a few hundred names seldom displace each other. */
+static inline unsigned writer_slot_for(uint64_t hash, bool second)
+{
+    return (unsigned)(hash >> (second ? 48 : 32)) % PROBE_NAME_SLOTS;
+}
+
+/* The slot that holds the name with this hash, or -1. The recorder keeps a copy of each slot, so a
+ * repeated name is sent only once. */
+static inline int writer_find_slot(const struct writer *writer, uint64_t hash)
+{
+    if (!writer->names)
+        return -1;
+    unsigned slot = writer_slot_for(hash, writer->names[writer_slot_for(hash, false)] != hash);
+    return writer->names[slot] == hash ? (int)slot : -1;
 }
 
 /* Returns the slot that holds "PREFIX:TEXT", or TEXT if `prefix` is NULL, sending the name if need
- * be; -1 if there is no room. A prefix must never change. The address of `text` picks the slot, but
- * its content is compared. */
+ * be; -1 if there is no room. A prefix must never change. */
 static inline int writer_name(struct writer *writer, const char *prefix, const char *text)
 {
-    unsigned slot = writer_slot_for((uintptr_t)text);
+    size_t length = strlen(text);
+    uint64_t hash = writer_hash(prefix, text, length);
+    int slot = writer_find_slot(writer, hash);
 
-    if (writer_slot_holds(writer, slot, prefix, text))
-        return (int)slot;
-    return writer_send_name(writer, slot, prefix, text);
+    return slot >= 0 ? slot : writer_send_name(writer, hash, prefix, text, length);
 }
 
 static inline int64_t writer_now(void)

@@ -122,7 +122,7 @@ static void on_end(const struct openacc_place *place, const struct openacc_detai
 {
     int64_t end = writer_now();
     size_t depth = open_events.depth;
-    static _Thread_local char names[8][800];
+    char name[800] = "";
 
     (void)api;
     while (depth > 0 && open_events.stack[depth - 1].event != place->event - 1)
@@ -132,10 +132,7 @@ static void on_end(const struct openacc_place *place, const struct openacc_detai
     const struct begun *begun = &open_events.stack[open_events.depth = depth - 1];
     struct event event = event_make(EVENT_OPENACC, begun->start, end);
     const char *subject = subject_of(begun->event, details);
-    /* A name's address picks its slot, so each kind has a buffer of its own. */
-    char *name = names[begun->event / 2 % 8];
 
-    *name = '\0';
     if (!begun->site)
         name_line(place, name, 512);
     snprintf(name + strlen(name), 280, " %s%s%s", kinds[begun->event], *subject ? " " : "",

@@ -31,6 +31,17 @@ def write_trace(events):
     Path("in.json").write_text(json.dumps(events))
 
 
+def spell_out_stacks(lines):
+    """Frames are numbered in the order of the events, which an export changes."""
+    stacks = {"0": ""}
+    for line in lines:
+        if line.startswith(",frame,"):
+            number, caller, frame = line.rsplit(",", 1)[1].split(" ", 2)
+            stacks[number] = f"{stacks[caller]};{frame}"
+        else:
+            yield re.sub(r" stack=(\d+)", lambda found: stacks[found[1]], line)
+
+
 def assert_comes_back(gpuwhy, source):
     """Only the job's name differs, so that a folder can hold the original too."""
     Path("out").mkdir()
@@ -45,7 +56,7 @@ def assert_comes_back(gpuwhy, source):
         texts.append(gpuwhy("analyze", path).stdout.rsplit(" ", 1)[0])  # less the path at its end
         gpuwhy("export", path, "--force-overwrite", "-o", "out/.t.csv")
         lines = Path("out/.t.csv").read_text(errors="replace").splitlines()
-        rows.append(sorted(line for line in lines
+        rows.append(sorted(line for line in spell_out_stacks(lines)
                            if not re.match("[^,]*,(job|device|sample|extra),", line)))
     assert texts[0] == texts[1] and rows[0] == rows[1]
     return copy
