@@ -3,7 +3,6 @@ from __future__ import annotations
 
 import collections
 import json
-import statistics
 import subprocess
 from pathlib import Path
 
@@ -33,18 +32,32 @@ time_calls.restype = ctypes.c_double
 def work(): print(min(time_calls(pocl.queue, 20000) for _ in range(20)))
 {DEEP}"""
 
-# The machine's speed drifts by more than the slowdown, so the job counts the time that it loses: the
-# part of each round that is beyond the usual round, as an interruption or a stop makes it.
+# The machine's speed drifts by far more than the slowdown. So the job stops its profiler for every
+# other tenth of a second, and compares the work that it gets done in each pair of tenths.
 BUSY = f"""
-import statistics, time
-def work():
-    ends, until = [time.perf_counter()], time.perf_counter() + 3
-    while ends[-1] < until:
+import os, statistics, subprocess, time
+def rounds():
+    count, until = 0, time.perf_counter() + 0.1
+    while time.perf_counter() < until:
         for number in range(100): number * number
-        ends.append(time.perf_counter())
-    rounds = [end - start for start, end in zip(ends, ends[1:])]
-    limit = 3 * statistics.median(rounds)
-    print("busy", len(rounds), sum(each for each in rounds if each > limit) / 3)
+        count += 1
+    return count
+def work():
+    parent = os.getppid()
+    found = subprocess.run(["pgrep", "-P", str(parent), "gpuwhy-recorder"], capture_output=True)
+    profiler, pairs = int(found.stdout or parent), []
+    # Another process lets it go on, since py-spy may be stopped while it holds this one.
+    pause = subprocess.Popen("while read p; do kill -STOP $p; echo; sleep 0.11; kill -CONT $p; echo; done",
+                             shell=True, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    for _ in range(300):
+        watched = rounds()
+        pause.stdin.write(b"%d\\n" % profiler)
+        pause.stdout.readline()
+        pairs.append((watched, rounds()))
+        pause.stdout.readline()
+    ratios = [100 * (free / watched - 1) for watched, free in pairs]
+    error = 1.58 * (lambda cuts: cuts[2] - cuts[0])(statistics.quantiles(ratios)) / len(ratios) ** 0.5
+    print("slowdown", statistics.median(ratios), error)
 {DEEP}"""
 
 
@@ -59,27 +72,18 @@ def calls() -> None:
 
 
 def slowdown() -> None:
-    """A busy Python job, 40 frames deep, under `run` and under py-spy; both take 100 samples a second."""
+    """A busy Python job, 40 frames deep, under `run` and py-spy, each at 100 samples a second."""
     job: Words = [PYTHONS["3.12"], "-c", BUSY]
     spy: Words = [PY_SPY, "record", "-r", 100, "-f", "raw", "-o", "spy"]
-    ways: dict[str, Words] = {
-        "bare": job, "gpuwhy run --no-stacks": [GPUWHY, "run", "--no-stacks", "-o", "/dev/null", *job],
-        "gpuwhy run": [GPUWHY, "run", "--force-overwrite", "-o", "b.gpuwhy", *job],
-        "py-spy": [*spy, "--", *job], "py-spy --nonblocking": [*spy, "--nonblocking", "--", *job]}
-    runs = collections.defaultdict(list)
-    for _ in range(15):
-        for name, words in ways.items():
-            output = start(words).communicate()[0]
-            runs[name].append([float(word) for word in output.split("busy ")[1].split()[:2]])
-    for name, each in runs.items():
-        ratios = [bare[0] / own[0] - 1 for bare, own in zip(runs["bare"], each)]
-        lost = statistics.median(own[1] - bare[1] for bare, own in zip(runs["bare"], each))
-        low, middle, high = (100 * cut for cut in statistics.quantiles(ratios))
-        if name != "bare":
-            print(f"{name}: {100 * lost:+.2f}% of its time lost to interruptions; {middle:+.1f}% "
-                  f"slower (quartiles {low:+.1f}% and {high:+.1f}%)")
-    report = analyze("b.gpuwhy")
-    print(f"the recorder took {100 * report['recorder_cpu_s'] / report['duration_s']:.1f}% of a core")
+    for name, words in (("gpuwhy run --no-stacks", [GPUWHY, "run", "--no-stacks", "-o", "n.gpuwhy"]),
+                        ("gpuwhy run", [GPUWHY, "run", "-o", "b.gpuwhy"]),
+                        ("py-spy", [*spy, "--"]),
+                        ("py-spy --nonblocking", [*spy, "--nonblocking", "--"])):
+        output = start([*words, *job]).communicate()[0]
+        percent, error = map(float, output.split("slowdown ")[1].split()[:2])
+        print(f"{name}: {percent:+.1f}% +- {error:.1f}", flush=True)
+    more = analyze("b.gpuwhy")["recorder_cpu_s"] - analyze("n.gpuwhy")["recorder_cpu_s"]
+    print(f"stacks took the recorder {100 * more / 30:.1f}% of a core more")
 
 
 def shares(path: str) -> dict[str, float]:

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/utf8.h"
 
-enum { CODE_SIZE_MAX = 256, LINE_TABLE_MAX = 16 << 20, COMPACT_STR_EXTRA = 16 };
+enum { CODE_SIZE_MAX = 256, LINE_TABLE_MAX = 16 << 20 };
 
 static uintptr_t word_at(const uint8_t *bytes, size_t offset)
 {
@@ -26,15 +26,14 @@ static bool read_str(struct python_process *process, const struct python_interpr
         !(header[PYTHON_STR_STATE] & PYTHON_STR_COMPACT))
         return false;
     size_t length = word_at(header, PYTHON_SIZE);
-    address += python->layout.ascii_text;
     if (header[PYTHON_STR_STATE] & PYTHON_STR_ASCII) {
         text[length = MIN(length, size - 1)] = '\0';
-        return process->read(process, address, text, length);
+        return process->read(process, address + python->layout.ascii_text, text, length);
     }
 
     size_t width = header[PYTHON_STR_STATE] >> PYTHON_STR_WIDTH_SHIFT & 7;
     const char *limit = text + size - UTF8_CHARACTER_MAX;
-    address += COMPACT_STR_EXTRA + (python->layout.minor < 12 ? sizeof(size_t) : 0);
+    address += python_wide_text(&python->layout);
     length = MIN(length, sizeof units / sizeof(uint32_t));
     if (width == 0 || width > sizeof(uint32_t) ||
         !process->read(process, address, units, length * width))

@@ -1,6 +1,5 @@
 /* Where CPython 3.9 to 3.14 keep their threads, frames and code objects. Both the probe and the
- * sampler read an interpreter through this folder, so it needs only libc. tests/conformance checks
- * the offsets against CPython's headers. */
+ * sampler read an interpreter through this folder, so it needs only libc. */
 #pragma once
 
 #include <stdbool.h>
@@ -19,7 +18,7 @@ enum {
     PYTHON_TYPE = 8,
     PYTHON_SIZE = 16,
     PYTHON_BYTES = 32,
-    PYTHON_STR_HASH = 24,
+    PYTHON_HASH = 24, /* of a str or a bytes object; -1 until it is needed */
     PYTHON_STR_STATE = 32,
     PYTHON_STR_WIDTH_SHIFT = 2,
     PYTHON_STR_COMPACT = 0x20,
@@ -48,6 +47,12 @@ struct python_layout {
 static inline bool python_has_c_frames(const struct python_layout *layout)
 {
     return layout->minor == 11 || layout->minor == 12;
+}
+
+/* Where the text of a compact str begins, if it is not ASCII. */
+static inline size_t python_wide_text(const struct python_layout *layout)
+{
+    return layout->ascii_text + (layout->minor < 12 ? 24 : 16);
 }
 
 /* Whether frames are plain structures with an owner, and no longer objects. */

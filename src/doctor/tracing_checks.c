@@ -1,6 +1,7 @@
 #include "doctor/tracing_checks.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <poll.h>
@@ -17,6 +18,8 @@
 #include "doctor/diagnosis.h"
 #include "record/injection.h"
 #include "record/opencl_loader.h"
+#include "record/proc_access.h"
+#include "stacks/perf_event.h"
 
 #define TIMEOUT (30 * SECOND)
 
@@ -149,6 +152,27 @@ static void check_mpi(struct buffer *printed, struct buffer *out)
                       "mpiexec is not one that gpuwhy knows, so calls may get their times alone.");
 }
 
+static void check_stacks(struct buffer *out)
+{
+    struct perf_event event = {0};
+    struct error reason;
+
+    if (!proc_access_check_yama(true, &reason)) {
+        diagnosis_add(out, CHECK_FIX, "Stacks", "only traced calls have stacks: %s.",
+                      reason.message);
+    } else if (!perf_event_open(&event, 0)) {
+        proc_access_explain_perf(errno, &reason);
+        diagnosis_add(out, CHECK_FIX, "Stacks",
+                      "Python is sampled, but C, C++ and Fortran only while they are blocked: %s.",
+                      reason.message);
+    } else {
+        diagnosis_add(out, CHECK_OK, "Stacks", "Python, C, C++ and Fortran are sampled.");
+    }
+    if (proc_access_check_yama(true, &reason) && !proc_access_check_yama(false, &reason))
+        diagnosis_add(out, CHECK_ABSENT, "monitor --pid", "it gets no stacks: %s.", reason.message);
+    perf_event_close(&event);
+}
+
 bool tracing_checks_run(struct buffer *out)
 {
     struct injection opencl = {.parts = PROBE_OPENCL, .requested = PROBE_OPENCL};
@@ -175,6 +199,7 @@ bool tracing_checks_run(struct buffer *out)
         diagnosis_add(out, CHECK_OK, "Probe", "NVTX, OpenACC and OpenCL need nothing more.");
     check_cuda(program, &printed, out);
     check_mpi(&printed, out);
+    check_stacks(out);
     buffer_free(&printed);
     return true;
 }

@@ -1,4 +1,4 @@
-/* Checks what `profile` needs: the probe's libraries, CUPTI, the OpenCL loader and MPI. */
+/* Checks what `profile` needs: the probe's libraries, CUPTI, the OpenCL loader, MPI and stacks. */
 #pragma once
 
 #include <stdbool.h>

@@ -127,13 +127,15 @@ enum frame_step call_frames_step(struct call_frames *frames, uint64_t address,
 {
     struct rule rule = frames ? find_rule(frames, address) : (struct rule){0};
 
+    if (rule.cfa.base != NOWHERE && rule.pc.base == NOWHERE)
+        return STEP_OUTERMOST;
     if (rule.cfa.base == FROM_FP && !registers->fp)
         return STEP_NEEDS_FP;
     uint64_t cfa = locate(rule.cfa, registers, 0, stack);
     uint64_t saved_fp = locate(rule.fp, registers, cfa, stack);
     uint64_t pc = stack->word(stack, locate(rule.pc, registers, cfa, stack));
     if (cfa <= registers->sp || !pc)
-        return STEP_ENDED;
+        return STEP_FAILED;
     /* In an epilogue the frame pointer has been popped, though the tables say that it is saved. */
     *registers = (struct registers){
         pc, cfa, saved_fp >= registers->sp ? stack->word(stack, saved_fp) : registers->fp};

@@ -24,7 +24,8 @@ struct call_frames *call_frames_read(int fd);
 
 enum frame_step {
     STEP_DONE,
-    STEP_ENDED,    /* this is the outermost frame, or the tables do not tell */
+    STEP_OUTERMOST, /* it is the first frame of its thread */
+    STEP_FAILED,
     STEP_NEEDS_FP, /* the frame is found from a frame pointer, which is unknown */
 };
 

@@ -23,7 +23,7 @@ struct perf_sample {
     uint8_t bytes[PERF_STACK_BYTES]; /* from the stack pointer up */
 };
 
-/* Sets errno on failure. */
+/* `thread` is 0 for the caller. Sets errno on failure. */
 bool perf_event_open(struct perf_event *event, int thread);
 
 /* Asks for a sample, which is taken once the thread has run for another 250 us. */

@@ -56,7 +56,7 @@ static bool is_drivers_thread(const struct unwound *unwound)
 {
     size_t at = unwound->depth - 1;
 
-    if (!unwound->frames[at].mapping->is_c_library)
+    if (unwound->depth == 0 || !unwound->frames[at].mapping->is_c_library)
         return false; /* The unwinding did not reach the thread's start. */
     while (at > 0 && unwound->frames[at].mapping->is_c_library)
         at--;
@@ -76,13 +76,15 @@ struct native_stack stack_reader_unwind(struct stack_reader *reader, struct regi
     /* A copy that is older than the map may be of a library that has since been replaced. */
     if (copy && time < reader->map.read_at)
         return found;
-    if (!unwinder_run(&unwinder, registers, only_caller, &unwound) &&
-        (!refresh(reader) || copy || !unwinder_run(&unwinder, registers, only_caller, &unwound)))
-        return found;
+    bool is_current = unwinder_run(&unwinder, registers, only_caller, &unwound);
+    if (!is_current && !copy && refresh(reader))
+        is_current = unwinder_run(&unwinder, registers, only_caller, &unwound);
     for (size_t i = 0; i < unwound.depth; i++)
         found.is_in_driver |= unwound.frames[i].mapping->is_gpu_driver;
     found.stack =
         only_caller || is_drivers_thread(&unwound) ? 0 : add_frames(&unwound, &shared->stacks);
+    if (!is_current)
+        refresh(reader);
     return found;
 }
 

@@ -19,64 +19,89 @@ static uint64_t function_at(const struct unwinder *unwinder, uint64_t address)
                : 0;
 }
 
-/* Whether an address follows a call that could have been of this function. A call through a pointer
- * or a linker's stub does not show its target, but is taken not to be recursive. */
-static bool may_return_from(const struct unwinder *unwinder, uint64_t address, uint64_t function)
+/* Whether an address follows a call. `target` is 0 unless the call shows which function it calls.
+ */
+static bool follows_call(const struct unwinder *unwinder, uint64_t address, uint64_t *target)
 {
     uint8_t code[7];
     int32_t distance;
-    bool is_call = false;
+    bool is_indirect = false;
 
+    *target = 0;
     if (!code_map_find(unwinder->map, address) ||
         !remote_memory_read(unwinder->code, address - sizeof code, code, sizeof code))
         return false;
     memcpy(&distance, code + 3, sizeof distance);
-    if (code[2] == CALL_RELATIVE) {
-        uint64_t target = function_at(unwinder, address + (uint64_t)(int64_t)distance);
-        if (target)
-            return target == function;
-        is_call = true;
-    }
+    if (code[2] == CALL_RELATIVE)
+        *target = address + (uint64_t)(int64_t)distance;
     for (size_t i = 0; i + 1 < sizeof code; i++)
-        is_call |= code[i] == CALL_INDIRECT && (code[i + 1] >> 3 & 7) == 2;
-    return is_call && (!function || function_at(unwinder, address - 1) != function);
-}
-
-/* The kernel shows only a blocked thread's pc and stack pointer. A frame pointer is a multiple of
- * 16, and its function's return address lies just above it. */
-static uint64_t search_for_fp(const struct unwinder *unwinder, struct registers registers)
-{
-    uint64_t function = function_at(unwinder, registers.pc - 1);
-
-    for (uint64_t fp = (registers.sp + 15) / 16 * 16; fp < registers.sp + SEARCHED_BYTES;
-         fp += 16) {
-        if (may_return_from(unwinder, unwinder->stack->word(unwinder->stack, fp + 8), function))
-            return fp;
-    }
-    return 0;
+        is_indirect |= code[i] == CALL_INDIRECT && (code[i + 1] >> 3 & 7) == 2;
+    return *target || is_indirect;
 }
 
 /* The vDSO has no file, but it keeps frame pointers. */
-static bool leave_vdso(const struct unwinder *unwinder, struct registers *registers)
+static enum frame_step leave_vdso(const struct unwinder *unwinder, struct registers *registers)
 {
     struct stack_memory *stack = unwinder->stack;
     uint64_t fp = registers->fp;
 
     *registers = (struct registers){stack->word(stack, fp + 8), fp + 16, stack->word(stack, fp)};
-    return fp != 0;
+    return registers->pc ? STEP_DONE : STEP_FAILED;
 }
 
-static bool step(const struct unwinder *unwinder, struct code_mapping *mapping, uint64_t address,
-                 struct registers *registers)
+static enum frame_step step(const struct unwinder *unwinder, uint64_t address,
+                            struct registers *registers)
 {
-    const struct symbol_file *file = code_map_file(unwinder->map, mapping, unwinder->files);
+    struct code_mapping *mapping = code_map_find(unwinder->map, address);
+    const struct symbol_file *file =
+        mapping ? code_map_file(unwinder->map, mapping, unwinder->files) : NULL;
 
-    if (!file)
-        return text_equal(mapping->path, "[vdso]") && leave_vdso(unwinder, registers);
-    address -= mapping->bias;
-    enum frame_step result = call_frames_step(file->frames, address, unwinder->stack, registers);
+    if (file)
+        return call_frames_step(file->frames, address - mapping->bias, unwinder->stack, registers);
+    return mapping && text_equal(mapping->path, "[vdso]") ? leave_vdso(unwinder, registers)
+                                                          : STEP_FAILED;
+}
+
+static bool reaches_outermost(const struct unwinder *unwinder, struct registers registers)
+{
+    enum frame_step result = STEP_DONE;
+
+    for (size_t depth = 0; result == STEP_DONE && depth < 4 * UNWOUND_MAX; depth++)
+        result = step(unwinder, registers.pc - 1, &registers);
+    return result == STEP_OUTERMOST;
+}
+
+/* The kernel shows only a blocked thread's pc and stack pointer. A frame pointer is a multiple of
+ * 16, and its function's return address lies just above it. But a frame also holds what earlier
+ * calls left there. So the best is an address that follows a call of this very function. A call
+ * through a pointer or a jump does not show that, and then the frames must lead to the thread's
+ * start. */
+static uint64_t search_for_fp(const struct unwinder *unwinder, struct registers registers)
+{
+    uint64_t function = function_at(unwinder, registers.pc - 1), plausible = 0, target;
+
+    for (uint64_t fp = (registers.sp + 15) / 16 * 16;
+         fp < registers.sp + SEARCHED_BYTES && (function || !plausible); fp += 16) {
+        uint64_t address = unwinder->stack->word(unwinder->stack, fp + 8);
+        if (!follows_call(unwinder, address, &target))
+            continue;
+        if (function && target == function)
+            return fp;
+        registers.fp = fp;
+        if (!plausible && (!function || function_at(unwinder, address - 1) != function) &&
+            reaches_outermost(unwinder, registers))
+            plausible = fp;
+    }
+    return plausible;
+}
+
+static bool step_or_search(const struct unwinder *unwinder, uint64_t address,
+                           struct registers *registers)
+{
+    enum frame_step result = step(unwinder, address, registers);
+
     if (result == STEP_NEEDS_FP && (registers->fp = search_for_fp(unwinder, *registers)))
-        result = call_frames_step(file->frames, address, unwinder->stack, registers);
+        result = step(unwinder, address, registers);
     return result == STEP_DONE;
 }
 
@@ -100,7 +125,7 @@ bool unwinder_run(const struct unwinder *unwinder, struct registers registers, b
             return false;
         unwound->frames[unwound->depth++] = (struct native_frame){mapping, address};
         if ((only_caller && !mapping->is_c_library) ||
-            !step(unwinder, mapping, address, &registers))
+            !step_or_search(unwinder, address, &registers))
             break;
     }
     return true;

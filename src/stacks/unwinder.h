@@ -21,7 +21,7 @@ struct unwound {
     } frames[UNWOUND_MAX]; /* the innermost first */
 };
 
-/* With `only_caller`, it stops at the first frame that is not the C library's. Fails if the map is
- * out of date. */
+/* With `only_caller`, it stops at the first frame that is not the C library's. Fails at a frame
+ * for which the map is out of date, and keeps those before it. */
 bool unwinder_run(const struct unwinder *unwinder, struct registers registers, bool only_caller,
                   struct unwound *unwound);

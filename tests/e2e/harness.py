@@ -17,6 +17,12 @@ MIB = 1 << 20
 PATIENCE = 300  # seconds: only a test that has failed waits this long
 # Shell code that waits for release().
 HOLD = "until [ -e .released ]; do sleep 0.05; done"
+CORES = sorted(os.sched_getaffinity(0))
+# A finding depends on how the host's pace compares with the device's, and other work on either's
+# core changes that. Root can put the example ahead of such work: nice does so within a session, and
+# autogroup among sessions. For another user, both fail and the command still runs.
+UNDISTURBED = ["setsid", "--wait", "sh", "-c",
+               'echo -20 >/proc/self/autogroup; exec nice -n -20 "$@"', "sh"]
 
 
 class Gpuwhy:
@@ -40,15 +46,16 @@ class Gpuwhy:
     def no_nvidia(self):
         self.double("gpus=0")
 
-    def __call__(self, *words, status=0, **options):
-        result = subprocess.run([BINARY, *map(str, words)], env=self.env, capture_output=True,
-                                text=True, timeout=PATIENCE, **options)
+    def __call__(self, *words, status=0, under=(), **options):
+        """`under` is a command that runs gpuwhy."""
+        result = subprocess.run([*under, BINARY, *map(str, words)], env=self.env,
+                                capture_output=True, text=True, timeout=PATIENCE, **options)
         assert result.returncode == status, result.stderr
         return result
 
-    def start(self, *words, **options):
+    def start(self, *words, under=(), **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-        process = subprocess.Popen([BINARY, *map(str, words)], env=self.env, text=True,
+        process = subprocess.Popen([*under, BINARY, *map(str, words)], env=self.env, text=True,
                                    start_new_session=True, **options)
         self.started.append(process)
         return process

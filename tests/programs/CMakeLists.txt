@@ -23,6 +23,8 @@ if(OpenCL_FOUND)
   target_link_libraries(opencl-client OpenCL::OpenCL)
 endif()
 
+add_executable(without-perf stacks/without_perf.c)
+
 include(CheckSymbolExists)
 check_symbol_exists(CL_DEVICE_TOPOLOGY_TYPE_PCIE_AMD CL/cl_layer.h has_amd_topology)
 check_symbol_exists(CL_DEVICE_PCI_BUS_INFO_KHR CL/cl_layer.h has_pci_bus_info)

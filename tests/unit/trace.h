@@ -15,6 +15,7 @@ enum { TRACE_PID = 100, TRACE_FILES_MAX = 16 };
 struct named_event {
     struct event event;
     char name[40];
+    char stack[160];
 };
 
 struct trace {
@@ -24,7 +25,7 @@ struct trace {
 static inline struct event *trace_add(struct trace *trace, enum event_kind kind, const char *name,
                                       int64_t start, int64_t end)
 {
-    ARRAY_PUSH(trace->events, (struct named_event){event_make(kind, start, end), ""});
+    ARRAY_PUSH(trace->events, (struct named_event){event_make(kind, start, end), "", ""});
     struct named_event *added = &trace->events.at[trace->events.count - 1];
     TEXT_COPY(added->name, name);
     added->event.pid = added->event.track = TRACE_PID;
@@ -34,7 +35,7 @@ static inline struct event *trace_add(struct trace *trace, enum event_kind kind,
 
 /* Each line is "KIND NAME START END", with times in microseconds, and then any of thread=, id= (the
  * correlation id), gpu=, bytes=, pageable=1, rank=, to=, from=, collective=, opens=1 and closes=1.
- * A "~" in a name is a space. */
+ * A "~" in a name is a space. in=main:3,f:9 gives a stack of a.py, and in=lib.so/f:-1 of a file. */
 static inline struct trace trace_parse(const char *text)
 {
     struct trace trace = {0};
@@ -55,6 +56,10 @@ static inline struct trace trace_parse(const char *text)
         for (size_t i = 4; i < count; i++) {
             const char *key = strsep(&words[i], "=");
             int32_t value = (int32_t)strtol(words[i], NULL, 10);
+            if (text_equal(key, "in")) {
+                TEXT_COPY(trace.events.at[trace.events.count - 1].stack, words[i]);
+                continue;
+            }
             event->track = text_equal(key, "thread") ? value : event->track;
             event->correlation = text_equal(key, "id") ? (uint32_t)value : event->correlation;
             event->device = text_equal(key, "gpu") ? value : event->device;
@@ -82,6 +87,23 @@ static inline void trace_shuffle(struct trace *trace)
     }
 }
 
+static inline uint32_t trace_add_stack(struct stack_table *stacks, const char *text)
+{
+    char *copy = strdup(text), *rest = *copy ? copy : NULL;
+    uint32_t stack = 0;
+
+    for (char *frame; (frame = strsep(&rest, ","));) {
+        char *path = strsep(&frame, ":"), *slash = strrchr(path, '/');
+        if (slash)
+            *slash = '\0';
+        stack = stacks_add(stacks,
+                           (struct stack_frame){stack, (int32_t)strtol(frame, NULL, 10),
+                                                slash ? slash + 1 : path, slash ? path : "a.py"});
+    }
+    free(copy);
+    return stack;
+}
+
 /* An operator gets its name as its one argument, and a Python call a frame of its name. */
 static inline void trace_play(const struct trace *trace, struct sink *sink)
 {
@@ -89,6 +111,7 @@ static inline void trace_play(const struct trace *trace, struct sink *sink)
 
     FOR_EACH(each, trace->events) {
         struct event event = each->event;
+        event.stack = trace_add_stack(&batch.stacks, each->stack);
         if (event.kind == EVENT_OPERATOR)
             event.arguments =
                 arguments_add(&batch.arguments,

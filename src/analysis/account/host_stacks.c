@@ -19,7 +19,7 @@ int64_t host_stacks_take_sample(struct stacked_thread *thread, struct host_state
                                 int64_t time)
 {
     int64_t from = thread->last_sample ? time - (time - thread->last_sample) / 2
-                   : thread->start     ? thread->start
+                   : thread->kind      ? thread->start
                                        : time;
 
     if (thread->latest.count == KINDS_MAX)

@@ -14,7 +14,7 @@ struct stacked_thread {
     int64_t unplaced_time; /* since that call */
     bool samples_running;  /* a sample has given its stack while it ran */
 
-    uint64_t kind; /* of the present stretch: how it began */
+    uint64_t kind; /* of the present stretch: how it began; 0 before the first */
     int64_t start;
     int64_t last_sample; /* in it, or 0 */
     struct map latest;   /* by kind: the key of the state that was last sampled */

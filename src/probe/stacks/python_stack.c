@@ -82,19 +82,34 @@ static inline uint64_t position_of(const char *frame)
     return python_has_light_frames(&python.layout) ? word : (uint32_t)word;
 }
 
-/* A new code object often has a freed one's address, and so have its names. So this also takes in
- * its first line, its name's hash, and the end of its file's name. */
+/* The last 8 bytes of a str. Those of a short one reach into its header. */
+static inline uint64_t tail_of(const char *text)
+{
+    unsigned state = (uint8_t)text[PYTHON_STR_STATE];
+    size_t length = word_at(text, PYTHON_SIZE), end = python.layout.ascii_text + length;
+
+    if (!(state & PYTHON_STR_COMPACT))
+        return length;
+    if (!(state & PYTHON_STR_ASCII))
+        end = python_wide_text(&python.layout) + length * (state >> PYTHON_STR_WIDTH_SHIFT & 7);
+    return word_at(text, end - 8) + length;
+}
+
+/* A new code object often has a freed one's address, and so have its parts. Reading all of those
+ * would take too long, so this takes in their ends, and the hashes that Python has cached. It has
+ * cached a name's, and from 3.10 that of a line table that it compiled. */
 static inline uint64_t fingerprint(const char *frame, const char *code)
 {
     const struct python_layout *layout = &python.layout;
-    const char *name = pointer_at(code, layout->code_name),
-               *file = pointer_at(code, layout->code_file);
-    size_t length = file[PYTHON_STR_STATE] & PYTHON_STR_COMPACT ? word_at(file, PYTHON_SIZE) : 0;
+    const char *lines = pointer_at(code, layout->code_line_table);
+    size_t size = word_at(lines, PYTHON_SIZE);
+    uint64_t hashes =
+        word_at(pointer_at(code, layout->code_name), PYTHON_HASH) + word_at(lines, PYTHON_HASH);
+    uint64_t key =
+        cache_key(tail_of(pointer_at(code, layout->code_file)), (uintptr_t)code + hashes);
 
-    return cache_key(word_at(file, layout->ascii_text + length - 8) + (uintptr_t)code,
-                     word_at(name, PYTHON_STR_HASH) +
-                         (word_at(code, layout->code_first_line) << 32)) +
-           position_of(frame);
+    key = cache_key(key, word_at(lines, PYTHON_BYTES + size - 8));
+    return cache_key(key, word_at(code, layout->code_first_line) << 32 | size) + position_of(frame);
 }
 
 struct slow_path {

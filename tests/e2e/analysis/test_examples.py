@@ -7,20 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import BINARY, BUILD, PATIENCE, ROOT
+from harness import BINARY, BUILD, CORES, PATIENCE, ROOT, UNDISTURBED
 
 pytestmark = pytest.mark.heavy
 
 EXAMPLES = {name: [[], ["--mended"]] for name in (
     "serial-input", "tiny-launches", "needless-sync", "blocking-copy", "two-faults")}
 EXAMPLES["two-faults"].append(["--mended-twice"])
-CORES = sorted(os.sched_getaffinity(0))
-
-# A finding depends on how the host's pace compares with the device's, and other work on either's
-# core changes that. Root can put the example ahead of such work: nice does so within a session, and
-# autogroup among sessions. For another user, both fail and the command still runs.
-UNDISTURBED = ["setsid", "--wait", "sh", "-c",
-               'echo -20 >/proc/self/autogroup; exec nice -n -20 "$@"', "sh"]
 needs_two_cores = pytest.mark.skipif(len(CORES) < 2, reason="the host and PoCL need a core each")
 
 
@@ -33,8 +26,8 @@ def output(gpuwhy, *words):
 
 def profile(gpuwhy, name, *switches):
     gpuwhy.no_nvidia()
-    output(gpuwhy, *UNDISTURBED, BINARY, "profile", "--stats=false", "-o", "p.gpuwhy",
-           BUILD / "examples" / name, *switches)
+    gpuwhy("profile", "--stats=false", "-o", "p.gpuwhy", BUILD / "examples" / name, *switches,
+           under=UNDISTURBED)
     return gpuwhy.analyze("p.gpuwhy")
 
 

@@ -33,6 +33,8 @@ def test_a_host_where_all_is_well(gpuwhy):
     write(gpuwhy.folder / "sys/class/powercap/intel-rapl:0",
           {"name": "package-0", "energy_uj": 5, "max_energy_range_uj": 10**9})
     said = verdicts(gpuwhy)
+    del said["Stacks"]  # It depends on the kernel's settings, and tests/e2e/stacks has it.
+    said.pop("monitor --pid", None)
     assert {subject: verdict for subject, (verdict, _) in said.items()} == dict.fromkeys(
         ["GPU 0", "GPU 1", "Other energy", "Probe", "CUPTI", "MPI"], "ok")
     assert said["GPU 0"][1] == "Simulated, driver 590.00.00."
