@@ -15,10 +15,11 @@ PY_SPY = ROOT / ".deps/py-spy/bin/py-spy"
 
 # Each level is a function of its own, in a file of its own. It runs work() 40 frames deep.
 DEEP = """
+FOLDER = "/home/someone/project/.venv/lib/python3/site-packages/package/models/layers/"
 call = work
 for level in range(38):
     names = {"inner": call}
-    exec(compile(f"def level_{level}(): return inner()", f"/model/layers/part_{level}.py", "exec"), names)
+    exec(compile(f"def level_{level}(): return inner()", FOLDER + f"part_{level}.py", "exec"), names)
     call = names[f"level_{level}"]
 call()
 """

@@ -9,6 +9,7 @@
 /* clang-format off */
 #define THREAD_STATE_TABLE(X) \
     X(COMPUTING, "computing",  "computing") \
+    X(IN_KERNEL, "kernel",     "in the kernel") \
     X(RUNNABLE,  "core",       "waiting for a core") \
     X(READING,   "file-read",  "reading a file") \
     X(WRITING,   "file-write", "writing a file") \
@@ -35,6 +36,12 @@ static inline enum thread_state thread_state_named(const char *name)
     while (state < THREAD_BLOCKED && strcmp(thread_states[state].name, name) != 0)
         state++;
     return (enum thread_state)state;
+}
+
+/* THREAD_IN_KERNEL is only for a native thread whose stack could not be taken there. */
+static inline bool thread_state_is_on_cpu(enum thread_state state)
+{
+    return state == THREAD_COMPUTING || state == THREAD_IN_KERNEL;
 }
 
 static inline bool thread_state_is_blocked(enum thread_state state)

@@ -1,26 +1,7 @@
-/* Samples one process's threads: each one's state from /proc, and its stack. A thread that has not
- * run since it was found blocked costs one small read. */
+/* Samples all of one process's threads, as they come and go. */
 #pragma once
 
-#include "model/event.h"
-#include "stacks/perf_event.h"
-#include "stacks/stack_reader.h"
-
-/* What a sampler's processes share. */
-struct sampling_context {
-    struct stack_reading reading;
-    struct perf_sample perf;
-    int access; /* a channel for record/proc_access.h */
-
-    /* A sample's `name` is its enum thread_state, and its stack is in `reading`. */
-    void (*take)(struct sampling_context *context, const struct event *sample);
-
-    /* The rest is for the sampler to tell the user of. */
-    int perf_failure;                  /* errno from the last event that could not be opened */
-    int64_t unsampled_native;          /* the time that threads ran for with no such event... */
-    int64_t unsampled_python;          /* ...and that Python's did, where they needed one */
-    struct python_interpreter unknown; /* only its name is set, and only if one was seen */
-};
+#include "record/sampled_thread.h"
 
 struct sampled_process;
 

@@ -1,6 +1,8 @@
 #include "record/stack_sampler.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "model/thread_state.h"
@@ -12,19 +14,21 @@
 #define PERIOD (10 * MILLISECOND)
 #define PERIOD_MAX (10 * SECOND)
 #define DISCOVERY_PERIOD (50 * MILLISECOND)
-#define CPU_ALLOWANCE (100 * MILLISECOND)
+#define SHORT_TURN (300 * MICROSECOND)
 #define STOP_TIMEOUT (200 * MILLISECOND)
 #define WORTH_TELLING (500 * MILLISECOND) /* of running with no perf event */
 
 enum {
     /* Without a trace, the period grows to this part of the job's age, so days stay small. */
     AGE_PER_PERIOD = 6000,
-    CPU_SHARE = 20, /* past its allowance, sampling takes at most a twentieth of a core */
+    CPU_SHARE = 20,   /* sampling takes at most a twentieth of a core... */
+    COST_ROUNDS = 32, /* ...judged over about this many rounds */
+    KERNEL_SHARE = 5, /* a fifth of the job's time in the kernel gets a note */
     TABLE_BYTES_MAX = 8 << 20,
     REFUSALS_MAX = 2, /* A process that is exiting is refused too. */
 };
 
-enum note_kind { NOTE_REFUSED, NOTE_UNKNOWN_PYTHON, NOTE_NO_PERF, NOTE_KINDS };
+enum note_kind { NOTE_REFUSED, NOTE_UNKNOWN_PYTHON, NOTE_NO_PERF, NOTE_IN_KERNEL, NOTE_KINDS };
 
 /* What waits for the main thread. */
 struct harvest {
@@ -71,7 +75,7 @@ static void take_sample(struct sampling_context *context, const struct event *sa
 static void note(struct stack_sampler *sampler, enum note_kind kind, const struct error *text)
 {
     static const char *const codes[NOTE_KINDS] = {"stacks-refused", "stacks-unknown-python",
-                                                  NOTE_STACKS_NO_PERF};
+                                                  NOTE_STACKS_NO_PERF, "stacks-in-kernel"};
     struct fact fact = fact_new(FACT_NOTE);
 
     if (sampler->has_noted[kind])
@@ -98,7 +102,7 @@ static void note_refusal(struct stack_sampler *sampler, int pid)
     note(sampler, NOTE_REFUSED, &text);
 }
 
-static void note_shortfalls(struct stack_sampler *sampler)
+static void note_shortfalls(struct stack_sampler *sampler, int64_t age)
 {
     const struct sampling_context *context = &sampler->context;
     bool is_native = context->unsampled_native >= WORTH_TELLING;
@@ -107,6 +111,14 @@ static void note_shortfalls(struct stack_sampler *sampler)
     if (*context->unknown.name) {
         error_set(&text, PYTHON_UNKNOWN_NOTE, context->unknown.name);
         note(sampler, NOTE_UNKNOWN_PYTHON, &text);
+    }
+    if (context->unsampled_kernel >= WORTH_TELLING &&
+        context->unsampled_kernel >= age / KERNEL_SHARE) {
+        error_set(&text,
+                  "Native code spent much time in the kernel, as in reading cached files, and "
+                  "no line has that time. An administrator can let gpuwhy see it, by setting "
+                  "kernel.perf_event_paranoid to 1.");
+        note(sampler, NOTE_IN_KERNEL, &text);
     }
     if (sampler->has_noted[NOTE_NO_PERF] ||
         (!is_native && (sampler->options.is_traced || context->unsampled_python < WORTH_TELLING)))
@@ -176,7 +188,6 @@ static void sample_all(struct stack_sampler *sampler)
     }
     if (stacks_size(&sampler->context.reading.stacks) > TABLE_BYTES_MAX)
         close_all(sampler);
-    note_shortfalls(sampler);
 }
 
 /* Returns false if it is time to stop. */
@@ -193,34 +204,55 @@ static bool sleep_until(struct stack_sampler *sampler, int64_t time)
     return goes_on;
 }
 
-/* It varies by 40% either way, so that it cannot keep step with a loop of the job's. */
-static int64_t next_period(const struct stack_sampler *sampler, int64_t age, unsigned *seed)
+/* A sample stands for the time until the next. So that time must not follow from what the sample
+ * found, as it would from the last round's cost alone. It varies by 40% either way, so that it
+ * cannot keep step with a loop of the job's. */
+static int64_t next_period(const struct stack_sampler *sampler, int64_t age, int64_t mean_cost,
+                           unsigned *seed)
 {
     int64_t period = sampler->options.is_traced
                          ? TRACED_PERIOD
                          : MIN(MAX(age / AGE_PER_PERIOD, PERIOD), PERIOD_MAX);
 
-    return period / 100 * (60 + rand_r(seed) % 81);
+    return MAX(period, CPU_SHARE * mean_cost) / 100 * (60 + rand_r(seed) % 81);
+}
+
+/* A thread that wakes on the job's core may have to wait until the job blocks, and would then find
+ * it blocked too often. From Linux 6.12, asking for short turns makes it run at once. */
+static void ask_for_short_turns(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t turn, deadline, period;
+    } scheduling; /* the kernel's struct sched_attr */
+
+    if (syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0) != 0)
+        return;
+    scheduling.turn = SHORT_TURN;
+    syscall(SYS_sched_setattr, 0, &scheduling, 0);
 }
 
 static void *keep_sampling(void *opaque)
 {
     struct stack_sampler *sampler = opaque;
-    int64_t began = clock_now(), next_discovery = 0, cpu_time = 0;
-    int64_t paid_at = 0; /* when the sampling so far will have had its share of the time */
+    int64_t began = clock_now(), next_discovery = 0, cpu_time = 0, mean_cost = 0;
     unsigned seed = (unsigned)began;
 
+    ask_for_short_turns();
     for (int64_t next = MAX(began + PERIOD, sampler->options.from); sleep_until(sampler, next);) {
-        int64_t now = clock_now(), cost = -cpu_time;
+        int64_t now = clock_now(), cpu_time_before = cpu_time;
         if (now >= next_discovery) {
             discover(sampler, now);
             next_discovery = now + DISCOVERY_PERIOD;
         }
         sample_all(sampler);
-        cost += cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
-        paid_at = MAX(paid_at, now) + CPU_SHARE * cost;
-        next = now + next_period(sampler, now - began, &seed);
-        next = MAX(next, paid_at - CPU_SHARE * CPU_ALLOWANCE);
+        note_shortfalls(sampler, now - began);
+        next = now + next_period(sampler, now - began, mean_cost, &seed);
+        cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
+        mean_cost += (cpu_time - cpu_time_before - mean_cost) / COST_ROUNDS;
     }
     close_all(sampler);
     return NULL;

@@ -61,6 +61,8 @@ static struct location understand(const Dwarf_Op *operations, size_t count)
             location = (struct location){.base = FROM_CFA};
         else if (operation->atom == DW_OP_bregx)
             location = from_register(operation->number, operation->number2);
+        else if (operation->atom == DW_OP_breg0 + DWARF_PC)
+            break; /* In a linker's stub, the rest matters only while a symbol is first bound. */
         else if (operation->atom >= DW_OP_breg0 && operation->atom <= DW_OP_breg31)
             location = from_register(operation->atom - DW_OP_breg0, operation->number);
         else if (operation->atom == DW_OP_plus_uconst && !location.is_indirect)

@@ -11,8 +11,6 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
-/* Without privileges, the timer passes over a thread that is in the kernel, and tries again after
- * this long. So the sample comes as the system call returns. */
 #define DELAY (250 * MICROSECOND)
 
 /* x86's numbers for the registers. A sample has them in this order. */
@@ -20,7 +18,7 @@ enum { PERF_FP = 6, PERF_SP = 7, PERF_PC = 8, RING_BYTES = 2 * PERF_STACK_BYTES 
 
 struct sample_record {
     struct perf_event_header header;
-    uint64_t time;
+    uint64_t time, ran;
     uint64_t abi, fp, sp, pc;
     uint64_t size; /* the stack follows, and then how much of it is valid */
 };
@@ -30,16 +28,20 @@ static size_t page_size(void)
     return (size_t)sysconf(_SC_PAGESIZE);
 }
 
+static int open_event(struct perf_event_attr *wanted, int thread)
+{
+    return (int)syscall(SYS_perf_event_open, wanted, thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
 bool perf_event_open(struct perf_event *event, int thread)
 {
     struct perf_event_attr wanted = {.type = PERF_TYPE_SOFTWARE,
                                      .size = sizeof wanted,
                                      .config = PERF_COUNT_SW_TASK_CLOCK,
                                      .sample_period = DELAY,
-                                     .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER |
-                                                    PERF_SAMPLE_STACK_USER,
+                                     .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_READ |
+                                                    PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
                                      .disabled = true,
-                                     .exclude_kernel = true,
                                      .exclude_hv = true,
                                      .use_clockid = true,
                                      .clockid = CLOCK_MONOTONIC,
@@ -50,7 +52,11 @@ bool perf_event_open(struct perf_event *event, int thread)
     errno = ENOTSUP;
     return false;
 #endif
-    int fd = (int)syscall(SYS_perf_event_open, &wanted, thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    int fd = open_event(&wanted, thread);
+    if (fd < 0) {
+        wanted.exclude_kernel = true;
+        fd = open_event(&wanted, thread);
+    }
     if (fd < 0)
         return false;
     void *ring = mmap(NULL, page_size() + RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -59,7 +65,7 @@ bool perf_event_open(struct perf_event *event, int thread)
         errno = ENOMEM; /* It says EPERM when the user may lock no more. */
         return false;
     }
-    *event = (struct perf_event){fd, ring, false};
+    *event = (struct perf_event){fd, ring, .skips_kernel = wanted.exclude_kernel};
     return true;
 }
 
@@ -102,24 +108,30 @@ static bool read_sample(const struct perf_event *event, uint64_t position,
     return true;
 }
 
-bool perf_event_collect(struct perf_event *event, struct perf_sample *sample)
+enum perf_outcome perf_event_collect(struct perf_event *event, struct perf_sample *sample)
 {
+    if (!event->is_armed)
+        return PERF_NOT_YET;
     struct perf_event_mmap_page *control = event->ring;
-    uint64_t head = control ? __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE) : 0;
+    uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE), before = event->ran;
     struct sample_record record;
     bool found = false;
 
-    if (!control || control->data_tail == head)
-        return false;
     for (uint64_t at = control->data_tail; at < head; at += MAX(record.header.size, 8)) {
         copy_from_ring(event, at, &record, sizeof record);
         if (record.header.type == PERF_RECORD_SAMPLE) {
             found = read_sample(event, at, &record, sample);
             event->is_armed = false;
+            event->ran = record.ran;
         }
     }
     __atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
-    return found;
+    if (event->is_armed && read(event->fd, &event->ran, sizeof event->ran) < 0)
+        return PERF_NOT_YET;
+    /* The timer passes over a thread that is in the kernel, and tries again after each delay. */
+    if (event->skips_kernel && event->ran - before > DELAY * 7 / 4)
+        return PERF_IN_KERNEL;
+    return found ? PERF_SAMPLED : PERF_NOT_YET;
 }
 
 void perf_event_close(struct perf_event *event)

@@ -13,6 +13,8 @@ struct perf_event {
     int fd;
     void *ring;
     bool is_armed;
+    bool skips_kernel; /* It may not interrupt a thread that is in the kernel. */
+    uint64_t ran;      /* the thread's CPU time while it was armed, at the last look */
 };
 
 struct perf_sample {
@@ -29,7 +31,13 @@ bool perf_event_open(struct perf_event *event, int thread);
 /* Asks for a sample, which is taken once the thread has run for another 250 us. */
 void perf_event_arm(struct perf_event *event);
 
-/* False if none has been taken yet. */
-bool perf_event_collect(struct perf_event *event, struct perf_sample *sample);
+enum perf_outcome {
+    PERF_SAMPLED,
+    PERF_NOT_YET,   /* none was asked for, or the thread has hardly run since */
+    PERF_IN_KERNEL, /* where the thread could not be interrupted; a later sample would mislead */
+};
+
+/* Says what has happened since the last call. */
+enum perf_outcome perf_event_collect(struct perf_event *event, struct perf_sample *sample);
 
 void perf_event_close(struct perf_event *event);

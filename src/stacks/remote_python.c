@@ -130,7 +130,7 @@ static bool can_be_outermost(const struct python_layout *layout, uint8_t owner)
 
 /* Follows only the links, to be done before they change. Returns the depth, or 0. */
 static size_t walk(struct remote_python *python, uint64_t frame,
-                   struct python_frame frames[STACK_DEPTH_MAX])
+                   struct python_frame frames[STACK_DEPTH_MAX], int64_t *read_at)
 {
     const struct python_layout *layout = &python->interpreter.layout;
     uint64_t marked = 0; /* a frame that a cycle would come back to (Brent's method) */
@@ -141,6 +141,7 @@ static size_t walk(struct remote_python *python, uint64_t frame,
         if (frame == marked ||
             !remote_memory_read(python->memory, frame + layout->frame_owner, &owner, 1))
             return 0;
+        *read_at = steps == 1 ? clock_now() : *read_at;
         marked = steps & (steps - 1) ? marked : frame;
         if (!python_has_light_frames(layout) || owner < PYTHON_OWNED_BY_C)
             frames[depth++] = (struct python_frame){word(python, frame, layout->frame_code) &
@@ -170,7 +171,8 @@ static uint32_t add_frames(struct remote_python *python, const struct python_fra
 
 /* If the walk was held up, its inner frames may be from one call and its outer ones from the next.
  */
-static uint32_t read_stack(struct remote_python *python, uint64_t state, struct stack_table *stacks)
+static uint32_t read_stack(struct remote_python *python, uint64_t state, struct stack_table *stacks,
+                           int64_t *read_at)
 {
     struct python_frame frames[STACK_DEPTH_MAX];
     uint32_t stack = 0;
@@ -178,7 +180,7 @@ static uint32_t read_stack(struct remote_python *python, uint64_t state, struct 
     for (int attempt = 1; !stack && attempt <= ATTEMPTS; attempt++) {
         int64_t began = clock_now();
         remote_memory_begin(python->memory, python->memory->fd);
-        size_t depth = walk(python, innermost_frame(python, state), frames);
+        size_t depth = walk(python, innermost_frame(python, state), frames, read_at);
         if (clock_now() - began < attempt * (WALK_TIME + (int64_t)depth * FRAME_TIME))
             stack = add_frames(python, frames, depth, stacks);
     }
@@ -186,7 +188,7 @@ static uint32_t read_stack(struct remote_python *python, uint64_t state, struct 
 }
 
 uint32_t remote_python_stack(struct remote_python *python, int thread, int64_t now,
-                             struct stack_table *stacks)
+                             struct stack_table *stacks, int64_t *read_at)
 {
     uint64_t state = python->support == PYTHON_KNOWN ? listed_state(python, thread) : 0;
 
@@ -195,7 +197,7 @@ uint32_t remote_python_stack(struct remote_python *python, int thread, int64_t n
         python->listed_at = now;
         state = listed_state(python, thread);
     }
-    return state ? read_stack(python, state, stacks) : 0;
+    return state ? read_stack(python, state, stacks, read_at) : 0;
 }
 
 void remote_python_free(struct remote_python *python)

@@ -25,8 +25,9 @@ void remote_python_identify(struct remote_python *python);
 bool remote_python_applies(struct remote_python *python);
 
 /* Returns the stack of the thread with this id, in its own pid namespace; 0 if it has no frames or
- * they could not be read. The threads are listed at most once for each value of `now`. */
+ * they could not be read. The threads are listed at most once for each value of `now`. Sets
+ * `read_at` to the moment that the stack is of. */
 uint32_t remote_python_stack(struct remote_python *python, int thread, int64_t now,
-                             struct stack_table *stacks);
+                             struct stack_table *stacks, int64_t *read_at);
 
 void remote_python_free(struct remote_python *python);

@@ -1,4 +1,5 @@
 /* Where stacks place the host's time. Times in the traces are microseconds. */
+#include "analysis/account/source_line.h"
 #include "analyzed.h"
 
 /* Frees the result. */
@@ -110,6 +111,37 @@ TEST(a_backward_threads_kernels_go_to_the_line_that_waits_for_it)
     result_free(result);
 }
 
+TEST(a_rare_long_wait_is_not_taken_for_the_short_stretches_after_it)
+{
+    struct result *result =
+        ANALYZE("api cudaLaunchKernel 0 0 id=1 in=main:1\nkernel k 0 1 id=1\nstack sleep 3000 8000 "
+                "in=main:2\n"
+                "api cudaLaunchKernel 50001 50001 id=2 in=main:1\nkernel k 50001 50002 id=2\n"
+                "api cudaLaunchKernel 50500 50500 id=3 in=main:1\nkernel k 50500 50501 id=3");
+
+    assert_int_equal(line_at(result, 2)->idle_time, 50 * MILLISECOND);
+    result_free(result);
+}
+
+TEST(time_in_the_kernel_is_not_the_last_functions)
+{
+    expect_places(
+        ANALYZE(FIRST "stack computing 1001 3001 in=main:2,f:20\nstack kernel 3001 11000\n" LAST),
+        CAUSE_HOST_CODE,
+        "main (a.py, between the calls on lines 1 and 3), in the kernel=80; f (a.py:20), "
+        "computing=20");
+}
+
+TEST(a_template_is_named_without_its_type)
+{
+    struct buffer name = {0};
+
+    source_line_name_callee(&(struct stack_frame){0, 9, "void std::sort<int*>(int*, int*)", "/a.h"},
+                            &name);
+    assert_string_equal(buffer_text(&name), "std::sort");
+    buffer_free(&name);
+}
+
 TEST(samples_are_no_part_of_the_trace)
 {
     struct result *result =
@@ -171,6 +203,9 @@ int main(void)
         cmocka_unit_test(a_range_keeps_its_name_beside_the_line),
         cmocka_unit_test(a_kernel_goes_to_its_launch_and_not_to_nvccs_stub),
         cmocka_unit_test(a_backward_threads_kernels_go_to_the_line_that_waits_for_it),
+        cmocka_unit_test(a_rare_long_wait_is_not_taken_for_the_short_stretches_after_it),
+        cmocka_unit_test(time_in_the_kernel_is_not_the_last_functions),
+        cmocka_unit_test(a_template_is_named_without_its_type),
         cmocka_unit_test(samples_are_no_part_of_the_trace),
         cmocka_unit_test(the_main_function_of_a_gap_of_any_length_is_within_a_tenth),
     };

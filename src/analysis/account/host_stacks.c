@@ -4,29 +4,51 @@
 
 enum { KINDS_MAX = 1 << 16 };
 
+static struct host_state latest_or_unplaced(const struct stacked_thread *thread, uint64_t key)
+{
+    const int64_t *latest = map_find(&thread->latest, key);
+    return latest ? (struct host_state){.key = (uint64_t)*latest} : thread->unplaced;
+}
+
 struct host_state host_stacks_begin_stretch(struct stacked_thread *thread, struct host_state outer,
                                             uint64_t boundary, int64_t time)
 {
-    thread->kind = map_mix(map_mix(outer.context + 1, thread->last_call), boundary);
+    thread->kind = map_mix(map_mix(outer.context + 1, thread->last_call), boundary) | 1;
     thread->start = time;
-    thread->last_sample = 0;
-    const int64_t *latest = map_find(&thread->latest, thread->kind);
-    outer.is_unplaced = true;
-    return latest ? (struct host_state){.key = (uint64_t)*latest} : outer;
+    thread->sampled.start = 0;
+    thread->unplaced = outer;
+    thread->unplaced.is_unplaced = true;
+    return latest_or_unplaced(thread, thread->kind);
+}
+
+/* Lengths are alike if they lie between the same powers of four. */
+bool host_stacks_end_stretch(struct stacked_thread *thread, int64_t time, struct host_state *state)
+{
+    uint64_t kind = thread->kind;
+    uint64_t alike =
+        map_mix(kind, (uint64_t)__builtin_clzll((uint64_t)(time - thread->start) | 1) / 2 + 1);
+    bool was_sampled = thread->sampled.start;
+
+    thread->kind = 0;
+    thread->sampled.start = 0;
+    if (!kind || !was_sampled) {
+        *state = latest_or_unplaced(thread, alike);
+        return kind != 0;
+    }
+    if (thread->latest.count >= KINDS_MAX)
+        map_clear(&thread->latest);
+    *map_get_or_add(&thread->latest, kind) = (int64_t)thread->sampled.key;
+    *map_get_or_add(&thread->latest, alike) = (int64_t)thread->sampled.key;
+    return false;
 }
 
 int64_t host_stacks_take_sample(struct stacked_thread *thread, struct host_state state,
                                 int64_t time)
 {
-    int64_t from = thread->last_sample ? time - (time - thread->last_sample) / 2
-                   : thread->kind      ? thread->start
-                                       : time;
+    int64_t last = thread->sampled.start;
 
-    if (thread->latest.count == KINDS_MAX)
-        map_clear(&thread->latest);
-    *map_get_or_add(&thread->latest, thread->kind) = (int64_t)state.key;
-    thread->last_sample = time;
-    return from;
+    thread->sampled = (struct host_state){time, .key = state.key};
+    return last ? time - (time - last) / 2 : thread->kind ? thread->start : time;
 }
 
 void host_stacks_count(struct stacked_thread *thread, const struct host_state *state, int64_t time)

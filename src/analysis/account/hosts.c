@@ -87,8 +87,10 @@ static inline bool is_in_call(const struct host_thread *thread)
 static inline void cross_boundary(struct host_thread *thread, uint32_t name, bool ends,
                                   int64_t time)
 {
-    struct host_state state = innermost_state(thread);
+    struct host_state state = innermost_state(thread), settled;
 
+    if (thread->stacked && host_stacks_end_stretch(thread->stacked, time, &settled))
+        change_state(thread, settled, thread->stacked->start);
     if (thread->stacked && !is_in_call(thread))
         state = host_stacks_begin_stretch(thread->stacked, state, (uint64_t)name << 1 | ends, time);
     change_state(thread, state, time);
@@ -183,7 +185,8 @@ static struct stacked_thread *with_stacks(struct host_thread *thread)
                            : (thread->stacked = memory_new(sizeof *thread->stacked));
 }
 
-/* A sample that lacks its stack still shows the state, unless the thread's others show more. */
+/* A sample that lacks its stack still shows the state. If it lacks that only by chance, the
+ * thread's other samples show more. */
 void hosts_add_sample(struct hosts *hosts, const struct slices *slices, const struct slice *sample)
 {
     struct host_thread *thread = find_thread(hosts, sample->track);
@@ -192,7 +195,8 @@ void hosts_add_sample(struct hosts *hosts, const struct slices *slices, const st
 
     advance(thread, sample->start);
     stacked->samples_running |= sample->stack && !thread_state_is_blocked(doing);
-    if (is_in_call(thread) || (!sample->stack && stacked->samples_running))
+    if (is_in_call(thread) ||
+        (!sample->stack && stacked->samples_running && doing != THREAD_IN_KERNEL))
         return;
     struct host_state state = innermost_state(thread);
     if (sample->stack)

@@ -78,13 +78,6 @@ static bool is_system_header(const char *file)
            strstr(file, "/sysroot/usr/include/");
 }
 
-/* pip writes one for each command that a package offers. */
-static bool is_console_script(const char *file)
-{
-    const char *name = text_basename(file);
-    return name - file >= 5 && text_after(name - 5, "/bin/") && !strchr(name, '.');
-}
-
 enum code_origin source_line_origin(const struct stack_frame *frame)
 {
     const char *file = frame->file, *path = package_path(file);
@@ -93,7 +86,7 @@ enum code_origin source_line_origin(const struct stack_frame *frame)
     bool is_cell = text_after(file, "<ipython-input") || text_equal(file, "<stdin>");
 
     if (!*file || (*file == '<' && !is_cell) || strstr(file, "torchinductor") ||
-        is_console_script(file) || strstr(frame->function, "__device_stub_"))
+        strstr(frame->function, "__device_stub_"))
         return CODE_PYTHON;
     if (frame->line < 0)
         return origin_without_line(frame);
@@ -107,14 +100,22 @@ enum code_origin source_line_origin(const struct stack_frame *frame)
     return is_installed ? CODE_PACKAGE : CODE_OWN;
 }
 
-/* A built-in is "<built-in function NAME>" or "<built-in method NAME of ...>". */
+/* A built-in is "<built-in function NAME>" or "<built-in method NAME of ...>". A C++ template's
+ * name lies between its type and its arguments. */
 static const char *bare_name(const struct stack_frame *frame, size_t *length)
 {
     const char *name = text_after(frame->function, "<built-in function ");
 
     name = name ? name : text_after(frame->function, "<built-in method ");
-    name = name ? name : frame->function;
-    *length = strcspn(name, " <>(");
+    if (name) {
+        *length = strcspn(name, " >");
+        return name;
+    }
+    const char *end = frame->function + strcspn(frame->function, "<(");
+    const char *space =
+        end[0] ? memrchr(frame->function, ' ', (size_t)(end - frame->function)) : NULL;
+    name = space ? space + 1 : frame->function;
+    *length = strcspn(name, " <(");
     return name;
 }
 
@@ -166,7 +167,7 @@ unsigned source_line_traits(const struct stack_frame *frame)
     bool profiles = strstr(frame->file, "torch/profiler/profiler.py") &&
                     is_listed(" step stop __exit__ stop_trace export_chrome_trace ", name, length);
     bool starts_child = strstr(frame->file, "multiprocessing/") &&
-                        is_listed(" _bootstrap spawn_main ", name, length);
+                        is_listed(" _bootstrap spawn_main main ", name, length);
     bool is_pytorch = text_after(package_path(frame->file), "torch/");
 
     return waits * FRAME_WAITS | serves * FRAME_SERVES | polls * FRAME_POLLS |

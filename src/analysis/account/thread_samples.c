@@ -50,23 +50,39 @@ static struct process_gpu find_gpu(struct thread_samples *samples,
     if (!*gpu) {
         *gpu = memory_new(sizeof **gpu);
         (*gpu)->first_work = best->history.active.start ? best->history.active.start : TIME_MAX;
-        (*gpu)->idleness.log = utilization_log_of(context->utilization, best->device.id);
+        (*gpu)->reader.log = utilization_log_of(context->utilization, best->device.id);
     }
     return (struct process_gpu){true, best_claim == HAS_THE_PROCESS, *gpu};
+}
+
+/* Keeps the readings that overlap the span. Samples come in order, but they overlap each other. */
+static void read_idleness(struct sampled_gpu *gpu, struct interval span)
+{
+    size_t passed = 0;
+
+    while (gpu->reader.time < span.end && time_log_next(&gpu->reader)) {
+        if (gpu->reader.time > span.start)
+            ARRAY_PUSH(gpu->readings, (struct idleness){gpu->reader.time, gpu->reader.tag});
+    }
+    while (passed < gpu->readings.count && gpu->readings.at[passed].until <= span.start)
+        passed++;
+    if (passed > 0)
+        memmove(gpu->readings.at, gpu->readings.at + passed,
+                (gpu->readings.count -= passed) * sizeof *gpu->readings.at);
 }
 
 static void add_idleness(struct sample_total *total, struct sampled_gpu *gpu,
                          const struct slice *sample)
 {
-    int64_t time = sample->end - sample->start;
+    int64_t from = MIN(MAX(sample->start, gpu->first_work), sample->end);
 
-    while (gpu->idleness.time < sample->start && time_log_next(&gpu->idleness))
-        continue;
-    if (sample->start < gpu->first_work) {
-        add_saturating(&total->before_work, time);
-    } else if (gpu->idleness.time >= sample->start) {
+    add_saturating(&total->before_work, from - sample->start);
+    read_idleness(gpu, (struct interval){sample->start, sample->end});
+    for (size_t i = 0; i < gpu->readings.count && from < sample->end; i++) {
+        int64_t time = MAX(MIN(gpu->readings.at[i].until, sample->end) - from, 0);
         add_saturating(&total->after_work, time);
-        add_saturating(&total->idle, time / 100 * gpu->idleness.tag);
+        add_saturating(&total->idle, time / 100 * gpu->readings.at[i].percent);
+        from += time;
     }
 }
 
@@ -187,7 +203,7 @@ static void tally_time(const struct sample_total *total, const struct site *site
 {
     bool is_worker = site->traits & FRAME_LOADER_WORKER, fetches = site->traits & FRAME_FETCHES;
 
-    add_saturating(&tallies[total->state == THREAD_COMPUTING ? TALLY_CPU : TALLY_WAIT],
+    add_saturating(&tallies[thread_state_is_on_cpu(total->state) ? TALLY_CPU : TALLY_WAIT],
                    total->time);
     if (total->state == THREAD_RUNNABLE)
         add_saturating(&tallies[TALLY_CORE_WAIT], total->time);
@@ -200,7 +216,7 @@ static void tally_time(const struct sample_total *total, const struct site *site
     host->is_pytorch |= site->traits & FRAME_PYTORCH;
     /* The driver's own threads have no stack. */
     if (!thread_state_is_blocked(total->state) && (total->stack || !total->is_in_driver))
-        add_saturating(total->state == THREAD_COMPUTING ? &host->cpu_time : &host->core_wait,
+        add_saturating(thread_state_is_on_cpu(total->state) ? &host->cpu_time : &host->core_wait,
                        total->time);
 }
 
@@ -225,8 +241,11 @@ void thread_samples_tally(const struct thread_samples *samples, const struct tra
 
 void thread_samples_free(struct thread_samples *samples)
 {
-    FOR_EACH(gpu, samples->gpus)
+    FOR_EACH(gpu, samples->gpus) {
+        if (*gpu)
+            free((*gpu)->readings.at);
         free(*gpu);
+    }
     free((void *)samples->gpus.at);
     free(samples->totals.at);
     free(samples->processes.at);

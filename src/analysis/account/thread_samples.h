@@ -16,9 +16,15 @@ struct sample_total {
     int64_t idle;        /* ...and that, weighted by the GPU's idleness */
 };
 
+struct idleness {
+    int64_t until;
+    uint32_t percent;
+};
+
 struct sampled_gpu {
     int64_t first_work;
-    struct time_log_reader idleness;
+    struct time_log_reader reader;
+    ARRAY(struct idleness) readings;
 };
 
 struct process_gpu {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "probe/core/cache.h"
+#include "probe/core/objects.h"
 #include "probe/core/settings.h"
 
 /* NVTX's state. It is stored with the writer so that each call reads thread-local storage only
@@ -28,6 +29,7 @@ struct writer {
     struct cache stacks; /* those that the thread has taken, and the frames that it has sent */
     unsigned long long unloads; /* of libraries, when `stacks` was last checked against them... */
     int64_t unloads_checked;    /* ...and when that was, in ticks */
+    struct address_range own_stack; /* the thread's, once it has been asked for */
 };
 
 extern _Thread_local struct writer writer_of_thread;

@@ -1,6 +1,7 @@
 #include "probe/stacks/native_stack.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <unwind.h>
 
 #include "probe/core/frame_tree.h"
@@ -79,13 +80,30 @@ __attribute__((no_sanitize("address"))) static bool fits_a_trie(const struct unw
     return KNOWS_SLOTS;
 }
 
+/* The unwinder crashes on whatever lies above a coroutine's first frame, if that is not zero. */
+static bool is_on_own_stack(struct writer *writer, const void *address)
+{
+    pthread_attr_t attributes;
+    void *lowest;
+
+    if (!writer->own_stack.start && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        if (pthread_attr_getstack(&attributes, &lowest, &writer->own_stack.size) == 0)
+            writer->own_stack.start = (uintptr_t)lowest;
+        pthread_attr_destroy(&attributes);
+    }
+    writer->own_stack.start |=
+        !writer->own_stack.start; /* If that failed, it is not tried again. */
+    return address_range_holds(writer->own_stack, address);
+}
+
 __attribute__((noinline)) static uint32_t unwind(struct writer *writer, const uintptr_t *first_slot)
 {
     struct unwinding unwinding = {.first_slot = first_slot};
     uint64_t key = cache_key(0, (uintptr_t)first_slot);
     int saved = errno;
 
-    _Unwind_Backtrace(add_frame, &unwinding);
+    if (is_on_own_stack(writer, first_slot))
+        _Unwind_Backtrace(add_frame, &unwinding);
     uint32_t stack = add_frames(&unwinding);
     for (size_t i = 0, depth = fits_a_trie(&unwinding) ? unwinding.depth : 0; i < depth; i++) {
         key = cache_key(key, unwinding.addresses[i]);

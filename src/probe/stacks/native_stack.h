@@ -8,5 +8,5 @@
 
 #include "probe/core/writer.h"
 
-/* `now` is from writer_now(). */
+/* 0 on a coroutine's stack. `now` is from writer_now(). */
 uint32_t native_stack_take(struct writer *writer, int64_t now);

@@ -82,31 +82,34 @@ static inline uint64_t position_of(const char *frame)
     return python_has_light_frames(&python.layout) ? word : (uint32_t)word;
 }
 
-/* The last 8 bytes of a str. Those of a short one reach into its header. */
-static inline uint64_t tail_of(const char *text)
+/* Python's own hash of a str if it has cached that, and otherwise a cheap one of all of its text.
+ */
+static inline uint64_t hash_of(const char *text)
 {
     unsigned state = (uint8_t)text[PYTHON_STR_STATE];
-    size_t length = word_at(text, PYTHON_SIZE), end = python.layout.ascii_text + length;
+    size_t size = word_at(text, PYTHON_SIZE) * (state >> PYTHON_STR_WIDTH_SHIFT & 7);
+    uint64_t hash = word_at(text, PYTHON_HASH);
 
-    if (!(state & PYTHON_STR_COMPACT))
-        return length;
-    if (!(state & PYTHON_STR_ASCII))
-        end = python_wide_text(&python.layout) + length * (state >> PYTHON_STR_WIDTH_SHIFT & 7);
-    return word_at(text, end - 8) + length;
+    if (hash != UINT64_MAX || !(state & PYTHON_STR_COMPACT))
+        return hash;
+    text += state & PYTHON_STR_ASCII ? python.layout.ascii_text : python_wide_text(&python.layout);
+    /* The first word reaches back into the header, unless the size is a multiple of 8. */
+    for (ptrdiff_t at = (ptrdiff_t)size - 8; at > -8; at -= 8)
+        hash = hash * 9 + word_at(text + at, 0);
+    return hash + size;
 }
 
-/* A new code object often has a freed one's address, and so have its parts. Reading all of those
- * would take too long, so this takes in their ends, and the hashes that Python has cached. It has
- * cached a name's, and from 3.10 that of a line table that it compiled. */
+/* A new code object often has a freed one's address, and so have its parts. So this takes in its
+ * names and its line table. Of that, which may be long, it takes the end and the cached hash: from
+ * 3.10, Python hashes each table that it compiles. */
 static inline uint64_t fingerprint(const char *frame, const char *code)
 {
     const struct python_layout *layout = &python.layout;
     const char *lines = pointer_at(code, layout->code_line_table);
     size_t size = word_at(lines, PYTHON_SIZE);
-    uint64_t hashes =
-        word_at(pointer_at(code, layout->code_name), PYTHON_HASH) + word_at(lines, PYTHON_HASH);
+    uint64_t hashes = hash_of(pointer_at(code, layout->code_name)) + word_at(lines, PYTHON_HASH);
     uint64_t key =
-        cache_key(tail_of(pointer_at(code, layout->code_file)), (uintptr_t)code + hashes);
+        cache_key(hash_of(pointer_at(code, layout->code_file)), (uintptr_t)code + hashes);
 
     key = cache_key(key, word_at(lines, PYTHON_BYTES + size - 8));
     return cache_key(key, word_at(code, layout->code_first_line) << 32 | size) + position_of(frame);

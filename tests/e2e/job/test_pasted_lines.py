@@ -21,13 +21,13 @@ LINES = {
         "profile -w true -t cuda,nvtx -s cpu -o r -f true --capture-range=cudaProfilerApi "
         "--stop-on-range-end=true --cudabacktrace=true --cudabacktrace-threshold=10000 "
         "--osrt-threshold=10000 -x true",
-        ["-s cpu", "--cudabacktrace=true", "--cudabacktrace-threshold", "--osrt-threshold"], "r"),
+        ["--cudabacktrace-threshold", "--osrt-threshold"], "r"),
     "PyTorch, nvprof": ("--profile-from-start off -o trace_name.prof --", [], "trace_name.prof"),
     "vLLM": ("profile --trace-fork-before-exec=true --cuda-graph-trace=node "
              "--capture-range=cudaProfilerApi --capture-range-end repeat", [], "profile-*.gpuwhy"),
     "vLLM, waiting": ("profile -t nvtx,cuda --cudabacktrace=all --cuda-graph-trace=node --wait all "
                       "--capture-range cudaProfilerApi --capture-range-end=stop -o logs/r.nsys-rep",
-                      ["--cudabacktrace=all", ".gpuwhy"], "logs/r.nsys-rep.gpuwhy"),
+                      [".gpuwhy"], "logs/r.nsys-rep.gpuwhy"),
     "SGLang": ("profile --trace-fork-before-exec=true --cuda-graph-trace=node -o sglang.out "
                "--delay 60 --duration 70", [], "sglang.out"),
     "TensorRT-LLM": ("profile -o trace -f true -t cuda,nvtx,python-gil -c cudaProfilerApi "
@@ -47,8 +47,7 @@ LINES = {
                         "--discard-environment=true --wait=primary --export=none -snone -o r%n",
                         [], "r1"),
     "abbreviated": ("profile --trace-fork=true --gpu-metrics-dev all --cuda-mem true --out r "
-                    "--python-backtrace", ["--gpu-metrics-dev all", "--cuda-mem true",
-                                           "--python-backtrace"], "r"),
+                    "--python-backtrace", ["--gpu-metrics-dev all", "--cuda-mem true"], "r"),
     "a newer nsys": ("profile -t cuda-hw,nvtx,quantum -c hotkey --capture-range-end=later -o r",
                      ["'quantum'", "hotkey", "--capture-range-end=later"], "r"),
     "capitals and spaces": ("profile --stats=True --force-overwrite True -t 'cuda, nvtx' -o r",

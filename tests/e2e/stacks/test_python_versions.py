@@ -14,7 +14,7 @@ each_python = pytest.mark.parametrize("python", PYTHONS.values(), ids=PYTHONS)
 # Each launch notes its stack as the interpreter itself gives it. The code is of all the shapes that
 # a line table encodes differently, and is compiled anew at addresses that were just freed.
 LAUNCHES = '''
-import asyncio, ctypes, functools, json, os, random, sys, threading
+import asyncio, ctypes, functools, gc, json, os, random, sys, threading
 cuda = ctypes.PyDLL("libcuda.so.1") if sys.argv[1] == "gil" else ctypes.CDLL("libcuda.so.1")
 cuda.cuInit(0)
 cuda.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
@@ -55,6 +55,10 @@ for number in range(60):
         "    try: 1 / 0\\n    except Exception: note(); launch()\\n"]) for _ in range(6))
     exec(compile(f"def {name}():\\n{body}\\n{name}()", f"/größe/{number % 3}.py", "exec"),
          {"note": note, "launch": launch})
+for folder in "ab":
+    exec(compile("def same():\\n    note(); launch()\\nsame()", folder + "_same_ending.py", "exec"),
+         {"note": note, "launch": launch})
+    gc.collect()
 cuda.cuCtxSynchronize()
 print(json.dumps(expected))
 '''

@@ -7,8 +7,11 @@ from pathlib import Path
 import pytest
 
 from cuda import use_cuda
-from harness import CORES, PYTHON, findings, notes, release, wait_for
+from harness import BUILD, CORES, PYTHON, findings, notes, release, wait_for
 from stack_programs import WITHOUT_PERF, compile_c, folded, functions, total
+
+CUDA = BUILD / "doubles/cuda/libcuda.so.1"
+UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
 
 
 def run_until(gpuwhy, check, *words, command="run"):
@@ -138,12 +141,11 @@ int main(void) {
 @pytest.mark.unsanitized
 def test_a_library_that_takes_anothers_place_never_gets_its_names(gpuwhy):
     use_cuda(gpuwhy, "12.9")
-    cuda = next(Path(gpuwhy.env["LD_LIBRARY_PATH"].split(":")[1]).glob("libcuda.so.1"))
     for name in "a", "b":
-        compile_c(f"{name}.so", PLUGIN, f"-DNAME=in_{name}", "-shared", "-fPIC", cuda)
+        compile_c(f"{name}.so", PLUGIN, f"-DNAME=in_{name}", "-shared", "-fPIC", CUDA)
     report = run_until(gpuwhy, lambda report: all(total(report, "wait_ns", function=name) > 0.1
                                                   for name in ("in_a", "in_b")),
-                       compile_c("host", HOST, cuda), command="profile")
+                       compile_c("host", HOST, CUDA), command="profile")
     assert total(report, "gpu_ns", function="in_b") == pytest.approx(
         2 * total(report, "gpu_ns", function="in_a"))
     for stack in folded(gpuwhy, "r.gpuwhy"):
@@ -171,6 +173,46 @@ def test_native_samples_have_their_callers_and_inlined_frames(gpuwhy, flags):
     assert {chain for chain in chains if chain[0]} <= {
         (True, "main (app.c:8)", "nap (app.c:7)"), (True, "main (app.c:8)")}
     assert (True, "main (app.c:8)", "nap (app.c:7)") in chains
+
+
+COROUTINE = """#include <string.h>
+int cuInit(int), cuLaunchKernel(const void *, int, int, int, int, int, int, int, void *, void *, void *);
+void _exit(int);
+static char stack[1 << 20] __attribute__((aligned(16)));
+void body(void) { cuLaunchKernel("k", 1, 1, 1, 1, 1, 1, 0, 0, 0, 0); _exit(0); }
+int main(void) {
+    cuInit(0);
+    memset(stack, 0xa5, sizeof stack);
+    __asm__ volatile("mov %0, %%rsp; jmp body" :: "r"(stack + sizeof stack - 72) : "memory");
+}"""
+
+
+@pytest.mark.unsanitized
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the coroutine is in x86's assembly")
+def test_a_launch_from_a_coroutine_does_no_harm(gpuwhy):
+    use_cuda(gpuwhy, "12.9")
+    gpuwhy("profile", "-o", "p.gpuwhy", compile_c("app", COROUTINE, CUDA))
+
+
+READER = """#include <fcntl.h>
+#include <unistd.h>
+static char room[32 << 20];
+static volatile long sink;
+__attribute__((noipa)) void compute(void) { for (int i = 0; i < 100000; i++) sink += i; }
+__attribute__((noipa)) void load(int fd) { for (int i = 0; i < 9; i++) sink = read(fd, room, sizeof room); }
+int main(void) {
+    for (int fd = open("/dev/zero", O_RDONLY); access(".released", F_OK) != 0;) compute(), load(fd);
+}"""
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("under", [[], UNPRIVILEGED], ids=["as it is", "unprivileged"])
+def test_time_in_the_kernel_goes_to_its_own_line_or_to_none(gpuwhy, under):
+    process = gpuwhy.start("run", "-o", "r.gpuwhy", compile_c("app", READER), under=under)
+    report = gpuwhy.reaches("r.gpuwhy", lambda report: "stacks-in-kernel" in notes(report)
+                            or total(report, "cpu_ns", function="load") > 0.5)
+    release(process)
+    assert total(report, "cpu_ns", function="compute") < 0.1
 
 
 def test_a_stripped_program_gives_offsets(gpuwhy):
@@ -212,8 +254,7 @@ def test_only_the_jobs_ancestor_attaches_and_nothing_stops_the_job(gpuwhy):
 def test_a_process_that_may_not_be_read_gets_a_note(gpuwhy):
     app = compile_c("secretive", SPINNER)
     Path(app).chmod(0o111)
-    process = gpuwhy.start("run", "-o", "r.gpuwhy", app, under=[
-        "setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else [])
+    process = gpuwhy.start("run", "-o", "r.gpuwhy", app, under=UNPRIVILEGED)
     report = gpuwhy.reaches("r.gpuwhy", lambda report: "stacks-refused" in notes(report))
     release(process)
     assert "secretive" in notes(report)["stacks-refused"] and not report["lines"]

@@ -14,7 +14,7 @@ def prepare():
 
 
 def rest():
-    time.sleep(0.015)  # the sleeping line
+    time.sleep(0.04)  # the sleeping line
 
 
 def timed(function):
@@ -24,11 +24,11 @@ def timed(function):
 
 
 small, large = pocl.launcher("small", 1000000), pocl.launcher("large", 4000000)
-for _ in range(50):
+for _ in range(40):
     small()  # launches small
     pocl.finish()
-    timed(prepare)
     timed(rest)
+    timed(prepare)
     large()  # launches large
     pocl.finish()
 print(json.dumps(spent))

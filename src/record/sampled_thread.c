@@ -1,0 +1,201 @@
+#include "record/sampled_thread.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "record/proc.h"
+#include "record/proc_access.h"
+#include "stacks/blocked_call.h"
+
+/* A thread that stays blocked gets one sample for this long, so that a kill loses little. */
+#define BLOCKED_SAMPLE_MAX (500 * MILLISECOND)
+/* The kernel counts a wait for a core when the wait ends, so samples can only make up for it. */
+#define CORE_WAIT_OWED_MAX (200 * MILLISECOND)
+#define PROMPT_PERF_SAMPLE MILLISECOND
+#define STATE_LASTS (100 * MICROSECOND)
+
+struct sampled_thread sampled_thread_open(struct sampling_context *context,
+                                          struct stack_reader *reader, int id, int inner_id)
+{
+    return (struct sampled_thread){
+        context, reader, id, inner_id,
+        .scheduling_file = file_open("/proc/%d/task/%d/schedstat", reader->map.pid, id)};
+}
+
+static void take_perf_sample(struct sampled_thread *thread)
+{
+    struct perf_sample *perf = &thread->context->perf;
+    struct event *sample = &thread->sample;
+    enum perf_outcome outcome = perf_event_collect(&thread->perf, perf);
+
+    if (sample->name != THREAD_COMPUTING || outcome == PERF_NOT_YET)
+        return;
+    if (outcome == PERF_IN_KERNEL) {
+        sample->name = thread->is_python ? THREAD_COMPUTING : THREAD_IN_KERNEL;
+        return;
+    }
+    int64_t time = clock_from_monotonic(perf->time);
+    if (time < thread->began)
+        return;
+    stack_reader_begin(thread->reader);
+    struct native_stack found =
+        stack_reader_unwind(thread->reader, perf->registers, &perf->stack, time, thread->is_python);
+    sample->flags = found.is_in_driver ? EVENT_IN_DRIVER : 0;
+    if (thread->is_python)
+        return;
+    /* After a longer delay, the thread has stood still for want of a core. */
+    sample->start = time - sample->start < PROMPT_PERF_SAMPLE ? time : sample->start;
+    sample->stack = found.stack;
+}
+
+/* /proc shows a thread that waits for a core as running. So the samples of a running thread are
+ * divided as its time was. */
+static void settle_running(struct sampled_thread *thread, int64_t length)
+{
+    struct sampling_context *context = thread->context;
+
+    if (thread->lacks_perf)
+        *(thread->is_python ? &context->unsampled_python : &context->unsampled_native) += length;
+    if (thread->core_wait_owed > length / 2) {
+        thread->sample.name = THREAD_RUNNABLE;
+        thread->core_wait_owed -= length;
+    }
+    context->unsampled_kernel += thread->sample.name == THREAD_IN_KERNEL ? length : 0;
+}
+
+/* Gives the sample the time up to `now`. What is left of it begins then. */
+static void give_sample(struct sampled_thread *thread, int64_t now)
+{
+    struct event *sample = &thread->sample;
+    int64_t length = now - thread->began;
+
+    take_perf_sample(thread);
+    if (thread_state_is_on_cpu(sample->name))
+        settle_running(thread, length);
+    thread->core_wait_owed = MIN(thread->core_wait_owed, CORE_WAIT_OWED_MAX + length);
+    sample->end = sample->start + length;
+    /* Libraries keep dozens of threads that wait for work, and have no Python frames. */
+    if (sample->name != THREAD_UNSAMPLED &&
+        (sample->stack || !thread_state_is_blocked(sample->name)))
+        thread->context->take(thread->context, sample);
+    sample->start = thread->began = now;
+}
+
+static struct scheduling read_scheduling(const struct sampled_thread *thread)
+{
+    struct scheduling scheduling = {0};
+    char text[96], *at = text;
+
+    if (file_reread(thread->scheduling_file, text, sizeof text) > 0) {
+        scheduling.cpu_time = strtoll(at, &at, 10);
+        scheduling.core_wait = strtoll(at, &at, 10);
+        scheduling.turns = strtoll(at, &at, 10);
+    }
+    return scheduling;
+}
+
+bool sampled_thread_end_sample(struct sampled_thread *thread, int64_t now)
+{
+    struct scheduling before = thread->scheduling, after = read_scheduling(thread);
+
+    if (after.turns > 0 && after.turns == before.turns && after.cpu_time == before.cpu_time &&
+        thread_state_is_blocked(thread->sample.name)) {
+        if (now - thread->began >= BLOCKED_SAMPLE_MAX)
+            give_sample(thread, now);
+        thread->seen = now;
+        return false;
+    }
+    thread->scheduling = after;
+    thread->core_wait_owed += before.turns ? MAX(after.core_wait - before.core_wait, 0) : 0;
+    /* The analysis takes a wait to end half way from its last sample's start to the next sample. */
+    if (thread->seen > thread->began)
+        give_sample(thread, thread->seen);
+    give_sample(thread, now);
+    thread->sample.name = THREAD_UNSAMPLED;
+    return true;
+}
+
+static void ask_for_perf_sample(struct sampled_thread *thread)
+{
+    if (!thread->perf.ring && !thread->lacks_perf && !perf_event_open(&thread->perf, thread->id) &&
+        errno != ESRCH) {
+        thread->lacks_perf = true;
+        thread->context->perf_failure = errno;
+    }
+    if (thread->perf.ring)
+        perf_event_arm(&thread->perf);
+}
+
+/* A short wait may be over before the answer comes. In Python, it was most likely like the last
+ * wait on that line. */
+static void look_at_blocked(struct sampled_thread *thread, char state, bool unwinds)
+{
+    struct sampling_context *context = thread->context;
+    struct event *sample = &thread->sample;
+    struct blocked_call call;
+    char text[256];
+
+    proc_access_syscall(context->access, sample->pid, thread->id, text, sizeof text);
+    if (!blocked_call_parse(text, &call)) {
+        bool is_alike = sample->stack && sample->stack == thread->last_wait.stack;
+        sample->name = is_alike ? thread->last_wait.name : THREAD_BLOCKED;
+        sample->flags = is_alike ? thread->last_wait.flags : 0;
+        return;
+    }
+    sample->name = blocked_call_state(&call, state == 'D', sample->pid, &context->reading.memory);
+    if (unwinds) {
+        struct native_stack found =
+            stack_reader_unwind(thread->reader, call.registers, NULL, 0, thread->is_python);
+        sample->flags = found.is_in_driver ? EVENT_IN_DRIVER : 0;
+        sample->stack = thread->is_python ? sample->stack : found.stack;
+    }
+    thread->last_wait = *sample;
+}
+
+/* Returns the thread's state when its frames were read. */
+static char read_python(struct sampled_thread *thread, char state, int64_t now)
+{
+    struct remote_python *python = &thread->reader->python;
+    struct event *sample = &thread->sample;
+    struct proc_status status;
+    int64_t state_read = sample->start;
+
+    if (python->support == PYTHON_UNKNOWN)
+        thread->context->unknown = python->interpreter;
+    sample->stack = remote_python_stack(python, thread->inner_id, now,
+                                        &thread->context->reading.stacks, &sample->start);
+    if (sample->start - state_read > STATE_LASTS &&
+        proc_thread_status(sample->pid, thread->id, &status))
+        return status.state;
+    return state;
+}
+
+void sampled_thread_begin_sample(struct sampled_thread *thread, char state, int64_t now)
+{
+    struct event *sample = &thread->sample;
+
+    thread->began = now;
+    *sample = event_make(EVENT_STACK, clock_now(), 0);
+    sample->pid = thread->reader->map.pid;
+    sample->track = thread->inner_id;
+    thread->is_python = stack_reader_begin(thread->reader);
+    if (thread->is_python)
+        state = read_python(thread, state, now);
+    sample->name = state == 'R' ? THREAD_COMPUTING : THREAD_BLOCKED;
+
+    /* Python's frames do not show whether it is waiting for a GPU. */
+    bool unwinds = !thread->is_python || (sample->stack && thread->reader->map.has_gpu_driver);
+    if (state == 'R' && unwinds)
+        ask_for_perf_sample(thread);
+    else if (state != 'R' && (!thread->is_python || sample->stack))
+        look_at_blocked(thread, state, unwinds);
+}
+
+void sampled_thread_close(struct sampled_thread *thread, int64_t now)
+{
+    give_sample(thread, now);
+    perf_event_close(&thread->perf);
+    if (thread->scheduling_file >= 0)
+        close(thread->scheduling_file);
+}

@@ -1,0 +1,57 @@
+/* Samples one thread: its state from /proc, and its stack. A sample is given once the next round
+ * has shown how long it stands for. A thread that has not run since it was found blocked costs one
+ * small read, and its sample goes on. */
+#pragma once
+
+#include "model/event.h"
+#include "stacks/perf_event.h"
+#include "stacks/stack_reader.h"
+
+/* What a sampler's threads share. */
+struct sampling_context {
+    struct stack_reading reading;
+    struct perf_sample perf;
+    int access; /* a channel for record/proc_access.h */
+
+    /* A sample's `name` is its enum thread_state, and its stack is in `reading`. */
+    void (*take)(struct sampling_context *context, const struct event *sample);
+
+    /* The rest is for the sampler to tell the user of. */
+    int perf_failure;                  /* errno from the last event that could not be opened */
+    int64_t unsampled_native;          /* the time that threads ran for with no such event... */
+    int64_t unsampled_python;          /* ...and that Python's did, where they needed one */
+    int64_t unsampled_kernel;          /* that native threads ran for in the kernel, unseen */
+    struct python_interpreter unknown; /* only its name is set, and only if one was seen */
+};
+
+/* From /proc/PID/task/TID/schedstat. It is all 0 if the kernel does not keep it. */
+struct scheduling {
+    int64_t cpu_time, core_wait, turns;
+};
+
+struct sampled_thread {
+    struct sampling_context *context;
+    struct stack_reader *reader; /* its process's */
+    int id;
+    int inner_id;        /* in its own pid namespace, as its interpreter and its probe know it */
+    int scheduling_file; /* or -1 */
+    struct scheduling scheduling;
+    int64_t core_wait_owed; /* that no sample has shown yet */
+    struct perf_event perf;
+    bool lacks_perf;
+    bool is_python;
+    struct event sample; /* its name is THREAD_UNSAMPLED if there is none under way */
+    int64_t began, seen; /* the rounds in which that began, and was last found to hold */
+    struct event last_wait;
+};
+
+struct sampled_thread sampled_thread_open(struct sampling_context *context,
+                                          struct stack_reader *reader, int id, int inner_id);
+
+/* Ends its sample and returns true, unless it is still blocked. */
+bool sampled_thread_end_sample(struct sampled_thread *thread, int64_t now);
+
+/* `state` is as ps shows it, and was read just now. */
+void sampled_thread_begin_sample(struct sampled_thread *thread, char state, int64_t now);
+
+void sampled_thread_close(struct sampled_thread *thread, int64_t now);
