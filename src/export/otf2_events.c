@@ -258,7 +258,9 @@ static void take_row(struct walk *walk, sqlite3_stmt *row)
     struct otf2_trace *trace = walk->trace;
     struct event event;
     struct otf2_mpi_event call = read_row(trace->job, row, &event);
-    struct entered entered = {.end = event.end, .region = OTF2_UNDEFINED_REGION};
+    /* A sample is a moment: the time that it stands for would push calls to another location. */
+    struct entered entered = {.end = event.kind == EVENT_STACK ? event.start : event.end,
+                              .region = OTF2_UNDEFINED_REGION};
     bool has_region = event_role(&event) != ROLE_MESSAGE && event_role(&event) != ROLE_CONTEXT &&
                       event.kind != EVENT_STACK && !(event.flags & EVENT_OPENS);
 

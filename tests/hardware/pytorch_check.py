@@ -135,6 +135,15 @@ def check_losses() -> None:
             f"events lost: {report['lost']['events']}")
 
 
+def check_lines() -> None:
+    """The backward pass counts too, though its thread has no Python frames."""
+    report = analyze("profile")
+    total = sum(row["total_ns"] for row in report["kernels"] + report["transfers"])
+    share = sum(line.get("gpu_ns", 0) for line in report["lines"]
+                if line["file"].endswith(".py")) / total
+    verdict(share >= 0.98, f"GPU time that has a Python line: {100 * share:.0f}%")
+
+
 def check_workers() -> None:
     expected = run("workers", "profile", "workers")["workers"]["gpu_count"]
     count = range_of(analyze("workers"), "workers").get("gpu_count", 0)
@@ -212,6 +221,9 @@ def check_saving(fault: str) -> None:
           flush=True)
     subprocess.run([GPUWHY, "diff", f"{fault}.gpuwhy", f"{mended}.gpuwhy"], timeout=30, check=True)
     verdict(first.get("id") == FAULTS[fault], f"{fault}: the first finding is {first.get('id')}")
+    if fault == "loader":
+        place = next(iter(first.get("where", [])), {}).get("function")
+        verdict(place == "work_on_the_host", f"{fault}: the first finding names {place}")
     predicted = first.get("evidence", {}).get("saving_pct", math.nan)
     verdict(abs(predicted - measured) <= 0.2 * measured,
             f"{fault}: the fix saves {predicted:.1f}% by gpuwhy, {measured:.1f}% by the clock")
@@ -225,7 +237,8 @@ def main() -> None:
         "energy": check_energy, "slowdown": check_slowdown, "workers": check_workers,
         "kill -9": check_kill,
         **{scene: functools.partial(check_scene, scene) for scene in SCENES},
-        "losses": check_losses, "the job's own profiler": check_own_profiler,
+        "losses": check_losses, "lines": check_lines,
+        "the job's own profiler": check_own_profiler,
         **{fault: functools.partial(check_saving, fault) for fault in FAULTS}}
     for name, check in checks.items():
         try:

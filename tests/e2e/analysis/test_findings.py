@@ -206,8 +206,10 @@ def test_a_straggler_in_nccl(gpuwhy, extra, expected):
 @pytest.mark.parametrize("mpi", ["ompi-c", "mpich"])
 def test_a_real_mpi_program_with_one_late_rank(gpuwhy, mpi):
     launch(gpuwhy, mpi, *PROFILE, client(mpi), "straggles")
-    finding, = gpuwhy.analyze(".")["findings"]
+    finding, *others = gpuwhy.analyze(".")["findings"]
     assert finding["id"] == "straggler" and "wait for rank 2" in finding["message"]
+    # The four ranks may have fewer than four cores.
+    assert [other["id"] for other in others] in ([], ["cpu-starved"])
 
 
 def test_ranks_that_take_turns_to_be_late_are_no_stragglers(gpuwhy):

@@ -65,6 +65,7 @@ def test_gpu_check_passes_over_the_doubles_and_pytorchs_cpu_build(gpuwhy, bundle
     assert report.count(" ok\n") > 85 and "DeviceGetTotalEnergyConsumption" in report
     for words in ('"pageable_bytes": 10485760,  ok', "J by the card's counter  ok",
                   "Slowdown under run:", "Slowdown under profile:", "400 kernels of 400  ok",
+                  "GPU time that has a Python line: 100%  ok",
                   *(f"{scene}: 390 kernels and copies, 390 by torch.profiler  ok"
                     for scene in ("eager", "graph", "compiled")),
                   "eager: 39.0 ms on the GPU, 39.0 ms by torch.profiler  ok",
