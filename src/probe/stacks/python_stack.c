@@ -82,21 +82,33 @@ static inline uint64_t position_of(const char *frame)
     return python_has_light_frames(&python.layout) ? word : (uint32_t)word;
 }
 
-/* Python's own hash of a str if it has cached that, and otherwise a cheap one of all of its text.
- */
+/* A weak hash, since every call takes one for each frame. It reads up to 31 bytes before `text`. */
+static inline uint64_t fold(const char *text, size_t size)
+{
+    typedef uint64_t word_pair __attribute__((vector_size(16)));
+    word_pair sum = {size}, low, high;
+
+    for (const char *end = text + size; end > text; end -= 2 * sizeof sum) {
+        memcpy(&low, end - 2 * sizeof sum, sizeof sum);
+        memcpy(&high, end - sizeof sum, sizeof sum);
+        sum += sum + low - high;
+    }
+    return sum[0] + 9 * sum[1];
+}
+
+/* Python's own hash of a str if it has cached that, which before 3.13 it seldom has for a path.
+ * The 31 bytes before the text are in the header, past the reference count. */
 static inline uint64_t hash_of(const char *text)
 {
-    unsigned state = (uint8_t)text[PYTHON_STR_STATE];
-    size_t size = word_at(text, PYTHON_SIZE) * (state >> PYTHON_STR_WIDTH_SHIFT & 7);
     uint64_t hash = word_at(text, PYTHON_HASH);
+    unsigned state = (uint8_t)text[PYTHON_STR_STATE];
 
     if (hash != UINT64_MAX || !(state & PYTHON_STR_COMPACT))
         return hash;
-    text += state & PYTHON_STR_ASCII ? python.layout.ascii_text : python_wide_text(&python.layout);
-    /* The first word reaches back into the header, unless the size is a multiple of 8. */
-    for (ptrdiff_t at = (ptrdiff_t)size - 8; at > -8; at -= 8)
-        hash = hash * 9 + word_at(text + at, 0);
-    return hash + size;
+    if (state & PYTHON_STR_ASCII)
+        return fold(text + python.layout.ascii_text, word_at(text, PYTHON_SIZE));
+    return fold(text + python_wide_text(&python.layout),
+                word_at(text, PYTHON_SIZE) * (state >> PYTHON_STR_WIDTH_SHIFT & 7));
 }
 
 /* A new code object often has a freed one's address, and so have its parts. So this takes in its

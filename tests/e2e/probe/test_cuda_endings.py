@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from cuda import CONTEXT, ENTER, EXIT, FATAL, HUNG, KERNEL, REPLAY, WORKER, line, replay, use_cuda
-from harness import BUILD, PYTHON, ROOT, children, notes, rows, tally
+from harness import BUILD, PYTHON, ROOT, children, findings, notes, rows, tally
 
 pytestmark = pytest.mark.threads
+OF_A_BUSY_HOST = {"cpu-starved"}  # the finding that other tests can rightly cause
 
 
 def test_a_killed_job_keeps_its_kernels(gpuwhy):
@@ -137,7 +138,7 @@ def test_the_jobs_own_profiler_comes_first(gpuwhy, kineto, code, on_cuptis_clock
     assert tally(report, "kernels") == {"before": 100} and report["lost"]["events"] == 0
     [note] = [note for note in report["notes"] if note["code"].startswith(("cupti-", "cuda-"))]
     assert re.match(r"[\d.]+ m?s into the job, ", note["message"]) and note["message"] in errors
-    assert 0 < note["at_s"] <= report["duration_s"] and report["findings"] == []
+    assert 0 < note["at_s"] <= report["duration_s"] and set(findings(report)) <= OF_A_BUSY_HOST
 
 
 @pytest.mark.unsanitized
@@ -158,7 +159,7 @@ def test_work_that_was_not_traced_is_no_gap(gpuwhy):
     Path("job.py").write_text(PROFILING)
     report = gpuwhy.profile("sh", "-c", f"for n in 1 2; do {PYTHON} job.py new </dev/null; done")
     assert tally(report, "kernels") == {"before": 200}
-    assert report["findings"] == [] and "trace-partial" in notes(report)
+    assert set(findings(report)) <= OF_A_BUSY_HOST and "trace-partial" in notes(report)
     errors = gpuwhy("analyze", "p.gpuwhy", "--fail-on", "warning", status=1).stderr
     assert "could not judge gaps, copies and launches" in errors
     gpuwhy("analyze", "p.gpuwhy", "--fail-on", "error")
