@@ -19,7 +19,8 @@ FOLDER = "/home/someone/project/.venv/lib/python3/site-packages/package/models/l
 call = work
 for level in range(38):
     names = {"inner": call}
-    exec(compile(f"def level_{level}(): return inner()", FOLDER + f"part_{level}.py", "exec"), names)
+    source = f"def level_{level}(): return inner()"
+    exec(compile(source, FOLDER + f"part_{level}.py", "exec"), names)
     call = names[f"level_{level}"]
 call()
 """
@@ -48,8 +49,9 @@ def work():
     found = subprocess.run(["pgrep", "-P", str(parent), "gpuwhy-recorder"], capture_output=True)
     profiler, pairs = int(found.stdout or parent), []
     # Another process lets it go on, since py-spy may be stopped while it holds this one.
-    pause = subprocess.Popen("while read p; do kill -STOP $p; echo; sleep 0.11; kill -CONT $p; echo; done",
-                             shell=True, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    script = "while read p; do kill -STOP $p; echo; sleep 0.11; kill -CONT $p; echo; done"
+    pause = subprocess.Popen(script, shell=True, bufsize=0, stdin=subprocess.PIPE,
+                             stdout=subprocess.PIPE)
     for _ in range(300):
         watched = rounds()
         pause.stdin.write(b"%d\\n" % profiler)
@@ -57,27 +59,31 @@ def work():
         pairs.append((watched, rounds()))
         pause.stdout.readline()
     ratios = [100 * (free / watched - 1) for watched, free in pairs]
-    error = 1.58 * (lambda cuts: cuts[2] - cuts[0])(statistics.quantiles(ratios)) / len(ratios) ** 0.5
-    print("slowdown", statistics.median(ratios), error)
+    low, median, high = statistics.quantiles(ratios)
+    print("slowdown", median, 1.58 * (high - low) / len(ratios) ** 0.5)  # its 95% interval
 {DEEP}"""
 
 
 def calls() -> None:
     """What a Python stack of 40 frames adds to a traced call."""
-    for version, python in PYTHONS.items():
-        def cost(*options: str) -> float:
-            return min(float(start([GPUWHY, "profile", *options, "-o", "/dev/null", python, "-Bc",
-                                    CALLS]).communicate()[0]) for _ in range(3))
-        without = cost("--no-stacks")
-        print(f"Python {version}: {cost() - without:.0f} ns, on top of {without:.0f} ns", flush=True)
+    def cost(python: Path, *options: str) -> float:
+        words: Words = [GPUWHY, "profile", *options, "-o", "/dev/null", python, "-Bc", CALLS]
+        return float(start(words).communicate()[0])
+    # The versions take turns, so that a slow spell of the machine's does not fall on one of them.
+    turns = [{version: (cost(python), cost(python, "--no-stacks"))
+              for version, python in PYTHONS.items()} for _ in range(5)]
+    for version in PYTHONS:
+        with_stacks, without = map(min, zip(*(turn[version] for turn in turns)))
+        print(f"Python {version}: {with_stacks - without:.0f} ns, on top of {without:.0f} ns")
 
 
 def slowdown() -> None:
     """A busy Python job, 40 frames deep, under `run` and py-spy, each at 100 samples a second."""
     job: Words = [PYTHONS["3.12"], "-c", BUSY]
     spy: Words = [PY_SPY, "record", "-r", 100, "-f", "raw", "-o", "spy"]
-    for name, words in (("gpuwhy run --no-stacks", [GPUWHY, "run", "--no-stacks", "-o", "n.gpuwhy"]),
-                        ("gpuwhy run", [GPUWHY, "run", "-o", "b.gpuwhy"]),
+    run: Words = [GPUWHY, "run", "-o"]
+    for name, words in (("gpuwhy run --no-stacks", [*run, "n.gpuwhy", "--no-stacks"]),
+                        ("gpuwhy run", [*run, "b.gpuwhy"]),
                         ("py-spy", [*spy, "--"]),
                         ("py-spy --nonblocking", [*spy, "--nonblocking", "--"])):
         output = start([*words, *job]).communicate()[0]
