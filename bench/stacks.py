@@ -73,7 +73,7 @@ def calls() -> None:
     turns = [{version: (cost(python), cost(python, "--no-stacks"))
               for version, python in PYTHONS.items()} for _ in range(5)]
     for version in PYTHONS:
-        with_stacks, without = map(min, zip(*(turn[version] for turn in turns)))
+        with_stacks, without = (min(turn[version][side] for turn in turns) for side in range(2))
         print(f"Python {version}: {with_stacks - without:.0f} ns, on top of {without:.0f} ns")
 
 

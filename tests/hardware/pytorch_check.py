@@ -222,8 +222,9 @@ def check_saving(fault: str) -> None:
     subprocess.run([GPUWHY, "diff", f"{fault}.gpuwhy", f"{mended}.gpuwhy"], timeout=30, check=True)
     verdict(first.get("id") == FAULTS[fault], f"{fault}: the first finding is {first.get('id')}")
     if fault == "loader":
-        place = next(iter(first.get("where", [])), {}).get("function")
-        verdict(place == "work_on_the_host", f"{fault}: the first finding names {place}")
+        functions = [place.get("function") for place in first.get("where", [])]
+        verdict(functions[:1] == ["work_on_the_host"],
+                f"{fault}: the first finding names {functions}")
     predicted = first.get("evidence", {}).get("saving_pct", math.nan)
     verdict(abs(predicted - measured) <= 0.2 * measured,
             f"{fault}: the fix saves {predicted:.1f}% by gpuwhy, {measured:.1f}% by the clock")

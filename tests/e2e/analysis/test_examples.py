@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BINARY, BUILD, CORES, PATIENCE, ROOT, UNDISTURBED
+from harness import BUILD, CORES, PATIENCE, ROOT, UNDISTURBED
 
 pytestmark = pytest.mark.heavy
 

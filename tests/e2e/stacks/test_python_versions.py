@@ -77,7 +77,7 @@ def test_a_launch_has_the_stack_that_python_itself_gives(gpuwhy, python):
         gpuwhy, "p.gpuwhy").items() if stack[0] == "GPU work"} == expected
 
 
-# What may be called from each function of known.py. Its calls are so short that reads are often torn.
+# What each function of known.py may call. Its calls are so short that reads are often torn.
 CALLEES = {"loop": set(), "recurse": {"recurse"}, "generate": {"numbers"}, "größe": set(),
            "__init__": {"<genexpr>"}}
 
@@ -102,7 +102,8 @@ def test_samples_divide_the_time_as_the_program_measures_it(gpuwhy, python):
 
 def test_an_unknown_interpreter_gets_a_note_and_no_stacks(gpuwhy):
     use_cuda(gpuwhy, "12.9")
-    Path("job.py").write_text(LAUNCHES + "import time\nwhile not os.path.exists('.released'): time.sleep(0.1)")
+    Path("job.py").write_text(LAUNCHES + "import time\n"
+                              "while not os.path.exists('.released'): time.sleep(0.1)")
     process = gpuwhy.start("profile", "-o", "p.gpuwhy", ROOT / ".deps/python3.13t/bin/python",
                            "job.py", "no")
     gpuwhy.reaches("p.gpuwhy", lambda report: "stacks-unknown-python" in notes(report))

@@ -61,7 +61,8 @@ STATES = {"receives": "network", "selects": "network", "awaits": "network", "loc
 def test_a_blocked_thread_says_what_it_waits_for(gpuwhy):
     def waits(report):
         longest = sorted(report["lines"], key=lambda row: row["wait_ns"])
-        return {row["function"]: row.get("waits_for") for row in longest if row["function"] in STATES}
+        return {row["function"]: row.get("waits_for")
+                for row in longest if row["function"] in STATES}
     report = run_until(gpuwhy, lambda report: waits(report) == STATES, *python(WAITS))
     assert "gpu_ns" not in report["lines"][0] and not report["kernels"]
     gpuwhy("export", "r.gpuwhy", "-o", "r.csv")
@@ -83,7 +84,8 @@ in_child() if os.fork() == 0 else before_exec()""")
     gpuwhy.reaches("r.gpuwhy", has("in_child", "before_exec"))
     Path("go").touch()
     before = gpuwhy.reaches("r.gpuwhy", has("after_exec"))
-    after = gpuwhy.reaches("r.gpuwhy", lambda report: total(report, "wait_ns", function="after_exec")
+    after = gpuwhy.reaches("r.gpuwhy",
+                           lambda report: total(report, "wait_ns", function="after_exec")
                            > total(before, "wait_ns", function="after_exec") + 1)
     release(process)
     assert total(after, "wait_ns", function="before_exec") == total(
@@ -91,7 +93,8 @@ in_child() if os.fork() == 0 else before_exec()""")
 
 
 def test_a_process_in_a_pid_namespace_is_sampled(gpuwhy):
-    job = python("def inside():\n    while held(): time.sleep(0.05)\nthreading.Thread(target=inside).start()")
+    job = python("def inside():\n    while held(): time.sleep(0.05)\n"
+                 "threading.Thread(target=inside).start()")
     run_until(gpuwhy, has("inside"), "unshare", "-rpf", *job)
 
 
@@ -158,12 +161,13 @@ static inline __attribute__((always_inline)) void inlined(void) {
     for (int i = 0; i < 10000000; i++) sink += i;
 }
 __attribute__((noipa)) void spin(void) { inlined(); }
-__attribute__((noipa)) void nap(int size) { volatile char room[size]; sink = usleep(9999) + room[0]; }
+__attribute__((noipa))
+void nap(int size) { volatile char room[size]; sink = usleep(9999) + room[0]; }
 int main(void) { while (access(".released", F_OK) != 0) spin(), nap(3000); }"""
 
 
-@pytest.mark.parametrize("flags", [["-O0"], ["-O2"], ["-O2", "-static"], ["-O2", "-no-pie", "-gdwarf-4"]],
-                         ids=" ".join)
+@pytest.mark.parametrize("flags", [["-O0"], ["-O2"], ["-O2", "-static"],
+                                   ["-O2", "-no-pie", "-gdwarf-4"]], ids=" ".join)
 def test_native_samples_have_their_callers_and_inlined_frames(gpuwhy, flags):
     run_until(gpuwhy, has("inlined", "nap"), compile_c("app", SPINNER, *flags))
     Path("app").unlink()
@@ -176,7 +180,8 @@ def test_native_samples_have_their_callers_and_inlined_frames(gpuwhy, flags):
 
 
 COROUTINE = """#include <string.h>
-int cuInit(int), cuLaunchKernel(const void *, int, int, int, int, int, int, int, void *, void *, void *);
+int cuInit(int);
+int cuLaunchKernel(const void *, int, int, int, int, int, int, int, void *, void *, void *);
 void _exit(int);
 static char stack[1 << 20] __attribute__((aligned(16)));
 void body(void) { cuLaunchKernel("k", 1, 1, 1, 1, 1, 1, 0, 0, 0, 0); _exit(0); }
@@ -199,7 +204,8 @@ READER = """#include <fcntl.h>
 static char room[32 << 20];
 static volatile long sink;
 __attribute__((noipa)) void compute(void) { for (int i = 0; i < 100000; i++) sink += i; }
-__attribute__((noipa)) void load(int fd) { for (int i = 0; i < 9; i++) sink = read(fd, room, sizeof room); }
+__attribute__((noipa))
+void load(int fd) { for (int i = 0; i < 9; i++) sink = read(fd, room, sizeof room); }
 int main(void) {
     for (int fd = open("/dev/zero", O_RDONLY); access(".released", F_OK) != 0;) compute(), load(fd);
 }"""
@@ -226,7 +232,8 @@ def test_cpp_names_are_demangled(gpuwhy):
     Path("app.cpp").write_text("""#include <chrono>
         #include <thread>
         #include <unistd.h>
-        namespace sim { template <typename T> struct Grid { __attribute__((noinline)) void wait(T ms) {
+        namespace sim { template <typename T> struct Grid {
+        __attribute__((noinline)) void wait(T ms) {
             std::this_thread::sleep_for(std::chrono::milliseconds(ms)); } }; }
         int main() { while (access(".released", F_OK) != 0) sim::Grid<int>().wait(20); }""")
     subprocess.run(["g++", "-g", "-O2", "app.cpp", "-o", "app"], check=True)
@@ -326,5 +333,6 @@ def test_a_job_that_is_already_running(gpuwhy):
     report = gpuwhy.analyze("m.gpuwhy")
     assert process.returncode == job.wait() == 0 and report["complete"]
     assert [gpu["in_job"] for gpu in report["gpus"]] == [True, False]
-    assert "job.py --token=" in summary and "hunter2" not in summary and "exit status" not in summary
+    assert "job.py --token=" in summary and "hunter2" not in summary
+    assert "exit status" not in summary
     assert "no such process" in gpuwhy("monitor", "--pid", job.pid, status=2).stderr
