@@ -53,7 +53,7 @@ static struct location from_register(uint64_t number, uint64_t offset)
 /* These are all the forms that compilers give ordinary functions. */
 static struct location understand(const Dwarf_Op *operations, size_t count)
 {
-    struct location location = {NOWHERE};
+    struct location location = {.base = NOWHERE};
 
     for (size_t i = 0; i < count; i++) {
         const Dwarf_Op *operation = &operations[i];
@@ -70,7 +70,7 @@ static struct location understand(const Dwarf_Op *operations, size_t count)
         else if (operation->atom == DW_OP_deref && !location.is_indirect)
             location.is_indirect = true;
         else
-            return (struct location){NOWHERE};
+            return (struct location){.base = NOWHERE};
     }
     return location;
 }
@@ -82,7 +82,7 @@ static struct location find_saved(Dwarf_Frame *frame, int number)
 
     return dwarf_frame_register(frame, number, room, &operations, &count) == 0
                ? understand(operations, count)
-               : (struct location){NOWHERE};
+               : (struct location){.base = NOWHERE};
 }
 
 static struct rule work_out(Dwarf_CFI *tables, uint64_t address)

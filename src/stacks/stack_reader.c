@@ -20,8 +20,9 @@ static bool refresh(struct stack_reader *reader)
 void stack_reader_open(struct stack_reader *reader, struct stack_reading *shared, int pid,
                        int memory)
 {
-    *reader = (struct stack_reader){shared, memory, .map.pid = pid,
-                                    .python = {&reader->map, &shared->files, &shared->memory}};
+    *reader = (struct stack_reader){
+        shared, memory, .map.pid = pid,
+        .python = {.map = &reader->map, .files = &shared->files, .memory = &shared->memory}};
     remote_memory_begin(&shared->memory, memory);
     refresh(reader);
 }

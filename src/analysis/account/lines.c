@@ -112,13 +112,13 @@ void lines_list(const struct line_finder *finder, uint64_t known, struct account
             !(weight_of(&finder->times[i]) || times[TALLY_SYNC] || times[TALLY_WAIT]))
             continue;
         int64_t *count = map_get_or_add(&counts, lines_key(&line));
-        if (*count == 0) {
-            ARRAY_PUSH(lines, (struct line_sums){.line = line});
-            *count = (int64_t)lines.count;
-        }
+        *count = *count ? *count : (int64_t)lines.count + 1;
+        ARRAY_EXTEND(lines, *count - 1);
+        struct line_sums *sums = &lines.at[*count - 1];
+        sums->line = line;
         for (enum tally tally = TALLY_GPU; tally <= TALLY_WAIT; tally++)
-            add_saturating(&lines.at[*count - 1].times.of[tally], times[tally]);
-        add_saturating(&lines.at[*count - 1].waits[site->state], times[TALLY_WAIT]);
+            add_saturating(&sums->times.of[tally], times[tally]);
+        add_saturating(&sums->waits[site->state], times[TALLY_WAIT]);
     }
     FOR_EACH(sums, lines)
         ARRAY_PUSH(accounts->lines, make_row(finder, sums, known));

@@ -138,6 +138,7 @@ static struct groups make_groups(const struct place_finder *finder, enum tally t
     struct groups groups = {0};
     struct map counts = {0};
 
+    ARRAY_RESERVE(groups.list, 1);
     for (size_t i = 0; i < sites->list.count; i++) {
         if (finder->lines.times[i].of[tally] == 0)
             continue;
@@ -155,8 +156,7 @@ static struct groups make_groups(const struct place_finder *finder, enum tally t
                  finder->lines.times[i].of, tally);
     }
     map_free(&counts);
-    if (groups.list.at)
-        qsort(groups.list.at, groups.list.count, sizeof *groups.list.at, compare_groups);
+    qsort(groups.list.at, groups.list.count, sizeof *groups.list.at, compare_groups);
     FOR_EACH(group, groups.list)
         add_saturating(&groups.time, MAX(group->time, 0));
     return groups;
