@@ -173,10 +173,10 @@ def test_native_samples_have_their_callers_and_inlined_frames(gpuwhy, flags):
     Path("app").unlink()
     chains = {(stack[0] == "asleep", *(frame for frame in stack if "(app.c:" in frame))
               for stack in folded(gpuwhy, "r.gpuwhy")}
-    assert (False, "main (app.c:8)", "spin (app.c:6)", "inlined (app.c:4)") in chains
+    assert (False, "main (app.c:9)", "spin (app.c:6)", "inlined (app.c:4)") in chains
     assert {chain for chain in chains if chain[0]} <= {
-        (True, "main (app.c:8)", "nap (app.c:7)"), (True, "main (app.c:8)")}
-    assert (True, "main (app.c:8)", "nap (app.c:7)") in chains
+        (True, "main (app.c:9)", "nap (app.c:8)"), (True, "main (app.c:9)")}
+    assert (True, "main (app.c:9)", "nap (app.c:8)") in chains
 
 
 COROUTINE = """#include <string.h>
@@ -238,7 +238,7 @@ def test_cpp_names_are_demangled(gpuwhy):
         int main() { while (access(".released", F_OK) != 0) sim::Grid<int>().wait(20); }""")
     subprocess.run(["g++", "-g", "-O2", "app.cpp", "-o", "app"], check=True)
     report = run_until(gpuwhy, has("sim::Grid<int>::wait(int)"), "./app")
-    assert total(report, "wait_ns", function="sim::Grid<int>::wait(int)", line=5) > 0
+    assert total(report, "wait_ns", function="sim::Grid<int>::wait(int)", line=6) > 0
 
 
 @pytest.mark.heavy
