@@ -137,9 +137,11 @@ __attribute__((noinline, no_sanitize("address"))) uint32_t native_stack_take(str
 
     if ((uint64_t)(now - writer->unloads_checked) > RECHECK_TICKS)
         forget_unloaded(writer, now);
-    while ((value = cache_get(&writer->stacks, key = cache_key(key, *slot))) && value < TRIE_LEAF)
+    /* A frame with a variable-length array may have shrunk since its size was remembered. */
+    while ((value = cache_get(&writer->stacks, key = cache_key(key, *slot))) && value < TRIE_LEAF &&
+           address_range_holds(writer->own_stack, slot + value))
         slot += value;
-    uint32_t stack = value ? (uint32_t)value : unwind(writer, first_slot);
+    uint32_t stack = value >= TRIE_LEAF ? (uint32_t)value : unwind(writer, first_slot);
     __asm__ volatile("");
     return stack;
 }

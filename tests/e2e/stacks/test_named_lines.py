@@ -75,6 +75,15 @@ def test_without_debug_information_functions_are_named(gpuwhy, pocl):
     assert "line" not in resting and total(report, "gpu_ns", function="main") > 0
 
 
+def test_frames_that_change_size_keep_their_callers(gpuwhy, pocl):
+    profile(gpuwhy, *gaps("arrays.c", "-g", "-O0"))
+    callers = {(stack[-3], stack[-2].split()[0]) for stack in folded(gpuwhy, "p.gpuwhy")
+               if stack[0] == "GPU work"}
+    assert callers == {(f"main (arrays.c:{line_of('arrays.c', f'/* {call} */')})", function)
+                       for call, function in [("first", "left"), ("second", "right"),
+                                              ("third", "left")]}
+
+
 def test_no_stacks_takes_none(gpuwhy, pocl):
     report = profile(gpuwhy, "--no-stacks", *gaps("gaps.py"))[1]
     assert report["kernels"] and not report["lines"]
