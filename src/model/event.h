@@ -88,6 +88,10 @@ enum event_flag {
     EVENT_PREFETCHED = 1 << 12, /* a migration that is known not to be for a page fault */
     EVENT_UNORDERED = 1 << 13,  /* its track may be a hardware queue, where operations overlap */
     EVENT_IN_DRIVER = 1 << 14,  /* a stack sample of a thread that was in a GPU's driver */
+    /* A stack sample with no stack, of a thread that began to run at `start` and kept the sampler
+     * from its core. The next sample's state holds from `end`. It shares the bit of a flag
+     * that only GPU operations have. */
+    EVENT_UNSEEN = EVENT_UNORDERED,
 };
 
 /* How a kernel's name begins if it stands for a whole graph, whose own work was not traced. */

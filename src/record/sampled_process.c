@@ -35,9 +35,11 @@ static bool sample_thread(struct sampled_process *process, struct sampled_thread
 {
     struct proc_status status;
 
-    if (!sampled_thread_end_sample(thread, now))
+    if (sampled_thread_is_still_blocked(thread))
         return true;
-    if (!proc_thread_status(process->pid, thread->id, &status) || !status.image) {
+    bool is_alive = proc_thread_status(process->pid, thread->id, &status) && status.image;
+    sampled_thread_end_sample(thread, is_alive && status.state == 'R');
+    if (!is_alive) {
         process->needs_listing = true;
         return true;
     }

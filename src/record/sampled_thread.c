@@ -14,6 +14,7 @@
 #define CORE_WAIT_OWED_MAX (200 * MILLISECOND)
 #define PROMPT_PERF_SAMPLE MILLISECOND
 #define STATE_LASTS (100 * MICROSECOND)
+#define PROMPT_ROUND (500 * MICROSECOND) /* a later one has had to wait for a core */
 
 struct sampled_thread sampled_thread_open(struct sampling_context *context,
                                           struct stack_reader *reader, int id, int inner_id)
@@ -36,7 +37,7 @@ static void take_perf_sample(struct sampled_thread *thread)
         return;
     }
     int64_t time = clock_from_monotonic(perf->time);
-    if (time < thread->began)
+    if (time < thread->seen)
         return;
     stack_reader_begin(thread->reader);
     struct native_stack found =
@@ -57,20 +58,19 @@ static void settle_running(struct sampled_thread *thread, int64_t length)
 
     if (thread->lacks_perf)
         *(thread->is_python ? &context->unsampled_python : &context->unsampled_native) += length;
-    if (thread->core_wait_owed > length / 2) {
+    if (length > 0 && thread->core_wait_owed > length / 2) {
         thread->sample.name = THREAD_RUNNABLE;
         thread->core_wait_owed -= length;
     }
     context->unsampled_kernel += thread->sample.name == THREAD_IN_KERNEL ? length : 0;
 }
 
-/* Gives the sample the time up to `now`. What is left of it begins then. */
-static void give_sample(struct sampled_thread *thread, int64_t now)
+/* Gives the sample the time up to `until`, if any is left. The rest of it begins then. */
+static void give_sample(struct sampled_thread *thread, int64_t until)
 {
     struct event *sample = &thread->sample;
-    int64_t length = now - thread->began;
+    int64_t length = MAX(until - thread->began, 0);
 
-    take_perf_sample(thread);
     if (thread_state_is_on_cpu(sample->name))
         settle_running(thread, length);
     thread->core_wait_owed = MIN(thread->core_wait_owed, CORE_WAIT_OWED_MAX + length);
@@ -79,7 +79,8 @@ static void give_sample(struct sampled_thread *thread, int64_t now)
     if (sample->name != THREAD_UNSAMPLED &&
         (sample->stack || !thread_state_is_blocked(sample->name)))
         thread->context->take(thread->context, sample);
-    sample->start = thread->began = now;
+    thread->began += length;
+    sample->start = thread->began;
 }
 
 static struct scheduling read_scheduling(const struct sampled_thread *thread)
@@ -92,28 +93,73 @@ static struct scheduling read_scheduling(const struct sampled_thread *thread)
         scheduling.core_wait = strtoll(at, &at, 10);
         scheduling.turns = strtoll(at, &at, 10);
     }
+    scheduling.time = clock_now();
     return scheduling;
 }
 
-bool sampled_thread_end_sample(struct sampled_thread *thread, int64_t now)
+bool sampled_thread_is_still_blocked(struct sampled_thread *thread)
 {
-    struct scheduling before = thread->scheduling, after = read_scheduling(thread);
+    bool was_blocked = thread_state_is_blocked(thread->sample.name);
 
-    if (after.turns > 0 && after.turns == before.turns && after.cpu_time == before.cpu_time &&
-        thread_state_is_blocked(thread->sample.name)) {
-        if (now - thread->began >= BLOCKED_SAMPLE_MAX)
-            give_sample(thread, now);
-        thread->seen = now;
-        return false;
-    }
+    if (!was_blocked)
+        take_perf_sample(thread);
+    struct scheduling before = thread->scheduling, after = read_scheduling(thread);
     thread->scheduling = after;
-    thread->core_wait_owed += before.turns ? MAX(after.core_wait - before.core_wait, 0) : 0;
-    /* The analysis takes a wait to end half way from its last sample's start to the next sample. */
-    if (thread->seen > thread->began)
-        give_sample(thread, thread->seen);
-    give_sample(thread, now);
+    if (was_blocked && after.turns > 0 && after.turns == before.turns &&
+        after.cpu_time == before.cpu_time) {
+        if (after.time - thread->began >= BLOCKED_SAMPLE_MAX)
+            give_sample(thread, after.time);
+        thread->seen = after.time;
+        thread->held_the_core = false;
+        return true;
+    }
+    int64_t core_wait = before.turns ? MAX(after.core_wait - before.core_wait, 0) : 0;
+    thread->core_wait_owed += core_wait;
+    thread->runnable_time = before.turns ? after.cpu_time - before.cpu_time + core_wait : 0;
+    return false;
+}
+
+/* Gives the sample the time up to `end`. The analysis takes a state to end half way from its last
+ * sample's start to the next sample, so one begins when the state was last known to hold. */
+static void end_state(struct sampled_thread *thread, int64_t last_known, int64_t end)
+{
+    if (last_known > thread->sample.start)
+        give_sample(thread, last_known);
+    give_sample(thread, end);
+}
+
+/* If the thread is still running, the next sample will have its stack, and takes that time. */
+static void give_unseen_run(struct sampled_thread *thread, bool is_running, int64_t now)
+{
+    struct event *sample = &thread->sample;
+
+    sample->name = THREAD_COMPUTING;
+    sample->flags = EVENT_UNSEEN;
+    sample->stack = 0;
+    give_sample(thread, is_running ? thread->began : now);
+}
+
+void sampled_thread_end_sample(struct sampled_thread *thread, bool is_running)
+{
+    int64_t now = thread->scheduling.time, seen = thread->seen, delay = thread->context->delay;
+    int64_t ran = MIN(thread->runnable_time, now - seen);
+    bool was_blocked = thread_state_is_blocked(thread->sample.name);
+    bool holds_the_core = delay > PROMPT_ROUND && ran >= delay / 2;
+
+    if (thread->sample.name == THREAD_UNSAMPLED) {
+        thread->began = now;
+    } else if (was_blocked && holds_the_core) {
+        end_state(thread, seen, MAX(now - ran, MAX(seen, thread->sample.start) + 1));
+        give_unseen_run(thread, is_running, now);
+    } else if (!was_blocked && !is_running && (holds_the_core || thread->held_the_core)) {
+        int64_t blocked_at = seen + ran;
+        end_state(thread, blocked_at - (now - blocked_at), blocked_at);
+    } else {
+        end_state(thread, seen, seen + (now - seen) / 2);
+    }
     thread->sample.name = THREAD_UNSAMPLED;
-    return true;
+    thread->held_the_core = holds_the_core;
+    thread->seen = now;
 }
 
 static void ask_for_perf_sample(struct sampled_thread *thread)
@@ -123,8 +169,11 @@ static void ask_for_perf_sample(struct sampled_thread *thread)
         thread->lacks_perf = true;
         thread->context->perf_failure = errno;
     }
-    if (thread->perf.ring)
-        perf_event_arm(&thread->perf);
+    if (!thread->perf.ring)
+        return;
+    /* One that was asked for before the thread last blocked may have come since. */
+    perf_event_collect(&thread->perf, &thread->context->perf);
+    perf_event_arm(&thread->perf);
 }
 
 /* A short wait may be over before the answer comes. In Python, it was most likely like the last
@@ -175,7 +224,6 @@ void sampled_thread_begin_sample(struct sampled_thread *thread, char state, int6
 {
     struct event *sample = &thread->sample;
 
-    thread->began = now;
     *sample = event_make(EVENT_STACK, clock_now(), 0);
     sample->pid = thread->reader->map.pid;
     sample->track = thread->inner_id;
@@ -194,6 +242,7 @@ void sampled_thread_begin_sample(struct sampled_thread *thread, char state, int6
 
 void sampled_thread_close(struct sampled_thread *thread, int64_t now)
 {
+    take_perf_sample(thread);
     give_sample(thread, now);
     perf_event_close(&thread->perf);
     if (thread->scheduling_file >= 0)

@@ -1,6 +1,11 @@
 /* Samples one thread: its state from /proc, and its stack. A sample is given once the next round
  * has shown how long it stands for. A thread that has not run since it was found blocked costs one
- * small read, and its sample goes on. */
+ * small read, and its sample goes on.
+ *
+ * A state is taken to change half way between two rounds. That is fair only if the rounds come
+ * whatever the thread does. A sampler that shares the thread's core may get to run just when the
+ * thread blocks. So next to a late round, the kernel's count of the thread's time says when its
+ * state changed, and a run that no round saw gets a sample of its own. */
 #pragma once
 
 #include "model/event.h"
@@ -11,7 +16,8 @@
 struct sampling_context {
     struct stack_reading reading;
     struct perf_sample perf;
-    int access; /* a channel for record/proc_access.h */
+    int access;    /* a channel for record/proc_access.h */
+    int64_t delay; /* by which this round began late */
 
     /* A sample's `name` is its enum thread_state, and its stack is in `reading`. */
     void (*take)(struct sampling_context *context, const struct event *sample);
@@ -24,9 +30,10 @@ struct sampling_context {
     struct python_interpreter unknown; /* only its name is set, and only if one was seen */
 };
 
-/* From /proc/PID/task/TID/schedstat. It is all 0 if the kernel does not keep it. */
+/* From /proc/PID/task/TID/schedstat. The counts are 0 if the kernel does not keep them. */
 struct scheduling {
     int64_t cpu_time, core_wait, turns;
+    int64_t time; /* when it was read */
 };
 
 struct sampled_thread {
@@ -36,20 +43,25 @@ struct sampled_thread {
     int inner_id;        /* in its own pid namespace, as its interpreter and its probe know it */
     int scheduling_file; /* or -1 */
     struct scheduling scheduling;
+    int64_t runnable_time;  /* on a core or waiting for one, since the last round */
     int64_t core_wait_owed; /* that no sample has shown yet */
+    bool held_the_core;     /* it seems to have made the last round late */
     struct perf_event perf;
     bool lacks_perf;
     bool is_python;
     struct event sample; /* its name is THREAD_UNSAMPLED if there is none under way */
-    int64_t began, seen; /* the rounds in which that began, and was last found to hold */
+    int64_t began;       /* the time up to which samples have been given */
+    int64_t seen;        /* the last round in which the sample was found to hold */
     struct event last_wait;
 };
 
 struct sampled_thread sampled_thread_open(struct sampling_context *context,
                                           struct stack_reader *reader, int id, int inner_id);
 
-/* Ends its sample and returns true, unless it is still blocked. */
-bool sampled_thread_end_sample(struct sampled_thread *thread, int64_t now);
+/* Each round calls this. If it returns false, end the thread's sample, and begin the next. */
+bool sampled_thread_is_still_blocked(struct sampled_thread *thread);
+
+void sampled_thread_end_sample(struct sampled_thread *thread, bool is_running);
 
 /* `state` is as ps shows it, and was read just now. */
 void sampled_thread_begin_sample(struct sampled_thread *thread, char state, int64_t now);

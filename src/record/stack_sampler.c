@@ -17,6 +17,8 @@
 #define SHORT_TURN (300 * MICROSECOND)
 #define STOP_TIMEOUT (200 * MILLISECOND)
 #define WORTH_TELLING (500 * MILLISECOND) /* of running with no perf event */
+/* The first CPU time goes on reading symbols, and does not lengthen the period. */
+#define START_UP_COST (50 * MILLISECOND)
 
 enum {
     /* Without a trace, the period grows to this part of the job's age, so days stay small. */
@@ -204,9 +206,9 @@ static bool sleep_until(struct stack_sampler *sampler, int64_t time)
     return goes_on;
 }
 
-/* A sample stands for the time until the next. So that time must not follow from what the sample
- * found, as it would from the last round's cost alone. It varies by 40% either way, so that it
- * cannot keep step with a loop of the job's. */
+/* A sample stands for half the time until the next. So that time must not follow from what the
+ * sample found, as it would from the last round's cost alone. It varies by 40% either way, so that
+ * it cannot keep step with a loop of the job's. */
 static int64_t next_period(const struct stack_sampler *sampler, int64_t age, int64_t mean_cost,
                            unsigned *seed)
 {
@@ -238,12 +240,13 @@ static void ask_for_short_turns(void)
 static void *keep_sampling(void *opaque)
 {
     struct stack_sampler *sampler = opaque;
-    int64_t began = clock_now(), next_discovery = 0, cpu_time = 0, mean_cost = 0;
+    int64_t began = clock_now(), next_discovery = 0, cpu_time = START_UP_COST, mean_cost = 0;
     unsigned seed = (unsigned)began;
 
     ask_for_short_turns();
     for (int64_t next = MAX(began + PERIOD, sampler->options.from); sleep_until(sampler, next);) {
         int64_t now = clock_now(), cpu_time_before = cpu_time;
+        sampler->context.delay = now - next;
         if (now >= next_discovery) {
             discover(sampler, now);
             next_discovery = now + DISCOVERY_PERIOD;
@@ -251,7 +254,7 @@ static void *keep_sampling(void *opaque)
         sample_all(sampler);
         note_shortfalls(sampler, now - began);
         next = now + next_period(sampler, now - began, mean_cost, &seed);
-        cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
+        cpu_time = MAX(clock_read(CLOCK_THREAD_CPUTIME_ID), START_UP_COST);
         mean_cost += (cpu_time - cpu_time_before - mean_cost) / COST_ROUNDS;
     }
     close_all(sampler);

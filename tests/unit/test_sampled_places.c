@@ -132,6 +132,35 @@ TEST(time_in_the_kernel_is_not_the_last_functions)
         "computing=20");
 }
 
+TEST(a_run_that_the_sampler_missed_is_not_the_sleep_round_it)
+{
+    expect_places(ANALYZE(FIRST "stack computing 501 502 in=main:2,f:20\n"
+                                "stack sleep 1501 2001 in=main:2,g:25\n"
+                                "stack computing 2001 9001 unseen=1\n"
+                                "stack sleep 9002 11000 in=main:2,g:25\n" LAST),
+                  CAUSE_HOST_CODE,
+                  "main (a.py, between the calls on lines 1 and 3), computing=70; "
+                  "g (a.py:25), asleep=20; f (a.py:20), computing=10");
+}
+
+TEST(a_run_that_the_sampler_missed_goes_on_past_a_call)
+{
+    struct result *result = ANALYZE(FIRST "stack computing 1 6001 unseen=1\n"
+                                          "api cudaMemGetInfo 1001 1002 in=main:1\n"
+                                          "stack sleep 6002 11000 in=main:2,g:25\n" LAST);
+
+    assert_int_equal(line_at(result, 25)->idle_time, 4 * MILLISECOND);
+    result_free(result);
+}
+
+TEST(a_late_sample_of_a_running_thread_reaches_back_to_the_start_of_the_run)
+{
+    expect_places(ANALYZE(FIRST "stack sleep 1001 2001 in=main:2,g:25\n"
+                                "stack computing 2001 2001 unseen=1\n"
+                                "stack computing 9001 17000 in=main:2,f:20\n" LAST),
+                  CAUSE_HOST_CODE, "f (a.py:20), computing=80; g (a.py:25), asleep=20");
+}
+
 TEST(a_template_is_named_without_its_type)
 {
     struct buffer name = {0};
@@ -205,6 +234,9 @@ int main(void)
         cmocka_unit_test(a_backward_threads_kernels_go_to_the_line_that_waits_for_it),
         cmocka_unit_test(a_rare_long_wait_is_not_taken_for_the_short_stretches_after_it),
         cmocka_unit_test(time_in_the_kernel_is_not_the_last_functions),
+        cmocka_unit_test(a_run_that_the_sampler_missed_is_not_the_sleep_round_it),
+        cmocka_unit_test(a_run_that_the_sampler_missed_goes_on_past_a_call),
+        cmocka_unit_test(a_late_sample_of_a_running_thread_reaches_back_to_the_start_of_the_run),
         cmocka_unit_test(a_template_is_named_without_its_type),
         cmocka_unit_test(samples_are_no_part_of_the_trace),
         cmocka_unit_test(the_main_function_of_a_gap_of_any_length_is_within_a_tenth),

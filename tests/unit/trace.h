@@ -69,7 +69,8 @@ static inline struct trace trace_parse(const char *text)
                 text_equal(key, "pageable") * EVENT_PAGEABLE |
                 text_equal(key, "opens") * EVENT_OPENS | text_equal(key, "closes") * EVENT_CLOSES |
                 text_equal(key, "to") * EVENT_SENDS | text_equal(key, "from") * EVENT_RECEIVES |
-                text_equal(key, "collective") * EVENT_SYNCHRONIZES;
+                text_equal(key, "collective") * EVENT_SYNCHRONIZES |
+                text_equal(key, "unseen") * EVENT_UNSEEN;
             if (kind == EVENT_MPI && !text_equal(key, "rank"))
                 *(text_equal(key, "collective") ? &event->mpi.sequence : &event->mpi.peer) = value;
         }

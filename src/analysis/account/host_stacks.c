@@ -18,7 +18,8 @@ struct host_state host_stacks_begin_stretch(struct stacked_thread *thread, struc
     thread->sampled.start = 0;
     thread->unplaced = outer;
     thread->unplaced.is_unplaced = true;
-    return latest_or_unplaced(thread, thread->kind);
+    return time < thread->unseen_until ? thread->unplaced
+                                       : latest_or_unplaced(thread, thread->kind);
 }
 
 /* Lengths are alike if they lie between the same powers of four. */
@@ -33,7 +34,7 @@ bool host_stacks_end_stretch(struct stacked_thread *thread, int64_t time, struct
     thread->sampled.start = 0;
     if (!kind || !was_sampled) {
         *state = latest_or_unplaced(thread, alike);
-        return kind != 0;
+        return kind && thread->start >= thread->unseen_until;
     }
     if (thread->latest.count >= KINDS_MAX)
         map_clear(&thread->latest);
@@ -48,6 +49,8 @@ int64_t host_stacks_take_sample(struct stacked_thread *thread, struct host_state
     int64_t last = thread->sampled.start;
 
     thread->sampled = (struct host_state){time, .key = state.key};
+    if (thread->unseen_until > (last ? last : thread->start))
+        return thread->unseen_until;
     return last ? time - (time - last) / 2 : thread->kind ? thread->start : time;
 }
 

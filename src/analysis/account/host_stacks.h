@@ -4,6 +4,7 @@
  * says nothing of any other stretch, so each moment takes the nearest sample in its own. A stretch
  * that is too short to have one takes the latest sample from one that began in the same way and was
  * about as long. What is left is *unplaced*: all that is known is which two calls it lies between.
+ * So is a run that the sampler missed (EVENT_UNSEEN), into which no other sample reaches.
  */
 #pragma once
 
@@ -14,6 +15,7 @@ struct stacked_thread {
     int64_t last_call_end;
     int64_t unplaced_time; /* since that call */
     bool samples_running;  /* a sample has given its stack while it ran */
+    int64_t unseen_until;  /* the end of the last run that the sampler missed */
 
     uint64_t kind; /* of the present stretch: how it began; 0 if there is none */
     int64_t start;

@@ -192,11 +192,13 @@ void hosts_add_sample(struct hosts *hosts, const struct slices *slices, const st
     struct host_thread *thread = find_thread(hosts, sample->track);
     struct stacked_thread *stacked = with_stacks(thread);
     enum thread_state doing = slices_name(slices, sample)->thread_state;
+    bool is_unseen = sample->flags & EVENT_UNSEEN;
 
     advance(thread, sample->start);
     stacked->samples_running |= sample->stack && !thread_state_is_blocked(doing);
+    stacked->unseen_until = is_unseen ? sample->end : stacked->unseen_until;
     if (is_in_call(thread) ||
-        (!sample->stack && stacked->samples_running && doing != THREAD_IN_KERNEL))
+        (!sample->stack && stacked->samples_running && doing != THREAD_IN_KERNEL && !is_unseen))
         return;
     struct host_state state = innermost_state(thread);
     if (sample->stack)
@@ -205,7 +207,9 @@ void hosts_add_sample(struct hosts *hosts, const struct slices *slices, const st
         state.cause = (uint8_t)cause_within(state.cause, ACTIVITY_INPUT);
     state.context = range_tree_child(&hosts->contexts, state.context, CONTEXT_STATE | doing);
     state.is_unplaced = !sample->stack;
-    change_state(thread, state, host_stacks_take_sample(stacked, state, sample->start));
+    change_state(thread, state,
+                 is_unseen ? sample->start
+                           : host_stacks_take_sample(stacked, state, sample->start));
 }
 
 uint32_t hosts_add(struct hosts *hosts, const struct slices *slices, const struct slice *slice)

@@ -1,12 +1,13 @@
 """Programs that nobody annotated have their functions and lines named."""
 import json
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from cluster import LAUNCHERS, PROFILE, isolated
-from harness import PYTHON, ROOT, UNDISTURBED, findings, notes, rows
+from harness import PYTHON, ROOT, findings, notes, rows
 from stack_programs import PROGRAMS, WITHOUT_PERF, folded, line_of, total
 
 pytestmark = pytest.mark.heavy
@@ -28,10 +29,12 @@ def gaps(name, *flags):
     return ("./gaps",)
 
 
+# Samples place each end of a function's time to about 2 ms. Over this many steps, a tenth of the
+# time is some seven standard deviations.
 @pytest.mark.alone
-@pytest.mark.parametrize("name", ["gaps.py", "gaps.c"])
-def test_the_function_that_leaves_the_device_idle_comes_first(gpuwhy, pocl, name):
-    output, report = profile(gpuwhy, *gaps(name), under=UNDISTURBED)
+@pytest.mark.parametrize("name, steps", [("gaps.py", []), ("gaps.c", [200])])
+def test_the_function_that_leaves_the_device_idle_comes_first(gpuwhy, pocl, name, steps):
+    output, report = profile(gpuwhy, *gaps(name), *steps)
     spent, where = json.loads(output), findings(report)["gpu-gaps"]["where"]
     states = {"prepare": "computing", "rest": "sleep"}
     assert [(place["function"], place["state"]) for place in where[:2]] == [
@@ -41,6 +44,20 @@ def test_the_function_that_leaves_the_device_idle_comes_first(gpuwhy, pocl, name
     asleep = {"line": line_of(name, "the sleeping line"), "waits_for": "sleep"}
     assert total(report, "wait_ns", **asleep) == pytest.approx(spent["rest"], rel=0.1)
     assert total(report, "cpu_ns", function="prepare") == pytest.approx(spent["prepare"], rel=0.1)
+
+
+@pytest.mark.alone
+def test_a_job_that_keeps_the_sampler_from_its_core_does_not_seem_asleep(gpuwhy, pocl):
+    """The sampler can run only while this job is blocked."""
+    real_time = ["chrt", "--fifo", "1"]
+    if subprocess.run([*real_time, "true"], capture_output=True).returncode:
+        pytest.skip("needs the right to run in real time")
+    output, report = profile(gpuwhy, *real_time, *gaps("gaps.c"),
+                             under=["taskset", "-c", str(max(os.sched_getaffinity(0)))])
+    spent, where = json.loads(output), findings(report)["gpu-gaps"]["where"]
+    assert total(report, "idle_ns", function="rest") == pytest.approx(spent["rest"], rel=0.1)
+    between = next(place for place in where if place.get("between_calls"))
+    assert between["pct"] == pytest.approx(100 * spent["prepare"] / sum(spent.values()), abs=10)
 
 
 @pytest.mark.parametrize("name, flags", [("gaps.py", []), ("gaps.c", ["-g", "-O0"])])

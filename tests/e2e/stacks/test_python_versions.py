@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from cuda import use_cuda
-from harness import ROOT, UNDISTURBED, notes, release
+from harness import ROOT, notes, release
 from stack_programs import PROGRAMS, PYTHONS, folded, functions, line_of
 
 pytestmark = pytest.mark.heavy
@@ -86,8 +86,7 @@ CALLEES = {"loop": set(), "recurse": {"recurse"}, "generate": {"numbers"}, "grö
 @each_python
 def test_samples_divide_the_time_as_the_program_measures_it(gpuwhy, python):
     gpuwhy.env["PYTHONUTF8"] = "1"
-    result = gpuwhy("profile", "-o", "p.gpuwhy", python, PROGRAMS / "known.py", 130,
-                    under=UNDISTURBED)
+    result = gpuwhy("profile", "-o", "p.gpuwhy", python, PROGRAMS / "known.py", 130)
     spent, sampled, mixed = json.loads(result.stdout), dict.fromkeys(CALLEES, 0), 0
     calling = f"<module> (known.py:{line_of('known.py', 'the calling line')})"
     for (state, *frames), seconds in folded(gpuwhy, "p.gpuwhy").items():

@@ -1,7 +1,8 @@
-/* Leaves an OpenCL device idle in two functions, and prints how long each took, in seconds. */
+/* gaps [STEPS]: leaves an OpenCL device idle in two functions, and prints each one's seconds. */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -40,7 +41,7 @@ static cl_kernel make_kernel(cl_program program, const char *name, cl_mem memory
     return kernel;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     cl_platform_id platform;
     cl_device_id device;
@@ -56,7 +57,7 @@ int main(void)
     cl_kernel small = make_kernel(program, "small", memory, 1000000),
               large = make_kernel(program, "large", memory, 4000000);
 
-    for (int step = 0; step < 50; step++) {
+    for (long steps = argc > 1 ? strtol(argv[1], NULL, 10) : 50; steps > 0; steps--) {
         clEnqueueTask(queue, small, 0, NULL, NULL); /* launches small */
         clFinish(queue);                            /* before the gap */
         double began = now();
