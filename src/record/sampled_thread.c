@@ -176,6 +176,20 @@ static void ask_for_perf_sample(struct sampled_thread *thread)
     perf_event_arm(&thread->perf);
 }
 
+/* A thread that wakes overwrites the frames that are being read. So a stack counts only if it has
+ * once been read while its thread did not run. */
+static uint32_t unless_torn(const struct sampled_thread *thread, uint32_t stack)
+{
+    struct map *intact = &thread->context->intact_stacks;
+
+    if (!stack || map_find(intact, stack))
+        return stack;
+    if (read_scheduling(thread).turns != thread->scheduling.turns)
+        return 0;
+    map_get_or_add(intact, stack);
+    return stack;
+}
+
 /* A short wait may be over before the answer comes. In Python, it was most likely like the last
  * wait on that line. */
 static void look_at_blocked(struct sampled_thread *thread, char state, bool unwinds)
@@ -197,7 +211,7 @@ static void look_at_blocked(struct sampled_thread *thread, char state, bool unwi
         struct native_stack found =
             stack_reader_unwind(thread->reader, call.registers, NULL, 0, thread->is_python);
         sample->flags = found.is_in_driver ? EVENT_IN_DRIVER : 0;
-        sample->stack = thread->is_python ? sample->stack : found.stack;
+        sample->stack = thread->is_python ? sample->stack : unless_torn(thread, found.stack);
     }
     thread->last_wait = *sample;
 }

@@ -15,6 +15,7 @@
 /* What a sampler's threads share. */
 struct sampling_context {
     struct stack_reading reading;
+    struct map intact_stacks; /* of blocked native threads, by their numbers in `reading` */
     struct perf_sample perf;
     int access;    /* a channel for record/proc_access.h */
     int64_t delay; /* by which this round began late */

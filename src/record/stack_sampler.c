@@ -180,6 +180,7 @@ static void close_all(struct stack_sampler *sampler)
     FOR_EACH(member, sampler->members)
         close_member(member, clock_now());
     stacks_clear(&sampler->context.reading.stacks);
+    map_clear(&sampler->context.intact_stacks);
 }
 
 static void sample_all(struct stack_sampler *sampler)

@@ -179,6 +179,25 @@ def test_native_samples_have_their_callers_and_inlined_frames(gpuwhy, flags):
     assert (True, "main (app.c:9)", "nap (app.c:8)") in chains
 
 
+# Each call from main overwrites the return address of the one before.
+NAPPER = """#include <unistd.h>
+static volatile long sink;
+__attribute__((noipa)) void spin(void) { for (int i = 0; i < 20000; i++) sink += i; }
+__attribute__((noipa)) void nap(void) { sink = usleep(200); }
+int main(void) { while (access(".released", F_OK) != 0) {
+    nap();
+    spin();
+} }"""
+
+
+def test_a_thread_that_wakes_while_it_is_read_gets_no_other_calls_line(gpuwhy):
+    run_until(gpuwhy, lambda report: total(report, "wait_ns", function="nap") > 1,
+              compile_c("app", NAPPER), command="profile")
+    assert {tuple(frame for frame in stack if "(app.c:" in frame)
+            for stack in folded(gpuwhy, "r.gpuwhy") if stack[0] == "asleep"} == {
+                ("main (app.c:6)", "nap (app.c:4)")}
+
+
 COROUTINE = """#include <string.h>
 int cuInit(int);
 int cuLaunchKernel(const void *, int, int, int, int, int, int, int, void *, void *, void *);
