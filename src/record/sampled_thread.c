@@ -14,7 +14,7 @@
 #define CORE_WAIT_OWED_MAX (200 * MILLISECOND)
 #define PROMPT_PERF_SAMPLE MILLISECOND
 #define STATE_LASTS (100 * MICROSECOND)
-#define PROMPT_ROUND (500 * MICROSECOND) /* a later one has had to wait for a core */
+#define PROMPT_ROUND (500 * MICROSECOND) /* a round that is later has waited for a core */
 
 struct sampled_thread sampled_thread_open(struct sampling_context *context,
                                           struct stack_reader *reader, int id, int inner_id)
@@ -149,9 +149,11 @@ void sampled_thread_end_sample(struct sampled_thread *thread, bool is_running)
     if (thread->sample.name == THREAD_UNSAMPLED) {
         thread->began = now;
     } else if (was_blocked && holds_the_core) {
+        /* The run must start later than the wait's last sample, or it could sort before that. */
         end_state(thread, seen, MAX(now - ran, MAX(seen, thread->sample.start) + 1));
         give_unseen_run(thread, is_running, now);
     } else if (!was_blocked && !is_running && (holds_the_core || thread->held_the_core)) {
+        /* The run's last sample starts so that the thread blocks half way from it to now. */
         int64_t blocked_at = seen + ran;
         end_state(thread, blocked_at - (now - blocked_at), blocked_at);
     } else {
