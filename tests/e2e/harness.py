@@ -135,7 +135,8 @@ class Gpuwhy:
             if process.poll() is None:
                 os.killpg(process.pid, 9)
             process.wait()
-        assert [path.read_text() for path in self.folder.glob(".sanitizer*")] == []
+        reports = [path.read_text() for path in self.folder.glob(".sanitizer*")]
+        assert not reports, "\n".join(reports)
 
 
 def eventually(attempt, pause=0.2):
