@@ -238,6 +238,16 @@ static void cuda(void)
     launch("outside", 1);
 }
 
+/* The second launch waits for a line of input. */
+static void two_lines(void)
+{
+    cuInit(0);
+    cuDevicePrimaryCtxRetain(&(void *){0}, 0);
+    cuLaunchKernel("first", 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
+    expect(getchar() == '\n');
+    expect(cuLaunchKernel("second", 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL) == 0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -246,7 +256,8 @@ int main(int argc, char **argv)
     } scenes[] = {{"everything", everything}, {"threads", threads},   {"crowd", crowd},
                   {"forks", forks},           {"timed", timed},       {"distinct", distinct},
                   {"killed", killed},         {"obedient", obedient}, {"cuda", cuda},
-                  {"assembly", assembly},     {"payloads", payloads}, {"ticks", ticks}};
+                  {"assembly", assembly},     {"payloads", payloads}, {"ticks", ticks},
+                  {"two-lines", two_lines}};
 
     nvtxInitialize(NULL); /* The header's own lazy start is a data race. */
     program = argv[0];

@@ -7,7 +7,7 @@
 
 enum { BLOCK_FRAMES = 1024 };
 
-/* Frames do not move, so reading one needs no lock. */
+/* Each pointer and each frame is written once, so reading a frame needs no lock. */
 static struct probe_frame *blocks[PROBE_FRAMES_MAX / BLOCK_FRAMES];
 static uint32_t count;
 static struct cache by_content;
@@ -17,7 +17,8 @@ static uint32_t append(struct probe_frame frame)
     if (count == PROBE_FRAMES_MAX)
         return 0;
     struct probe_frame **block = &blocks[count / BLOCK_FRAMES];
-    *block = *block ? *block : malloc(BLOCK_FRAMES * sizeof **block);
+    if (!*block)
+        *block = malloc(BLOCK_FRAMES * sizeof **block);
     if (!*block)
         return 0;
     (*block)[count % BLOCK_FRAMES] = frame;

@@ -283,6 +283,17 @@ def test_gpu_time_under_ranges(gpuwhy):
     assert report["kernels"][0]["name"] == "void gemm<float>(float*, int)"
 
 
+def test_a_new_stack_is_taken_after_the_flushing_thread_has_sent_one(gpuwhy):
+    """Nothing but the test orders the two threads, so ThreadSanitizer sees all that they share."""
+    use_cuda(gpuwhy, "12.9")
+    process = gpuwhy.start("profile", "-o", "p.gpuwhy", CLIENT, "two-lines", stdin=subprocess.PIPE)
+    gpuwhy.reaches("p.gpuwhy", lambda report: "cuLaunchKernel" in tally(report, "api"))
+    errors = process.communicate("\n")[1]
+    assert process.returncode == 0, errors
+    launches = [row for row in gpuwhy.analyze("p.gpuwhy")["lines"] if row["gpu_ns"]]
+    assert [(row["function"], row["gpu_ns"]) for row in launches] == [("two_lines", 100_000)] * 2
+
+
 @pytest.mark.parametrize("words, ranges, kernels", [
     (["-c", "nvtx", "-p", "forward"], {"forward": 5}, 15),
     (["--capture-range=nvtx", "--nvtx-capture=step@*"], {"step": 5, "forward": 5}, 20),
