@@ -52,11 +52,20 @@ static bool has_no_measurements(const struct result *result)
     return has_no_samples(result) && result->events.count == 0;
 }
 
-/* With no samples at all, a trace is judged like any other that has none. */
+static bool may_miss_a_gpu(const struct result *result)
+{
+    return result_has_note(result, "sensor-failed") || result_has_note(result, "call-hung");
+}
+
 static bool has_failed_sensor(const struct result *result)
 {
-    return (result_has_note(result, "sensor-failed") || result_has_note(result, "call-hung")) &&
-           !(has_no_samples(result) && result_traced_gpus(result) > 0);
+    return may_miss_a_gpu(result) && !has_no_samples(result);
+}
+
+/* With no samples at all, a trace of GPU work is judged like any other that has none. */
+static bool has_no_readable_gpu(const struct result *result)
+{
+    return may_miss_a_gpu(result) && has_no_samples(result) && result_traced_gpus(result) == 0;
 }
 
 /* A look at a running job is not meant to cover the whole of its command. */
@@ -179,6 +188,8 @@ static const struct missing_evidence all_lacks[] = {
     {result_trace_is_partial, NEED_TRACE, SHORTFALL_TOTAL, true,
      "gaps, copies and launches (GPU work may be missing from the trace)"},
 
+    {has_no_readable_gpu, NEED_SAMPLES | NEED_UTILIZATION, SHORTFALL_PARTIAL, false,
+     "the GPUs (none could be read)"},
     {has_failed_sensor, NEED_SAMPLES | NEED_UTILIZATION, SHORTFALL_PARTIAL, false,
      "every GPU (a sensor failed or hung)"},
     {has_unread_time, NEED_SAMPLES | NEED_UTILIZATION, SHORTFALL_PARTIAL, false,

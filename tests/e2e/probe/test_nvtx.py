@@ -305,3 +305,9 @@ def test_capture_ranges(gpuwhy, words, ranges, kernels):
     pauses = [each for each in gpuwhy.analyze("p.gpuwhy", "--events")["events"]
               if each["kind"] == "pause"]
     assert len(pauses) == (1 if "cudaProfilerApi" in words else 5)
+
+
+def test_a_host_with_no_gpu_is_not_said_to_have_a_failed_sensor(gpuwhy):
+    gpuwhy.no_nvidia()
+    text = gpuwhy("profile", "-o", "p.gpuwhy", CLIENT, "everything").stderr
+    assert "Could not judge the GPUs (none could be read)." in text and "sensor" not in text
