@@ -177,12 +177,18 @@ def test_a_slow_recorder_is_waited_for(gpuwhy):
     assert tally(gpuwhy.analyze("p.gpuwhy"), "ranges") == {"thread": 1000, "pair": 1_000_000}
 
 
+def is_asleep(pid):
+    """A process that was preempted on its way out of a wait still has the state S."""
+    return Path(f"/proc/{pid}/syscall").read_text() != "running\n" and state(pid) == "S"
+
+
 def test_a_suspended_gpuwhy_still_reports(gpuwhy):
     """It is stopped while it waits for the recorder, for longer than its patience."""
     process, recorder = start_obedient(gpuwhy, 1)
     os.kill(recorder, signal.SIGSTOP)
     process.stdin.close()
-    wait_for(lambda: "nvtx-client" not in children(process.pid))
+    # It reaps the job and the sentinels, tells the recorder to stop, and only then sleeps again.
+    wait_for(lambda: list(children(process.pid)) == ["gpuwhy-recorder"] and is_asleep(process.pid))
     process.send_signal(signal.SIGSTOP)
     os.kill(recorder, signal.SIGCONT)
     wait_for(lambda: state(recorder) == "Z")
