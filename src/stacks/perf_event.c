@@ -69,9 +69,15 @@ bool perf_event_open(struct perf_event *event, int thread)
     return true;
 }
 
+/* The kernel disables the event a moment after it has written the sample. If that came after the
+ * refresh, the event would stay off for good. Disabling it here cancels the kernel's own attempt.
+ */
 void perf_event_arm(struct perf_event *event)
 {
-    event->is_armed = event->is_armed || ioctl(event->fd, PERF_EVENT_IOC_REFRESH, 1) == 0;
+    if (event->is_armed)
+        return;
+    ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
+    event->is_armed = ioctl(event->fd, PERF_EVENT_IOC_REFRESH, 1) == 0;
 }
 
 static void copy_from_ring(const struct perf_event *event, uint64_t position, void *to, size_t size)
