@@ -35,7 +35,7 @@ static bool sample_thread(struct sampled_process *process, struct sampled_thread
 {
     struct proc_status status;
 
-    if (sampled_thread_is_still_blocked(thread))
+    if (sampled_thread_has_stood_still(thread))
         return true;
     bool is_alive = proc_thread_status(process->pid, thread->id, &status) && status.image;
     sampled_thread_end_sample(thread, is_alive && status.state == 'R');

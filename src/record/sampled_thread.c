@@ -16,6 +16,8 @@
 #define STATE_LASTS (100 * MICROSECOND)
 #define PROMPT_ROUND (500 * MICROSECOND) /* a round that is later has waited for a core */
 
+enum { REPEATS_MAX = 64 }; /* of one sample, for a wait for a core */
+
 struct sampled_thread sampled_thread_open(struct sampling_context *context,
                                           struct stack_reader *reader, int id, int inner_id)
 {
@@ -51,36 +53,35 @@ static void take_perf_sample(struct sampled_thread *thread)
 }
 
 /* /proc shows a thread that waits for a core as running. So the samples of a running thread are
- * divided as its time was. */
-static void settle_running(struct sampled_thread *thread, int64_t length)
+ * divided as its time was. Returns the state for the next `length` of the sample. */
+static enum thread_state settle_running(struct sampled_thread *thread, int64_t length)
 {
     struct sampling_context *context = thread->context;
 
     if (thread->lacks_perf)
         *(thread->is_python ? &context->unsampled_python : &context->unsampled_native) += length;
     if (length > 0 && thread->core_wait_owed > length / 2) {
-        thread->sample.name = THREAD_RUNNABLE;
         thread->core_wait_owed -= length;
+        return THREAD_RUNNABLE;
     }
     context->unsampled_kernel += thread->sample.name == THREAD_IN_KERNEL ? length : 0;
+    return thread->sample.name;
 }
 
 /* Gives the sample the time up to `until`, if any is left. The rest of it begins then. */
 static void give_sample(struct sampled_thread *thread, int64_t until)
 {
-    struct event *sample = &thread->sample;
+    struct event part = thread->sample;
     int64_t length = MAX(until - thread->began, 0);
 
-    if (thread_state_is_on_cpu(sample->name))
-        settle_running(thread, length);
-    thread->core_wait_owed = MIN(thread->core_wait_owed, CORE_WAIT_OWED_MAX + length);
-    sample->end = sample->start + length;
+    if (thread_state_is_on_cpu(part.name))
+        part.name = settle_running(thread, length);
+    part.end = part.start + length;
     /* Libraries keep dozens of threads that wait for work, and have no Python frames. */
-    if (sample->name != THREAD_UNSAMPLED &&
-        (sample->stack || !thread_state_is_blocked(sample->name)))
-        thread->context->take(thread->context, sample);
+    if (part.name != THREAD_UNSAMPLED && (part.stack || !thread_state_is_blocked(part.name)))
+        thread->context->take(thread->context, &part);
     thread->began += length;
-    sample->start = thread->began;
+    thread->sample.start = thread->began;
 }
 
 static struct scheduling read_scheduling(const struct sampled_thread *thread)
@@ -97,18 +98,36 @@ static struct scheduling read_scheduling(const struct sampled_thread *thread)
     return scheduling;
 }
 
-bool sampled_thread_is_still_blocked(struct sampled_thread *thread)
+/* A native thread that waits for a core shows its stack only once it runs. Its sample is then
+ * repeated for the rounds that came meanwhile, and goes on as that of the last. */
+static void give_rounds_waited(struct sampled_thread *thread)
+{
+    int64_t start = thread->sample.start, count = MIN(thread->rounds_waited, REPEATS_MAX);
+
+    for (int64_t given = 1; given <= count && thread->seen > start; given++) {
+        int64_t period = (thread->seen - start) / count;
+        int64_t next = thread->seen - (count - given) * period;
+        give_sample(thread, next - period / 2);
+        thread->sample.start = next;
+    }
+    thread->rounds_waited = 0;
+}
+
+bool sampled_thread_has_stood_still(struct sampled_thread *thread)
 {
     bool was_blocked = thread_state_is_blocked(thread->sample.name);
 
     if (!was_blocked)
         take_perf_sample(thread);
+    bool awaits_stack =
+        thread->sample.name == THREAD_COMPUTING && !thread->is_python && thread->perf.is_armed;
     struct scheduling before = thread->scheduling, after = read_scheduling(thread);
     thread->scheduling = after;
-    if (was_blocked && after.turns > 0 && after.turns == before.turns &&
+    if ((was_blocked || awaits_stack) && after.turns > 0 && after.turns == before.turns &&
         after.cpu_time == before.cpu_time) {
-        if (after.time - thread->began >= BLOCKED_SAMPLE_MAX)
+        if (was_blocked && after.time - thread->began >= BLOCKED_SAMPLE_MAX)
             give_sample(thread, after.time);
+        thread->rounds_waited += awaits_stack;
         thread->seen = after.time;
         thread->held_the_core = false;
         return true;
@@ -116,6 +135,7 @@ bool sampled_thread_is_still_blocked(struct sampled_thread *thread)
     int64_t core_wait = before.turns ? MAX(after.core_wait - before.core_wait, 0) : 0;
     thread->core_wait_owed += core_wait;
     thread->runnable_time = before.turns ? after.cpu_time - before.cpu_time + core_wait : 0;
+    give_rounds_waited(thread);
     return false;
 }
 
@@ -159,6 +179,7 @@ void sampled_thread_end_sample(struct sampled_thread *thread, bool is_running)
     } else {
         end_state(thread, seen, seen + (now - seen) / 2);
     }
+    thread->core_wait_owed = MIN(thread->core_wait_owed, CORE_WAIT_OWED_MAX + now - seen);
     thread->sample.name = THREAD_UNSAMPLED;
     thread->held_the_core = holds_the_core;
     thread->seen = now;

@@ -1,6 +1,6 @@
 /* Samples one thread: its state from /proc, and its stack. A sample is given once the next round
  * has shown how long it stands for. A thread that has not run since it was found blocked costs one
- * small read, and its sample goes on.
+ * small read, and its sample goes on. So does that of a native thread that is waiting for a core.
  *
  * A state is taken to change half way between two rounds. That is fair only if the rounds come
  * whatever the thread does. A sampler that shares the thread's core may get to run just when the
@@ -46,6 +46,7 @@ struct sampled_thread {
     struct scheduling scheduling;
     int64_t runnable_time;  /* on a core or waiting for one, since the last round */
     int64_t core_wait_owed; /* that no sample has shown yet */
+    int64_t rounds_waited;  /* for a core, in which the sample under way has gone on */
     bool held_the_core;     /* it seems to have made the last round late */
     struct perf_event perf;
     bool lacks_perf;
@@ -60,7 +61,7 @@ struct sampled_thread sampled_thread_open(struct sampling_context *context,
                                           struct stack_reader *reader, int id, int inner_id);
 
 /* Each round calls this. If it returns false, end the thread's sample, and begin the next. */
-bool sampled_thread_is_still_blocked(struct sampled_thread *thread);
+bool sampled_thread_has_stood_still(struct sampled_thread *thread);
 
 void sampled_thread_end_sample(struct sampled_thread *thread, bool is_running);
 
