@@ -23,29 +23,30 @@ struct table_header {
     uint64_t version, is_free_threaded;
 };
 
-static bool read_table(struct python_process *process, struct python_interpreter *python)
+static enum python_support read_table(struct python_process *process,
+                                      struct python_interpreter *python)
 {
     uint32_t words[sizeof python->layout / sizeof(uint32_t)];
     struct table_header header;
 
     if (!process->read(process, python->runtime, &header, sizeof header) ||
         memcmp(header.cookie, "xdebugpy", sizeof header.cookie) != 0)
-        return false;
+        return PYTHON_ABSENT; /* The loader has yet to map the library's data. */
     if (header.is_free_threaded) {
         snprintf(python->name, sizeof python->name, "free-threaded Python 3.%d",
                  python->layout.minor);
-        return false;
+        return PYTHON_UNKNOWN;
     }
     memcpy(words, &python->layout, sizeof words);
     for (size_t i = 1; i < sizeof words / sizeof *words; i++) {
         uint64_t offset = 0;
         if (words[i] && (!process->read(process, python->runtime + words[i], &offset, 8) ||
                          offset > OFFSET_MAX))
-            return false;
+            return PYTHON_UNKNOWN;
         words[i] = (uint32_t)offset;
     }
     memcpy(&python->layout, words, sizeof words);
-    return true;
+    return PYTHON_KNOWN;
 }
 
 /* As PY_VERSION_HEX, or 0. Before 3.11, only the functions that a version added tell it. */
@@ -92,5 +93,5 @@ enum python_support python_identify(struct python_process *process,
         traces_references || !found->runtime || !found->code_type || !found->str_type)
         return PYTHON_UNKNOWN;
     found->layout = layouts[minor - OLDEST];
-    return minor < FIRST_WITH_TABLE || read_table(process, found) ? PYTHON_KNOWN : PYTHON_UNKNOWN;
+    return minor < FIRST_WITH_TABLE ? PYTHON_KNOWN : read_table(process, found);
 }

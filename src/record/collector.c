@@ -342,4 +342,5 @@ void collector_finish(struct collector *collector)
     if (collector->context.written == 0 && collector->injection->parts & PROBE_OPENCL)
         check_opencl_loader(collector->context.batch.sink);
     collector_flush(collector);
+    symbol_files_free(&collector->context.files);
 }

@@ -56,6 +56,7 @@ struct process_tree {
     pthread_mutex_t scan_mutex;
     int loadavg;
     long last_pid;
+    bool last_pid_was_new;
     struct known_list known;
 
     /* Each of these is used by one reader only, and needs no lock. */
@@ -142,9 +143,13 @@ static bool is_descendant(const struct process_tree *tree, int pid, struct proc_
             return true;
         if (status.parent == tree->supervisor)
             return started_after_job(tree, pid, &status);
-        pid = status.parent;
-        if (status.started < tree->started || pid <= 1 || !proc_status(pid, &status))
+        int parent = status.parent;
+        if (status.started < tree->started || parent <= 1)
             break;
+        if (proc_status(parent, &status))
+            pid = parent;
+        else if (!proc_status(pid, &status) || status.parent == parent)
+            break; /* Otherwise its parent has just ended, and it has a new one. */
     }
     return false;
 }
@@ -193,7 +198,8 @@ enum owner process_tree_owner(struct process_tree *tree, int pid)
     return slurm_job == tree->slurm_job ? OWNER_JOB : OWNER_OTHER;
 }
 
-/* The last field of /proc/loadavg is the newest pid. */
+/* The last field of /proc/loadavg is the newest pid. It is there a moment before its process is in
+ * /proc, so a new one counts twice. */
 static bool anything_started(struct process_tree *tree)
 {
     char text[128];
@@ -201,9 +207,10 @@ static bool anything_started(struct process_tree *tree)
     file_reread(tree->loadavg, text, sizeof text);
     const char *field = strrchr(text, ' ');
     long last_pid = field ? strtol(field, NULL, 10) : 0;
-    bool changed = last_pid == 0 || last_pid != tree->last_pid;
+    bool was_new = tree->last_pid_was_new;
+    tree->last_pid_was_new = last_pid == 0 || last_pid != tree->last_pid;
     tree->last_pid = last_pid;
-    return changed;
+    return was_new || tree->last_pid_was_new;
 }
 
 /* /proc lists pids in order, so one pass beside the last list finds the new ones. */

@@ -35,8 +35,10 @@ static bool sample_thread(struct sampled_process *process, struct sampled_thread
 {
     struct proc_status status;
 
-    if (sampled_thread_has_stood_still(thread))
+    if (sampled_thread_has_stood_still(thread)) {
+        sampled_thread_complete_sample(thread, now);
         return true;
+    }
     bool is_alive = proc_thread_status(process->pid, thread->id, &status) && status.image;
     sampled_thread_end_sample(thread, is_alive && status.state == 'R');
     if (!is_alive) {

@@ -39,7 +39,7 @@ static void take_perf_sample(struct sampled_thread *thread)
         return;
     }
     int64_t time = clock_from_monotonic(perf->time);
-    if (time < thread->seen)
+    if (time < sample->start)
         return;
     stack_reader_begin(thread->reader);
     struct native_stack found =
@@ -60,12 +60,11 @@ static enum thread_state settle_running(struct sampled_thread *thread, int64_t l
 
     if (thread->lacks_perf)
         *(thread->is_python ? &context->unsampled_python : &context->unsampled_native) += length;
-    if (length > 0 && thread->core_wait_owed > length / 2) {
-        thread->core_wait_owed -= length;
-        return THREAD_RUNNABLE;
-    }
     context->unsampled_kernel += thread->sample.name == THREAD_IN_KERNEL ? length : 0;
-    return thread->sample.name;
+    if (length == 0 || thread->core_wait_owed <= length / 2)
+        return thread->sample.name;
+    thread->core_wait_owed -= length;
+    return THREAD_RUNNABLE;
 }
 
 /* Gives the sample the time up to `until`, if any is left. The rest of it begins then. */
@@ -102,15 +101,14 @@ static struct scheduling read_scheduling(const struct sampled_thread *thread)
  * repeated for the rounds that came meanwhile, and goes on as that of the last. */
 static void give_rounds_waited(struct sampled_thread *thread)
 {
-    int64_t start = thread->sample.start, count = MIN(thread->rounds_waited, REPEATS_MAX);
+    int64_t count = MIN(thread->rounds_still, REPEATS_MAX);
+    int64_t period = (thread->seen - thread->sample.start) / count;
 
-    for (int64_t given = 1; given <= count && thread->seen > start; given++) {
-        int64_t period = (thread->seen - start) / count;
+    for (int64_t given = 1; given <= count; given++) {
         int64_t next = thread->seen - (count - given) * period;
         give_sample(thread, next - period / 2);
         thread->sample.start = next;
     }
-    thread->rounds_waited = 0;
 }
 
 bool sampled_thread_has_stood_still(struct sampled_thread *thread)
@@ -127,15 +125,19 @@ bool sampled_thread_has_stood_still(struct sampled_thread *thread)
         after.cpu_time == before.cpu_time) {
         if (was_blocked && after.time - thread->began >= BLOCKED_SAMPLE_MAX)
             give_sample(thread, after.time);
-        thread->rounds_waited += awaits_stack;
+        thread->rounds_still++;
         thread->seen = after.time;
         thread->held_the_core = false;
         return true;
     }
-    int64_t core_wait = before.turns ? MAX(after.core_wait - before.core_wait, 0) : 0;
+    /* A thread that has ended has no counts, but it was seen to wait. */
+    int64_t waited = !was_blocked && thread->rounds_still ? thread->seen - thread->sample.start : 0;
+    int64_t core_wait = before.time ? MAX(after.core_wait - before.core_wait, waited) : 0;
     thread->core_wait_owed += core_wait;
-    thread->runnable_time = before.turns ? after.cpu_time - before.cpu_time + core_wait : 0;
-    give_rounds_waited(thread);
+    thread->runnable_time = before.time ? after.cpu_time - before.cpu_time + core_wait : 0;
+    if (waited > 0)
+        give_rounds_waited(thread);
+    thread->rounds_still = 0;
     return false;
 }
 
@@ -235,6 +237,7 @@ static void look_at_blocked(struct sampled_thread *thread, char state, bool unwi
             stack_reader_unwind(thread->reader, call.registers, NULL, 0, thread->is_python);
         sample->flags = found.is_in_driver ? EVENT_IN_DRIVER : 0;
         sample->stack = thread->is_python ? sample->stack : unless_torn(thread, found.stack);
+        thread->has_partial_stack = found.may_be_partial;
     }
     thread->last_wait = *sample;
 }
@@ -264,6 +267,8 @@ void sampled_thread_begin_sample(struct sampled_thread *thread, char state, int6
     *sample = event_make(EVENT_STACK, clock_now(), 0);
     sample->pid = thread->reader->map.pid;
     sample->track = thread->inner_id;
+    thread->state = state;
+    thread->has_partial_stack = false;
     thread->is_python = stack_reader_begin(thread->reader);
     if (thread->is_python)
         state = read_python(thread, state, now);
@@ -277,9 +282,24 @@ void sampled_thread_begin_sample(struct sampled_thread *thread, char state, int6
         look_at_blocked(thread, state, unwinds);
 }
 
+/* Some threads never have a stack, so the attempts come after 1, 2, 4... rounds. */
+void sampled_thread_complete_sample(struct sampled_thread *thread, int64_t now)
+{
+    struct event *sample = &thread->sample, first = *sample;
+
+    if (!thread_state_is_blocked(sample->name) || (sample->stack && !thread->has_partial_stack) ||
+        __builtin_popcountll((uint64_t)thread->rounds_still) != 1)
+        return;
+    sampled_thread_begin_sample(thread, thread->state, now);
+    sample->start = first.start;
+    if (!sample->stack || !thread_state_is_blocked(sample->name) ||
+        read_scheduling(thread).turns != thread->scheduling.turns)
+        *sample = first;
+}
+
 void sampled_thread_close(struct sampled_thread *thread, int64_t now)
 {
-    take_perf_sample(thread);
+    sampled_thread_has_stood_still(thread);
     give_sample(thread, now);
     perf_event_close(&thread->perf);
     if (thread->scheduling_file >= 0)

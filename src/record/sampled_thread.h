@@ -46,22 +46,29 @@ struct sampled_thread {
     struct scheduling scheduling;
     int64_t runnable_time;  /* on a core or waiting for one, since the last round */
     int64_t core_wait_owed; /* that no sample has shown yet */
-    int64_t rounds_waited;  /* for a core, in which the sample under way has gone on */
+    int64_t rounds_still;   /* in which it has not run, since its sample began */
     bool held_the_core;     /* it seems to have made the last round late */
     struct perf_event perf;
     bool lacks_perf;
     bool is_python;
     struct event sample; /* its name is THREAD_UNSAMPLED if there is none under way */
-    int64_t began;       /* the time up to which samples have been given */
-    int64_t seen;        /* the last round in which the sample was found to hold */
+    char state;          /* as ps showed it when that sample began */
+    bool has_partial_stack;
+    int64_t began; /* the time up to which samples have been given */
+    int64_t seen;  /* the last round in which the sample was found to hold */
     struct event last_wait;
 };
 
 struct sampled_thread sampled_thread_open(struct sampling_context *context,
                                           struct stack_reader *reader, int id, int inner_id);
 
-/* Each round calls this. If it returns false, end the thread's sample, and begin the next. */
+/* Each round calls this. If it returns true, complete the thread's sample. If not, end that, and
+ * begin the next. */
 bool sampled_thread_has_stood_still(struct sampled_thread *thread);
+
+/* Reads a blocked thread again if its stack could not be read whole, as when the thread or its
+ * library was new. */
+void sampled_thread_complete_sample(struct sampled_thread *thread, int64_t now);
 
 void sampled_thread_end_sample(struct sampled_thread *thread, bool is_running);
 

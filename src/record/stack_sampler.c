@@ -95,8 +95,8 @@ static void note_refusal(struct stack_sampler *sampler, int pid)
     struct proc_status status;
     struct error reason, text;
 
-    if (!proc_status(pid, &status) || status.state == 'Z')
-        return;
+    if (!proc_status(pid, &status) || !status.image)
+        return; /* It has ended, or is ending. */
     if (proc_access_check_yama(!process_tree_is_attached(sampler->options.tree), &reason))
         error_set(&reason, "its memory may not be read, as when a program is setuid or another "
                            "user's");
@@ -259,6 +259,7 @@ static void *keep_sampling(void *opaque)
         mean_cost += (cpu_time - cpu_time_before - mean_cost) / COST_ROUNDS;
     }
     close_all(sampler);
+    symbol_files_free(&sampler->context.reading.files);
     return NULL;
 }
 
@@ -284,12 +285,14 @@ struct stack_sampler *stack_sampler_start(const struct stack_sampler_options *op
 void stack_sampler_stop(struct stack_sampler *sampler)
 {
     int64_t until = clock_read(CLOCK_REALTIME) + STOP_TIMEOUT;
+    struct timespec deadline = {until / SECOND, until % SECOND};
 
     pthread_mutex_lock(&sampler->mutex);
     sampler->is_stopping = true;
     pthread_cond_signal(&sampler->wake);
     pthread_mutex_unlock(&sampler->mutex);
-    pthread_timedjoin_np(sampler->thread, NULL, &(struct timespec){until / SECOND, until % SECOND});
+    if (pthread_timedjoin_np(sampler->thread, NULL, &deadline) != 0)
+        pthread_detach(sampler->thread);
 }
 
 void stack_sampler_drain(struct stack_sampler *sampler, const struct map *ranks, int rank,

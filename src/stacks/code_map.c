@@ -21,6 +21,14 @@ static void forget_mappings(struct code_map *map)
     map->has_gpu_driver = false;
 }
 
+static bool is_contested(struct code_map *map, uint64_t start, int64_t inode)
+{
+    int64_t *known = map_get_or_add(&map->inodes, start);
+
+    *known = *known == 0 || *known == inode ? inode : -1;
+    return *known == -1;
+}
+
 /* A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH". */
 static void add_line(struct code_map *map, char *line)
 {
@@ -30,6 +38,9 @@ static void add_line(struct code_map *map, char *line)
     if (strlen(line) < strlen(" r-xp ") || line[3] != 'x')
         return;
     mapping.offset = strtoull(line + strlen(" r-xp"), &line, 16);
+    line += strspn(line, " ");
+    int64_t inode = (int64_t)(strtoull(line + strcspn(line, " "), &line, 10) & INT64_MAX);
+    mapping.is_contested = inode && is_contested(map, mapping.start, inode);
     mapping.path = memory_checked(strdup(line + strcspn(line, "/[")));
     mapping.is_c_library = library_is_c(mapping.path);
     mapping.is_gpu_driver = library_is_gpu_driver(mapping.path);
@@ -117,4 +128,5 @@ void code_map_free(struct code_map *map)
 {
     forget_mappings(map);
     free(map->list.at);
+    map_free(&map->inodes);
 }

@@ -9,6 +9,7 @@ struct code_mapping {
     char *path;               /* "[vdso]"; or "" for code that was made at run time */
     bool is_c_library;        /* it only passes calls on to the kernel, for whoever made them */
     bool is_gpu_driver;       /* or an OpenCL runtime */
+    bool is_contested;        /* more than one file has been seen at this address */
     struct symbol_file *file; /* NULL until code_map_file() has found it... */
     uint64_t bias;            /* ...and then what was added to the file's own addresses */
 };
@@ -17,6 +18,7 @@ struct code_mapping {
 struct code_map {
     int pid;
     ARRAY(struct code_mapping) list; /* by address */
+    struct map inodes; /* of the file first seen at each start; -1 if another has been since */
     int64_t read_at;
     int64_t read_cost; /* in which the process could not change its own mappings */
     bool has_gpu_driver;

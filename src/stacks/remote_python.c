@@ -33,6 +33,7 @@ static uintptr_t find_symbol(struct python_process *process, const char *symbol)
                            text_after(name, "libpython") || text_after(name, "libpypy");
         const struct symbol_file *file =
             may_have_it ? code_map_file(python->map, mapping, python->files) : NULL;
+        python->awaits_file |= may_have_it && !file && python->files->timed_out;
         uint64_t address = file ? elf_symbols_named(&file->symbols, symbol) : 0;
         if (address)
             return address + mapping->bias;
@@ -54,6 +55,7 @@ void remote_python_identify(struct remote_python *python)
 {
     struct view view = view_of(python);
 
+    python->awaits_file = false;
     if (python->support == PYTHON_ABSENT)
         python->support = python_identify(&view.process, &python->interpreter);
 }

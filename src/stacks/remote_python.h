@@ -13,6 +13,7 @@ struct remote_python {
     struct symbol_files *files;
     struct remote_memory *memory;
     enum python_support support;
+    bool awaits_file; /* that may hold an interpreter, and is slow to read */
     struct python_interpreter interpreter;
     struct map threads; /* each one's PyThreadState, by its id */
     int64_t listed_at;  /* the `now` at which those were listed */

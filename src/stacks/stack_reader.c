@@ -30,6 +30,8 @@ void stack_reader_open(struct stack_reader *reader, struct stack_reading *shared
 bool stack_reader_begin(struct stack_reader *reader)
 {
     remote_memory_begin(&reader->shared->memory, reader->memory);
+    if (reader->python.awaits_file)
+        remote_python_identify(&reader->python);
     return remote_python_applies(&reader->python);
 }
 
@@ -80,10 +82,14 @@ struct native_stack stack_reader_unwind(struct stack_reader *reader, struct regi
     bool is_current = unwinder_run(&unwinder, registers, only_caller, &unwound);
     if (!is_current && !copy && refresh(reader))
         is_current = unwinder_run(&unwinder, registers, only_caller, &unwound);
-    for (size_t i = 0; i < unwound.depth; i++)
+    bool is_named = !only_caller && !is_drivers_thread(&unwound);
+    for (size_t i = 0; i < unwound.depth; i++) {
         found.is_in_driver |= unwound.frames[i].mapping->is_gpu_driver;
-    found.stack =
-        only_caller || is_drivers_thread(&unwound) ? 0 : add_frames(&unwound, &shared->stacks);
+        /* Another library may have come and gone there since the map was read. */
+        is_named &= !(copy && unwound.frames[i].mapping->is_contested);
+    }
+    found.stack = is_named ? add_frames(&unwound, &shared->stacks) : 0;
+    found.may_be_partial = !is_current || shared->files.timed_out;
     if (!is_current)
         refresh(reader);
     return found;

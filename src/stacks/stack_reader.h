@@ -26,8 +26,9 @@ void stack_reader_open(struct stack_reader *reader, struct stack_reading *shared
 bool stack_reader_begin(struct stack_reader *reader);
 
 struct native_stack {
-    uint32_t stack;    /* 0 if it could not be read, was not asked for, or is the driver's own */
-    bool is_in_driver; /* a GPU's */
+    uint32_t stack;      /* 0 if it could not be read, was not asked for, or is the driver's own */
+    bool is_in_driver;   /* a GPU's */
+    bool may_be_partial; /* for want of a newer map, or of a file that is slow to read */
 };
 
 /* `copy` is of the stack when the thread had these registers, at `time`; or NULL, if the thread is

@@ -112,6 +112,63 @@ done.set()""")
     assert report["complete"]
 
 
+def test_threads_that_block_as_soon_as_they_start_have_their_lines(gpuwhy):
+    job = python("""
+for number in range(200):
+    exec(compile(f"def wait{number}(): time.sleep(1000)", __file__, "exec"))
+    threading.Thread(target=eval(f"wait{number}"), daemon=True).start()
+while held(): time.sleep(0.05)""")
+    run_until(gpuwhy, has(*(f"wait{number}" for number in range(200))), *job)
+
+
+# Its mappings are so many that they are not read again in time for the second library.
+LOADER = """#include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+static int use(const char *path, int time) {
+    return ((int (*)(int))dlsym(dlopen(path, RTLD_NOW), "nap"))(time);
+}
+int main(void) {
+    for (int i = 0; i < 4000; i++) mmap(0, 1, i % 2, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    usleep(400000), use("./first.so", 40000), use("./second.so", 1000000000);
+}"""
+
+
+def test_a_long_wait_in_a_library_that_was_just_loaded_has_its_line(gpuwhy):
+    for name in "first.so", "second.so":
+        compile_c(name, "int usleep(int);\nint nap(int time) { return 1 + usleep(time); }",
+                  "-shared", "-fPIC")
+    process = gpuwhy.start("run", "-o", "r.gpuwhy", compile_c("app", LOADER))
+    gpuwhy.reaches("r.gpuwhy", lambda report: total(
+        report, "wait_ns", file=str(Path("second.so.c").resolve())) > 1)
+    process.terminate()
+    process.communicate()
+
+
+# Stands in for a file system on which the first file takes longer than the sampler waits.
+SLOW_FIRST_READ = """#include <dlfcn.h>
+#include <unistd.h>
+void *elf_begin(int fd, int command, void *archive) {
+    static _Atomic int count;
+    if (count++ == 0) usleep(2300000);
+    return ((void *(*)(int, int, void *))dlsym(RTLD_NEXT, "elf_begin"))(fd, command, archive);
+}"""
+
+
+@pytest.mark.unsanitized
+def test_an_interpreter_that_is_slow_to_read_is_still_found(gpuwhy):
+    job = subprocess.Popen(python("def nap(): time.sleep(1000)\nopen('up', 'w'); nap()"),
+                           start_new_session=True)
+    gpuwhy.started.append(job)
+    wait_for(Path("up").exists)
+    slow = compile_c("slow.so", SLOW_FIRST_READ, "-D_GNU_SOURCE", "-shared", "-fPIC")
+    process = gpuwhy.start("monitor", "--pid", job.pid, "-o", "m.gpuwhy",
+                           under=["env", f"LD_PRELOAD={slow}"])
+    gpuwhy.reaches("m.gpuwhy", has("nap"))
+    job.terminate()
+    process.communicate()
+
+
 # Two libraries of the same size take turns at one address. Each launches, computes and sleeps.
 PLUGIN = """#include <unistd.h>
 int cuLaunchKernel(const void *, int, int, int, int, int, int, int, void *, void *, void *);
@@ -238,6 +295,19 @@ def test_time_in_the_kernel_goes_to_its_own_line_or_to_none(gpuwhy, under):
                             or total(report, "cpu_ns", function="load") > 0.5)
     release(process)
     assert total(report, "cpu_ns", function="compute") < 0.1
+
+
+@pytest.mark.unsanitized
+def test_unseen_time_in_the_kernel_is_told_of_on_a_crowded_core(gpuwhy):
+    pinned = ["taskset", "-c", str(CORES[0])]
+    app = compile_c("app", READER)
+    for _ in range(8):
+        gpuwhy.started.append(subprocess.Popen(
+            [*pinned, "sh", "-c", "until [ -e .released ]; do :; done"], start_new_session=True))
+    process = gpuwhy.start("run", "-o", "r.gpuwhy", *pinned, app, under=UNPRIVILEGED)
+    gpuwhy.reaches("r.gpuwhy", lambda report: "stacks-in-kernel" in notes(report)
+                   or total(report, "cpu_ns", function="load") > 0.1)
+    release(process)
 
 
 def test_a_stripped_program_gives_offsets(gpuwhy):
