@@ -32,9 +32,9 @@ def gaps(name, *flags):
 # Samples place each end of a function's time to about 2 ms. Over this many steps, a tenth of the
 # time is some seven standard deviations.
 @pytest.mark.alone
-@pytest.mark.parametrize("name, steps", [("gaps.py", []), ("gaps.c", [200])])
-def test_the_function_that_leaves_the_device_idle_comes_first(gpuwhy, pocl, name, steps):
-    output, report = profile(gpuwhy, *gaps(name), *steps)
+@pytest.mark.parametrize("name", ["gaps.py", "gaps.c"])
+def test_the_function_that_leaves_the_device_idle_comes_first(gpuwhy, pocl, name):
+    output, report = profile(gpuwhy, *gaps(name), 200)
     spent, where = json.loads(output), findings(report)["gpu-gaps"]["where"]
     states = {"prepare": "computing", "rest": "sleep"}
     assert [(place["function"], place["state"]) for place in where[:2]] == [

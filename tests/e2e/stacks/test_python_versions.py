@@ -82,11 +82,12 @@ CALLEES = {"loop": set(), "recurse": {"recurse"}, "generate": {"numbers"}, "grö
            "__init__": {"<genexpr>"}}
 
 
+# Over this many rounds, a twentieth of the time is some six standard deviations, on a fast CPU too.
 @pytest.mark.alone
 @each_python
 def test_samples_divide_the_time_as_the_program_measures_it(gpuwhy, python):
     gpuwhy.env["PYTHONUTF8"] = "1"
-    result = gpuwhy("profile", "-o", "p.gpuwhy", python, PROGRAMS / "known.py", 130)
+    result = gpuwhy("profile", "-o", "p.gpuwhy", python, PROGRAMS / "known.py", 400)
     spent, sampled, mixed = json.loads(result.stdout), dict.fromkeys(CALLEES, 0), 0
     calling = f"<module> (known.py:{line_of('known.py', 'the calling line')})"
     for (state, *frames), seconds in folded(gpuwhy, "p.gpuwhy").items():

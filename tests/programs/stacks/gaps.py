@@ -1,5 +1,6 @@
-"""Leaves the device idle in two functions, and prints how long each took, in seconds."""
+"""gaps.py [STEPS]: leaves the device idle in two functions, and prints each one's seconds."""
 import json
+import sys
 import time
 
 import pocl
@@ -24,7 +25,7 @@ def timed(function):
 
 
 small, large = pocl.launcher("small", 1000000), pocl.launcher("large", 4000000)
-for _ in range(40):
+for _ in range(int(sys.argv[1]) if sys.argv[1:] else 40):
     small()  # launches small
     pocl.finish()
     timed(rest)
