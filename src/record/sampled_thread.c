@@ -85,7 +85,7 @@ static void give_sample(struct sampled_thread *thread, int64_t until)
 
 static struct scheduling read_scheduling(const struct sampled_thread *thread)
 {
-    struct scheduling scheduling = {0};
+    struct scheduling scheduling = {.turns = -1};
     char text[96], *at = text;
 
     if (file_reread(thread->scheduling_file, text, sizeof text) > 0) {
@@ -111,6 +111,23 @@ static void give_rounds_waited(struct sampled_thread *thread)
     }
 }
 
+/* `waited` is how long the thread was seen to wait for a core. One that has ended has no counts. */
+static void count_time_since(struct sampled_thread *thread, struct scheduling before,
+                             int64_t waited)
+{
+    struct scheduling after = thread->scheduling;
+    int64_t ran = MAX(after.cpu_time - before.cpu_time, 0);
+    int64_t core_wait = MAX(after.core_wait - before.core_wait, waited);
+
+    /* The first wait to end may have begun before the samples did. */
+    if (core_wait > 0 && thread->first_look) {
+        core_wait = MIN(core_wait, MAX(after.time - thread->first_look - ran, 0));
+        thread->first_look = 0;
+    }
+    thread->core_wait_owed += core_wait;
+    thread->runnable_time = ran + core_wait;
+}
+
 bool sampled_thread_has_stood_still(struct sampled_thread *thread)
 {
     bool was_blocked = thread_state_is_blocked(thread->sample.name);
@@ -121,8 +138,9 @@ bool sampled_thread_has_stood_still(struct sampled_thread *thread)
         thread->sample.name == THREAD_COMPUTING && !thread->is_python && thread->perf.is_armed;
     struct scheduling before = thread->scheduling, after = read_scheduling(thread);
     thread->scheduling = after;
-    if ((was_blocked || awaits_stack) && after.turns > 0 && after.turns == before.turns &&
-        after.cpu_time == before.cpu_time) {
+    thread->context->kernel_counts_turns |= after.turns > 0;
+    if ((was_blocked || awaits_stack) && thread->context->kernel_counts_turns && after.turns >= 0 &&
+        after.turns == before.turns && after.cpu_time == before.cpu_time) {
         if (was_blocked && after.time - thread->began >= BLOCKED_SAMPLE_MAX)
             give_sample(thread, after.time);
         thread->rounds_still++;
@@ -130,11 +148,11 @@ bool sampled_thread_has_stood_still(struct sampled_thread *thread)
         thread->held_the_core = false;
         return true;
     }
-    /* A thread that has ended has no counts, but it was seen to wait. */
     int64_t waited = !was_blocked && thread->rounds_still ? thread->seen - thread->sample.start : 0;
-    int64_t core_wait = before.time ? MAX(after.core_wait - before.core_wait, waited) : 0;
-    thread->core_wait_owed += core_wait;
-    thread->runnable_time = before.time ? after.cpu_time - before.cpu_time + core_wait : 0;
+    if (before.time)
+        count_time_since(thread, before, waited);
+    else
+        thread->first_look = after.time;
     if (waited > 0)
         give_rounds_waited(thread);
     thread->rounds_still = 0;

@@ -17,8 +17,9 @@ struct sampling_context {
     struct stack_reading reading;
     struct map intact_stacks; /* of blocked native threads, by their numbers in `reading` */
     struct perf_sample perf;
-    int access;    /* a channel for record/proc_access.h */
-    int64_t delay; /* by which this round began late */
+    bool kernel_counts_turns; /* so a thread that has had none is waiting for its first */
+    int access;               /* a channel for record/proc_access.h */
+    int64_t delay;            /* by which this round began late */
 
     /* A sample's `name` is its enum thread_state, and its stack is in `reading`. */
     void (*take)(struct sampling_context *context, const struct event *sample);
@@ -31,7 +32,8 @@ struct sampling_context {
     struct python_interpreter unknown; /* only its name is set, and only if one was seen */
 };
 
-/* From /proc/PID/task/TID/schedstat. The counts are 0 if the kernel does not keep them. */
+/* From /proc/PID/task/TID/schedstat. The counts are 0 if the kernel does not keep them, and `turns`
+ * is -1 if the file cannot be read. */
 struct scheduling {
     int64_t cpu_time, core_wait, turns;
     int64_t time; /* when it was read */
@@ -44,6 +46,7 @@ struct sampled_thread {
     int inner_id;        /* in its own pid namespace, as its interpreter and its probe know it */
     int scheduling_file; /* or -1 */
     struct scheduling scheduling;
+    int64_t first_look;     /* when that was first read; 0 once a wait for a core has ended */
     int64_t runnable_time;  /* on a core or waiting for one, since the last round */
     int64_t core_wait_owed; /* that no sample has shown yet */
     int64_t rounds_still;   /* in which it has not run, since its sample began */

@@ -375,13 +375,14 @@ crunch()""")
     assert finding["evidence"]["waiting_pct"] > 60 and finding["where"][0]["function"] == "crunch"
 
 
-# Each of 16 processes uses a quarter of a second of CPU time.
+# Once it is being sampled, each of 16 processes uses a quarter of a second of CPU time.
 CROWD = """#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 static volatile long sink;
 __attribute__((noipa)) void crunch(void) { for (int i = 0; i < 10000000; i++) sink += i; }
 int main(void) {
+    while (access(".released", F_OK) != 0) usleep(50000);
     fork(), fork(), fork(), fork();
     while (clock() < CLOCKS_PER_SEC / 4) crunch();
     while (wait(0) > 0) continue;
@@ -390,8 +391,8 @@ int main(void) {
 
 @pytest.mark.unsanitized
 def test_native_code_that_waits_for_a_core_keeps_its_time_on_cpu(gpuwhy):
-    gpuwhy("run", "-o", "r.gpuwhy", "taskset", "-c", CORES[0], compile_c("app", CROWD))
-    assert 2 < total(gpuwhy.analyze("r.gpuwhy"), "cpu_ns", function="crunch") < 6
+    report = run_until(gpuwhy, has("main"), "taskset", "-c", CORES[0], compile_c("app", CROWD))
+    assert 2 < total(report, "cpu_ns", function="crunch") < 6
 
 
 # The doubled GPU is busy for as long as the job says so.
