@@ -189,6 +189,7 @@ def test_a_signal_ends_the_wait_for_workers(gpuwhy):
     assert any("waiting for" in text for text in job.stderr)
     job.terminate()
     assert job.wait(PATIENCE) == 0 and gpuwhy.analyze("r")["complete"]
+    Path(".released").touch()
 
 
 def test_a_program_is_not_replaced_by_its_recording(gpuwhy, app):
