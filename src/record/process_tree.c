@@ -146,10 +146,11 @@ static bool is_descendant(const struct process_tree *tree, int pid, struct proc_
         int parent = status.parent;
         if (status.started < tree->started || parent <= 1)
             break;
+        /* If the parent has just ended, the process has a new one, and is looked at again. */
         if (proc_status(parent, &status))
             pid = parent;
         else if (!proc_status(pid, &status) || status.parent == parent)
-            break; /* Otherwise its parent has just ended, and it has a new one. */
+            break;
     }
     return false;
 }

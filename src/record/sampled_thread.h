@@ -17,7 +17,7 @@ struct sampling_context {
     struct stack_reading reading;
     struct map intact_stacks; /* of blocked native threads, by their numbers in `reading` */
     struct perf_sample perf;
-    bool kernel_counts_turns; /* so a thread that has had none is waiting for its first */
+    bool kernel_counts_turns; /* if so, 0 turns means that a thread has yet to run */
     int access;               /* a channel for record/proc_access.h */
     int64_t delay;            /* by which this round began late */
 
@@ -46,7 +46,7 @@ struct sampled_thread {
     int inner_id;        /* in its own pid namespace, as its interpreter and its probe know it */
     int scheduling_file; /* or -1 */
     struct scheduling scheduling;
-    int64_t first_look;     /* when that was first read; 0 once a wait for a core has ended */
+    int64_t first_look;     /* when schedstat was first read; 0 once a core wait has ended */
     int64_t runnable_time;  /* on a core or waiting for one, since the last round */
     int64_t core_wait_owed; /* that no sample has shown yet */
     int64_t rounds_still;   /* in which it has not run, since its sample began */
