@@ -17,6 +17,9 @@ struct analysis {
     struct power_log *power;
     struct spool *scratch;
     struct utilization_log *utilization;
+    struct job_history *own_history;
+    struct job_history *history; /* that the passes read: its own, or a live view's */
+    struct tee input;            /* to the telemetry and the history */
 };
 
 struct analysis *analysis_new(bool is_snapshot)
@@ -31,12 +34,14 @@ struct analysis *analysis_new(bool is_snapshot)
     analysis->power = power_log_new();
     analysis->scratch = spool_new(SCRATCH_IN_MEMORY);
     analysis->utilization = utilization_log_new(analysis->scratch);
+    analysis->history = analysis->own_history = job_history_new();
+    analysis->input = sink_tee(telemetry_sink(analysis->telemetry), &analysis->history->tee.sink);
     return analysis;
 }
 
 struct sink *analysis_sink(struct analysis *analysis)
 {
-    return telemetry_sink(analysis->telemetry);
+    return &analysis->input.sink;
 }
 
 static bool read_samples(struct analysis *analysis, struct producer *producer, struct sink *also,
@@ -59,9 +64,9 @@ static bool run_passes(struct analysis *analysis, struct producer *producer,
     struct schedule schedule = {producer,
                                 options->threads,
                                 {analysis->result, &schedule.names, analysis->power,
-                                 analysis->utilization, analysis->scratch, &options->steps,
-                                 options->keeps_stacks},
-                                .facts = analysis_sink(analysis)};
+                                 analysis->utilization, analysis->history, analysis->scratch,
+                                 &options->steps, options->keeps_stacks},
+                                .facts = telemetry_sink(analysis->telemetry)};
     bool done = schedule_run(&schedule, error);
 
     analysis->notes.from_files = false;
@@ -87,6 +92,7 @@ static struct result *conclude(struct analysis *analysis, bool played, struct pr
     power_log_free(analysis->power);
     utilization_log_free(analysis->utilization);
     spool_free(analysis->scratch);
+    job_history_free(analysis->own_history);
     free(analysis);
     if (!done)
         result_free(result);
@@ -98,6 +104,12 @@ struct result *analysis_finish(struct analysis *analysis)
     struct error impossible;
     return conclude(analysis, true, &(struct producer){.has_events = false},
                     &(struct analysis_options){0}, &impossible);
+}
+
+struct result *analysis_finish_live(struct analysis *analysis, struct job_history *history)
+{
+    analysis->history = history;
+    return analysis_finish(analysis);
 }
 
 struct result *analysis_run(struct producer *producer, const struct analysis_options *options,

@@ -2,6 +2,7 @@
  * rules. The result is the same for any number of threads and any order of the events in a file. */
 #pragma once
 
+#include "analysis/job_history.h"
 #include "analysis/result/result.h"
 #include "model/producer.h"
 
@@ -23,3 +24,6 @@ struct result *analysis_run(struct producer *producer, const struct analysis_opt
 struct analysis *analysis_new(bool is_snapshot);
 struct sink *analysis_sink(struct analysis *analysis);
 struct result *analysis_finish(struct analysis *analysis);
+
+/* The same, for the last minute of a job whose whole `history` the caller keeps. */
+struct result *analysis_finish_live(struct analysis *analysis, struct job_history *history);

@@ -9,6 +9,7 @@
 #include "analysis/result/result.h"
 #include "timeline/slice.h"
 
+struct job_history;
 struct power_log;
 struct spool;
 struct utilization_log;
@@ -19,6 +20,7 @@ struct pass_context {
     const struct event_names *names; /* of the whole job */
     struct power_log *power;
     const struct utilization_log *utilization;
+    struct job_history *history;
     struct spool *scratch; /* for time logs; the analysis checks it for I/O errors at its end */
     const struct step_options *steps;
     bool keeps_stacks; /* as in struct analysis_options */
@@ -58,4 +60,4 @@ struct pass {
 
 extern const struct pass event_stats_pass, gpu_time_pass, range_work_pass, steps_pass, ranks_pass,
     telemetry_finish_pass, attribution_pass, account_pass, collective_stats_pass, operators_pass,
-    kernel_mix_pass, paging_pass;
+    kernel_mix_pass, paging_pass, trends_pass;

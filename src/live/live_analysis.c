@@ -79,7 +79,7 @@ void live_analysis_update(struct window *window)
         return;
     struct analysis *analysis = analysis_new(true);
     replay_window(window, analysis_sink(analysis));
-    window_set_result(window, analysis_finish(analysis));
+    window_set_result(window, analysis_finish_live(analysis, window->job_history));
     window->analysed = window->now;
 }
 

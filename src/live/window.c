@@ -78,6 +78,8 @@ static void take_fact(struct sink *sink, const struct fact *fact)
 {
     struct window *window = (struct window *)sink;
 
+    if (window->job_history)
+        sink_fact(&window->job_history->tee.sink, fact);
     if (fact->kind == FACT_JOB)
         take_job(window, &fact->job);
     else if (fact->kind == FACT_DEVICE)
@@ -142,6 +144,8 @@ static void take_samples(struct sink *sink, const struct samples *samples)
     struct device_state *state = find_device(window, samples->device);
     const int64_t *value = samples->value;
 
+    if (window->job_history)
+        sink_samples(&window->job_history->tee.sink, samples);
     for (size_t row = 0; row < samples->rows; row++) {
         for (size_t column = 0; column < samples->width; column++, value++) {
             if (*value != UNKNOWN)
@@ -163,6 +167,7 @@ static void release(struct window *window)
     free((void *)window->devices.at);
     free(window->jobs.at);
     free(window->notes.at);
+    job_history_free(window->job_history);
 }
 
 void window_begin(struct window *window, enum window_state state)
@@ -175,6 +180,7 @@ void window_begin(struct window *window, enum window_state state)
         .now = clock_now(),
         .generation = window->generation + 1,
         .histories = {history_new(window->interval, true), history_new(MILLISECOND, false)},
+        .job_history = state == WINDOW_FINISHED ? NULL : job_history_new(),
         .result = window->result,
         .results = window->results,
     };

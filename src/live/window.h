@@ -41,6 +41,7 @@ struct window {
     ARRAY(struct note) notes;
     int64_t lost_samples;
     struct history histories[WINDOW_SPANS];
+    struct job_history *job_history; /* for the analysis; NULL once the job has finished */
 
     /* The analysis of the last minute or, once finished, of the whole job. It is replaced now and
      * then, and is never NULL. Its devices have the window's ids, but it may have fewer. */

@@ -22,6 +22,7 @@ struct finding {
     ARRAY(const struct device_result *) gpus; /* each once */
     ARRAY(int) pids;
     struct buffer message, fix; /* their data ends in a NUL */
+    struct buffer headline;     /* a sentence that is the verdict, if the job is dead; or empty */
     ARRAY(struct evidence) evidence;
     int64_t lost_time;    /* nanoseconds, summed over the GPUs; 0 if unknown */
     double lost_joules;   /* what the GPUs drew in that time; 0 if unknown */
@@ -63,8 +64,9 @@ struct rule_outcome {
 };
 
 struct findings {
-    char *verdict;
-    ARRAY(struct finding) list;            /* errors first, and then by what a fix would gain */
+    char *verdict;              /* the first finding's headline, if any has one; or else `use` */
+    char *use;                  /* one sentence on how well the GPUs were used */
+    ARRAY(struct finding) list; /* errors first, and then by what a fix would gain */
     ARRAY(struct rule_outcome) outcomes;   /* one for each rule, by name */
     ARRAY(struct note_key) replaced_notes; /* the findings say the same, so these are not shown */
 

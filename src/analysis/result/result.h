@@ -10,6 +10,7 @@
 #include "analysis/result/ranks.h"
 #include "analysis/result/steps.h"
 #include "analysis/result/telemetry.h"
+#include "analysis/result/trends.h"
 #include "model/sink.h"
 
 struct result {
@@ -27,6 +28,7 @@ struct result {
     struct operators operators;
     struct kernel_mix kernel_mix;
     struct paging paging;
+    struct trends trends;
 
     ARRAY(struct note) notes;
     struct findings findings;

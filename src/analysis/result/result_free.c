@@ -98,9 +98,11 @@ void findings_free(struct findings *findings)
         buffer_free(&finding->message);
         buffer_free(&finding->fix);
         buffer_free(&finding->brief);
+        buffer_free(&finding->headline);
         free(finding->ranks.at);
     }
     free(findings->verdict);
+    free(findings->use);
     free(findings->list.at);
     free(findings->outcomes.at);
     free(findings->replaced_notes.at);
@@ -123,6 +125,7 @@ void result_free(struct result *result)
     operators_free(&result->operators);
     names_free(&result->kernel_mix.texts);
     free(result->paging.by_device.at);
+    trends_free(&result->trends);
     free(result->notes.at);
     findings_free(&result->findings);
     free(result);

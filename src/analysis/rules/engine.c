@@ -157,6 +157,15 @@ static void decide_all_clear(struct findings *findings)
         findings->all_clear &= finding->severity == SEVERITY_INFO;
 }
 
+static const char *choose_verdict(const struct findings *findings)
+{
+    FOR_EACH(finding, findings->list) {
+        if (finding->headline.size > 0)
+            return finding->headline.data;
+    }
+    return findings->use;
+}
+
 struct findings engine_run(const struct rule *table, size_t count, const struct result *result)
 {
     struct engine engine = {.result = result,
@@ -172,7 +181,8 @@ struct findings engine_run(const struct rule *table, size_t count, const struct 
     sort_results(&engine);
     decide_all_clear(&engine.findings);
     engine.findings.out_of_reach = engine.lacks.out_of_reach;
-    engine.findings.verdict = verdict_make(result);
+    engine.findings.use = verdict_make(result);
+    engine.findings.verdict = memory_checked(strdup(choose_verdict(&engine.findings)));
     gpu_processes_free(&engine.processes);
     free((void *)engine.lacks.list.at);
     free(engine.explained);

@@ -21,6 +21,7 @@ void rule_fire(struct rule_context *context, struct finding *finding)
     buffer_text(&finding->message);
     buffer_text(&finding->fix);
     buffer_text(&finding->brief);
+    buffer_text(&finding->headline);
     ARRAY_PUSH(context->findings, *finding);
 }
 

@@ -29,8 +29,13 @@
 /* clang-format off */
 #define RULE_TABLE(X) \
     X(hardware_error,  "hardware-error",  ERROR,   10, NEED_SAMPLES,                    0) \
-    X(throttled,       "throttled",       WARNING, 11, NEED_SAMPLES | NEED_CLOCKS,      0) \
-    X(memory_pressure, "memory-pressure", WARNING, 12, NEED_SAMPLES | NEED_MEMORY,      0) \
+    X(job_failed,      "job-failed",      ERROR,   12, 0,                               0) \
+    X(stalled,         "stalled",         WARNING, 13, NEED_SAMPLES | NEED_UTILIZATION, SAMPLED_IDLE | RULE(imbalance) | RULE(periodic_stall)) \
+    X(silent_host,     "silent-host",     WARNING, 14, 0,                               0) \
+    X(periodic_stall,  "periodic-stall",  WARNING, 15, NEED_SAMPLES | NEED_UTILIZATION, 0) \
+    X(memory_growth,   "memory-growth",   WARNING, 16, NEED_SAMPLES | NEED_MEMORY,      0) \
+    X(throttled,       "throttled",       WARNING, 17, NEED_SAMPLES | NEED_CLOCKS,      0) \
+    X(memory_pressure, "memory-pressure", WARNING, 18, NEED_SAMPLES | NEED_MEMORY,      0) \
     X(stray_context,   "stray-context",   WARNING, 20, NEED_PROCESSES,                  0) \
     X(remote_gpu,      "remote-gpu",      WARNING, 21, NEED_PROCESSES,                  0) \
     X(idle_gpu,        "idle-gpu",        WARNING, 22, NEED_SAMPLES | NEED_UTILIZATION, ANY_IDLE | RULE(imbalance) | RULE(uneven_sharing) | RULE(idle_gpu_in_log)) \

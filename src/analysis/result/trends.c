@@ -1,0 +1,6 @@
+#include "analysis/result/trends.h"
+
+void trends_free(struct trends *trends)
+{
+    (void)trends;
+}
