@@ -9,6 +9,9 @@ function(probe name folder)
   target_link_options(${name} PRIVATE -static-libgcc -Wl,-z,nodelete -Wl,-z,now -Wl,--as-needed)
   set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+  if(can_optimise_at_link_time AND NOT GPUWHY_SANITIZE)
+    set_target_properties(${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+  endif()
   install(TARGETS ${name} DESTINATION ${folder})
 endfunction()
 

@@ -2,6 +2,14 @@
 import { type Child, make } from "./dom";
 import { duration, joules } from "./units";
 
+/** Ranks in a hang that have the same stack. The innermost frame comes first. */
+interface RankGroup {
+  ranks: number[];
+  culprit: boolean;
+  doing: string;
+  frames: { function?: string; file?: string; line?: number }[];
+}
+
 export interface Finding {
   id: string;
   severity: "info" | "warning" | "error";
@@ -13,6 +21,7 @@ export interface Finding {
   lost_j?: number;
   from_s?: number;
   to_s?: number;
+  stacks?: RankGroup[];
 }
 
 export interface Note {
@@ -31,10 +40,35 @@ function cost(finding: Finding): string {
   return seconds ? `${duration(seconds)} of GPU time${energy ? `, ${joules(energy)}` : ""}` : "";
 }
 
+const GROUPS_SHOWN = 12;
+const SPANS_SHOWN = 6;
+
+/** "ranks 0-5, 7" */
+function nameRanks(ranks: number[]): string {
+  const starts = ranks.filter((rank, i) => ranks[i - 1] !== rank - 1);
+  const ends = ranks.filter((rank, i) => ranks[i + 1] !== rank + 1);
+  const spans = starts.map((start, i) => start === ends[i] ? `${start}` : `${start}-${ends[i]}`);
+
+  return `rank${ranks.length > 1 ? "s" : ""} ${spans.slice(0, SPANS_SHOWN).join(", ")}${
+    spans.length > SPANS_SHOWN ? `… (${ranks.length} in all)` : ""}`;
+}
+
+function stackRows(groups: RankGroup[]): HTMLElement {
+  const rows = groups.slice(0, GROUPS_SHOWN).flatMap(({ ranks, culprit, doing, frames }) => [
+    make(culprit ? "b" : "span", nameRanks(ranks)),
+    make("span", doing),
+    make("code", frames.map((frame) => `${frame.function ?? "?"}${frame.line === undefined ? ""
+      : ` (${frame.file?.split("/").pop() ?? ""}:${frame.line})`}`).join(" < "))]);
+
+  return make(".rank-stacks", ...rows,
+    groups.length > GROUPS_SHOWN && make("span.faint", `and ${groups.length - GROUPS_SHOWN} more`));
+}
+
 export function findingBox(finding: Finding, action?: Child): HTMLElement {
   return make(`.finding.${finding.severity}`,
     make(".heading", make("b", finding.id), make("span.faint", cost(finding)), action),
     make("p", finding.message),
+    finding.stacks && stackRows(finding.stacks),
     make("p.faint", make("b", "Fix: "), finding.fix));
 }
 

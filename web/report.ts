@@ -22,7 +22,7 @@ interface Detail {
 interface Report extends Detail {
   served: boolean;
   can_give_all_clear: boolean;
-  /** Only of a job whose GPU work was traced. */
+  /** Only of a job that is dead, or whose GPU work was traced. */
   verdict?: string;
   /** What was recorded, and short facts about it, such as "4 ranks". */
   subject: string;

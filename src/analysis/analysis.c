@@ -34,8 +34,8 @@ struct analysis *analysis_new(bool is_snapshot)
     analysis->power = power_log_new();
     analysis->scratch = spool_new(SCRATCH_IN_MEMORY);
     analysis->utilization = utilization_log_new(analysis->scratch);
-    analysis->history = analysis->own_history = job_history_new();
-    analysis->input = sink_tee(telemetry_sink(analysis->telemetry), &analysis->history->tee.sink);
+    analysis->history = analysis->own_history = job_history_new(false);
+    analysis->input = sink_tee(telemetry_sink(analysis->telemetry), &analysis->history->sink);
     return analysis;
 }
 

@@ -6,7 +6,7 @@ static const struct pass *const passes[] = {
     &range_work_pass,  &steps_pass,       &telemetry_finish_pass,
     &attribution_pass, &account_pass,     &collective_stats_pass,
     &operators_pass,   &kernel_mix_pass,  &paging_pass,
-    &trends_pass,
+    &trends_pass,      &hangs_pass,
 };
 
 enum { PASSES = LENGTH(passes) };

@@ -78,7 +78,7 @@ static bool run_round(struct round *round, size_t files, struct error *error)
         int first = first_of_unit(round->joined, file);
         unit_of[file] = first == file ? round->units.count : unit_of[first];
         if (first == file)
-            ARRAY_PUSH(round->units, (struct unit){0});
+            ARRAY_PUSH(round->units, (struct unit){.history = schedule->context.history});
         ARRAY_PUSH(round->units.at[unit_of[file]].files, file);
     }
     free(unit_of);

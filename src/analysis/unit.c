@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/job_history.h"
 #include "base/text.h"
 
 struct unit_sink {
@@ -9,6 +10,7 @@ struct unit_sink {
     struct unit *unit;
     struct map known_gpus;
     int last_gpu;
+    struct sink *progress; /* of the file that is being read; or NULL */
 };
 
 /* Facts come again with every batch, so like ones are kept as one. */
@@ -49,6 +51,8 @@ static void take_events(struct sink *sink, const struct events *events)
         if ((*map_get_or_add(&reader->known_gpus, (uint64_t)event->device))++ == 0)
             ARRAY_PUSH(reader->unit->gpus, event->device);
     }
+    if (reader->progress)
+        sink_events(reader->progress, events);
     if (reader->unit->timeline)
         timeline_add(reader->unit->timeline, events);
 }
@@ -73,6 +77,8 @@ static bool play(struct unit *unit, struct producer *producer, struct error *err
     for (size_t i = 0; played && i < unit->files.count; i++) {
         if (unit->timeline)
             timeline_begin_file(unit->timeline, unit->files.at[i]);
+        reader.progress =
+            unit->timeline ? job_history_read_events(unit->history, unit->files.at[i]) : NULL;
         played = producer->play_events(producer, unit->files.at[i], &reader.sink, error);
     }
     map_free(&reader.known_gpus);
@@ -164,5 +170,5 @@ void unit_clear(struct unit *unit)
     free(unit->gpus.at);
     free(unit->facts.at);
     free(unit->time_by_name.at);
-    *unit = (struct unit){.files = unit->files};
+    *unit = (struct unit){.files = unit->files, .history = unit->history};
 }

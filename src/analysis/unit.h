@@ -6,9 +6,10 @@
 #include "model/producer.h"
 #include "timeline/timeline.h"
 
-/* Zero it, and add its files. */
+/* Zero it, and set these. */
 struct unit {
-    ARRAY(int) files; /* in order */
+    ARRAY(int) files;            /* in order */
+    struct job_history *history; /* is given the events too */
 
     /* unit_read() sets these. */
     ARRAY(int) gpus;          /* the ids of the devices that ran its operations */

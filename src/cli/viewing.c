@@ -33,12 +33,17 @@ static bool show_finished(struct job_view *view, struct source *source, struct e
     return result != NULL;
 }
 
+static struct sink *follow_trace(struct job_view *view, const struct job *job, int run)
+{
+    return job_history_follow(((struct viewing *)view)->window->job_history, job, run);
+}
+
 bool viewing_open(struct viewing *viewing, char *const *paths, size_t count,
                   const struct input_options *options, struct error *error)
 {
     struct source_options shown = options->source;
 
-    *viewing = (struct viewing){.view = {show_growing, show_finished},
+    *viewing = (struct viewing){.view = {show_growing, show_finished, follow_trace},
                                 .options = *options,
                                 .window = window_new(options->source.import.interval)};
     shown.progress = progress_line_show;
@@ -64,6 +69,8 @@ void viewing_update(void *state)
         live_sampler_drain(viewing->sampler);
     else
         following_update(viewing->following);
+    if (viewing->window->state == WINDOW_FOLLOWING)
+        viewing->window->job_history->is_behind = following_is_behind(viewing->following);
     live_analysis_update(viewing->window);
 }
 

@@ -311,7 +311,7 @@ static void add_event(struct writer *writer, const struct events *events, const 
     enum event_role role = event_role(event);
     bool on_gpu = event_is_on_gpu(event) && event->device >= 0,
          instant = role == ROLE_MARK || role == ROLE_CONTEXT || role == ROLE_MESSAGE ||
-                   role == ROLE_STACK_SAMPLE;
+                   role == ROLE_STACK_SAMPLE || role == ROLE_STATUS;
     uint64_t stack = frame_writer_number(&writer->frames, events, event);
     int64_t process = viewer_pid(writer, event->rank, event->pid, NULL),
             offset = role == ROLE_MESSAGE ? place_message(writer, event) : 0;

@@ -262,7 +262,8 @@ static void take_row(struct walk *walk, sqlite3_stmt *row)
     struct entered entered = {.end = event.kind == EVENT_STACK ? event.start : event.end,
                               .region = OTF2_UNDEFINED_REGION};
     bool has_region = event_role(&event) != ROLE_MESSAGE && event_role(&event) != ROLE_CONTEXT &&
-                      event.kind != EVENT_STACK && !(event.flags & EVENT_OPENS);
+                      event.kind != EVENT_STACK && event.kind != EVENT_NCCL &&
+                      event_role(&event) != ROLE_STATUS && !(event.flags & EVENT_OPENS);
 
     move_to_place(walk, row);
     struct open_location *location = walk->latest = find_location(walk, &event, &entered.end);
@@ -282,7 +283,7 @@ static void take_row(struct walk *walk, sqlite3_stmt *row)
                                                          (OTF2_TimeStamp)event.start, event.kind,
                                                          names_add(&trace->strings, call.name)));
     }
-    if (event_details(&event) == DETAILS_MPI && otf2_communicates(&call))
+    if (event_kind_is_mpi(event.kind) && otf2_communicates(&call))
         begin_communication(walk, location, &call, &entered);
     ARRAY_PUSH(location->stack, entered);
 }

@@ -102,7 +102,7 @@ static void take_events(struct sink *sink, const struct events *events)
                                  event.pid,        on_gpu ? event.device : -1,
                                  event.track,      on_gpu,
                                  event.start,      event.end,
-                                 depth_of(&event), event_details(&event) == DETAILS_MPI};
+                                 depth_of(&event), event_kind_is_mpi(event.kind)};
         event.name = job->renumbered.at[event.name];
         event.arguments = arguments_copy(&job->arguments, events->arguments, event.arguments);
         event.stack = stacks_copy(&job->stacks, events->stacks, event.stack);

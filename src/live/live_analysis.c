@@ -134,6 +134,10 @@ enum tone live_analysis_verdict(const struct window *window, struct buffer *out)
     size_t gpus = 0, known = 0, used = 0;
     double sum = 0;
 
+    if (findings_tell_of_death(&result->findings)) {
+        text_add_printable(out, result->findings.verdict, SIZE_MAX);
+        return result->findings.list.at[0].severity == SEVERITY_ERROR ? TONE_ERROR : TONE_WARNING;
+    }
     FOR_EACH(gpu, result->telemetry.devices) {
         double busy = result_busy_percent(result, *gpu);
         bool counts = (*gpu)->in_job && !isnan(busy), in_use = counts && is_in_use(*gpu, busy);

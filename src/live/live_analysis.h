@@ -1,5 +1,5 @@
 /* Says what is going on now, by replaying the window's last minute of samples into the analysis.
- * Rules that need events, or a whole job, find nothing in it. */
+ * Hangs and trends come from the job's history. Other rules that need events find nothing. */
 #pragma once
 
 #include "live/window.h"

@@ -79,7 +79,7 @@ static void take_fact(struct sink *sink, const struct fact *fact)
     struct window *window = (struct window *)sink;
 
     if (window->job_history)
-        sink_fact(&window->job_history->tee.sink, fact);
+        sink_fact(&window->job_history->sink, fact);
     if (fact->kind == FACT_JOB)
         take_job(window, &fact->job);
     else if (fact->kind == FACT_DEVICE)
@@ -145,7 +145,7 @@ static void take_samples(struct sink *sink, const struct samples *samples)
     const int64_t *value = samples->value;
 
     if (window->job_history)
-        sink_samples(&window->job_history->tee.sink, samples);
+        sink_samples(&window->job_history->sink, samples);
     for (size_t row = 0; row < samples->rows; row++) {
         for (size_t column = 0; column < samples->width; column++, value++) {
             if (*value != UNKNOWN)
@@ -180,7 +180,7 @@ void window_begin(struct window *window, enum window_state state)
         .now = clock_now(),
         .generation = window->generation + 1,
         .histories = {history_new(window->interval, true), history_new(MILLISECOND, false)},
-        .job_history = state == WINDOW_FINISHED ? NULL : job_history_new(),
+        .job_history = state == WINDOW_FINISHED ? NULL : job_history_new(true),
         .result = window->result,
         .results = window->results,
     };

@@ -64,6 +64,15 @@ struct argument_list arguments_get(const struct argument_table *table, uint32_t 
     return (struct argument_list){table->ends.at[number - 1] - first, table->items.at + first};
 }
 
+int64_t arguments_find_count(struct argument_list list, const char *key)
+{
+    for (size_t i = 0; i < list.count; i++) {
+        if (list.at[i].type == ARGUMENT_INTEGER && strcmp(list.at[i].key, key) == 0)
+            return MAX(list.at[i].integer, -1);
+    }
+    return -1;
+}
+
 uint32_t arguments_copy(struct argument_table *to, const struct argument_table *from,
                         uint32_t number)
 {

@@ -40,6 +40,9 @@ uint32_t arguments_add(struct argument_table *table, struct argument_list list);
  * number 0, the table may be NULL. */
 struct argument_list arguments_get(const struct argument_table *table, uint32_t number);
 
+/* The value of the integer with this key, or -1 if there is none or it is negative. */
+int64_t arguments_find_count(struct argument_list list, const char *key);
+
 /* Copies list `number` of `from` into `to`, and returns its number there. */
 uint32_t arguments_copy(struct argument_table *to, const struct argument_table *from,
                         uint32_t number);

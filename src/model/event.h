@@ -24,6 +24,7 @@ enum event_role {
     ROLE_MESSAGE,       /* one of several messages of an MPI call, with that call's times */
     ROLE_CONTEXT,       /* the moment at which a process created a context on a GPU */
     ROLE_STACK_SAMPLE,  /* a thread's stack at its start, standing for the time until its end */
+    ROLE_STATUS,        /* what the recorder saw of a rank at one moment; no part of the trace */
 };
 
 /* Which member of the union in struct event a kind uses. */
@@ -51,7 +52,10 @@ enum event_details {
     X(OPERATOR, "operator", OPERATOR,      NONE,     "cpu_op") \
     X(PYTHON,   "python",   FRAME,         NONE,     "python_function") \
     X(PAUSE,    "pause",    MARK,          NONE,     "trace_pause") \
-    X(STACK,    "stack",    STACK_SAMPLE,  NONE,     "stack_sample")
+    X(STACK,    "stack",    STACK_SAMPLE,  NONE,     "stack_sample") \
+    X(NCCL,     "nccl",     MARK,          MPI,      "nccl_call") \
+    X(PENDING,  "pending",  STATUS,        MPI,      "mpi_pending") \
+    X(EXIT,     "exit",     STATUS,        NONE,     "rank_exit")
 
 #define EVENT_KIND_ID(id, ...) EVENT_##id,
 enum event_kind { EVENT_KIND_TABLE(EVENT_KIND_ID) EVENT_KINDS };
@@ -97,6 +101,15 @@ enum event_flag {
 /* How a kernel's name begins if it stands for a whole graph, whose own work was not traced. */
 #define EVENT_WHOLE_GRAPH "CUDA graph "
 
+/* The keys of the arguments that the recorder gives to events. PyTorch has the first one too.
+ *
+ * An EVENT_PENDING with ARGUMENT_WAITED is an MPI call that has been open for that many
+ * nanoseconds. The process's other such events of that moment are its incomplete requests, and have
+ * ARGUMENT_AWAITED: 1 if the call on their track waits for them, and otherwise 0. */
+#define ARGUMENT_GROUP_SIZE "Group size"
+#define ARGUMENT_WAITED "waited_ns"
+#define ARGUMENT_AWAITED "awaited"
+
 /* A signed field is -1 if it is unknown or does not apply. */
 struct event {
     int64_t start;
@@ -123,12 +136,18 @@ struct event {
         struct {
             int32_t graph;
         } transfer;
+        /* Of an EVENT_NCCL, `peer` is a rank in the communicator, and `tag` is the caller's own.
+         * `sequence` counts the communicator's collectives, or the messages to or from that peer.
+         */
         struct {
             int32_t peer; /* a world rank: the other end, or a collective's root */
+            /* A collective that does not synchronize, or is pending, has here its number among all
+             * of its communicator's, from 1. */
             int32_t tag;
             int32_t communicator; /* the same number on each of its ranks; 0 is the world */
             int32_t sequence;     /* numbers a communicator's synchronizing collectives, from 1 */
             int32_t calls;        /* with EVENT_REPEATED */
+            int32_t ranks;        /* a collective's; only from the probe to the recorder */
         } mpi;
         struct {
             int32_t gangs;
@@ -212,6 +231,12 @@ static inline bool event_kind_is_gpu_api(enum event_kind kind)
     return event_kinds[kind].role == ROLE_CALL && event_kinds[kind].details == DETAILS_NONE;
 }
 
+/* Whether the kind holds MPI's calls or messages. Other kinds share their details. */
+static inline bool event_kind_is_mpi(enum event_kind kind)
+{
+    return kind == EVENT_MPI || kind == EVENT_MESSAGE;
+}
+
 static inline bool event_is_on_gpu(const struct event *event)
 {
     return event_role(event) == ROLE_GPU_OPERATION;
@@ -230,6 +255,8 @@ static inline bool event_link_is_mpi(const struct event *event)
 {
     if (event->kind == EVENT_MESSAGE)
         return event->flags & (EVENT_STARTS | EVENT_AWAITS_ALL);
+    if (event->kind == EVENT_NCCL || event->kind == EVENT_PENDING)
+        return true;
     return event->kind == EVENT_MPI && event->flags & (EVENT_REPEATED | EVENT_SYNCHRONIZES);
 }
 

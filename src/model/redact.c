@@ -87,7 +87,8 @@ static void masked_texts_free(struct masked_texts *texts)
 static bool has_fixed_name(enum event_role role)
 {
     return role == ROLE_CALL || role == ROLE_GPU_OPERATION || role == ROLE_CONSTRUCT ||
-           role == ROLE_MESSAGE || role == ROLE_CONTEXT || role == ROLE_STACK_SAMPLE;
+           role == ROLE_MESSAGE || role == ROLE_CONTEXT || role == ROLE_STACK_SAMPLE ||
+           role == ROLE_STATUS;
 }
 
 static struct masked_texts mask_names(const struct events *events)

@@ -313,6 +313,8 @@ const struct map *collector_ranks(const struct collector *collector)
 void collector_flush(struct collector *collector)
 {
     announce(collector);
+    FOR_EACH(client, collector->clients)
+        region_report_calls(client->region);
     batch_deliver(&collector->context.batch);
     sink_loss(collector->context.batch.sink, (struct loss){.events = collector->context.lost});
     collector->context.lost = 0;

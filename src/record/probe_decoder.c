@@ -13,6 +13,9 @@
  * the time since boot, or since 1970. */
 #define CLOCK_TOLERANCE (10 * SECOND)
 
+#define SHORTEST_PENDING (100 * MILLISECOND)
+#define POLLS_LAPSE (3 * SECOND) /* a thread that has not polled for so long has moved on */
+
 enum { DEPTH_MAX = 1 << 14, UNMATCHED_MAX = 1 << 18 };
 
 /* A slot may be filled again while a range with its old name is still open. */
@@ -44,6 +47,10 @@ struct decoder_thread {
     unsigned domain;
     bool gapped;
     int64_t now;
+    bool is_in_call;
+    struct open_call call; /* the last that was seen open */
+    int64_t call_start;
+    int64_t polled; /* when its last run of polls began */
     ARRAY(struct open_range) stack;
     unsigned too_deep[PROBE_DOMAINS];
     struct name *slots[PROBE_NAME_SLOTS];
@@ -54,6 +61,7 @@ struct probe_decoder {
     const struct probe_header *header;
     struct fact task;
     bool task_sent;
+    bool communicates;          /* it has called MPI or NCCL */
     int devices[PROBE_GPUS];    /* ids, plus one */
     bool described[PROBE_GPUS]; /* by the probe, when that id was found */
     ARRAY(struct decoder_thread *) threads;
@@ -80,13 +88,18 @@ static bool is_wanted(const struct decoder_context *context, int64_t start)
     return start >= context->from && start < context->until;
 }
 
+static inline void send_task(struct probe_decoder *decoder)
+{
+    if (!decoder->task_sent)
+        sink_fact(decoder->context->batch.sink, &decoder->task);
+    decoder->task_sent = true;
+}
+
 static inline void emit(struct probe_decoder *decoder, struct event *event, struct name *name)
 {
     struct decoder_context *context = decoder->context;
 
-    if (!decoder->task_sent)
-        sink_fact(context->batch.sink, &decoder->task);
-    decoder->task_sent = true;
+    send_task(decoder);
     event->rank = decoder->task.task.rank;
     event->pid = decoder->task.task.pid;
     context->written++;
@@ -258,6 +271,15 @@ static uint64_t event_words(uint64_t value)
     return value & ((1 << PROBE_EVENT_SIZE_BITS) - 1);
 }
 
+static void add_group_size(struct batch *batch, struct event *event)
+{
+    struct argument size = {ARGUMENT_GROUP_SIZE, ARGUMENT_INTEGER, .integer = event->mpi.ranks};
+
+    if (event->mpi.ranks > 0)
+        event->arguments = arguments_add(&batch->arguments, (struct argument_list){1, &size});
+    event->mpi.ranks = -1;
+}
+
 static void take_event(struct decoder_thread *thread, struct name *name, const uint64_t *words,
                        uint64_t value, bool timed)
 {
@@ -277,6 +299,7 @@ static void take_event(struct decoder_thread *thread, struct name *name, const u
                       : probe_clock_to_time(&context->clock, (uint64_t)event.end);
     sample_collective(decoder, &event);
     if (event.kind >= EVENT_KINDS || event.kind == EVENT_STACK ||
+        event_role(&event) == ROLE_STATUS ||
         (event.kind != EVENT_CONTEXT && !is_wanted(context, event.start)))
         return;
     event.track = event.track < 0 ? thread->id : event.track;
@@ -284,6 +307,11 @@ static void take_event(struct decoder_thread *thread, struct name *name, const u
     if (event.kind == EVENT_API && !name->trimmed) {
         name->text[symbol_api_length(name->text)] = '\0';
         name->trimmed = true;
+    }
+    if (event_details(&event) == DETAILS_MPI) {
+        add_group_size(&context->batch, &event);
+        thread->polled = event.flags & EVENT_REPEATED ? event.start : thread->polled;
+        decoder->communicates = true;
     }
     event.stack =
         probe_frames_copy(&decoder->frames, value >> PROBE_EVENT_SIZE_BITS, &context->batch);
@@ -336,10 +364,30 @@ static void pass_on_note(struct probe_decoder *decoder, const char *text, uint64
     sink_fact(context->batch.sink, &fact);
 }
 
+/* When the thread's open call began, or 0 if it has none. */
+static int64_t call_start(const struct decoder_thread *thread)
+{
+    return thread->is_in_call && thread->slots[thread->call.name] ? thread->call_start : 0;
+}
+
+static void close_call(struct decoder_thread *thread, int64_t time)
+{
+    struct probe_decoder *decoder = thread->decoder;
+    struct event call = event_make(EVENT_MPI, call_start(thread), time);
+
+    if (!call.start || thread->call.polls || !is_wanted(decoder->context, call.start))
+        return;
+    call.track = thread->id;
+    call.flags = EVENT_UNFINISHED;
+    call.stack = probe_frames_copy(&decoder->frames, thread->call.stack, &decoder->context->batch);
+    emit(decoder, &call, thread->slots[thread->call.name]);
+}
+
 static void end_thread(struct decoder_thread *thread, int64_t time)
 {
     struct probe_decoder *decoder = thread->decoder;
 
+    close_call(thread, time);
     while (thread->stack.count > 0)
         close_range(decoder, &thread->stack.at[--thread->stack.count], MAX(time, thread->now),
                     EVENT_UNFINISHED);
@@ -423,6 +471,7 @@ static inline bool take_record(struct decoder_thread *thread, uint64_t word,
 
 bool probe_decoder_read(struct decoder_thread *thread, const uint64_t *words, size_t count)
 {
+    thread->is_in_call = false;
     for (const uint64_t *at = words, *end = words + count; at < end;) {
         uint64_t word = *at++, size = payload_size(word & 63, word >> 16);
         if ((word & 63) == OP_EXIT) {
@@ -494,10 +543,59 @@ void probe_decoder_announce(struct probe_decoder *decoder)
         announce(decoder, &endpoint->range);
 }
 
+/* Ticks can be converted only for some hours, and a call may stay open for days. */
+void probe_decoder_set_call(struct decoder_thread *thread, struct open_call call)
+{
+    thread->is_in_call = call.ticks != 0;
+    if (!thread->is_in_call || call.ticks == thread->call.ticks)
+        return;
+    thread->call_start =
+        probe_clock_to_time(&thread->decoder->context->clock, (uint64_t)call.ticks);
+    thread->call = call;
+}
+
+static struct event status_at(struct probe_decoder *decoder, enum event_kind kind, int64_t time)
+{
+    struct event status = event_make(kind, time, time);
+
+    send_task(decoder);
+    status.rank = decoder->task.task.rank;
+    status.pid = status.track = decoder->task.task.pid;
+    return status;
+}
+
+void probe_decoder_report_calls(struct probe_decoder *decoder)
+{
+    struct decoder_context *context = decoder->context;
+    struct open_call_output output = {.batch = &context->batch};
+    ARRAY(struct waiting_thread) waiting = {0};
+
+    FOR_EACH(each, decoder->threads) {
+        struct decoder_thread *thread = *each;
+        int64_t start = call_start(thread), waited = context->now - start;
+        if (!start || waited < SHORTEST_PENDING || !is_wanted(context, context->now) ||
+            (thread->call.polls && thread->polled < MAX(start, context->now - POLLS_LAPSE)))
+            continue;
+        output.like = status_at(decoder, EVENT_PENDING, context->now);
+        open_calls_add(&output, &thread->call, thread->id, thread->slots[thread->call.name]->text,
+                       probe_frames_copy(&decoder->frames, thread->call.stack, &context->batch),
+                       waited);
+        ARRAY_PUSH(waiting, (struct waiting_thread){thread->id, thread->call.ticks});
+        decoder->communicates = true;
+    }
+    if (waiting.count > 0)
+        open_calls_add_requests(&output, decoder->header, waiting.at, waiting.count);
+    free(waiting.at);
+}
+
 void probe_decoder_close(struct probe_decoder *decoder, int64_t time)
 {
     while (decoder->threads.count > 0)
         end_thread(decoder->threads.at[decoder->threads.count - 1], time);
+    if (decoder->communicates) {
+        struct event exit = status_at(decoder, EVENT_EXIT, time);
+        batch_add(&decoder->context->batch, &exit, "exit", NULL);
+    }
     FOR_EACH(endpoint, decoder->unmatched)
         close_range(decoder, &endpoint->range, MAX(time, endpoint->range.start), EVENT_UNFINISHED);
     free((void *)decoder->threads.at);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/batch.h"
+#include "record/open_calls.h"
 #include "record/probe_clock.h"
 #include "stacks/symbolizer.h"
 
@@ -41,5 +42,11 @@ bool probe_decoder_read(struct decoder_thread *thread, const uint64_t *words, si
 /* Emits an EVENT_OPENS event for each open range that has not had one. */
 void probe_decoder_announce(struct probe_decoder *decoder);
 
-/* Ends the open ranges at `time`, when the process ended, and frees the decoder. */
+/* Says which MPI call the thread is in, now that all of its records have been read. */
+void probe_decoder_set_call(struct decoder_thread *thread, struct open_call call);
+
+/* Emits EVENT_PENDING events for those calls, unless they have only just begun. */
+void probe_decoder_report_calls(struct probe_decoder *decoder);
+
+/* Ends the open ranges and calls at `time`, when the process ended, and frees the decoder. */
 void probe_decoder_close(struct probe_decoder *decoder, int64_t time);

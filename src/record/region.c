@@ -86,7 +86,9 @@ static int follow(struct region *region, struct chain *chain)
 {
     for (int finished = 0; finished < CHUNKS_PER_TURN; finished++) {
         const struct probe_chunk *chunk = probe_chunk(region->header, chain->chunk);
-        /* In this order: once there is a next, `used` is final. */
+        /* In this order: the call's name and stack have been sent before it is open, and once there
+         * is a next, `used` is final. */
+        struct open_call call = open_calls_read(&chunk->call);
         uint32_t next = chunk->next, claimed = chunk->used;
         uint32_t used = MIN(MAX(claimed, chain->read), (uint32_t)LENGTH(chunk->words));
 
@@ -97,8 +99,11 @@ static int follow(struct region *region, struct chain *chain)
             return finished;
         }
         chain->read = used;
-        if (!is_chunk(region, next))
+        if (!is_chunk(region, next)) {
+            if (chunk->call.start == call.ticks)
+                probe_decoder_set_call(chain->thread, call);
             return finished;
+        }
         recycle(region, chain->chunk);
         *chain = (struct chain){chain->thread, next, 0};
     }
@@ -159,6 +164,11 @@ enum region_pace region_drain(struct region *region)
 void region_announce(struct region *region)
 {
     probe_decoder_announce(region->decoder);
+}
+
+void region_report_calls(struct region *region)
+{
+    probe_decoder_report_calls(region->decoder);
 }
 
 static void note_unflushed(struct decoder_context *context)

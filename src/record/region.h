@@ -22,5 +22,8 @@ enum region_pace region_drain(struct region *region);
 /* See probe_decoder_announce(). */
 void region_announce(struct region *region);
 
+/* See probe_decoder_report_calls(). */
+void region_report_calls(struct region *region);
+
 /* Ends open ranges at `time`, and frees the region. Records that were not drained are dropped. */
 void region_close(struct region *region, int64_t time);

@@ -171,9 +171,9 @@ void answer_add(const struct result *result, struct buffer *out)
     struct paragraphs steps = step_text_describe(result);
     struct buffer line = {0};
 
-    if (!text_equal(result->findings.verdict, result->findings.use))
-        buffer_printf(&line, "%s ", result->findings.verdict);
-    buffer_add_text(&line, result->findings.use);
+    buffer_add_text(&line, result->findings.verdict);
+    if (findings_tell_of_death(&result->findings) && account_time(&result->accounts.whole) > 0)
+        buffer_printf(&line, " %s", result->findings.use);
     prose_add_flush(out, &line, PROSE_WIDTH);
     buffer_add_char(out, '\n');
     if (account_time(&result->accounts.whole) > 0)

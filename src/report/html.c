@@ -147,7 +147,10 @@ void html_add_page(struct html *html, const struct result *result, struct tariff
         json_object *root = describe_span(html, result, width);
         put_flag(root, "served", served);
         put_flag(root, "can_give_all_clear", result->findings.all_clear);
-        put_text(root, "verdict", result_traced_gpus(result) ? result->findings.verdict : "");
+        put_text(root, "verdict",
+                 result_traced_gpus(result) || findings_tell_of_death(&result->findings)
+                     ? result->findings.verdict
+                     : "");
         put_heading(root, result);
         put_totals(root, result, tariff);
         report_json_findings(root, result);

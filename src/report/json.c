@@ -1,17 +1,18 @@
 #include "report/json.h"
-#include "report/account_json.h"
-#include "report/line_table.h"
 
 #include <math.h>
 
 #include "base/units.h"
 #include "model/device.h"
+#include "report/account_json.h"
 #include "report/collective_table.h"
 #include "report/device_table.h"
 #include "report/energy_table.h"
 #include "report/event_list.h"
+#include "report/line_table.h"
 #include "report/message_table.h"
 #include "report/operator_table.h"
+#include "report/rank_stacks.h"
 #include "report/rank_table.h"
 #include "report/stats_table.h"
 #include "report/table_json.h"
@@ -102,6 +103,10 @@ static void put_findings(json_object *root, const struct result *result)
         json_object *ranks = put(entry, "ranks", json_object_new_array());
         FOR_EACH(rank, finding->ranks)
             put_count(ranks, NULL, *rank);
+        if (finding->kind)
+            put_text(entry, "kind", finding->kind);
+        if (finding->shows_stacks)
+            put(entry, "stacks", rank_stacks_json(&result->hang));
         json_object *evidence = put(entry, "evidence", json_object_new_object());
         FOR_EACH(each, finding->evidence)
             put_number(evidence, each->name, each->value);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/device.h"
+#include "report/rank_stacks.h"
 
 enum { LABEL_WIDTH = 8, NUMBER_WIDTH = 3, NOTES_SHOWN_MAX = 12 };
 
@@ -82,6 +83,8 @@ void prose_add_findings(const struct result *result, size_t first, size_t width,
         const struct finding *finding = &result->findings.list.at[i];
         describe_problem(finding, &line);
         prose_add(out, severity_label(finding), &line, width);
+        if (finding->shows_stacks)
+            rank_stacks_add_text(&result->hang, LABEL_WIDTH + 2, width, out);
         buffer_add_text(&line, "Fix: ");
         prose_describe_fix(result, finding, &line);
         prose_add(out, "", &line, width);
@@ -100,6 +103,8 @@ void prose_add_numbered_finding(const struct result *result, size_t index, struc
     buffer_printf(&line, "%s ", severity_label(finding));
     describe_problem(finding, &line);
     add_wrapped(out, number, NUMBER_WIDTH, &line, PROSE_WIDTH);
+    if (finding->shows_stacks)
+        rank_stacks_add_text(&result->hang, NUMBER_WIDTH + 2, PROSE_WIDTH, out);
     buffer_add_text(&line, "Fix: ");
     prose_describe_fix(result, finding, &line);
     add_wrapped(out, "", NUMBER_WIDTH, &line, PROSE_WIDTH);

@@ -17,6 +17,15 @@
 
 enum { ENOUGH_TO_KNOW_A_FILE = 4096 };
 
+/* Files that are read in turn. */
+struct rota {
+    ARRAY(struct follower *) followers;
+    size_t turn;    /* the follower to be read next */
+    bool has_more;  /* one before it had more to read */
+    bool is_behind; /* the last whole round did not reach all their ends */
+    int64_t next_read;
+};
+
 struct following {
     struct filter end_counter; /* between the merger and the view */
     char *const *paths;
@@ -33,12 +42,11 @@ struct following {
 
     /* For a job that is growing. */
     struct merge *merge;
-    ARRAY(struct follower *) followers; /* in the order of `chosen` */
-    size_t turn;                        /* the follower to be read next */
-    bool behind;                        /* one before it had more to read */
-    size_t ends;                        /* how many of the recordings have ended */
-    int64_t interval;                   /* between the job's samples */
-    int64_t next_read, last_growth;
+    struct rota readings; /* in the order of `chosen` */
+    struct rota traces;
+    size_t ends;      /* how many of the recordings have ended */
+    int64_t interval; /* between the job's samples */
+    int64_t last_growth;
 };
 
 /* A hash that changes when the file is worth another look. The growth of a file that is followed
@@ -51,7 +59,7 @@ static uint64_t sign_file(const struct following *following, const char *path)
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return 0;
     uint64_t state = !chosen ? (uint64_t)MIN(status.st_size, ENOUGH_TO_KNOW_A_FILE)
-                     : following->followers.count > 0
+                     : following->readings.followers.count > 0
                          ? 0
                          : (uint64_t)status.st_size + (uint64_t)status.st_mtim.tv_nsec;
     return (status.st_ino + 1) * 0x9e3779b97f4a7c15U * (2 * state + 1);
@@ -76,14 +84,22 @@ static uint64_t sign(const struct following *following)
     return signature;
 }
 
+static void empty_rota(struct rota *rota)
+{
+    FOR_EACH(follower, rota->followers)
+        follower_free(*follower);
+    free((void *)rota->followers.at);
+    *rota = (struct rota){0};
+}
+
 static void stop_following(struct following *following)
 {
-    FOR_EACH(follower, following->followers)
-        follower_free(*follower);
+    empty_rota(&following->readings);
+    empty_rota(&following->traces);
     if (following->merge)
         merge_free(following->merge);
     following->merge = NULL;
-    following->followers.count = following->turn = following->ends = 0;
+    following->ends = 0;
 }
 
 static void close_source(struct following *following)
@@ -136,7 +152,15 @@ static bool follows_only(const struct following *following, const struct job_fil
 
     FOR_EACH(file, files->list)
         followed += names_find(&following->chosen, file->path) != NAME_ABSENT;
-    return following->followers.count > 0 && followed == following->followers.count;
+    return following->readings.followers.count > 0 &&
+           followed == following->readings.followers.count;
+}
+
+static void add_to_rota(struct rota *rota, struct follower *follower)
+{
+    ARRAY_PUSH(rota->followers, follower);
+    rota->is_behind = true;
+    rota->next_read = 0;
 }
 
 /* Files that are already followed keep their place, unless one of them has gone. */
@@ -151,14 +175,16 @@ static void show_growing(struct following *following, const struct job_files *fi
         following->merge = merge_new(&following->end_counter.sink);
     }
     FOR_EACH(file, files->list) {
-        if (names_add(&following->chosen, file->path) < following->followers.count)
+        if (names_add(&following->chosen, file->path) < following->readings.followers.count)
             continue;
         struct merge_input *input = merge_add(following->merge, 0, (struct clock_shift){0});
-        ARRAY_PUSH(following->followers, follower_new(file->path, merge_input_sink(input)));
+        add_to_rota(&following->readings, follower_new(file->path, false, merge_input_sink(input)));
+        struct sink *trace = following->view->follow_trace(following->view, &file->job, file->run);
+        if (trace)
+            add_to_rota(&following->traces, follower_new(file->path, true, trace));
     }
     following->interval = files->list.count > 0 ? MAX(files->list.at[0].job.interval, 0) : 0;
     following->last_growth = clock_now();
-    following->next_read = 0;
     following->signature = sign(following);
 }
 
@@ -183,24 +209,27 @@ static bool choose(struct following *following, bool has_ended, struct error *er
 
 /* Resumes where it stopped, since the first reading of many files takes several calls. Returns
  * whether all are read to their ends. */
-static bool read_on(struct following *following)
+static bool read_on(struct following *following, struct rota *rota)
 {
-    for (int64_t deadline = clock_now() + READ_BUDGET; clock_now() < deadline;) {
-        enum follow_result result = follower_read(following->followers.at[following->turn++]);
+    int64_t now = clock_now();
+
+    while (rota->followers.count > 0 && now >= rota->next_read && clock_now() < now + READ_BUDGET) {
+        enum follow_result result = follower_read(rota->followers.at[rota->turn++]);
         if (result == FOLLOW_REPLACED) {
             stop_following(following);
             following->signature = sign(following) + 1;
             return false;
         }
-        following->behind |= result == FOLLOW_BEHIND;
+        rota->has_more |= result == FOLLOW_BEHIND;
         following->last_growth =
             result == FOLLOW_NOTHING_NEW ? following->last_growth : clock_now();
-        if (following->turn < following->followers.count)
+        if (rota->turn < rota->followers.count)
             continue;
-        following->turn = 0;
-        if (!following->behind)
+        *rota = (struct rota){rota->followers, .is_behind = rota->has_more};
+        if (!rota->is_behind) {
+            rota->next_read = now + READ_PERIOD;
             return true;
-        following->behind = false;
+        }
     }
     return false;
 }
@@ -216,12 +245,17 @@ void following_update(struct following *following)
         /* A long log that grows is read whole each time, so it is not read often. */
         following->next_scan = clock_now() + MAX(SCAN_PERIOD, 10 * (clock_now() - now));
     }
-    if (following->followers.count == 0 || now < following->next_read || !read_on(following))
+    read_on(following, &following->traces);
+    if (!read_on(following, &following->readings))
         return;
-    following->next_read = now + READ_PERIOD;
-    if (following->ends >= following->followers.count ||
+    if (following->ends >= following->readings.followers.count ||
         now - following->last_growth - DEAD_AFTER > following->interval)
         choose(following, true, &shown_as_a_note);
+}
+
+bool following_is_behind(const struct following *following)
+{
+    return following->traces.is_behind;
 }
 
 struct following *following_start(char *const *paths, size_t count,
@@ -250,7 +284,6 @@ void following_free(struct following *following)
 {
     close_source(following);
     stop_following(following);
-    free((void *)following->followers.at);
     names_free(&following->chosen);
     free(following);
 }

@@ -7,13 +7,17 @@
 
 #include "source/source.h"
 
-/* An implementation embeds this as its first member. Both calls replace all that it was showing. */
+/* An implementation embeds this as its first member. The first two calls replace all that it was
+ * showing. */
 struct job_view {
     /* Returns the sink for a job whose files are growing, or have yet to appear. */
     struct sink *(*show_growing)(struct job_view *view);
     /* `source` is NULL if the job could not be opened, and `error` then says why. Returns whether
      * the job was read. */
     bool (*show_finished)(struct job_view *view, struct source *source, struct error *error);
+    /* Returns a sink for all of one growing file, with its events; or NULL. Those are read apart,
+     * so that a heavy trace does not hold up the readings. */
+    struct sink *(*follow_trace)(struct job_view *view, const struct job *job, int run);
 };
 
 struct following;
@@ -24,8 +28,11 @@ struct following *following_start(char *const *paths, size_t count,
                                   const struct source_options *options, struct selection selection,
                                   struct job_view *view, struct error *error);
 
-/* To be called several times a second. It reads growing files for at most about 0.1 s. */
+/* To be called several times a second. It reads growing files for at most about 0.2 s. */
 void following_update(struct following *following);
+
+/* Whether a follow_trace() sink has yet to be given all that its file holds. */
+bool following_is_behind(const struct following *following);
 
 /* The finished job that is being shown. Fails if its files have changed since it was opened, or
  * were unreadable. */

@@ -26,7 +26,7 @@ static bool holds_samples(void *context, const struct store_block *block)
     return block->label.kind == BLOCK_SAMPLES;
 }
 
-struct follower *follower_new(const char *path, struct sink *sink)
+struct follower *follower_new(const char *path, bool with_events, struct sink *sink)
 {
     struct follower *follower = memory_new(sizeof *follower);
 
@@ -34,7 +34,8 @@ struct follower *follower_new(const char *path, struct sink *sink)
     follower->redactor = redactor_new(sink);
     follower->validator = validator_new(&follower->redactor.sink);
     follower->reader = store_reader_new(
-        follower->path, &(struct store_scope){.wants = holds_samples}, follower->validator);
+        follower->path, &(struct store_scope){.wants = with_events ? NULL : holds_samples},
+        follower->validator);
     return follower;
 }
 

@@ -163,8 +163,10 @@ void timeline_add(struct timeline *timeline, const struct events *events)
         *number = 0;
     FOR_EACH(number, timeline->stacks)
         *number = 0;
-    for (const struct event *event = events->at; event < events->at + events->count; event++)
-        add_event(timeline, events, event);
+    for (const struct event *event = events->at; event < events->at + events->count; event++) {
+        if (event_role(event) != ROLE_STATUS)
+            add_event(timeline, events, event);
+    }
 }
 
 bool timeline_finish(struct timeline *timeline, struct error *error)

@@ -54,6 +54,7 @@ static void record(int memfd, struct sink *sink)
     for (int turn = 0; turn < TURNS; turn++) {
         region_drain(region);
         region_announce(region);
+        region_report_calls(region);
     }
     region_close(region, DAY + SECOND);
     batch_deliver(&context.batch);

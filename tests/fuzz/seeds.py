@@ -59,11 +59,12 @@ def probe_memory(kind):
         return word(operation, slot, len(text)) + text + bytes(-len(text) % 8)
 
     def chunk(records, next_chunk=0, link=0):
-        return struct.pack("<IIIi", len(records) // 8, next_chunk, link, 43) + records
+        open_call = struct.pack("<qIHH12i", 100, 0, 1, 0, 1 << 5, *range(5), 1 << 6, *range(5))
+        return struct.pack("<IIIi", len(records) // 8, next_chunk, link, 43) + open_call + records
 
     event = struct.pack("<qqqIHHiiiiI9i", 200, 900, 64, 0, kind, 1 << 8, 0, 0, 7, 0, 1, *range(9))
-    header = struct.pack("<IIQQQiiQiiII48s24s8s", 3, 1, 0, 2, 1, 0, 2, 1, 2, 1, 1, 1, b"GPU-1",
-                         b"1:0.0", b"A")
+    header = struct.pack("<IIQQQiiQiiIII48s24s8s", 3, 1, 0, 2, 1, 0, 2, 1, 2, 1, 1, 0, 1,
+                         b"GPU-1", b"1:0.0", b"A")
     first = (name(1, b"step") + word(1, 1, 100) + word(7, 3) + word(2, 1, 110) + word(4, 1, 120)
              + word(5, 1, 130) + word(1) + word(9, 1, len(event) // 8) + event)
     second = word(3, 0, 950) + word(11, 1, 43) + word(13) + word(1, 1, 960) + word(14, 0, 999)

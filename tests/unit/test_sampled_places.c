@@ -1,5 +1,5 @@
 /* Where stacks place the host's time. Times in the traces are microseconds. */
-#include "analysis/account/source_line.h"
+#include "analysis/source_line.h"
 #include "analyzed.h"
 
 /* Frees the result. */

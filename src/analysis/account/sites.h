@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/account/hosts.h"
-#include "analysis/account/source_line.h"
+#include "analysis/source_line.h"
 
 /* A text is a number in the table's `texts`. The empty text is 0. */
 struct site_line {

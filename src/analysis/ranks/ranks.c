@@ -68,7 +68,7 @@ static void add_slice(struct partial *partial, const struct slices *slices,
         add_saturating(&rank->communication_time,
                        slices_name(slices, slice)->communicates * duration);
     }
-    if (event_kinds[slice->kind].details != DETAILS_MPI)
+    if (!event_kind_is_mpi(slice->kind))
         return;
     if (slice->role == ROLE_CALL)
         add_saturating(&rank->mpi_time, duration);

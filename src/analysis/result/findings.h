@@ -2,6 +2,8 @@
  * concluded. docs/findings.md gives every rule's threshold. */
 #pragma once
 
+#include <string.h>
+
 #include "analysis/result/account.h"
 #include "base/buffer.h"
 #include "base/memory.h"
@@ -31,6 +33,8 @@ struct finding {
     enum cause cause;    /* the part of the account that it is about, or CAUSE_NONE */
     struct buffer brief; /* a few words beside that part: "89% of it is attention"; may be empty */
     struct places where;
+    const char *kind;     /* of a hang, as JSON names it; otherwise NULL */
+    bool shows_stacks;    /* those of the result's hang */
     ARRAY(int) ranks;     /* the culprits */
     int64_t saving;       /* nanoseconds by which the fix would shorten the job; 0 if unknown */
     bool saving_is_limit; /* the fix would save at most that */
@@ -76,6 +80,11 @@ struct findings {
     const char *unjudged;     /* `unjudged` of the most serious such shortfall, or NULL */
     const char *out_of_reach; /* the same for a whole kind of evidence: samples, or a trace */
 };
+
+static inline bool findings_tell_of_death(const struct findings *findings)
+{
+    return strcmp(findings->verdict, findings->use) != 0;
+}
 
 void findings_free(struct findings *findings);
 

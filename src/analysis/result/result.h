@@ -5,6 +5,7 @@
 #include "analysis/result/collectives.h"
 #include "analysis/result/events.h"
 #include "analysis/result/findings.h"
+#include "analysis/result/hang.h"
 #include "analysis/result/operators.h"
 #include "analysis/result/paging.h"
 #include "analysis/result/ranks.h"
@@ -23,6 +24,7 @@ struct result {
     struct steps steps;
     struct accounts accounts;
     struct ranks ranks;
+    struct hang hang;
     struct collective_rows collectives;
     struct energy_attribution attribution;
     struct operators operators;

@@ -120,6 +120,7 @@ void result_free(struct result *result)
     steps_free(&result->steps);
     free(result->ranks.list.at);
     free(result->ranks.routes.at);
+    hang_free(&result->hang);
     free(result->collectives.rows.at);
     energy_attribution_free(&result->attribution);
     operators_free(&result->operators);

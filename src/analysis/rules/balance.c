@@ -119,6 +119,8 @@ void rule_straggler(struct rule_context *context)
                     nccl = find_latest(&result->ranks, time_in_nccl);
     double least = WAITING_SHARE * (double)result_traced_time(result);
 
+    if (result->hang.kind != HANG_NONE)
+        return;
     if (mpi.usual > 0) {
         mpi.rank = most_blamed(&result->ranks);
         mpi.own = wait_in_mpi(mpi.rank);

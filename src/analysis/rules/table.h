@@ -29,6 +29,7 @@
 /* clang-format off */
 #define RULE_TABLE(X) \
     X(hardware_error,  "hardware-error",  ERROR,   10, NEED_SAMPLES,                    0) \
+    X(hang,            "hang",            ERROR,   11, 0,                               ANY_IDLE | RULE(imbalance) | RULE(stalled)) \
     X(job_failed,      "job-failed",      ERROR,   12, 0,                               0) \
     X(stalled,         "stalled",         WARNING, 13, NEED_SAMPLES | NEED_UTILIZATION, SAMPLED_IDLE | RULE(imbalance) | RULE(periodic_stall)) \
     X(silent_host,     "silent-host",     WARNING, 14, 0,                               0) \
@@ -43,6 +44,7 @@
     X(uneven_sharing,  "uneven-sharing",  WARNING, 24, NEED_PROCESSES,                  RULE(imbalance)) \
     X(unbound,         "unbound",         INFO,    25, NEED_PROCESSES,                  0) \
     X(straggler,       "straggler",       WARNING, 30, NEED_RANKS,                      WAITING_IDLE | RULE(imbalance)) \
+    X(rank_at_work,    "straggler",       WARNING, 30, 0,                               WAITING_IDLE | RULE(imbalance)) \
     X(imbalance,       "imbalance",       WARNING, 31, NEED_UTILIZATION,                ANY_IDLE | RULE(slow_start)) \
     X(pageable_copies, "pageable-copies", WARNING, 40, NEED_TRACE,                      SAMPLED_IDLE) \
     X(transfer_bound,  "transfer-bound",  WARNING, 41, NEED_TRACE,                      SAMPLED_IDLE) \

@@ -128,7 +128,8 @@ static bool is_drawn(const struct event *event)
     enum event_role role = event_role(event);
 
     return role != ROLE_CONTEXT && role != ROLE_MESSAGE && role != ROLE_OPERATOR &&
-           role != ROLE_FRAME && role != ROLE_STACK_SAMPLE && !(event->flags & EVENT_OPENS);
+           role != ROLE_FRAME && role != ROLE_STACK_SAMPLE && role != ROLE_STATUS &&
+           event->kind != EVENT_NCCL && !(event->flags & EVENT_OPENS);
 }
 
 static void take_events(struct sink *sink, const struct events *events)

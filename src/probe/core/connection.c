@@ -31,7 +31,7 @@ int connection_open(void)
     return -1;
 }
 
-bool connection_send(int fd, enum probe_request request, const char *text, int attached)
+bool connection_send(int fd, enum probe_query request, const char *text, int attached)
 {
     struct probe_hello hello = {.version = PROBE_VERSION, .request = request, .pid = getpid()};
     struct stat namespace;
@@ -61,7 +61,7 @@ bool connection_send(int fd, enum probe_request request, const char *text, int a
     return sendmsg(fd, &message, MSG_NOSIGNAL) > 0;
 }
 
-ssize_t connection_ask(enum probe_request request, const char *text, void *reply, size_t size,
+ssize_t connection_ask(enum probe_query request, const char *text, void *reply, size_t size,
                        int timeout_ms)
 {
     struct pollfd recorder = {connection_open(), POLLIN, 0};

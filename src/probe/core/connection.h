@@ -12,9 +12,9 @@
 int connection_open(void);
 
 /* Sends a struct probe_hello, without waiting. `attached` is a descriptor to pass, or -1. */
-bool connection_send(int fd, enum probe_request request, const char *text, int attached);
+bool connection_send(int fd, enum probe_query request, const char *text, int attached);
 
 /* Sends a request and waits for its reply. Returns the reply's size in bytes, 0 if the recorder
  * hung up without one, or -1 if it could not be reached or did not answer in time. */
-ssize_t connection_ask(enum probe_request request, const char *text, void *reply, size_t size,
+ssize_t connection_ask(enum probe_query request, const char *text, void *reply, size_t size,
                        int timeout_ms);

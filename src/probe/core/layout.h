@@ -9,6 +9,10 @@
  * `next`. A thread's first chunk goes on the list `new_threads`. The recorder follows each thread's
  * chain, and puts the chunks that it has finished on the free list.
  *
+ * An MPI call may never return, so while it is open it is also described in the thread's chunk, and
+ * the process's incomplete requests are listed in the header. The recorder believes what it read
+ * there only if the call's `start` was the same before and after.
+ *
  * Neither side waits for the other here, so either may be killed at any instruction. The job can
  * overwrite all of this memory, so the recorder checks everything that it reads. */
 #pragma once
@@ -22,7 +26,7 @@
 #define PROBE_VARIABLE "GPUWHY_PROBE"
 
 enum {
-    PROBE_VERSION = 5,
+    PROBE_VERSION = 6,
     PROBE_CHUNK_SIZE = 64 << 10,
     PROBE_CHUNKS_MAX = 4096, /* the header takes the first */
     PROBE_NAME_SLOTS = 1024,
@@ -30,6 +34,7 @@ enum {
     PROBE_FRAMES_MAX = 1 << 18, /* of all of a process's call stacks */
     PROBE_CUDA_GPUS = 64,       /* the header's first GPUs, by CUDA's ordinal; OpenCL's follow */
     PROBE_GPUS = 128,
+    PROBE_REQUESTS = 512,
 };
 
 /* What the probe is asked to do: a bit for each API to trace, and then its options. */
@@ -58,7 +63,7 @@ struct probe_settings {
     char range[256]; /* the name of the NVTX range that triggers */
 };
 
-enum probe_request {
+enum probe_query {
     PROBE_HELLO,
     PROBE_TRY_CUPTI, /* The reply is CUPTI's version in a uint32_t; none if the trial crashed. */
     PROBE_NAME_SITE, /* The reply is the name of the call site that the text describes. */
@@ -82,6 +87,28 @@ struct probe_gpu {
     char name[96];
 };
 
+/* A message or a collective that is under way. The fields are as in an event's `mpi`, and a `peer`
+ * or `tag` of -1 is a wildcard. */
+struct probe_transfer {
+    uint32_t flags; /* enum event_flag; 0 if there is no transfer, or nothing is known of it */
+    int32_t peer, tag, communicator, sequence, ranks;
+};
+
+struct probe_request {
+    struct probe_transfer transfer;
+    int64_t bytes;
+    int64_t awaited; /* the `start` of the last call that waited for it, or 0 */
+    char name[32];   /* of the call that began a collective */
+};
+
+struct probe_open_call {
+    _Atomic int64_t start; /* in ticks; 0 if the thread is in no call */
+    uint32_t stack;
+    uint16_t name;  /* a slot */
+    uint16_t polls; /* it stands for polls that found nothing, and the thread may have moved on */
+    struct probe_transfer transfers[2];
+};
+
 /* A chunk is named by its number, and 0 is none. */
 struct probe_header {
     _Atomic uint32_t chunks_taken;   /* how many chunks were ever taken */
@@ -94,7 +121,9 @@ struct probe_header {
     _Atomic int32_t threads;              /* that are alive and have a chunk */
     _Atomic int32_t cuda_buffers;         /* that CUPTI has not handed back */
     _Atomic uint32_t cuda_live;           /* CUDA has a context, and is still being traced */
+    _Atomic uint32_t unlisted_requests;   /* that found no room below */
     struct probe_gpu gpus[PROBE_GPUS];
+    struct probe_request requests[PROBE_REQUESTS];
 };
 
 struct probe_chunk {
@@ -102,7 +131,8 @@ struct probe_chunk {
     _Atomic uint32_t next;
     _Atomic uint32_t next_in_list;
     int32_t thread;
-    uint64_t words[PROBE_CHUNK_SIZE / 8 - 2];
+    struct probe_open_call call;
+    uint64_t words[(PROBE_CHUNK_SIZE - sizeof(struct probe_open_call)) / 8 - 2];
 };
 
 /* A record starts with a word of an operation (6 bits), a slot (10) and a value (48). Most values

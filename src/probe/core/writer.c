@@ -83,6 +83,8 @@ uint64_t *writer_next_chunk(struct writer *writer)
      * the recorder, through which the chunk came. */
     atomic_exchange(&chunk->used, 0);
     atomic_exchange(&chunk->next, 0);
+    memcpy(&chunk->call, writer->chunk ? &writer->chunk->call : &(struct probe_open_call){0},
+           sizeof chunk->call);
     if (writer->chunk)
         writer->chunk->next = number;
     else
@@ -181,7 +183,6 @@ static inline uint64_t sent_key(uint32_t stack)
     return cache_key(OP_FRAME, stack);
 }
 
-/* Sends the frames that the thread has not sent yet. False if there was no room. */
 static bool send_stack(struct writer *writer, uint32_t stack)
 {
     if (stack == 0 || cache_get(&writer->stacks, sent_key(stack)))
@@ -195,6 +196,14 @@ static bool send_stack(struct writer *writer, uint32_t stack)
     return true;
 }
 
+bool writer_send_stack(struct writer *writer, uint32_t stack)
+{
+    if (stack != writer->sent_stack && !send_stack(writer, stack))
+        return false;
+    writer->sent_stack = stack;
+    return true;
+}
+
 /* A slot of -1 means that the name found no room. */
 static inline void send_event(struct writer *writer, enum probe_operation operation,
                               const struct event *event, int slot)
@@ -202,16 +211,16 @@ static inline void send_event(struct writer *writer, enum probe_operation operat
     /* A record ends after the last detail that its kind has. */
     enum {
         SHORT_SIZE = offsetof(struct event, detail[3]),
-        MPI_SIZE = offsetof(struct event, detail[5]),
+        MPI_SIZE = offsetof(struct event, detail[7]),
         KERNEL_SIZE = offsetof(struct event, arguments),
     };
     _Static_assert((SHORT_SIZE | MPI_SIZE | KERNEL_SIZE) % 8 == 0, "records are whole words");
 
-    size_t size = event_details(event) == DETAILS_KERNEL ? KERNEL_SIZE
-                  : event_link_is_mpi(event)             ? MPI_SIZE
-                                                         : SHORT_SIZE;
+    size_t size = event_details(event) == DETAILS_KERNEL                        ? KERNEL_SIZE
+                  : event_link_is_mpi(event) || event->flags & EVENT_COLLECTIVE ? MPI_SIZE
+                                                                                : SHORT_SIZE;
     size_t words = size / 8;
-    uint64_t stack = event->stack && send_stack(writer, event->stack) ? event->stack : 0;
+    uint64_t stack = event->stack && writer_send_stack(writer, event->stack) ? event->stack : 0;
     uint64_t *at = slot < 0 ? NULL : writer_reserve(writer, 1 + words);
 
     if (!at) {
@@ -229,6 +238,12 @@ void writer_event(enum probe_operation operation, const struct event *event, con
 {
     struct writer *writer = writer_current();
     send_event(writer, operation, event, writer_name(writer, NULL, name));
+}
+
+void writer_named_event(struct writer *writer, const struct event *event,
+                        const struct hashed_name *name)
+{
+    send_event(writer, OP_EVENT, event, writer_known_name(writer, name));
 }
 
 void writer_site_event(const struct event *event, const char *site, const char *suffix)

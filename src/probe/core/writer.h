@@ -27,6 +27,7 @@ struct writer {
     void (*before_exit)(void);
 
     struct cache stacks; /* those that the thread has taken, and the frames that it has sent */
+    uint32_t sent_stack; /* the last one that was sent, or found to have been */
     unsigned long long unloads; /* of libraries, when `stacks` was last checked against them... */
     int64_t unloads_checked;    /* ...and when that was, in ticks */
     struct address_range own_stack; /* the thread's, once it has been asked for */
@@ -126,6 +127,26 @@ static inline int writer_find_slot(const struct writer *writer, uint64_t hash)
     return writer->names[slot] == hash ? (int)slot : -1;
 }
 
+/* A name that is sent often, and never changes. */
+struct hashed_name {
+    const char *text;
+    uint64_t hash;
+};
+
+static inline struct hashed_name writer_hash_name(const char *text)
+{
+    return (struct hashed_name){text, writer_hash(NULL, text, strlen(text))};
+}
+
+/* As writer_name(), for such a name. */
+static inline int writer_known_name(struct writer *writer, const struct hashed_name *name)
+{
+    int slot = writer_find_slot(writer, name->hash);
+
+    return slot >= 0 ? slot
+                     : writer_send_name(writer, name->hash, NULL, name->text, strlen(name->text));
+}
+
 /* Returns the slot that holds "PREFIX:TEXT", or TEXT if `prefix` is NULL, sending the name if need
  * be; -1 if there is no room. A prefix must never change. */
 static inline int writer_name(struct writer *writer, const char *prefix, const char *text)
@@ -146,6 +167,13 @@ static inline int64_t writer_now(void)
  * `stack` is of probe/core/frame_tree.h. `operation` is OP_EVENT or OP_TIMED_EVENT, by the clock of
  * the event's times. */
 void writer_event(enum probe_operation operation, const struct event *event, const char *name);
+
+/* Sends an OP_EVENT. */
+void writer_named_event(struct writer *writer, const struct event *event,
+                        const struct hashed_name *name);
+
+/* Sends the frames of a stack that the thread has not sent yet. False if there was no room. */
+bool writer_send_stack(struct writer *writer, uint32_t stack);
 
 /* Sends an OP_EVENT whose name is a call site's, followed by `suffix`. `site` is a description
  * (stacks/symbolizer.h) that never changes. */

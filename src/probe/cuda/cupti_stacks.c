@@ -38,7 +38,9 @@ void cupti_stacks_take(uint32_t correlation)
         return;
     _Atomic uint64_t *entry = &ring[correlation % RING_SIZE];
     if (*entry >> 32 != correlation)
-        atomic_store_explicit(entry, (uint64_t)correlation << 32 | call_stack_take(writer_now()),
+        atomic_store_explicit(entry,
+                              (uint64_t)correlation << 32 |
+                                  call_stack_take(__builtin_frame_address(0), writer_now()),
                               memory_order_release);
 }
 

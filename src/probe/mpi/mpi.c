@@ -74,9 +74,9 @@ static bool is_passing_through(const struct mpi_route *route, uintptr_t frame)
     return frame < outer.frame && route->callers.start != outer.callers;
 }
 
-static int intercept(struct mpi_call *call, bool profiling, word *arguments, const void *caller)
+static int intercept(struct mpi_call *call, bool profiling, word *arguments, const void *caller,
+                     const void *frame)
 {
-    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
     const struct mpi_route *route = call->routes[profiling];
     struct mpi_route found;
 
@@ -85,12 +85,12 @@ static int intercept(struct mpi_call *call, bool profiling, word *arguments, con
     if (!route && !resolve(call, profiling, caller, &found))
         return MPI_FAILED;
     route = route ? route : &found;
-    if (!route->traced || is_passing_through(route, frame))
+    if (!route->traced || is_passing_through(route, (uintptr_t)frame))
         return mpi_invoke(route->function, arguments);
 
-    outer.frame = frame;
+    outer.frame = (uintptr_t)frame;
     outer.callers = route->callers.start;
-    int result = mpi_trace(call, route, arguments);
+    int result = mpi_trace(call, route, arguments, frame);
     outer.frame = 0;
     return result;
 }
@@ -102,7 +102,7 @@ static int intercept(struct mpi_call *call, bool profiling, word *arguments, con
                       word j, word k, word l, word m)                                         \
     {                                                                                         \
         return intercept(&(call), profiling, (word[]){a, b, c, d, e, f, g, h, i, j, k, l, m}, \
-                         __builtin_return_address(0));                                        \
+                         __builtin_return_address(0), __builtin_frame_address(0));            \
     }
 
 #define WRAP_FORM(its_symbol, function, its_role, its_arguments, is_large)    \

@@ -25,10 +25,10 @@
     LARGE(Bsend,                SEND,         "bntpgc") \
     LARGE(Rsend,                SEND,         "bntpgc") \
     LARGE(Ssend,                SEND,         "bntpgc") \
-    LARGE(Isend,                SEND,         "bntpgc-") \
-    LARGE(Ibsend,               SEND,         "bntpgc-") \
-    LARGE(Irsend,               SEND,         "bntpgc-") \
-    LARGE(Issend,               SEND,         "bntpgc-") \
+    LARGE(Isend,                SEND,         "bntpgcr") \
+    LARGE(Ibsend,               SEND,         "bntpgcr") \
+    LARGE(Irsend,               SEND,         "bntpgcr") \
+    LARGE(Issend,               SEND,         "bntpgcr") \
     LARGE(Recv,                 RECEIVE,      "BNTPGcs") \
     LARGE(Mrecv,                RECEIVE,      "BNTms") \
     LARGE(Irecv,                POST,         "BNTPGcr") \
@@ -61,10 +61,10 @@
     X(Request_free,             FREE_REQUEST, "r") \
     X(Request_get_status,       POLL,         "---") \
     X(Cancel,                   PLAIN,        "-") \
-    X(Probe,                    PLAIN,        "----") \
-    X(Iprobe,                   POLL,         "-----") \
-    X(Mprobe,                   MATCH,        "--cm-") \
-    X(Improbe,                  MATCH,        "--cfm-") \
+    X(Probe,                    PROBE,        "PGc-") \
+    X(Iprobe,                   POLL,         "PGc--") \
+    X(Mprobe,                   MATCH,        "PGcm-") \
+    X(Improbe,                  MATCH,        "PGcfm-") \
     \
     X(Barrier,                  ALL,          "c") \
     LARGE(Allreduce,            ALL,          "-Bnt-c") \

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "probe/mpi/mpi_request_list.h"
+
 enum { BUCKET_BITS = 12, REQUESTS_MAX = 1 << 20, SESSIONS_MAX = 64 };
 
 struct entry {
@@ -16,8 +18,6 @@ struct table {
     struct entry *buckets[1 << BUCKET_BITS];
 };
 
-_Atomic size_t mpi_request_count;
-
 /* The lock is taken only if `mpi.threaded`, which a session may set at any time. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local bool locked;
@@ -28,6 +28,7 @@ static bool has_world;    /* MPI_Init has been called */
 static bool has_first_id; /* some communicator has the id 0 */
 static word sessions[SESSIONS_MAX];
 static int session_count;
+static size_t request_count;
 static uint64_t posts; /* how many requests have been made or started */
 
 static void lock(void)
@@ -57,14 +58,14 @@ static struct entry **find(struct table *table, word key)
         &table->buckets[(uint64_t)key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS)], key);
 }
 
-static bool insert(struct entry **end, word key, struct mpi_request value)
+static bool insert(struct entry **end, word key, const struct mpi_request *value)
 {
     struct entry *entry = spare ? spare : malloc(sizeof *entry);
 
     if (!entry)
         return false;
     spare = spare ? spare->next : NULL;
-    *entry = (struct entry){NULL, key, value};
+    *entry = (struct entry){NULL, key, *value};
     *end = entry;
     return true;
 }
@@ -74,6 +75,7 @@ static void erase(struct entry **link)
     struct entry *entry = *link;
 
     mpi_release_group(entry->value.group);
+    mpi_request_list_remove(&entry->value);
     *link = entry->next;
     entry->next = spare;
     spare = entry;
@@ -202,7 +204,7 @@ static void put_group(word handle, struct mpi_group *group)
 {
     if (*find(&groups, handle))
         erase(find(&groups, handle));
-    if (!insert(find(&groups, handle), handle, (struct mpi_request){.group = group}))
+    if (!insert(find(&groups, handle), handle, &(struct mpi_request){.group = group}))
         mpi_release_group(group);
 }
 
@@ -224,7 +226,7 @@ static void assign_id(struct mpi_group *group)
         return;
     }
     struct entry **earlier = find(&memberships, group->members);
-    int before = *earlier || insert(earlier, group->members, (struct mpi_request){0})
+    int before = *earlier || insert(earlier, group->members, &(struct mpi_request){0})
                      ? (*earlier)->value.tag++
                      : 0;
     group->id = (int32_t)(mix(group->members, (uint32_t)before) % (INT32_MAX - 1)) + 1;
@@ -276,8 +278,10 @@ void mpi_remove_group(word handle)
     unlock();
 }
 
-struct mpi_group *mpi_group_of_window(word handle)
+struct mpi_group *mpi_find_group(word handle)
 {
+    if (handle == mpi.world)
+        return &world;
     lock();
     const struct entry *entry = *find(&groups, handle);
     struct mpi_group *group = entry ? entry->value.group : NULL;
@@ -289,39 +293,49 @@ struct mpi_group *mpi_group_of_window(word handle)
 /* MPI_COMM_SELF, and any from a call that is not traced, are learnt when they are first used. */
 struct mpi_group *mpi_group_of(word handle)
 {
-    struct mpi_group *group = handle == mpi.world ? &world : mpi_group_of_window(handle);
+    struct mpi_group *group = mpi_find_group(handle);
 
     if (group)
         return group;
     mpi_add_communicator(handle, NULL);
-    return mpi_group_of_window(handle);
+    return mpi_find_group(handle);
 }
 
-/* With threads, a handle can be used again before the thread that completed it has told us. */
+static bool is_plain_send(const struct mpi_request *request)
+{
+    return request->kind == REQUEST_SEND && !request->persistent;
+}
+
+/* With threads, a handle can be used again before the thread that completed it has told us. Sends
+ * that complete at once all share one handle. */
 void mpi_add_request(word handle, const struct mpi_request *request)
 {
     lock();
     struct entry **link = find(&requests, handle);
-    if (*link && !mpi.threaded) {
+    if (*link && (!mpi.threaded || (is_plain_send(request) && is_plain_send(&(*link)->value)))) {
         erase(link);
-        mpi_request_count--;
+        request_count--;
     }
     while (*(link = search_from(link, handle)))
         link = &(*link)->next;
-    if (mpi_request_count < REQUESTS_MAX && insert(link, handle, *request)) {
+    if (request_count < REQUESTS_MAX && insert(link, handle, request)) {
         (*link)->value.posted = ++posts;
-        mpi_request_count++;
+        request_count++;
+        if (request->active)
+            mpi_request_list_add(&(*link)->value);
     } else {
         mpi_release_group(request->group);
     }
     unlock();
 }
 
-uint64_t mpi_request_posted(word handle)
+uint64_t mpi_await_request(word handle, int64_t start)
 {
     lock();
     const struct entry *entry = *find(&requests, handle);
     uint64_t posted = entry ? entry->value.posted : 0;
+    if (entry)
+        mpi_request_list_await(&entry->value, start);
     unlock();
     return posted;
 }
@@ -337,10 +351,13 @@ bool mpi_step_request(word handle, enum request_step step, struct mpi_request *o
         entry->value.posted = step == REQUEST_STARTS ? ++posts : entry->value.posted;
         entry->value.starts += step == REQUEST_STARTS;
         entry->value.unready = step == REQUEST_STARTS ? entry->value.partitions : 0;
+        mpi_request_list_remove(&entry->value);
+        if (step == REQUEST_STARTS)
+            mpi_request_list_add(&entry->value);
     }
     if (entry && (step == REQUEST_IS_FREED || !out->persistent)) {
         erase(link);
-        mpi_request_count--;
+        request_count--;
     }
     unlock();
     return entry != NULL;

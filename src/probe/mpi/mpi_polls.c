@@ -2,7 +2,6 @@
 
 #include "probe/core/capture_range.h"
 #include "probe/core/writer.h"
-#include "probe/stacks/call_stack.h"
 
 /* A run is cut after this many calls or ticks, so that a killed job loses little of it. */
 enum { FUNCTIONS_MAX = 8, CALLS_MAX = 1 << 20, TICKS_MAX = 1 << 25 };
@@ -35,7 +34,18 @@ void mpi_polls_flush(void)
     mine->count = 0;
 }
 
-void mpi_polls_add(const char *name, int64_t start, int64_t end)
+bool mpi_polls_wants_stack(const char *name)
+{
+    const struct runs *mine = &runs;
+
+    for (size_t i = 0; i < mine->count; i++) {
+        if (mine->of[i].name == name)
+            return false;
+    }
+    return true;
+}
+
+void mpi_polls_add(const char *name, uint32_t stack, int64_t start, int64_t end)
 {
     struct runs *mine = &runs;
     struct run *run = mine->of;
@@ -49,7 +59,7 @@ void mpi_polls_add(const char *name, int64_t start, int64_t end)
     while (run < mine->of + mine->count && run->name != name)
         run++;
     if (run == mine->of + mine->count)
-        mine->of[mine->count++] = (struct run){name, 0, call_stack_take(start), 0};
+        mine->of[mine->count++] = (struct run){name, 0, stack, 0};
     run->ticks += end - start;
     if (++run->calls == CALLS_MAX || end - mine->began > TICKS_MAX || mine->count == FUNCTIONS_MAX)
         mpi_polls_flush();

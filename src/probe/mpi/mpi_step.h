@@ -7,6 +7,11 @@
 
 enum { FEW = 32 };
 
+struct awaited_request {
+    word handle;
+    uint64_t posted; /* as in struct mpi_request; 0 if the request is unknown */
+};
+
 /* A request that a call has completed. */
 struct completion {
     uint64_t posted; /* as in struct mpi_request */
@@ -17,6 +22,8 @@ struct completion {
 struct step {
     const struct mpi_call *call;
     word *arguments;
+    struct writer *writer;
+    uint32_t stack;
     struct event event;
     struct mpi_group *group; /* a counted reference */
     int64_t bytes;           /* that the arguments describe, or -1 */
@@ -25,10 +32,10 @@ struct step {
     /* What the call will overwrite, and room for statuses that the caller does not want. */
     word handle;
     struct mpi_request readied; /* the partitioned send that it completes, if that has a name */
-    word *requests;
+    struct awaited_request *requests;
     struct completion *completions; /* room for as many as there are requests */
     void *allocated;
-    word few_requests[FEW];
+    struct awaited_request few_requests[FEW];
     struct completion few_completions[FEW];
     word few_statuses[FEW * MPI_STATUS_SIZE_MAX / sizeof(word)];
 };

@@ -7,9 +7,22 @@
 #include "probe/core/capture_range.h"
 #include "probe/core/writer.h"
 #include "probe/mpi/mpi_bytes.h"
+#include "probe/mpi/mpi_open_call.h"
 #include "probe/mpi/mpi_polls.h"
 #include "probe/mpi/mpi_startup.h"
 #include "probe/stacks/call_stack.h"
+
+static bool is_collective(enum mpi_role role)
+{
+    return role >= ROLE_ALL && role <= ROLE_SCATTER;
+}
+
+/* The calls that are left out involve other ranks than their communicator's. */
+static bool makes_group_collectively(const struct mpi_call *call)
+{
+    return (call->role == ROLE_NEW_GROUP || call->role == ROLE_NEW_WINDOW) && mpi_has(call, 'c') &&
+           !strstr(call->name, "_group") && !strstr(call->name, "Intercomm");
+}
 
 void mpi_prepare(struct mpi_call *call)
 {
@@ -20,11 +33,11 @@ void mpi_prepare(struct mpi_call *call)
     call->polls =
         call->role == ROLE_POLL || mpi_has(call, 'f') || strcmp(call->name, "MPI_Testsome") == 0;
     call->persistent = mpi_has(call, 'r') && strstr(call->name, "_init");
-}
-
-static bool is_collective(enum mpi_role role)
-{
-    return role >= ROLE_ALL && role <= ROLE_SCATTER;
+    call->is_collective =
+        (is_collective(call->role) && !call->persistent) || makes_group_collectively(call);
+    call->names_its_peers = mpi_has(call, 'c') && !mpi_has(call, 'r') &&
+                            (call->is_collective || mpi_has(call, 'g') || mpi_has(call, 'G'));
+    call->hashed_name = writer_hash_name(call->name);
 }
 
 /* Asks MPI all that we need to know of the call's communicator and datatypes. */
@@ -33,7 +46,7 @@ static void measure(struct step *step)
     enum mpi_role role = step->call->role;
 
     if (has(step, 'c') && role == ROLE_PLAIN)
-        step->group = mpi_group_of_window(mpi_handle(get(step, 'c')));
+        step->group = mpi_find_group(mpi_handle(get(step, 'c')));
     else if (has(step, 'c'))
         step->group = mpi_group_of(mpi_handle(get(step, 'c')));
 
@@ -45,12 +58,12 @@ static void measure(struct step *step)
         step->bytes = mpi_message_bytes(step, !has(step, 't'));
 }
 
-static void send_event(struct step *step, const struct event *event, const char *name)
+static void send_event(struct step *step, const struct event *event, const struct hashed_name *name)
 {
     mpi_polls_flush();
     step->fruitful = true;
     if (capture_range_is_open())
-        writer_event(OP_EVENT, event, name);
+        writer_named_event(step->writer, event, name);
 }
 
 static void address(struct event *event, const struct mpi_group *group, int peer, int tag,
@@ -78,7 +91,7 @@ static void describe_receipt(struct event *event, const struct mpi_group *group,
 }
 
 static void send_receipt(struct step *step, const struct mpi_group *group, size_t index,
-                         const char *name)
+                         const struct hashed_name *name)
 {
     struct event message = event_make(EVENT_MESSAGE, step->event.start, step->event.end);
 
@@ -90,7 +103,7 @@ static void send_receipt(struct step *step, const struct mpi_group *group, size_
 static void remember(struct step *step, char letter, struct mpi_request *request)
 {
     request->group = step->group;
-    request->name = step->call->name;
+    request->name = &step->call->hashed_name;
     request->persistent = step->call->persistent;
     request->active = !request->persistent;
     mpi_hold_group(step->group);
@@ -119,6 +132,7 @@ static void remember_receive(struct step *step)
         .kind = REQUEST_RECEIVE,
         .lacks_status =
             has(step, 'x') || (step->call->role == ROLE_EXCHANGE && mpi.family == MPI_MPICH),
+        .hides_peers = !has(step, 'P') || step->call->role == ROLE_EXCHANGE,
         .peer = has(step, 'P') ? (int)get(step, 'P') : 0,
         .tag = has(step, 'G') ? (int)get(step, 'G') : 0,
         .bytes = has(step, 'x') ? step->bytes : -1,
@@ -186,10 +200,10 @@ static size_t list_completions(struct step *step)
         count = int_at(step, 'j', 0) > 0 ? (size_t)int_at(step, 'j', 0) : 0;
     for (size_t i = 0; i < count && i < given; i++) {
         size_t which = has(step, 'i') ? (size_t)int_at(step, 'i', i) : i;
-        uint64_t posted = which < given ? mpi_request_posted(step->requests[which]) : 0;
+        uint64_t posted = which < given ? step->requests[which].posted : 0;
         if (!posted)
             continue;
-        step->completions[listed++] = (struct completion){posted, step->requests[which], i};
+        step->completions[listed++] = (struct completion){posted, step->requests[which].handle, i};
         in_order &= posted > latest;
         latest = posted;
     }
@@ -218,11 +232,10 @@ static void complete_requests(struct step *step)
     }
 }
 
-/* With no data, or with counts by rank, some may have nothing to wait for. */
+/* With no data, some ranks may have nothing to wait for. */
 static bool awaits_all(const struct step *step)
 {
-    return (step->call->role == ROLE_ALL || step->call->role == ROLE_TO_EACH) && !has(step, 'v') &&
-           !has(step, 'V') && !step->group->inter && step->bytes != 0;
+    return mpi_may_synchronize(step->call) && !step->group->inter && step->bytes != 0;
 }
 
 /* All ranks make a communicator's persistent collectives in the same order. */
@@ -230,23 +243,38 @@ static void remember_collective(struct step *step)
 {
     remember(step, 'r',
              &(struct mpi_request){.kind = REQUEST_COLLECTIVE,
+                                   .hides_peers = true,
                                    .awaits_all = awaits_all(step),
                                    .peer = has(step, 'p') ? (int)get(step, 'p') : -1,
                                    .tag = (int)(++step->group->persistent_collectives & INT32_MAX),
                                    .bytes = step->bytes});
 }
 
+static void count_collective(struct step *step)
+{
+    step->event.mpi.communicator = step->group->id;
+    step->event.mpi.tag = mpi_next_collective(step->group);
+    step->group->collectives++;
+}
+
 static void describe_collective(struct step *step)
 {
     struct event *event = &step->event;
-    bool blocks = !has(step, 'r');
+    int root = has(step, 'p') ? (int)get(step, 'p') : -1;
 
     event->bytes = step->bytes;
-    event->mpi.communicator = step->group->id;
-    event->mpi.peer = has(step, 'p') ? mpi_world_rank(step->group, (int)get(step, 'p')) : -1;
-    event->flags = blocks ? EVENT_COLLECTIVE : 0;
-    if (blocks && awaits_all(step)) {
+    event->mpi.peer = mpi_world_rank(step->group, root);
+    if (has(step, 'r')) {
+        remember(step, 'r',
+                 &(struct mpi_request){
+                     .kind = REQUEST_COLLECTIVE, .peer = root, .tag = event->mpi.tag, .bytes = -1});
+        return;
+    }
+    event->flags = EVENT_COLLECTIVE;
+    event->mpi.ranks = step->group->inter ? -1 : step->group->size;
+    if (awaits_all(step)) {
         event->flags |= EVENT_SYNCHRONIZES;
+        event->mpi.tag = -1;
         event->mpi.sequence = (int32_t)(++step->group->synchronizations & INT32_MAX);
     }
 }
@@ -272,19 +300,22 @@ static void describe(struct step *step)
 
     if (step->handle)
         step->group = forget_request(step->handle);
+    if (step->call->is_collective && step->group)
+        count_collective(step);
 
     if (role == ROLE_SEND || role == ROLE_EXCHANGE)
         describe_send(step);
     if (role == ROLE_EXCHANGE && has(step, 's'))
-        send_receipt(step, step->group, 0, step->call->name);
+        send_receipt(step, step->group, 0, &step->call->hashed_name);
     else if (role == ROLE_RECEIVE)
         describe_receipt(&step->event, step->group, mpi_read_status(get(step, 's'), 0));
-    else if (role == ROLE_PREPARE && has(step, 'p') && step->group)
+    else if ((role == ROLE_PREPARE || role == ROLE_SEND) && has(step, 'p') && has(step, 'r') &&
+             step->group)
         remember_send(step);
     else if ((role == ROLE_POST || role == ROLE_PREPARE || role == ROLE_EXCHANGE) && step->group)
         remember_receive(step);
     else if (role == ROLE_MATCH && (!has(step, 'f') || int_at(step, 'f', 0)))
-        remember(step, 'm', &(struct mpi_request){.kind = REQUEST_RECEIVE});
+        remember(step, 'm', &(struct mpi_request){.kind = REQUEST_RECEIVE, .hides_peers = true});
     else if (role == ROLE_READY && step->readied.name)
         send_request_event(step, &step->readied, EVENT_SENDS);
     else if (role == ROLE_START)
@@ -310,12 +341,12 @@ static void forget_freed(struct step *step)
     if (step->handle && has(step, 'm') && mpi_handle_at(get(step, 'm'), 0) != step->handle)
         mpi_release_group(forget_request(step->handle));
     for (size_t i = 0; step->requests && i < request_count(step); i++) {
-        if (mpi_handle_at(get(step, 'r'), i) != step->requests[i])
-            mpi_release_group(forget_request(step->requests[i]));
+        if (mpi_handle_at(get(step, 'r'), i) != step->requests[i].handle)
+            mpi_release_group(forget_request(step->requests[i].handle));
     }
 }
 
-static void keep_requests(struct step *step)
+static void keep_requests(struct step *step, int64_t start)
 {
     size_t count = request_count(step);
     word *status = mpi_argument(step->call, step->arguments, 's'), *room = step->few_statuses;
@@ -323,15 +354,17 @@ static void keep_requests(struct step *step)
     step->requests = step->few_requests;
     step->completions = step->few_completions;
     if (count > FEW) {
-        step->requests = step->allocated =
-            malloc(count * (sizeof(word) + sizeof(struct completion) + MPI_STATUS_SIZE_MAX));
+        step->requests = step->allocated = malloc(
+            count * (sizeof *step->requests + sizeof(struct completion) + MPI_STATUS_SIZE_MAX));
         if (!step->requests)
             return;
         step->completions = (struct completion *)(step->requests + count);
         room = (word *)(step->completions + count);
     }
-    for (size_t i = 0; i < count; i++)
-        step->requests[i] = mpi_handle_at(get(step, 'r'), i);
+    for (size_t i = 0; i < count; i++) {
+        word handle = mpi_handle_at(get(step, 'r'), i);
+        step->requests[i] = (struct awaited_request){handle, mpi_await_request(handle, start)};
+    }
     if (*status == mpi.status_ignored)
         *status = (word)room;
 }
@@ -349,12 +382,12 @@ static void count_partitions(struct step *step)
 }
 
 /* A null pointer is the library's to complain of. */
-static void look_ahead(struct step *step)
+static void look_ahead(struct step *step, int64_t start)
 {
     enum mpi_role role = step->call->role;
 
-    if (role == ROLE_WAIT && mpi_request_count > 0 && get(step, 'r'))
-        keep_requests(step);
+    if (role == ROLE_WAIT && get(step, 'r'))
+        keep_requests(step, start);
     else if ((role == ROLE_RECEIVE || role == ROLE_EXCHANGE) && has(step, 's') &&
              get(step, 's') == mpi.status_ignored)
         *mpi_argument(step->call, step->arguments, 's') = (word)step->few_statuses;
@@ -370,27 +403,57 @@ static void look_ahead(struct step *step)
         count_partitions(step);
 }
 
-int mpi_trace(const struct mpi_call *call, const struct mpi_route *route, word *arguments)
+/* Most polls find nothing, and join a run that has a stack already. */
+static void begin(struct step *step, bool known, const void *frame, int64_t start)
+{
+    const struct mpi_call *call = step->call;
+    bool goes_on_polling = call->polls && mpi_open_call_is_polling(step->writer);
+
+    if (capture_range_is_open() && (!goes_on_polling || mpi_polls_wants_stack(call->name)))
+        step->stack = call_stack_take(frame, start);
+    if (capture_range_is_open() && !goes_on_polling)
+        mpi_open_call_begin(step->writer, step, known, start);
+    if (known)
+        look_ahead(step, mpi_open_call_start(step->writer));
+}
+
+static void end(struct step *step, const void *frame)
+{
+    struct event *event = &step->event;
+
+    if (step->call->polls && !step->fruitful) {
+        mpi_polls_add(step->call->name, step->stack, event->start, event->end);
+        return;
+    }
+    mpi_open_call_end(step->writer);
+    event->stack = step->stack || !capture_range_is_open() ? step->stack
+                                                           : call_stack_take(frame, event->start);
+    send_event(step, event, &step->call->hashed_name);
+}
+
+int mpi_trace(const struct mpi_call *call, const struct mpi_route *route, word *arguments,
+              const void *frame)
 {
     struct step step;
     bool starts_mpi = call->role == ROLE_INIT || call->role == ROLE_NEW_SESSION;
     bool known = !starts_mpi && mpi.family != MPI_UNKNOWN && route->library == mpi.library;
     bool threaded = mpi.threaded;
+    int64_t start = writer_now();
 
     step.call = call;
     step.arguments = arguments;
+    step.writer = writer_current();
     step.group = step.allocated = step.requests = NULL;
     step.fruitful = false;
+    step.stack = 0;
     step.handle = 0;
     step.readied.name = NULL;
     step.bytes = -1;
-    if (known)
-        look_ahead(&step);
+    begin(&step, known, frame, start);
     /* Another thread may free the communicator or the datatype as soon as the call has begun. */
     if (known && threaded)
         measure(&step);
 
-    int64_t start = writer_now();
     int result = mpi_invoke(route->function, arguments);
     step.event = event_make(EVENT_MPI, start, writer_now());
 
@@ -402,12 +465,7 @@ int mpi_trace(const struct mpi_call *call, const struct mpi_route *route, word *
         forget_freed(&step);
     else if (result == 0 && starts_mpi)
         mpi_started(&step, route);
-    if (call->polls && !step.fruitful) {
-        mpi_polls_add(call->name, start, step.event.end);
-    } else {
-        step.event.stack = capture_range_is_open() ? call_stack_take(start) : 0;
-        send_event(&step, &step.event, call->name);
-    }
+    end(&step, frame);
     mpi_release_group(step.group);
     if (step.allocated)
         free(step.allocated);

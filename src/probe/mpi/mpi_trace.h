@@ -1,7 +1,7 @@
 /* Makes one MPI call for the job, and records it as events. */
 #pragma once
 
-#include "probe/core/objects.h"
+#include "probe/core/writer.h"
 #include "probe/mpi/mpi_library.h"
 
 enum { MPI_ARGUMENTS_MAX = 13 };
@@ -24,6 +24,7 @@ enum mpi_role {
     ROLE_READY, /* marks partitions of a send as ready */
     ROLE_WAIT,
     ROLE_FREE_REQUEST,
+    ROLE_PROBE,
     ROLE_MATCH, /* a matched probe */
     /* Collectives */
     ROLE_ALL,     /* each rank needs data from all, and gives all of them the same data */
@@ -54,17 +55,27 @@ struct mpi_call {
     const char *arguments;
     bool large; /* its counts have 64 bits */
     bool polls;
+    bool is_collective;   /* all of its communicator's ranks make it, in the same order */
+    bool names_its_peers; /* it may block for the ranks that its arguments name */
+    struct hashed_name hashed_name;
     bool persistent;              /* it makes a persistent request */
     uint8_t place['z' - 'A' + 1]; /* by letter (mpi_calls.h): the argument's index, plus one */
     const struct mpi_route *_Atomic routes[2]; /* of the MPI_ and of the PMPI_ wrapper */
 };
 
-/* Fills in `place`, `polls` and `persistent`, from the name, the role and the arguments. */
+/* Fills in the fields from `polls` to `place`, from the name, the role and the arguments. */
 void mpi_prepare(struct mpi_call *call);
 
 static inline bool mpi_has(const struct mpi_call *call, char letter)
 {
     return call->place[letter - 'A'] != 0;
+}
+
+/* With counts by rank, some ranks may have nothing to wait for. */
+static inline bool mpi_may_synchronize(const struct mpi_call *call)
+{
+    return (call->role == ROLE_ALL || call->role == ROLE_TO_EACH) && !mpi_has(call, 'v') &&
+           !mpi_has(call, 'V');
 }
 
 static inline word *mpi_argument(const struct mpi_call *call, word *arguments, char letter)
@@ -78,5 +89,6 @@ static inline int mpi_invoke(mpi_function *function, const word *a)
                     a[12]);
 }
 
-/* Returns the call's result. It may change `arguments`. */
-int mpi_trace(const struct mpi_call *call, const struct mpi_route *route, word *arguments);
+/* Returns the call's result. It may change `arguments`. `frame` is the wrapper's. */
+int mpi_trace(const struct mpi_call *call, const struct mpi_route *route, word *arguments,
+              const void *frame);

@@ -8,7 +8,7 @@
 #include "probe/core/shared_memory.h"
 #include "probe/core/string_pool.h"
 #include "probe/core/writer.h"
-#include "probe/nvtx/nvtx_abi.h"
+#include "probe/nvtx/nccl.h"
 
 enum { WIDE_TEXT_MAX = 2048 };
 
@@ -16,6 +16,7 @@ enum { WIDE_TEXT_MAX = 2048 };
 #define TRIGGERING (UINT64_C(1) << 63)
 
 static _Atomic uint64_t last_id;
+static const struct pooled_string *_Atomic nccl_domain;
 
 struct narrowed {
     char text[WIDE_TEXT_MAX];
@@ -178,7 +179,29 @@ static const struct pooled_string *create_domain(const char *text)
     if (domain->domain == 0)
         atomic_compare_exchange_strong(&domain->domain, &(unsigned){0},
                                        1 + created++ % (PROBE_DOMAINS - 1));
+    if (strcmp(domain->text, "NCCL") == 0)
+        nccl_domain = domain;
     return domain;
+}
+
+static int push_attributes(const struct pooled_string *domain,
+                           const struct nvtx_attributes *attributes)
+{
+    struct narrowed room;
+    int depth = push(domain, text_of(attributes, &room));
+
+    if (domain && domain == nccl_domain && attributes &&
+        attributes->payload_type == NVTX_HAS_PAYLOADS)
+        nccl_take_payloads(attributes->payloads, attributes->payload_count);
+    return depth;
+}
+
+static int pop_payload(const struct pooled_string *domain, const struct nvtx_payload *payloads,
+                       size_t count)
+{
+    if (domain && domain == nccl_domain)
+        nccl_take_payloads(payloads, count);
+    return pop_in(domain);
 }
 
 /* The forms in which NVTX offers each of those. */
@@ -195,8 +218,7 @@ static uint64_t start_ex(attributes_t a)             { return start_in(NULL, a);
 static uint64_t start_a(const char *text)            { return start(NULL, text); }
 static uint64_t start_w(const wchar_t *text)         { struct narrowed room; return start(NULL, narrow(text, &room)); }
 static void end_in(domain_t d, uint64_t id)          { (void)d; end(id); }
-static int push_in(domain_t d, attributes_t a)       { struct narrowed room; return push(d, text_of(a, &room)); }
-static int push_ex(attributes_t a)                   { return push_in(NULL, a); }
+static int push_ex(attributes_t a)                   { return push_attributes(NULL, a); }
 static int push_a(const char *text)                  { return push(NULL, text); }
 static int push_w(const wchar_t *text)               { struct narrowed room; return push(NULL, narrow(text, &room)); }
 static int pop(void)                                 { return pop_in(NULL); }
@@ -206,7 +228,6 @@ static domain_t create_domain_w(const wchar_t *text) { struct narrowed room; ret
 
 /* A range that begins with payloads has its name inside them, under a schema of the job's own. */
 static int push_payload(domain_t d, const void *p, size_t n)       { (void)p, (void)n; return push(d, "(payload)"); }
-static int pop_payload(domain_t d, const void *p, size_t n)        { (void)p, (void)n; return pop_in(d); }
 static uint64_t start_payload(domain_t d, const void *p, size_t n) { (void)p, (void)n; return start(d, "(payload)"); }
 static void end_payload(domain_t d, uint64_t id, const void *p, size_t n) { (void)d, (void)p, (void)n; end(id); }
 
@@ -232,7 +253,7 @@ static const struct {
     HOOK(NVTX_CORE2, NVTX_DOMAIN_MARK,     mark_in),
     HOOK(NVTX_CORE2, NVTX_DOMAIN_START,    start_in),
     HOOK(NVTX_CORE2, NVTX_DOMAIN_END,      end_in),
-    HOOK(NVTX_CORE2, NVTX_DOMAIN_PUSH,     push_in),
+    HOOK(NVTX_CORE2, NVTX_DOMAIN_PUSH,     push_attributes),
     HOOK(NVTX_CORE2, NVTX_DOMAIN_POP,      pop_in),
     HOOK(NVTX_CORE2, NVTX_REGISTER_A,      register_string),
     HOOK(NVTX_CORE2, NVTX_REGISTER_W,      register_w),

@@ -36,10 +36,21 @@ enum nvtx_core2 {
     NVTX_DOMAIN_CREATE_W,
 };
 
+struct nvtx_payload {
+    uint64_t schema;
+    size_t size;
+    const void *data;
+};
+
+#define NVTX_HAS_PAYLOADS 0xdfbd0009U
+
 struct nvtx_attributes {
     uint16_t version;
     uint16_t size;
-    uint32_t category_colour_and_payload[7];
+    uint32_t category_and_colour[3];
+    uint32_t payload_type;
+    uint32_t payload_count;              /* with NVTX_HAS_PAYLOADS */
+    const struct nvtx_payload *payloads; /* likewise */
     int32_t message_type;
     const void *message;
 };

@@ -18,7 +18,8 @@ struct call {
 
 static struct call begin(void)
 {
-    uint32_t stack = capture_range_is_open() ? call_stack_take(writer_now()) : 0;
+    uint32_t stack =
+        capture_range_is_open() ? call_stack_take(__builtin_frame_address(0), writer_now()) : 0;
     struct call call = {event_make(EVENT_API, probe_monotonic(), 0), NULL};
 
     call.event.stack = stack;

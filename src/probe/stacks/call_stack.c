@@ -22,10 +22,10 @@ void call_stack_start(void)
     pthread_once(&once, find_python);
 }
 
-uint32_t call_stack_take(int64_t now)
+uint32_t call_stack_take(const void *frame, int64_t now)
 {
     if (!(probe_settings.parts & PROBE_STACKS))
         return 0;
     return python_stack_applies() ? python_stack_take(writer_current())
-                                  : native_stack_take(writer_current(), now);
+                                  : native_stack_take(writer_current(), frame, now);
 }

@@ -25,7 +25,7 @@ enum { KNOWS_SLOTS = false };
 #endif
 
 struct unwinding {
-    const uintptr_t *first_slot; /* the frames below it are this file's */
+    const uintptr_t *first_slot; /* the frames below it are the probe's */
     size_t depth;
     uintptr_t addresses[DEPTH_MAX];
     const uintptr_t *slots[DEPTH_MAX]; /* in which those were pushed */
@@ -127,11 +127,10 @@ static void forget_unloaded(struct writer *writer, int64_t now)
     writer->unloads_checked = now;
 }
 
-/* The empty asm prevents a tail call, which would take this frame away before it is unwound. */
-__attribute__((noinline, no_sanitize("address"))) uint32_t native_stack_take(struct writer *writer,
-                                                                             int64_t now)
+__attribute__((no_sanitize("address"))) uint32_t native_stack_take(struct writer *writer,
+                                                                   const void *frame, int64_t now)
 {
-    const uintptr_t *first_slot = (const uintptr_t *)__builtin_frame_address(0) + 1;
+    const uintptr_t *first_slot = (const uintptr_t *)frame + 1;
     const uintptr_t *slot = first_slot;
     uint64_t key = cache_key(0, (uintptr_t)slot), value;
 
@@ -141,7 +140,5 @@ __attribute__((noinline, no_sanitize("address"))) uint32_t native_stack_take(str
     while ((value = cache_get(&writer->stacks, key = cache_key(key, *slot))) && value < TRIE_LEAF &&
            address_range_holds(writer->own_stack, slot + value))
         slot += value;
-    uint32_t stack = value >= TRIE_LEAF ? (uint32_t)value : unwind(writer, first_slot);
-    __asm__ volatile("");
-    return stack;
+    return value >= TRIE_LEAF ? (uint32_t)value : unwind(writer, first_slot);
 }

@@ -8,5 +8,5 @@
 
 #include "probe/core/writer.h"
 
-/* 0 on a coroutine's stack. `now` is from writer_now(). */
-uint32_t native_stack_take(struct writer *writer, int64_t now);
+/* 0 on a coroutine's stack. The arguments are as for call_stack_take(). */
+uint32_t native_stack_take(struct writer *writer, const void *frame, int64_t now);

@@ -1,4 +1,4 @@
-#include "analysis/account/source_line.h"
+#include "analysis/source_line.h"
 
 #include <ctype.h>
 #include <string.h>

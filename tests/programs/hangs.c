@@ -1,0 +1,139 @@
+/* hangs NAME: an MPI job of four ranks that works for a moment, and then stops in the named way. A
+ * comment of the form "at: NAME" marks the line that a test expects gpuwhy to name. */
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SCENE static __attribute__((noinline)) void
+
+static int rank, ranks, value, sum;
+
+static void barrier(void)
+{
+    MPI_Barrier(MPI_COMM_WORLD); /* at: barrier */
+    __asm__ volatile("");
+}
+
+SCENE late(void)
+{
+    if (rank == 2)
+        sleep(1000); /* at: late */
+    MPI_Allreduce(&value, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    barrier();
+}
+
+SCENE died(void)
+{
+    MPI_Barrier(MPI_COMM_WORLD); /* at: died */
+    if (rank == 1)
+        _exit(0);
+    barrier();
+}
+
+SCENE mismatch(void)
+{
+    if (rank == 3)
+        MPI_Allreduce(&value, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD); /* at: mismatch */
+    barrier();
+}
+
+SCENE cycle(void)
+{
+    if (rank > 0) /* clang-format off */
+        MPI_Recv(&sum, 1, MPI_INT, rank % 3 + 1, 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE); /* at: cycle */
+    barrier(); /* clang-format on */
+}
+
+/* The wait reaches rank 1 only through its neighbours. */
+SCENE halo(void)
+{
+    int left = (rank + ranks - 1) % ranks, right = (rank + 1) % ranks, halos[2];
+    MPI_Request requests[4];
+    MPI_Status statuses[4];
+
+    for (int step = 0; step < 10; step++) {
+        if (rank == 3 && step == 5)
+            pause(); /* at: halo */
+        MPI_Irecv(&halos[0], 1, MPI_INT, left, 0, MPI_COMM_WORLD, &requests[0]);
+        MPI_Irecv(&halos[1], 1, MPI_INT, right, 1, MPI_COMM_WORLD, &requests[1]);
+        MPI_Isend(&value, 1, MPI_INT, right, 0, MPI_COMM_WORLD, &requests[2]);
+        MPI_Isend(&value, 1, MPI_INT, left, 1, MPI_COMM_WORLD, &requests[3]);
+        MPI_Waitall(4, requests, statuses);
+    }
+}
+
+/* The root waits for the one that left the reduction out; the others have gone on too. */
+SCENE skipped(void)
+{
+    if (rank != 1)
+        MPI_Reduce(&value, &sum, 1, MPI_INT, MPI_SUM, 0, MPI_COMM_WORLD);
+    __asm__ volatile("");
+}
+
+SCENE polling(void)
+{
+    MPI_Comm half;
+    MPI_Request request;
+
+    MPI_Comm_split(MPI_COMM_WORLD, rank % 2, 0, &half);
+    if (rank == 3)
+        sleep(1000); /* at: polling */
+    MPI_Ibarrier(half, &request);
+    for (int done = 0; !done;)
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    barrier();
+}
+
+SCENE work_until_released(void)
+{
+    while (access(".released", F_OK) != 0) {
+        for (volatile long i = 0; i < 10000000; i++) /* at: working */
+            continue;
+    }
+}
+
+SCENE working(void)
+{
+    if (rank == 1)
+        work_until_released();
+    barrier();
+}
+
+static void add_slowly(void *in, void *in_out, int *count, MPI_Datatype *type)
+{
+    (void)in, (void)in_out, (void)count, (void)type;
+    work_until_released();
+}
+
+SCENE long_call(void)
+{
+    MPI_Op slow;
+
+    MPI_Op_create(add_slowly, 1, &slow);
+    MPI_Reduce(&value, &sum, 1, MPI_INT, slow, 0, MPI_COMM_WORLD);
+    barrier();
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*play)(void);
+    } scenes[] = {{"late", late},       {"died", died},       {"mismatch", mismatch},
+                  {"cycle", cycle},     {"halo", halo},       {"skipped", skipped},
+                  {"polling", polling}, {"working", working}, {"long_call", long_call}};
+
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    for (int i = 0; i < 20; i++)
+        MPI_Allreduce(&value, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    for (size_t i = 0; argc > 1 && i < sizeof scenes / sizeof *scenes; i++) {
+        if (strcmp(argv[1], scenes[i].name) == 0)
+            scenes[i].play();
+    }
+    MPI_Finalize(); /* at: skipped */
+    return 0;
+}
