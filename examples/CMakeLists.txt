@@ -1,4 +1,4 @@
-# Built where there is OpenCL; join needs an MPI too. NVTX's headers are used if they are found.
+# Built where there is OpenCL; join and uneven-ranks need an MPI too. NVTX's headers are used if they are found.
 
 if(OpenCL_FOUND)
   add_library(example STATIC example.c)
@@ -18,6 +18,9 @@ if(MPI_FOUND AND OpenCL_FOUND)
   target_link_libraries(join MPI::MPI_C OpenCL::OpenCL ${CMAKE_DL_LIBS})
   target_include_directories(join SYSTEM PRIVATE ${nvtx_headers})
   set_target_properties(join PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_executable(uneven-ranks uneven_ranks.c)
+  target_link_libraries(uneven-ranks example MPI::MPI_C)
+  set_target_properties(uneven-ranks PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   # scripts/demo must use the launcher that goes with the library.
   file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/launcher "${MPIEXEC_EXECUTABLE}\n")
 endif()

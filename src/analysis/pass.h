@@ -59,5 +59,5 @@ struct pass {
 };
 
 extern const struct pass event_stats_pass, gpu_time_pass, range_work_pass, steps_pass, ranks_pass,
-    telemetry_finish_pass, attribution_pass, account_pass, collective_stats_pass, operators_pass,
+    telemetry_finish_pass, attribution_pass, account_pass, collectives_pass, operators_pass,
     kernel_mix_pass, paging_pass, trends_pass, hangs_pass;

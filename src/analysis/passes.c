@@ -2,11 +2,9 @@
 
 /* Passes finish in this order, and each may then read the parts of those before it. */
 static const struct pass *const passes[] = {
-    &ranks_pass,       &event_stats_pass, &gpu_time_pass,
-    &range_work_pass,  &steps_pass,       &telemetry_finish_pass,
-    &attribution_pass, &account_pass,     &collective_stats_pass,
-    &operators_pass,   &kernel_mix_pass,  &paging_pass,
-    &trends_pass,      &hangs_pass,
+    &ranks_pass,      &collectives_pass,      &event_stats_pass, &gpu_time_pass, &range_work_pass,
+    &steps_pass,      &telemetry_finish_pass, &attribution_pass, &account_pass,  &operators_pass,
+    &kernel_mix_pass, &paging_pass,           &trends_pass,      &hangs_pass,
 };
 
 enum { PASSES = LENGTH(passes) };

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "analysis/result/peers.h"
+
 json_object *account_json_causes(const struct account *account)
 {
     json_object *list = memory_checked(json_object_new_array());
@@ -85,6 +87,28 @@ static void put_steps(json_object *root, const struct result *result)
     put_lines(entry, "list", &lines);
 }
 
+static void put_peers(json_object *root, const struct result *result)
+{
+    struct efficiency efficiency = peers_efficiency(result);
+    struct awaited_rank awaited = peers_most_awaited(result);
+
+    if (!isnan(efficiency.parallel)) {
+        json_object *entry = put(root, "efficiency", json_object_new_object());
+        put_number(entry, "parallel", efficiency.parallel);
+        put_number(entry, "load_balance", efficiency.load_balance);
+        put_number(entry, "communication", efficiency.communication);
+    }
+    if (awaited.rank >= 0) {
+        json_object *entry = put(root, "most_awaited", json_object_new_object());
+        struct buffer doing = {0};
+        peers_describe_excess(result, awaited.rank, &doing);
+        put_count(entry, "rank", awaited.rank);
+        put_number(entry, "pct", 100 * awaited.share);
+        put_text(entry, "doing", buffer_text(&doing));
+        buffer_free(&doing);
+    }
+}
+
 void account_json_put(json_object *root, const struct result *result)
 {
     const struct accounts *accounts = &result->accounts;
@@ -101,4 +125,5 @@ void account_json_put(json_object *root, const struct result *result)
     }
     if (result->steps.count > 0)
         put_steps(root, result);
+    put_peers(root, result);
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/result/peers.h"
 #include "base/symbol.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -11,6 +12,7 @@
 #define SMALLEST_ROW 0.025 /* a smaller cause is under "other" */
 #define REMARKED_ROW 0.05
 #define MAIN_PLACE 0.25
+#define MOSTLY_AWAITED 0.6
 #define HEALTHY 0.85 /* the share of computing without which nothing is called all right */
 
 enum { ROWS_MAX = 5, WORDS_WIDTH = 22, KERNEL_WIDTH = 48 };
@@ -25,7 +27,24 @@ static const char *explain_unrecorded(const struct result *result)
                                                  : "before work whose launch is not in the trace";
 }
 
-static const char *remark_on(const struct result *result, enum cause cause)
+/* False if no one rank is waited for much more than the others. */
+static bool name_awaited_rank(const struct result *result, struct buffer *out)
+{
+    struct awaited_rank awaited = peers_most_awaited(result);
+    struct buffer excess = {0};
+
+    if (awaited.rank < 0 || awaited.share < MOSTLY_AWAITED)
+        return false;
+    out->size = 0;
+    buffer_printf(out, "%.0f%% for rank %d", 100 * awaited.share, awaited.rank);
+    if (peers_describe_excess(result, awaited.rank, &excess))
+        buffer_printf(out, ", which is %s", buffer_text(&excess));
+    buffer_free(&excess);
+    return true;
+}
+
+/* The remark may be made in `room`. */
+static const char *remark_on(const struct result *result, enum cause cause, struct buffer *room)
 {
     const struct places *places = &result->accounts.places[cause];
 
@@ -33,6 +52,10 @@ static const char *remark_on(const struct result *result, enum cause cause)
         if (finding->cause == cause && finding->brief.size > 0)
             return finding->brief.data;
     }
+    if (cause == CAUSE_PEER_WAIT && name_awaited_rank(result, room))
+        return buffer_text(room);
+    if (cause == CAUSE_PEER_WAIT && places->count == 0)
+        return "in communication kernels, for whichever rank is late";
     if (cause == CAUSE_UNRECORDED)
         return explain_unrecorded(result);
     if (cause == CAUSE_COMMUNICATION)
@@ -74,15 +97,16 @@ static void add_account(const struct result *result, struct buffer *out)
     double scale =
         result_is_by_step(result) ? (double)result_typical_step(result) / fmax(length, 1) : 1;
     struct row other = {.joules = account.has_energy ? 0 : NAN, .words = "other", .remark = ""};
-    struct buffer others = {0};
+    struct buffer others = {0}, remark = {0};
     struct cause_order order = account_order(&account);
 
     for (size_t i = 0; i < LENGTH(order.at) && account.time[order.at[i]] > 0; i++) {
         double share = account_share(&account, order.at[i]);
-        struct row row = {share, share * length * scale,
-                          account.has_energy ? account.joules[order.at[i]] * scale : NAN,
-                          cause_words(order.at[i]),
-                          is_judged && share >= REMARKED_ROW ? remark_on(result, order.at[i]) : ""};
+        struct row row = {
+            share, share * length * scale,
+            account.has_energy ? account.joules[order.at[i]] * scale : NAN,
+            cause_words(order.at[i]),
+            is_judged && share >= REMARKED_ROW ? remark_on(result, order.at[i], &remark) : ""};
         if (i < ROWS_MAX && share >= SMALLEST_ROW) {
             add_row(row, out);
             continue;
@@ -95,6 +119,7 @@ static void add_account(const struct result *result, struct buffer *out)
     if (other.share >= 0.005)
         add_row(other, out);
     buffer_free(&others);
+    buffer_free(&remark);
     buffer_add_char(out, '\n');
 }
 
@@ -113,6 +138,18 @@ static void describe_uneven_ranks(const struct result *result, struct buffer *li
     buffer_printf(line, " takes %s on rank %d, and %s on another.",
                   units_span((double)kernel->spread.max).text, kernel->spread.slowest,
                   units_span((double)kernel->spread.min).text);
+}
+
+static void describe_efficiency(const struct result *result, struct buffer *line)
+{
+    struct efficiency efficiency = peers_efficiency(result);
+
+    if (!isnan(efficiency.parallel) && result->hang.kind == HANG_NONE)
+        buffer_printf(line,
+                      "%sParallel efficiency is %.0f%%: load balance %.0f%%, times communication "
+                      "%.0f%%.",
+                      line->size ? " " : "", 100 * efficiency.parallel,
+                      100 * efficiency.load_balance, 100 * efficiency.communication);
 }
 
 /* In place of the account, for a job that has no trace. */
@@ -184,6 +221,7 @@ void answer_add(const struct result *result, struct buffer *out)
         prose_add_numbered_finding(result, i, out);
     buffer_add_text(out, result->findings.list.count ? "\n" : "");
     describe_uneven_ranks(result, &line);
+    describe_efficiency(result, &line);
     paragraphs_add(&steps, "Ranks", &line);
     FOR_EACH(paragraph, steps.list)
         prose_add(out, paragraph->label, &paragraph->text, PROSE_WIDTH);

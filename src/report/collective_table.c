@@ -20,6 +20,18 @@ static struct table_cell sized_field(struct table_cursor *at)
     return row->sized_count ? table_get_int64(at) : table_unknown();
 }
 
+static struct table_cell library(struct table_cursor *at)
+{
+    const struct collective_row *row = at->row;
+    return row->is_mpi ? table_string("MPI") : table_unknown();
+}
+
+static struct table_cell sized_time(struct table_cursor *at)
+{
+    const struct collective_row *row = at->row;
+    return row->sized_count && row->time >= 0 ? table_count(row->sized_time) : table_unknown();
+}
+
 #define ROW(member) TABLE_FIELD(struct collective_row, member)
 #define SIZED(member) .get = sized_field, .arg = offsetof(struct collective_row, member)
 
@@ -29,8 +41,10 @@ static const struct table_column columns[] = {
     {"count", "Count", UNIT_COUNT, 8, ROW(count), .place = 2},
     {"bytes", "Bytes", UNIT_BYTES, 9, SIZED(bytes), .flags = COLUMN_OPTIONAL},
     {"total_ns", "Total", UNIT_NS, 9, ROW(time), .place = 1},
+    {"wait_ns", "Waiting", UNIT_NS, 9, ROW(wait), .flags = COLUMN_OPTIONAL, .place = 1},
+    {"library", "In", UNIT_TEXT, 4, library, .flags = COLUMN_OPTIONAL | COLUMN_BLANK, .gap = 1},
     {"sized_count", SIZED(sized_count)},
-    {"sized_ns", SIZED(sized_time)},
+    {"sized_ns", .get = sized_time},
     {"bus_bytes_per_s", "Bus bandwidth", UNIT_BYTES_PER_S, 14, ROW(bus_bytes_per_second),
      .flags = COLUMN_OPTIONAL},
 };

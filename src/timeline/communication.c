@@ -14,12 +14,20 @@ static const struct {
     const char *pattern;
     enum communication operation;
 } operations[] = {
-    {"barrier", COMMUNICATION_BARRIER},      {"allreduce", COMMUNICATION_ALL_REDUCE},
-    {"allgather", COMMUNICATION_ALL_GATHER}, {"reducescatter", COMMUNICATION_REDUCE_SCATTER},
-    {"alltoall", COMMUNICATION_ALL_TO_ALL},  {"broadcast", COMMUNICATION_BROADCAST},
-    {"reduce", COMMUNICATION_REDUCE},        {"gather", COMMUNICATION_GATHER},
-    {"scatter", COMMUNICATION_SCATTER},      {"send", COMMUNICATION_SEND_RECV},
+    {"barrier", COMMUNICATION_BARRIER},
+    {"allreduce", COMMUNICATION_ALL_REDUCE},
+    {"allgather", COMMUNICATION_ALL_GATHER},
+    {"reducescatter", COMMUNICATION_REDUCE_SCATTER},
+    {"alltoall", COMMUNICATION_ALL_TO_ALL},
+    {"broadcast", COMMUNICATION_BROADCAST},
+    {"reduce", COMMUNICATION_REDUCE},
+    {"gather", COMMUNICATION_GATHER},
+    {"scatter", COMMUNICATION_SCATTER},
+    {"send", COMMUNICATION_SEND_RECV},
     {"recv", COMMUNICATION_SEND_RECV},
+    {"bcast", COMMUNICATION_BROADCAST},
+    {"scan", COMMUNICATION_SCAN},
+    {"exscan", COMMUNICATION_SCAN},
 };
 
 /* The first row that matches counts. With COMMUNICATION_UNKNOWN, `operations` is tried next. */

@@ -14,7 +14,8 @@
     X(GATHER,         "gather") \
     X(SCATTER,        "scatter") \
     X(SEND_RECV,      "sendrecv") \
-    X(BARRIER,        "barrier")
+    X(BARRIER,        "barrier") \
+    X(SCAN,           "scan")
 
 #define COMMUNICATION_ID(id, name) COMMUNICATION_##id,
 enum communication { COMMUNICATION_NONE, COMMUNICATION_TABLE(COMMUNICATION_ID) COMMUNICATIONS };

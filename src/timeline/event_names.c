@@ -38,6 +38,10 @@ static struct event_name describe(int table, const char *text)
     name.copies = table == EVENT_TRANSFER || (table == EVENT_KERNEL && symbol_is_blit(text));
     name.communication = table == EVENT_KERNEL ? communication_of_kernel(text) : COMMUNICATION_NONE;
     name.communicates = name.communication != COMMUNICATION_NONE;
+    if (table == EVENT_MPI || table == EVENT_NCCL)
+        name.communication = communication_named(text);
+    name.starts_mpi = table == EVENT_MPI && text_after(text, "MPI_Init");
+    name.ends_mpi = table == EVENT_MPI && text_equal(text, "MPI_Finalize");
     name.is_operator =
         table == EVENT_OPERATOR || (table == EVENT_RANGE && symbol_is_operator(text));
     if (table == EVENT_STACK)

@@ -33,10 +33,12 @@ struct event_name {
     bool launches;        /* a call that may put operations on a GPU */
     bool launches_many;   /* any number of them, as a graph's launch does */
     bool exchanges;       /* a call that both sends and receives */
-    bool communicates;    /* a kernel that moves data between GPUs */
-    bool copies;          /* a copy or a memset, or a kernel with which HIP makes one */
+    bool starts_mpi, ends_mpi;
+    bool communicates; /* a kernel that moves data between GPUs */
+    bool copies;       /* a copy or a memset, or a kernel with which HIP makes one */
 
-    enum communication communication; /* such a kernel's operation */
+    enum communication
+        communication; /* the operation of such a kernel, or of a collective's call */
 
     bool is_operator;           /* of that kind, or a range that PyTorch's emit_nvtx made for one */
     struct kernel_class kernel; /* zeroed for any other event */

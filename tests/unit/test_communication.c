@@ -1,6 +1,6 @@
 /* Which kernels are communication, and what their arguments say. */
 #include "analysis/analysis.h"
-#include "analysis/events/collective_call.h"
+#include "analysis/collectives/collective_call.h"
 #include "trace.h"
 
 static void expect(const char *symbol, const char *operation)

@@ -150,10 +150,12 @@ static bool combine(void *state, void *unit_state, const struct unit_view *unit,
     return true;
 }
 
-static int compare_starts(const void *a, const void *b)
+static struct spans find_peer_waits(const struct collective_rows *collectives, int device)
 {
-    const struct interval *x = a, *y = b;
-    return (x->start > y->start) - (x->start < y->start);
+    if ((size_t)device >= collectives->by_device.count)
+        return (struct spans){0};
+    const struct peer_waits *waits = &collectives->by_device.at[device];
+    return (struct spans){waits->spans.at, waits->spans.count};
 }
 
 static void sweep_gpus(struct total *total, const struct pass_context *context,
@@ -177,11 +179,11 @@ static void sweep_gpus(struct total *total, const struct pass_context *context,
         struct traced_gpu *traced = &total->gpus.at[id];
         if (traced->missing.count > 0)
             qsort(traced->missing.at, traced->missing.count, sizeof(struct interval),
-                  compare_starts);
+                  interval_compare_starts);
         input.segments = &traced->segments;
         input.sites = traced->sites;
-        input.missing.at = traced->missing.at;
-        input.missing.count = traced->missing.count;
+        input.missing = (struct spans){traced->missing.at, traced->missing.count};
+        input.peer_waits = find_peer_waits(&result->collectives, id);
         input.gpu = *gpu;
         input.busy = busy;
         input.is_stray =

@@ -31,8 +31,8 @@ struct sweep {
     ARRAY(struct window) windows;
     size_t step; /* the first window of a step that has not ended */
 
-    size_t missing;  /* the first span of missing work that has not ended */
-    bool is_missing; /* `now` is in it */
+    struct spans missing, peer_waits; /* those that have not ended */
+    bool is_missing, awaits_peer;     /* `now` is in one */
 
     int64_t request_time, paused_time;
     struct gaps gaps;
@@ -139,6 +139,8 @@ static void add_part(struct sweep *sweep, struct interval part, double watts)
         return;
     if ((sweep->input->lacks_work || sweep->is_missing) && !cause_is_work(cause))
         cause = CAUSE_UNRECORDED;
+    bool waits_in_kernel = cause == CAUSE_COMMUNICATION && sweep->awaits_peer;
+    cause = waits_in_kernel ? CAUSE_PEER_WAIT : cause;
     for (size_t i = 0; i < (is_judged ? FIRST_STEP : JUDGED); i++)
         times[i] = add_to_window(&sweep->windows.at[i], part, cause, watts);
     add_to_steps(sweep, part, cause, watts);
@@ -147,7 +149,8 @@ static void add_part(struct sweep *sweep, struct interval part, double watts)
         sweep->gaps.behind_earlier_work += times[JUDGED];
     else if (sweep->is_missing && cause == CAUSE_UNRECORDED)
         sweep->gaps.missing_work += times[JUDGED];
-    if (cause_is_work(cause) || cause == CAUSE_UNRECORDED)
+    sweep->gaps.kernel_peer_wait += waits_in_kernel ? times[JUDGED] : 0;
+    if (cause_is_work(cause) || cause == CAUSE_UNRECORDED || waits_in_kernel)
         return;
     blame_site(sweep, sweep->input->sites[context], cause, times);
     if (times[JUDGED] > 0)
@@ -155,18 +158,14 @@ static void add_part(struct sweep *sweep, struct interval part, double watts)
                    cause);
 }
 
-/* Sets `is_missing`, and returns until when it holds. */
-static int64_t find_missing(struct sweep *sweep)
+/* Drops the spans that have ended. Sets whether `now` is in one, and returns until when that holds.
+ */
+static int64_t look_in(struct spans *spans, int64_t now, bool *is_inside)
 {
-    const struct interval *spans = sweep->input->missing.at;
-    size_t count = sweep->input->missing.count;
-
-    while (sweep->missing < count && spans[sweep->missing].end <= sweep->now)
-        sweep->missing++;
-    sweep->is_missing = sweep->missing < count && spans[sweep->missing].start <= sweep->now;
-    return sweep->missing == count ? TIME_MAX
-           : sweep->is_missing     ? spans[sweep->missing].end
-                                   : spans[sweep->missing].start;
+    while (spans->count > 0 && spans->at->end <= now)
+        *spans = (struct spans){spans->at + 1, spans->count - 1};
+    *is_inside = spans->count > 0 && spans->at->start <= now;
+    return spans->count == 0 ? TIME_MAX : *is_inside ? spans->at->end : spans->at->start;
 }
 
 static void advance(struct sweep *sweep, int64_t until, double watts)
@@ -179,8 +178,10 @@ static void advance(struct sweep *sweep, int64_t until, double watts)
             sweep->has_ended = !time_log_next(&sweep->segment);
             continue;
         }
-        struct interval part = {sweep->now, find_missing(sweep)};
-        part.end = MIN(part.end, MIN(until, sweep->segment.time));
+        int64_t missing_until = look_in(&sweep->missing, sweep->now, &sweep->is_missing);
+        int64_t peer_until = look_in(&sweep->peer_waits, sweep->now, &sweep->awaits_peer);
+        struct interval part = {
+            sweep->now, MIN(MIN(missing_until, peer_until), MIN(until, sweep->segment.time))};
         add_part(sweep, part, watts);
         sweep->now = part.end;
     }
@@ -283,6 +284,8 @@ struct gpu_account sweep_gpu(const struct sweep_input *input, struct site_times 
     sweep->site_times = site_times;
     sweep->segment.log = input->segments;
     sweep->step = FIRST_STEP;
+    sweep->missing = input->missing;
+    sweep->peer_waits = input->peer_waits;
     for (size_t i = 0; i < FIRST_STEP + steps->list.count; i++)
         ARRAY_PUSH(sweep->windows,
                    (struct window){.span = i < FIRST_STEP ? spans[i]

@@ -7,17 +7,21 @@
 #include "analysis/result/result.h"
 #include "analysis/time_log.h"
 
+/* In the order of their starts. */
+struct spans {
+    const struct interval *at;
+    size_t count;
+};
+
 struct sweep_input {
     const struct time_log *segments;
     const uint32_t *sites; /* by the segments' contexts */
     const struct sites *site_table;
     bool is_likely_server;
-    bool is_stray;   /* it ran next to nothing, so it is not judged */
-    bool lacks_work; /* some may be missing from the trace, so no gap can be explained */
-    struct {
-        const struct interval *at;
-        size_t count;
-    } missing; /* by start: the spans in which it may have run work that the trace lacks */
+    bool is_stray;           /* it ran next to nothing, so it is not judged */
+    bool lacks_work;         /* some may be missing from the trace, so no gap can be explained */
+    struct spans missing;    /* in which it may have run work that the trace lacks */
+    struct spans peer_waits; /* in which a communication kernel's peer had not come */
     const struct device_result *gpu;
     const struct busy *busy; /* its curve is told of the pauses */
     struct power_log *power;

@@ -64,8 +64,11 @@ void collectives_add(struct collectives *collectives, const struct mpi_record *r
     if (!its)
         return;
     struct collective *collective = &its->page[number];
-    if (collective->count++ == 0)
+    if (collective->count++ == 0) {
         collective->first_seen = record->start;
+        collective->operation = record->operation;
+        collective->communicator = record->communicator;
+    }
     int64_t arrival = record->start - collective->first_seen;
     if (collective->count == 1 || arrival > collective->latest) {
         collective->latest = arrival;
@@ -100,6 +103,29 @@ static void add_completions(const struct collectives *collectives, struct rank_t
     }
 }
 
+static int64_t wait_at(const struct collective *collective)
+{
+    return to_time((double)collective->latest * collective->count - collective->sum);
+}
+
+void collectives_list_waits(const struct collectives *collectives, struct ranks *ranks)
+{
+    FOR_EACH(page, collectives->pages) {
+        struct collective_waits by_operation[COMMUNICATIONS] = {0};
+        for (const struct collective *each = *page; each < *page + COLLECTIVES_PER_PAGE; each++) {
+            if (each->count < 2)
+                continue;
+            struct collective_waits *waits = &by_operation[each->operation];
+            *waits = (struct collective_waits){each->operation, each->communicator, waits->time};
+            add_saturating(&waits->time, wait_at(each));
+        }
+        for (size_t i = 0; i < COMMUNICATIONS; i++) {
+            if (by_operation[i].operation != COMMUNICATION_NONE)
+                ARRAY_PUSH(ranks->collective_waits, by_operation[i]);
+        }
+    }
+}
+
 void collectives_add_waits(const struct collectives *collectives, struct rank_table *ranks)
 {
     add_completions(collectives, ranks);
@@ -113,9 +139,8 @@ void collectives_add_waits(const struct collectives *collectives, struct rank_ta
         for (const struct collective *collective = *page; collective < *page + COLLECTIVES_PER_PAGE;
              collective++) {
             if (collective->count > 1)
-                add_saturating(
-                    &rank_table_get(ranks, collective->last_rank)->caused_wait,
-                    to_time((double)collective->latest * collective->count - collective->sum));
+                add_saturating(&rank_table_get(ranks, collective->last_rank)->caused_wait,
+                               wait_at(collective));
         }
     }
 }

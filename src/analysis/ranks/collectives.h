@@ -19,6 +19,7 @@ struct collective {
     double sum;
     int count;
     int last_rank;
+    int32_t operation, communicator;
 };
 
 /* One rank's arrivals at consecutive collectives of one page. */
@@ -55,5 +56,8 @@ void collectives_end_ranks(struct collectives *collectives);
 
 /* Adds to each rank's `collective_wait` and `caused_wait`. */
 void collectives_add_waits(const struct collectives *collectives, struct rank_table *ranks);
+
+/* Adds the same waits to `ranks->collective_waits`. */
+void collectives_list_waits(const struct collectives *collectives, struct ranks *ranks);
 
 void collectives_free(struct collectives *collectives);

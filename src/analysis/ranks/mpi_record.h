@@ -9,7 +9,11 @@
 struct mpi_record {
     int64_t start, end;
     int64_t bytes;
-    int32_t peer, communicator;
+    union {
+        int32_t peer;      /* of a message */
+        int32_t operation; /* a collective's enum communication */
+    };
+    int32_t communicator;
     union {
         int32_t tag;      /* of a message */
         int32_t sequence; /* of a collective */

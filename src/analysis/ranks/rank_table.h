@@ -15,7 +15,7 @@ static inline struct rank_result *rank_table_get(struct rank_table *table, int r
     int64_t *count = map_get_or_add(&table->by_rank, (uint64_t)rank);
 
     if (*count == 0) {
-        ARRAY_PUSH(table->list, (struct rank_result){.rank = rank, .pid = -1});
+        ARRAY_PUSH(table->list, (struct rank_result){.rank = rank, .pid = -1, .device = -1});
         *count = (int64_t)table->list.count;
     }
     return &table->list.at[*count - 1];

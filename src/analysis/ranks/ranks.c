@@ -9,9 +9,16 @@
 
 enum { BLOCK_RECORDS = 1 << 17, BLOCK_BYTES = BLOCK_RECORDS * sizeof(struct mpi_record) };
 
+struct growing_rank {
+    struct rank_result row;
+    struct interval mpi_span;
+    bool has_finalized;
+    int64_t longest_operation;
+};
+
 struct partial {
-    ARRAY(struct rank_result) ranks; /* by their numbers in the timeline */
-    struct mpi_record *records;      /* the latest block, or NULL; full blocks go to the spool */
+    ARRAY(struct growing_rank) ranks; /* by their numbers in the timeline */
+    struct mpi_record *records;       /* the latest block, or NULL; full blocks go to the spool */
     size_t record_count;
     ARRAY(uint64_t) blocks; /* their offsets there */
     struct spool *spool;
@@ -23,7 +30,8 @@ struct total {
     struct collectives collectives;
 };
 
-static void keep_record(struct partial *partial, const struct slice *slice, uint32_t rank)
+static void keep_record(struct partial *partial, const struct slice *slice,
+                        const struct event_name *name, uint32_t rank)
 {
     bool is_collective = !(slice->flags & (EVENT_SENDS | EVENT_RECEIVES));
     /* Ranks may start persistent collectives in any order, so each counts as a communicator. */
@@ -41,7 +49,7 @@ static void keep_record(struct partial *partial, const struct slice *slice, uint
         .start = slice->start,
         .end = slice->end,
         .bytes = slice->bytes,
-        .peer = slice->mpi.peer,
+        .peer = is_collective ? (int32_t)name->communication : slice->mpi.peer,
         .communicator = (int32_t)((uint32_t)slice->mpi.communicator + persistent * 0x85ebca6bU),
         .tag = is_collective ? slice->mpi.sequence : slice->mpi.tag,
         .owner = rank & 0x1fffffff,
@@ -51,19 +59,44 @@ static void keep_record(struct partial *partial, const struct slice *slice, uint
     };
 }
 
+/* Without MPI_Init or MPI_Finalize, the span reaches to the rank's first or last event. */
+static void extend_span(struct growing_rank *rank, const struct slice *slice,
+                        const struct event_name *name)
+{
+    if (!rank->row.has_events || name->starts_mpi) {
+        rank->mpi_span.start = name->starts_mpi ? slice->end : slice->start;
+        rank->row.mpi_time_in_span = 0;
+        rank->has_finalized = false;
+    }
+    if (rank->has_finalized || name->starts_mpi)
+        return;
+    rank->has_finalized = name->ends_mpi;
+    rank->mpi_span.end =
+        name->ends_mpi ? slice->start : MAX(rank->mpi_span.end, slice_reach(slice, slice->start));
+    if (slice->kind == EVENT_MPI && !name->ends_mpi)
+        add_saturating(&rank->row.mpi_time_in_span, slice->end - slice->start);
+}
+
 static void add_slice(struct partial *partial, const struct slices *slices,
                       const struct slice *slice)
 {
     const struct timeline_track *track = slices_track(slices, slice);
-    struct rank_result *rank = &partial->ranks.at[track->rank];
+    struct growing_rank *growing = &partial->ranks.at[track->rank];
+    struct rank_result *rank = &growing->row;
     int64_t duration = slice->end - slice->start;
 
+    extend_span(growing, slice, slices_name(slices, slice));
+    rank->device = rank->has_events ? rank->device : -1;
     rank->pid = rank->has_events ? rank->pid : -1;
     /* PyTorch gives the Python frames of some threads the pid 0. */
     if (rank->pid < 0 && slice->role != ROLE_FRAME)
         rank->pid = track->id.pid;
     rank->has_events = true;
     if (slice->role == ROLE_GPU_OPERATION) {
+        if (duration > growing->longest_operation) {
+            growing->longest_operation = duration;
+            rank->device = track->id.device;
+        }
         add_saturating(&rank->gpu_time, duration);
         add_saturating(&rank->communication_time,
                        slices_name(slices, slice)->communicates * duration);
@@ -78,7 +111,7 @@ static void add_slice(struct partial *partial, const struct slices *slices,
     }
     if (slice->flags &
         (EVENT_SENDS | EVENT_RECEIVES | EVENT_SYNCHRONIZES | EVENT_STARTS | EVENT_AWAITS_ALL))
-        keep_record(partial, slice, track->rank);
+        keep_record(partial, slice, slices_name(slices, slice), track->rank);
 }
 
 static void take(void *state, const struct slices *slices)
@@ -93,8 +126,9 @@ static void take(void *state, const struct slices *slices)
 }
 
 static void add_rank(struct rank_table *ranks, struct timeline_rank id,
-                     const struct rank_result *more)
+                     const struct growing_rank *grown)
 {
+    const struct rank_result *more = &grown->row;
     struct rank_result *rank = rank_table_get(ranks, id.rank);
 
     if (!rank->has_events || id.file < rank->source) {
@@ -102,6 +136,9 @@ static void add_rank(struct rank_table *ranks, struct timeline_rank id,
         rank->source = id.file;
     }
     rank->has_events = true;
+    rank->device = rank->device < 0 ? more->device : rank->device;
+    add_saturating(&rank->mpi_span, MAX(grown->mpi_span.end - grown->mpi_span.start, 0));
+    add_saturating(&rank->mpi_time_in_span, more->mpi_time_in_span);
     rank->messages += more->messages;
     add_saturating(&rank->message_bytes, more->message_bytes);
     add_saturating(&rank->mpi_time, more->mpi_time);
@@ -154,7 +191,7 @@ static bool combine(void *state, void *unit_state, const struct unit_view *unit,
                                 context->result->telemetry.jobs.at};
 
     for (size_t i = 0; i < partial->ranks.count; i++) {
-        if (partial->ranks.at[i].has_events)
+        if (partial->ranks.at[i].row.has_events)
             add_rank(&total->ranks, unit->tables->tracks.ranks.at[i], &partial->ranks.at[i]);
     }
     if (!match_spooled(&matching, partial, error))
@@ -199,6 +236,7 @@ static void finish(void *state, const struct pass_context *context, struct resul
 
     ranks->expected = add_ranks_with_files(&total->ranks, &context->result->telemetry);
     collectives_add_waits(&total->collectives, &total->ranks);
+    collectives_list_waits(&total->collectives, ranks);
     FOR_EACH(rank, total->ranks.list) {
         ARRAY_PUSH(ranks->list, *rank);
         ranks->with_events += rank->has_events;

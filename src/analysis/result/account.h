@@ -105,6 +105,7 @@ struct gaps {
     int64_t before_uploads;      /* the `host-code` time in gaps that end in a copy to the GPU */
     int64_t behind_earlier_work; /* the `unrecorded` time in which launched work waited */
     int64_t missing_work;        /* the `unrecorded` time after launches that have no work */
+    int64_t kernel_peer_wait;    /* the `peer-wait` time in kernels; the rest is in MPI */
     struct interval longest;
 };
 

@@ -239,7 +239,8 @@ int64_t result_typical_step(const struct result *result)
 
 double result_share_of_judged(const struct result *result, int64_t duration)
 {
-    return (double)duration / (double)MAX(result->accounts.judged_time, 1);
+    int64_t judged = result->accounts.judged_time;
+    return (double)duration / (double)MAX(judged ? judged : result_traced_time(result), 1);
 }
 
 bool result_lacks_work(const struct result *result)

@@ -123,7 +123,8 @@ bool result_is_by_step(const struct result *result);
  * steps, and would not fit the median then. There must be a steady step. */
 int64_t result_typical_step(const struct result *result);
 
-/* A duration as a part of the judged span's traced time, from 0 to 1. */
+/* A duration as a part of the judged span's traced time, from 0 to 1; with no GPU traced, of the
+ * whole trace. */
 double result_share_of_judged(const struct result *result, int64_t duration);
 
 /* Whether so much GPU work may be missing from the trace that no gap can be explained. */

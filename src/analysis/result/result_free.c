@@ -120,8 +120,9 @@ void result_free(struct result *result)
     steps_free(&result->steps);
     free(result->ranks.list.at);
     free(result->ranks.routes.at);
+    free(result->ranks.collective_waits.at);
     hang_free(&result->hang);
-    free(result->collectives.rows.at);
+    collective_rows_free(&result->collectives);
     energy_attribution_free(&result->attribution);
     operators_free(&result->operators);
     names_free(&result->kernel_mix.texts);

@@ -1,7 +1,7 @@
 /* Rules about ranks and GPUs that wait for each other. */
 #include <math.h>
 
-#include "analysis/result/result.h"
+#include "analysis/result/peers.h"
 #include "analysis/rules/traced_gpus.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -34,12 +34,13 @@ static int compare_doubles(const void *a, const void *b)
 struct lateness {
     const struct rank_result *rank;
     double own, usual; /* its wait, and the median of the others' */
+    double mean;       /* of all their waits */
     double excess;     /* of all their waits over its own */
 };
 
 static struct lateness find_latest(const struct ranks *ranks, waiting_time *wait_of)
 {
-    struct lateness late = {NULL, INFINITY, 0, 0};
+    struct lateness late = {.own = INFINITY};
     ARRAY(double) waits = {0};
 
     FOR_EACH(rank, ranks->list) {
@@ -48,13 +49,14 @@ static struct lateness find_latest(const struct ranks *ranks, waiting_time *wait
             continue;
         ARRAY_PUSH(waits, wait);
         if (wait < late.own)
-            late = (struct lateness){rank, wait, 0, 0};
+            late = (struct lateness){rank, .own = wait};
     }
     if (waits.count > 1) {
         qsort(waits.at, waits.count, sizeof *waits.at, compare_doubles);
         late.usual = waits.at[waits.count / 2];
         FOR_EACH(wait, waits)
             late.excess += *wait - late.own;
+        late.mean = late.own + late.excess / (double)waits.count;
     }
     free(waits.at);
     return late;
@@ -74,11 +76,44 @@ static const struct rank_result *most_blamed(const struct ranks *ranks)
     return most;
 }
 
+/* With even shares, every rank would work for the mean time, and so wait as little as the late one.
+ * Where there are accounts, they leave out warm-up, and waits that the GPU's work hides. */
+static int64_t even_saving(const struct result *result, struct lateness late, bool in_mpi)
+{
+    const struct gpu_account *gpu = peers_account_of(result, late.rank->rank);
+    const struct account *all = &result->accounts.judged;
+
+    if (!gpu)
+        return in_mpi ? (int64_t)fmin(late.mean - late.own, 4e18) : 0;
+    double share = account_share(all, CAUSE_PEER_WAIT) + account_share(all, CAUSE_COMMUNICATION) -
+                   account_share(&gpu->judged, CAUSE_PEER_WAIT) -
+                   account_share(&gpu->judged, CAUSE_COMMUNICATION);
+    return (int64_t)(fmax(share, 0) * (double)result->accounts.judged_time);
+}
+
 /* A host waits in MPI, so only then do the hosts' own times show what the others wait for. */
+static bool name_extra_work(const struct result *result, int rank, bool in_mpi,
+                            struct finding *finding)
+{
+    const struct sampled_host *host_work = &result->accounts.sampled;
+    struct buffer excess = {0};
+    bool is_named = in_mpi && host_work->busiest_rank == rank &&
+                    host_work->rank_excess.untraced_share < 0.5 &&
+                    traced_name_places(finding, &host_work->rank_excess, " Its extra time is in ");
+
+    if (is_named)
+        buffer_printf(&finding->brief, "for rank %d, in %s", rank,
+                      host_work->rank_excess.at[0].description);
+    else if ((is_named = peers_describe_excess(result, rank, &excess)))
+        buffer_printf(&finding->message, " Its GPU spends the extra time %s", buffer_text(&excess));
+    buffer_add_text(&finding->message, is_named ? "." : "");
+    buffer_free(&excess);
+    return is_named;
+}
+
 static void report_straggler(struct rule_context *context, struct lateness late, bool in_mpi)
 {
     const struct result *result = context->result;
-    const struct sampled_host *host_work = &result->accounts.sampled;
     const char *where = in_mpi ? "waiting in MPI" : "in communication kernels";
     struct finding finding = rule_new_finding(context);
     const char *host = result->telemetry.jobs.at[late.rank->source].host;
@@ -98,15 +133,13 @@ static void report_straggler(struct rule_context *context, struct lateness late,
         "difference is %.0f%% of the run.",
         late.rank->rank, *host ? " on " : "", host, units_span(late.usual).text, where,
         units_span(late.own).text, 100 * share);
-    if (in_mpi && host_work->busiest_rank == late.rank->rank &&
-        host_work->rank_excess.untraced_share < 0.5 &&
-        traced_name_places(&finding, &host_work->rank_excess, " Its extra time is in "))
-        buffer_add_char(&finding.message, '.');
-    else
+    if (!name_extra_work(result, late.rank->rank, in_mpi, &finding))
         buffer_printf(&finding.fix, "See what it does that they do not: gpuwhy analyze --rank %d. ",
                       late.rank->rank);
     buffer_add_text(&finding.fix, "Share the work more evenly or, if it has no more than they, "
                                   "check its node with gpuwhy check.");
+    finding.cause = CAUSE_PEER_WAIT;
+    finding.saving = even_saving(result, late, in_mpi);
     rule_add_evidence(&finding, "rank", late.rank->rank);
     rule_add_evidence(&finding, "waiting_pct", 100 * share);
     rule_fire(context, &finding);

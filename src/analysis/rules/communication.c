@@ -7,6 +7,7 @@
 
 #define SAVING_SHARE 0.05
 #define LATE_INPUT_SHARE 0.05
+#define TOLD_WAIT_SHARE 0.01
 #define UNHIDDEN_SHARE 0.99 /* of the communication kernels' time */
 
 /* Collectives that are this many and this short cost latency, not bandwidth. */
@@ -17,12 +18,22 @@
 #define LARGE_COLLECTIVE MIB
 #define SLOW_BUS 5e9
 
-/* The replay removes MPI and communication kernels together, so only the larger is reported. */
-static bool is_the_larger(const struct gpu_account *gpu, enum cause cause)
-{
-    bool is_mpi = gpu->judged.time[CAUSE_PEER_WAIT] > gpu->judged.time[CAUSE_COMMUNICATION];
+#define LATE_RANK_FIX \
+    "The ranks mostly wait for whichever is late. Share each step's work more evenly."
 
-    return is_mpi == (cause == CAUSE_PEER_WAIT);
+/* The replay removes MPI and communication kernels together, so only the larger is reported. */
+static bool is_mostly_mpi(const struct gpu_account *gpu, enum cause cause)
+{
+    int64_t in_kernels = gpu->gaps.kernel_peer_wait;
+
+    (void)cause;
+    return gpu->judged.time[CAUSE_PEER_WAIT] - in_kernels >
+           gpu->judged.time[CAUSE_COMMUNICATION] + in_kernels;
+}
+
+static bool is_mostly_kernels(const struct gpu_account *gpu, enum cause cause)
+{
+    return !is_mostly_mpi(gpu, cause);
 }
 
 /* Ranks that take turns to be late with their input keep each other waiting. */
@@ -64,9 +75,12 @@ static bool is_many_and_short(const struct result *result, const struct collecti
            row->time / row->count < SHORT_COLLECTIVE;
 }
 
+/* A wait for a peer is not the link's fault. */
 static bool is_slow(const struct collective_row *row)
 {
-    return row->bus_bytes_per_second < SLOW_BUS &&
+    double moving = 1 - (double)MAX(row->wait, 0) / (double)row->time;
+
+    return row->bus_bytes_per_second < SLOW_BUS * moving &&
            row->bytes / row->sized_count >= LARGE_COLLECTIVE;
 }
 
@@ -93,6 +107,8 @@ static void describe_largest(const struct result *result, const struct collectiv
 static const char *choose_fix(const struct result *result, const struct program *program,
                               const struct collective_row *row, bool is_uneven)
 {
+    if (row && is_slow(row) && row->wait >= 0)
+        return "Check which link it uses, with NCCL_DEBUG=INFO.";
     if (row && is_slow(row))
         return "Check which link it uses, with NCCL_DEBUG=INFO, and trace every rank, since a late "
                "one looks the same.";
@@ -111,28 +127,62 @@ static const char *choose_fix(const struct result *result, const struct program 
            "may be waiting for another rank.";
 }
 
+static const struct collective_row *largest_on_gpus(const struct result *result)
+{
+    FOR_EACH(row, result->collectives.rows) {
+        if (!row->is_mpi && row->time > 0)
+            return row;
+    }
+    return NULL;
+}
+
+/* The share of the communication kernels' time in which nothing else ran. */
+static double exposed_share(const struct result *result)
+{
+    double all = 0, exposed = 0;
+
+    FOR_EACH(row, result->collectives.rows)
+        all += row->is_mpi ? 0 : (double)MAX(row->time, 0);
+    FOR_EACH(busy, result->gpu_times.by_device)
+        exposed += (double)busy->exposed[WORK_COMMUNICATION];
+    return fmin(exposed / fmax(all, 1), 1);
+}
+
+static double kernel_wait_share(const struct result *result)
+{
+    double waiting = 0;
+
+    FOR_EACH(gpu, result->accounts.by_device)
+        waiting += (double)gpu->gaps.kernel_peer_wait;
+    return waiting / fmax((double)account_time(&result->accounts.judged), 1);
+}
+
 void rule_exposed_communication(struct rule_context *context)
 {
     const struct result *result = context->result;
-    const struct collective_row *largest = result->collectives.rows.at;
+    const struct collective_row *largest = largest_on_gpus(result);
     struct finding finding = rule_new_finding(context);
-    double all = 0;
+    double exposed = exposed_share(result), waiting = kernel_wait_share(result);
+    bool mostly_waits = waiting > account_share(&result->accounts.judged, CAUSE_COMMUNICATION);
 
     if (traced_saving_share(result, REMEDY_COMMUNICATION) < SAVING_SHARE ||
-        !traced_gpus_add(context, &finding, CAUSE_COMMUNICATION, is_the_larger))
+        !traced_gpus_add(context, &finding, mostly_waits ? CAUSE_PEER_WAIT : CAUSE_COMMUNICATION,
+                         is_mostly_kernels))
         return;
-    FOR_EACH(row, result->collectives.rows)
-        all += (double)row->time;
-    double exposed =
-        fmin((double)result->accounts.whole.time[CAUSE_COMMUNICATION] / fmax(all, 1), 1);
-    buffer_add_text(&finding.message, exposed >= UNHIDDEN_SHARE
+    buffer_add_text(&finding.message, mostly_waits ? ", in communication kernels."
+                                      : exposed >= UNHIDDEN_SHARE
                                           ? ", and none of its communication overlaps computation."
                                           : ", with no computation beside it.");
+    if (!mostly_waits && waiting >= TOLD_WAIT_SHARE)
+        buffer_printf(&finding.message, " For another %.0f%%, those kernels wait for a peer.",
+                      100 * waiting);
     if (largest && largest->operation != COMMUNICATION_UNKNOWN)
         describe_largest(result, largest, &finding);
     rule_add_evidence(&finding, "exposed_pct", 100 * exposed);
     fire(context, &finding,
-         choose_fix(result, context->program, largest, result_uneven_kernel(result)));
+         mostly_waits
+             ? LATE_RANK_FIX
+             : choose_fix(result, context->program, largest, result_uneven_kernel(result)));
 }
 
 /* Whether most of the time in MPI was spent before the other side had come. */
@@ -153,13 +203,13 @@ void rule_exposed_mpi(struct rule_context *context)
     struct finding finding = rule_new_finding(context);
 
     if (traced_saving_share(result, REMEDY_COMMUNICATION) < SAVING_SHARE ||
-        !traced_gpus_add(context, &finding, CAUSE_PEER_WAIT, is_the_larger))
+        !traced_gpus_add(context, &finding, CAUSE_PEER_WAIT, is_mostly_mpi))
         return;
     traced_name_places(&finding, &result->accounts.places[CAUSE_PEER_WAIT], ": the host was in ");
     buffer_add_char(&finding.message, '.');
     fire(context, &finding,
          waits_for_late_ranks(result)
-             ? "The ranks mostly wait for whichever is late. Share each step's work more evenly."
+             ? LATE_RANK_FIX
              : "Overlap it: start a non-blocking exchange, launch the work that does not need it, "
                "and only then wait.");
 }

@@ -55,8 +55,10 @@ void rule_cpu_starved(struct rule_context *context)
     double running = (double)host->cpu_time / duration,
            waiting = (double)host->core_wait / duration;
 
-    if (host->core_wait < SHORTEST_STARVATION || waiting < STARVED_THREADS ||
-        waiting < STARVED_SHARE * (running + waiting) || all_gpus_are_busy(context->result))
+    /* Ranks that wait in vain spin, and take each other's cores. */
+    if (context->result->hang.kind != HANG_NONE || host->core_wait < SHORTEST_STARVATION ||
+        waiting < STARVED_THREADS || waiting < STARVED_SHARE * (running + waiting) ||
+        all_gpus_are_busy(context->result))
         return;
     buffer_printf(&finding.message,
                   "The job's threads waited for a core for %.0f%% of the time that they could have "

@@ -57,6 +57,7 @@
     X(no_tensor_cores, "no-tensor-cores", INFO,    61, NEED_TRACE,                      0) \
     X(unfused_kernels, "unfused-kernels", INFO,    62, NEED_TRACE,                      0) \
     X(small_grids,     "small-grids",     INFO,    63, NEED_TRACE,                      0) \
+    X(slow_collective, "slow-collective", INFO,    64, 0,                               0) \
     X(exposed_mpi,     "exposed-communication", WARNING, 47, NEED_TRACE,                SAMPLED_IDLE) \
     X(short_kernels,   "launch-bound",    WARNING, 48, NEED_TRACE,                      SAMPLED_IDLE) \
     X(page_faults,     "page-faults",     WARNING, 49, NEED_TRACE,                      0) \

@@ -47,7 +47,8 @@ def test_includes_point_one_way():
             assert may_include(folder, include), f"{path} includes {include}"
 
 
-PASS_FOLDERS = ["telemetry", "events", "ranks", "energy", "operators", "trends", "hangs"]
+PASS_FOLDERS = ["telemetry", "events", "ranks", "energy", "operators", "collectives", "trends",
+                "hangs"]
 SHARED_BY_PASSES = ["analysis/result/*", "analysis/stats/*"]
 PUBLIC = [*SHARED_BY_PASSES, "analysis/views/*", "analysis/analysis.h", "analysis/diff/*",
           "analysis/causality.h", "analysis/job_history.h"]
