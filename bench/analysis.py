@@ -88,6 +88,17 @@ def ranks() -> None:
     print(f"summarised in {wall:.1f} s and {megabytes:.0f} MB; {wall / floor:.1f}x `zstd -t`")
 
 
+def hang() -> None:
+    """1,024 files of 10,000 events, which then hang for a minute."""
+    os.mkdir("hang")
+    subprocess.run([ROOT / "build/libexec/make-ranks", "hang", "1024", "10000", "700"], check=True)
+    wall, _, megabytes = fastest([GPUWHY, "analyze", "hang"])
+    floor = measured(["zstd", "-tqr", "hang"])[0]
+    finding = analyze("hang")["findings"][0]
+    print(f"{finding['id']} of ranks {finding['ranks']}, in {len(finding['stacks'])} stacks, found "
+          f"in {wall:.2f} s and {megabytes:.0f} MB; {wall / floor:.1f}x `zstd -t`")
+
+
 def threads() -> None:
     """128 files of 400,000 events, on one thread and on all the cores."""
     os.mkdir("ranks128")

@@ -1,6 +1,7 @@
-/* make-ranks FOLDER RANKS EVENTS: writes the recordings of a made-up solver, eight ranks to a host.
- * In each step a rank launches two kernels, exchanges with both neighbours, and joins an Allreduce.
- */
+/* make-ranks FOLDER RANKS EVENTS [LATE]: writes the recordings of a made-up solver, eight ranks to
+ * a host. In each step a rank launches two kernels, exchanges with both neighbours, and joins an
+ * Allreduce. With LATE, that rank then sleeps for a minute, and the others wait for it until all
+ * are killed. */
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -10,6 +11,7 @@
 #include "store/writer.h"
 
 #define START (20000 * DAY)
+#define FLUSH_PERIOD (500 * MILLISECOND)
 
 enum { EVENTS_PER_STEP = 10, STEP_TIME = 1000000 };
 
@@ -67,9 +69,41 @@ static void take_step(struct solver *solver, uint32_t step)
     batch_add(&solver->batch, &range, "step", NULL);
 }
 
-static bool write_rank(const char *folder, int rank, int ranks, int64_t events, struct error *error)
+/* As the recorder would write it: a rank that waits in MPI spins, and is sampled 100 times a
+ * second.
+ */
+static void hang(struct solver *solver, bool is_late, int32_t sequence)
 {
+    struct batch *batch = &solver->batch;
+    int64_t began = solver->now, period = is_late ? FLUSH_PERIOD : 10 * MILLISECOND;
 
+    for (int64_t time = began; time < began + MINUTE; time += period) {
+        struct event event = next_event(solver, EVENT_STACK, 0);
+        event.start = time;
+        event.end = time + period;
+        event.stack = stacks_add(&batch->stacks,
+                                 (struct stack_frame){0, 40 + is_late, "take_step", "solver.c"});
+        batch_add(batch, &event, is_late ? "sleep" : "computing", NULL);
+        if ((event.end - began) % FLUSH_PERIOD != 0)
+            continue;
+        struct argument arguments[] = {
+            {ARGUMENT_WAITED, ARGUMENT_INTEGER, .integer = event.end - began},
+            {ARGUMENT_GROUP_SIZE, ARGUMENT_INTEGER, .integer = solver->ranks}};
+        event.kind = EVENT_PENDING;
+        event.start = event.end;
+        event.flags = EVENT_COLLECTIVE | EVENT_SYNCHRONIZES;
+        event.mpi.communicator = 0;
+        event.mpi.tag = event.mpi.sequence = sequence;
+        event.arguments = arguments_add(&batch->arguments, (struct argument_list){2, arguments});
+        if (!is_late)
+            batch_add(batch, &event, "MPI_Allreduce", NULL);
+        batch_deliver(batch);
+    }
+}
+
+static bool write_rank(const char *folder, int rank, int ranks, int64_t events, int64_t late,
+                       struct error *error)
+{
     struct device gpu = device_new(DEVICE_GPU, VENDOR_NVIDIA, rank % 8);
     struct fact end = fact_new(FACT_END);
     struct output output;
@@ -88,6 +122,9 @@ static bool write_rank(const char *folder, int rank, int ranks, int64_t events, 
                       .start = START,
                       .interval = SECOND,
                       .command = "solver",
+                      .traced = "cuda,nvtx,mpi",
+                      .stacks = late >= 0,
+                      .exit_code = late >= 0 ? -1 : 0,
                       .command_start = UNKNOWN,
                       .command_end = UNKNOWN,
                       .cpu_time = UNKNOWN};
@@ -102,7 +139,10 @@ static bool write_rank(const char *folder, int rank, int ranks, int64_t events, 
             batch_deliver(&solver.batch);
     }
     batch_deliver(&solver.batch);
-    sink_fact(solver.batch.sink, &end);
+    if (late >= 0)
+        hang(&solver, rank == late, (int32_t)(events / EVENTS_PER_STEP + 1));
+    else
+        sink_fact(solver.batch.sink, &end);
     store_writer_close(solver.batch.sink);
     batch_free(&solver.batch);
     output_close(&output);
@@ -111,15 +151,16 @@ static bool write_rank(const char *folder, int rank, int ranks, int64_t events, 
 
 int main(int argc, char **argv)
 {
-    int64_t ranks, events;
+    int64_t ranks, events, late = -1;
     struct error error;
 
-    if (argc != 4 || !text_to_integer(argv[2], &ranks) || !text_to_integer(argv[3], &events)) {
-        fputs("Usage: make-ranks FOLDER RANKS EVENTS\n", stderr);
+    if (argc < 4 || (argc > 4 && !text_to_integer(argv[4], &late)) ||
+        !text_to_integer(argv[2], &ranks) || !text_to_integer(argv[3], &events)) {
+        fputs("Usage: make-ranks FOLDER RANKS EVENTS [LATE]\n", stderr);
         return 2;
     }
     for (int rank = 0; rank < ranks; rank++) {
-        if (!write_rank(argv[1], rank, (int)ranks, events, &error)) {
+        if (!write_rank(argv[1], rank, (int)ranks, events, late, &error)) {
             fprintf(stderr, "make-ranks: %s\n", error.message);
             return EXIT_FAILURE;
         }

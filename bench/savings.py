@@ -2,11 +2,13 @@
 from __future__ import annotations
 
 import re
+import shutil
 import statistics
 import subprocess
 from typing import NamedTuple
 
 from measure import GPUWHY, ROOT, analyze
+from tracing import ISOLATED
 
 REPEATS = 9
 
@@ -17,12 +19,15 @@ class Mend(NamedTuple):
     finding: str
     before: tuple[str, ...] = ()
     after: tuple[str, ...] = ("--mended",)
+    launcher: tuple[str, ...] = ()
 
 
 MENDS = [Mend("serial-input", "gpu-gaps"), Mend("tiny-launches", "launch-bound"),
          Mend("needless-sync", "host-sync"), Mend("blocking-copy", "host-sync"),
          Mend("two-faults", "transfer-bound"),
-         Mend("two-faults", "gpu-gaps", ("--mended",), ("--mended-twice",))]
+         Mend("two-faults", "gpu-gaps", ("--mended",), ("--mended-twice",)),
+         Mend("uneven-ranks", "straggler",
+              launcher=(*ISOLATED, "mpirun.openmpi", "--allow-run-as-root", "-n", "2"))]
 
 
 def command(mend: Mend, switches: tuple[str, ...]) -> list[str]:
@@ -35,15 +40,16 @@ def loop_seconds(words: list[str]) -> float:
 
 def measured_pct(mend: Mend) -> float:
     """By the program's own clock, with no gpuwhy."""
-    before = loop_seconds(command(mend, mend.before))
-    return 100 * (1 - loop_seconds(command(mend, mend.after)) / before)
+    before = loop_seconds([*mend.launcher, *command(mend, mend.before)])
+    return 100 * (1 - loop_seconds([*mend.launcher, *command(mend, mend.after)]) / before)
 
 
 def predicted_pct(mend: Mend) -> float | None:
     """None if the first finding is not the one that the mend is for."""
-    subprocess.run([str(GPUWHY), "profile", "--stats=false", "--force-overwrite", "-o", "e.gpuwhy",
+    shutil.rmtree("e", ignore_errors=True)
+    subprocess.run([*mend.launcher, str(GPUWHY), "profile", "--stats=false", "-o", "e/%r.gpuwhy",
                     *command(mend, mend.before)], check=True, capture_output=True)
-    findings = analyze("e.gpuwhy")["findings"]
+    findings = analyze("e")["findings"]
     if not findings or findings[0]["id"] != mend.finding:
         return None
     return float(findings[0]["evidence"]["saving_pct"])

@@ -1,5 +1,6 @@
 /* A libcuda.so.1 that runs nothing, but loads an injection library as the real one does and tells
- * the CUPTI double what was asked of it. Each kernel takes 100 us and each copy 50 us. */
+ * the CUPTI double what was asked of it. Each copy takes 50 us and each kernel 100 us, except that
+ * one called "hold" takes the nanoseconds in its first argument. */
 #include "cuda_driver.h"
 
 #include <dlfcn.h>
@@ -196,9 +197,10 @@ int cuLaunchKernel(void *function, unsigned grid, unsigned grid_y, unsigned grid
                    void **arguments, void **extra)
 {
     (void)grid_y, (void)grid_z, (void)block_y, (void)block_z, (void)shared, (void)stream,
-        (void)arguments, (void)extra;
+        (void)extra;
     return call(__func__,
-                (struct sim_activity){SIM_KERNEL, .a = grid, .b = block, .name = function}, 100000);
+                (struct sim_activity){SIM_KERNEL, .a = grid, .b = block, .name = function},
+                strcmp(function, "hold") == 0 ? *(const int64_t *)arguments[0] : 100000);
 }
 
 int cuCtxSynchronize(void)

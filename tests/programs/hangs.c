@@ -1,9 +1,10 @@
 /* hangs NAME: an MPI job of four ranks that works for a moment, and then stops in the named way. A
  * comment of the form "at: NAME" marks the line that a test expects gpuwhy to name. */
+#include <errno.h>
+#include <fcntl.h>
 #include <mpi.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define SCENE static __attribute__((noinline)) void
@@ -12,7 +13,7 @@ static int rank, ranks, value, sum;
 
 static void barrier(void)
 {
-    MPI_Barrier(MPI_COMM_WORLD); /* at: barrier */
+    MPI_Barrier(MPI_COMM_WORLD);
     __asm__ volatile("");
 }
 
@@ -53,8 +54,8 @@ SCENE halo(void)
     MPI_Request requests[4];
     MPI_Status statuses[4];
 
-    for (int step = 0; step < 10; step++) {
-        if (rank == 3 && step == 5)
+    for (int step = 0; step < 4; step++) {
+        if (rank == 3 && step == 1)
             pause(); /* at: halo */
         MPI_Irecv(&halos[0], 1, MPI_INT, left, 0, MPI_COMM_WORLD, &requests[0]);
         MPI_Irecv(&halos[1], 1, MPI_INT, right, 1, MPI_COMM_WORLD, &requests[1]);
@@ -89,7 +90,7 @@ SCENE polling(void)
 SCENE work_until_released(void)
 {
     while (access(".released", F_OK) != 0) {
-        for (volatile long i = 0; i < 10000000; i++) /* at: working */
+        for (volatile long i = 0; i < 10000000; i++)
             continue;
     }
 }
@@ -116,6 +117,18 @@ SCENE long_call(void)
     barrier();
 }
 
+/* Ranks wait by spinning, and would take the cores from other tests. Linux shares the cores among
+ * sessions first, and refuses to change a session's share more than ten times a second. */
+static void give_way(void)
+{
+    int share = open("/proc/self/autogroup", O_WRONLY);
+
+    while (share >= 0 && write(share, "12", 2) < 0 && errno == EAGAIN)
+        usleep(50000);
+    close(share);
+    setpriority(PRIO_PROCESS, 0, 12);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -128,7 +141,8 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    for (int i = 0; i < 20; i++)
+    give_way();
+    for (int i = 0; i < 2; i++)
         MPI_Allreduce(&value, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
     for (size_t i = 0; argc > 1 && i < sizeof scenes / sizeof *scenes; i++) {
         if (strcmp(argv[1], scenes[i].name) == 0)

@@ -41,8 +41,8 @@ static bool is_stopped(const struct standing_rank *rank, bool counts_work)
            (counts_work && works_alone(rank));
 }
 
-/* Marks the stopped ranks that others wait for in vain, and returns the gravest standing among
- * them; or STANDING_UNKNOWN. */
+/* Marks the dead ranks that others wait for in vain, or else the stuck ones; or with `counts_work`,
+ * those that work alone. Returns their standing, or STANDING_UNKNOWN if there are none. */
 static enum standing find_stopped(const struct standstill *standstill, bool counts_work,
                                   struct verdict *verdict)
 {
@@ -59,12 +59,14 @@ static enum standing find_stopped(const struct standstill *standstill, bool coun
         verdict->awaited[rank] = is_waiting(standstill, rank) && !verdict->may_go_on[rank];
     wait_graph_spread(graph, TO_AWAITED, verdict->awaited);
     for (uint32_t rank = 0; rank < standstill->everyone; rank++) {
-        if (verdict->awaited[rank] && !is_waiting(standstill, rank))
-            gravest = MAX(gravest, standstill->ranks.at[rank].standing);
+        enum standing standing = standstill->ranks.at[rank].standing;
+        if (verdict->awaited[rank] && standing != STANDING_WAITING &&
+            (standing == STANDING_WORKING) == counts_work)
+            gravest = MAX(gravest, standing);
     }
     for (uint32_t node = 0; node < graph->nodes; node++)
-        verdict->awaited[node] &= node < standstill->everyone && !is_waiting(standstill, node) &&
-                                  standstill->ranks.at[node].standing == gravest;
+        verdict->awaited[node] &=
+            node < standstill->everyone && standstill->ranks.at[node].standing == gravest;
     return gravest;
 }
 
@@ -92,11 +94,7 @@ static enum hang_kind judge(const struct standstill *standstill, struct verdict 
         return gravest == STANDING_DEAD ? HANG_DIED : HANG_LATE;
     if (find_knots(standstill, verdict))
         return HANG_CYCLE;
-    find_stopped(standstill, true, verdict);
-    bool found = false;
-    for (uint32_t rank = 0; rank < standstill->everyone; rank++)
-        found |= verdict->awaited[rank];
-    return found ? HANG_AT_WORK : HANG_NONE;
+    return find_stopped(standstill, true, verdict) == STANDING_WORKING ? HANG_AT_WORK : HANG_NONE;
 }
 
 /* For each node, an awaited rank that it is or directly contains, plus one; or 0. */

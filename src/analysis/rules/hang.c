@@ -134,8 +134,8 @@ static void describe_absence(const struct hang *hang, struct finding *finding)
     const char *is = hang->is_over ? "was" : "is";
 
     describe_victims(hang, victim, out);
-    buffer_add_text(out,
-                    victim->flags & (EVENT_SENDS | EVENT_RECEIVES) ? ", held up by " : " for ");
+    bool names_a_thing = victim->transfer || victim->flags & (EVENT_SENDS | EVENT_RECEIVES);
+    buffer_add_text(out, names_a_thing ? ", held up by " : " for ");
     name_ranks(hang, is_culprit, NULL, out);
     buffer_printf(out, ". Rank %d%s%s ", culprit->rank, *culprit->host ? " on " : "",
                   culprit->host);

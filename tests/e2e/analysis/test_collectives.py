@@ -1,10 +1,11 @@
-"""The table of the GPUs' collectives."""
+"""The GPUs' collectives: their table, who waits for whom, and which are slow."""
 import json
 from pathlib import Path
 
 import pytest
 
-from logs import event
+from harness import findings
+from logs import event, launched
 
 
 def stated(name, elements, ranks=4, dtype="Float", out=None):
@@ -69,3 +70,91 @@ def test_odd_arguments_give_no_size(gpuwhy):
         event("kernel", "ncclDevKernel_Generic", 10 * i, 5, **stated("all_gather", value, value))
         for i, value in enumerate(odd)])
     assert rows == [{"name": "allgather", "count": len(odd), "total_ns": 5000 * len(odd)}]
+
+
+def write_ranks(durations, pauses=lambda rank, step: 0, groups=lambda rank: "0", size=None):
+    """Each rank computes, pauses, and joins an all-reduce of 4 MB, which ends on all of its group at
+    once. `durations` has each rank's computing in each step, and then the transfer's, in us."""
+    ranks = len(durations[0]) - 1
+    Path("job").mkdir(exist_ok=True)
+    for rank in range(ranks):
+        events, now = [], 1000
+        for step, (*computing, transfer) in enumerate(durations):
+            transfer = transfer(rank) if callable(transfer) else transfer
+            arrivals = [time + pauses(each, step) for each, time in enumerate(computing)]
+            arrival, end = now + arrivals[rank], now + max(arrivals) + transfer
+            arguments = {**stated("allreduce", 1_000_000, size or ranks),
+                         "Process Group Name": groups(rank)}
+            if pauses(rank, step):
+                events.append(event("user_annotation", "enumerate(DataLoader)#load", now,
+                                    pauses(rank, step)))
+            events += [*launched("gemm", arrival - computing[rank], computing[rank]),
+                       *launched("ncclDevKernel_Generic", arrival, end - arrival, **arguments)]
+            now += max(arrivals) + max(map(durations[step][-1], range(ranks))
+                                       if callable(durations[step][-1]) else [transfer])
+        for each in events:
+            each["pid"] = rank if each["cat"] == "kernel" else each["pid"]
+            each["args"]["device"] = rank
+        Path(f"job/rank{rank}.json").write_text(json.dumps(
+            {"distributedInfo": {"rank": rank, "world_size": ranks}, "traceEvents": events}))
+
+
+def causes(report):
+    return {row["cause"]: row["ns"] / 1000 for row in report["time"]}
+
+
+def test_a_kernels_wait_for_its_peer_is_peer_wait(gpuwhy):
+    write_ranks([(4000, 4000, 10000, 1000)] * 20)
+    report = gpuwhy.analyze("job")
+    (row,) = report["collectives"]
+    assert (row["total_ns"], row["wait_ns"]) == (20 * 15_000_000, 20 * 12_000_000)
+    assert (causes(report)["peer-wait"], causes(report)["communication"]) == (20 * 12000, 20 * 3000)
+    assert report["most_awaited"] == {"rank": 2, "pct": 100, "doing": "computing, in gemm"}
+    assert report["efficiency"] == pytest.approx(
+        {"load_balance": 0.6, "communication": 10 / 11, "parallel": 6 / 11}, abs=0.01)
+    straggler = report["findings"][0]
+    assert (straggler["id"], straggler["cause"], straggler["ranks"]) == ("straggler", "peer-wait", [2])
+    assert straggler["evidence"]["saving_pct"] == pytest.approx(100 * 4 / 11, abs=1)
+    assert "100% for rank 2, which is computing, in gemm" in gpuwhy("analyze", "job").stdout
+    assert "efficiency" not in gpuwhy.analyze("job", "--rank", 0)
+
+
+def test_the_late_rank_may_be_waiting_for_input(gpuwhy):
+    write_ranks([(4000, 4000, 1000)] * 20, pauses=lambda rank, step: 5000 * (rank == 0))
+    awaited = gpuwhy.analyze("job")["most_awaited"]
+    assert awaited["rank"] == 0 and awaited["doing"].startswith("waiting for input")
+
+
+def test_kernels_that_cannot_be_paired_have_no_wait(gpuwhy):
+    write_ranks([(4000, 9000, 1000)] * 20)
+    trace = json.loads(Path("job/rank1.json").read_text())
+    Path("job/rank1.json").write_text(json.dumps({**trace, "traceEvents": trace["traceEvents"][4:]}))
+    report = gpuwhy.analyze("job")
+    assert "wait_ns" not in report["collectives"][0] and "peer-wait" not in causes(report)
+
+
+def slow_collective(gpuwhy):
+    return findings(gpuwhy.analyze("job")).get("slow-collective")
+
+
+def test_a_collective_is_slow_beside_another_groups(gpuwhy):
+    write_ranks([(4000,) * 4 + (lambda rank: 5000 if rank >= 2 else 1000,)] * 20,
+                groups=lambda rank: str(rank // 2), size=2)
+    slow = slow_collective(gpuwhy)
+    assert (slow["severity"], slow["ranks"]) == ("info", [2, 3])
+    assert "In another group the same takes 1.00 ms" in slow["message"]
+    assert slow["evidence"]["bus_bytes_per_s"] == pytest.approx(0.8e9)
+    assert slow["evidence"]["usual_bus_bytes_per_s"] == pytest.approx(4e9)
+
+
+@pytest.mark.parametrize("transfers, is_slow", [
+    ([1000] * 12 + [6000] * 8, True), ([6000] * 20, False), ([60000] + [1000] * 19, False),
+    ([1000, 2000] * 10, False)])
+def test_a_collective_is_slow_only_beside_faster_ones(gpuwhy, transfers, is_slow):
+    write_ranks([(4000, 4000, transfer) for transfer in transfers])
+    assert bool(slow_collective(gpuwhy)) == is_slow
+
+
+def test_a_late_peer_does_not_make_a_collective_slow(gpuwhy):
+    write_ranks([(4000, 4000, 1000)] * 10 + [(4000, 12000, 1000)] * 10)
+    assert not slow_collective(gpuwhy)

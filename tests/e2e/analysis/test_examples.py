@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, CORES, PATIENCE, ROOT, UNDISTURBED
+from cluster import ISOLATED, PROFILE
+from harness import BUILD, CORES, PATIENCE, ROOT, UNDISTURBED, findings
 
 pytestmark = pytest.mark.heavy
 
@@ -68,6 +69,27 @@ def test_the_fault_is_the_first_finding(gpuwhy, pocl, command, id, cause, place)
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_the_mended_form_has_no_finding(gpuwhy, pocl, name):
     assert profile(gpuwhy, name, *EXAMPLES[name][-1])["findings"] == []
+
+
+@pytest.mark.alone
+@needs_two_cores
+def test_the_uneven_rank_is_named_with_its_routine_and_the_saving(gpuwhy):
+    """Rank 1 has three quarters of the pairs, so even shares save a third."""
+    def run(folder, *switches):
+        printed = output(gpuwhy, *UNDISTURBED, *ISOLATED, "mpirun.openmpi", "--allow-run-as-root",
+                         "-n", 2, *PROFILE, "-o", f"{folder}/%r.gpuwhy",
+                         BUILD / "examples/uneven-ranks", *switches)
+        return re.search(r"checksum \w{8}", printed)[0], gpuwhy.analyze(folder)
+    gpuwhy.no_nvidia()
+    (checksum, uneven), (mended_checksum, mended) = run("uneven"), run("mended", "--mended")
+    first = uneven["findings"][0]
+    assert (first["id"], first["ranks"]) == ("straggler", [1])
+    assert first["where"][0]["function"] == "count_pairs"
+    steps = uneven["steps"]["count"] * uneven["steps"]["median_ns"] / 1e9
+    assert first["saving_s"] == pytest.approx(steps / 3, rel=0.35)
+    assert uneven["efficiency"]["load_balance"] == pytest.approx(2 / 3, abs=0.12)
+    assert checksum == mended_checksum and mended["efficiency"]["load_balance"] > 0.8
+    assert findings(mended).get("straggler", {}).get("saving_s", 0) < first["saving_s"] / 2
 
 
 def landmarks(text):

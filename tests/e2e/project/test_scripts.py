@@ -38,7 +38,8 @@ def gpu_check(gpuwhy, bundle, smi_settings, python):
     Path("nvidia-smi").chmod(0o755)
     env = {**gpuwhy.env, "PATH": f"{gpuwhy.folder}:{os.environ['PATH']}", "GPU_CHECK_SECONDS": "1",
            "PYTHONPATH": str(next(VENDOR.rglob("pynvml.py")).parent), "GPU_CHECK_PYTHON": python,
-           "GPU_CHECK_STEPS": "30", "GPU_CHECK_WIDTH": "16"}
+           "GPU_CHECK_STEPS": "30", "GPU_CHECK_WIDTH": "16",
+           "GPU_CHECK_NCCL": str(ROOT / ".deps/nccl/lib/libnccl.so.2")}
     status = isolated(gpuwhy, "env", *map("=".join, env.items()), bundle / "scripts/gpu-check",
                       status=None).returncode
     with tarfile.open("gpu-check.tar.gz") as archive:
@@ -65,6 +66,7 @@ def test_gpu_check_passes_over_the_doubles_and_pytorchs_cpu_build(gpuwhy, bundle
     assert report.count(" ok\n") > 85 and "DeviceGetTotalEnergyConsumption" in report
     for words in ('"pageable_bytes": 10485760,  ok', "J by the card's counter  ok",
                   "Slowdown under run:", "Slowdown under profile:", "400 kernels of 400  ok",
+                  '"count": 10, "bytes": 10485760,  ok', "timed within 2% of 1 s",
                   "GPU time that has a Python line: 100%  ok",
                   *(f"{scene}: 390 kernels and copies, 390 by torch.profiler  ok"
                     for scene in ("eager", "graph", "compiled")),

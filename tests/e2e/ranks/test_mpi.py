@@ -43,6 +43,24 @@ def test_counts_and_bytes_from_c(gpuwhy, mpi, scene):
 
 
 @both
+def test_the_table_of_collectives(gpuwhy, mpi):
+    report = traced(gpuwhy, mpi, client(mpi), "everything")
+    found = {(row["name"], row["ranks"]): row for row in report["collectives"]}
+    assert {row["library"] for row in found.values()} == {"MPI"}
+    assert sum(row["count"] for (name, _), row in found.items() if name == "allreduce") == 8
+    gather = found["allgather", 4]
+    assert (gather["count"], gather["bytes"]) == (4, 4 * 48)
+    assert gather["bus_bytes_per_s"] == approx(0.75 * gather["bytes"] / gather["total_ns"] * 1e9,
+                                               rel=0.01, abs=1)
+    assert "wait_ns" not in found["broadcast", 4]
+    assert sum(row.get("wait_ns", 0) for row in found.values()) <= sum(
+        rank["collective_wait_ns"] for rank in report["ranks"]) + 1000
+    efficiency = report["efficiency"]
+    assert efficiency["parallel"] == approx(
+        efficiency["load_balance"] * efficiency["communication"], abs=1e-4)
+
+
+@both
 def test_around_the_launcher(gpuwhy, mpi):
     result = isolated(gpuwhy, *PROFILE, "-o", "all.gpuwhy", "--", *LAUNCHERS[mpi], "-n", 4,
                       client(mpi), "everything")
