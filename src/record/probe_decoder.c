@@ -241,12 +241,12 @@ static int find_device(struct probe_decoder *decoder, int number)
 static void sample_collective(struct probe_decoder *decoder, const struct event *event)
 {
     int32_t sequence = event->mpi.sequence;
-    struct fact fact = {.kind = FACT_COLLECTIVE,
-                        .collective = {sequence, event->start, event->end}};
 
     if (event->flags & EVENT_SYNCHRONIZES && event->mpi.communicator == 0 && sequence > 0 &&
         sequence >> __builtin_ctz((unsigned)sequence) < 16)
-        sink_fact(decoder->context->batch.sink, &fact);
+        sink_fact(decoder->context->batch.sink,
+                  &(struct fact){.kind = FACT_COLLECTIVE,
+                                 .collective = {sequence, event->start, event->end}});
 }
 
 void probe_decoder_note_dropped(struct decoder_context *context)
@@ -315,6 +315,30 @@ static void take_event(struct decoder_thread *thread, struct name *name, const u
     }
     event.stack =
         probe_frames_copy(&decoder->frames, value >> PROBE_EVENT_SIZE_BITS, &context->batch);
+    emit(decoder, &event, name);
+}
+
+static void take_mpi(struct decoder_thread *thread, struct name *name, const void *record,
+                     uint64_t ticks)
+{
+    struct probe_decoder *decoder = thread->decoder;
+    struct decoder_context *context = decoder->context;
+    struct probe_mpi mpi;
+
+    memcpy(&mpi, record, sizeof mpi);
+    struct event event = event_make(mpi.kind == EVENT_MESSAGE ? EVENT_MESSAGE : EVENT_MPI,
+                                    probe_clock_to_time(&context->clock, ticks),
+                                    probe_clock_to_time(&context->clock, ticks + mpi.ticks));
+    if (!is_wanted(context, event.start))
+        return;
+    event.bytes = mpi.bytes;
+    event.flags = mpi.flags;
+    event.track = thread->id;
+    event.mpi.peer = mpi.peer;
+    event.mpi.tag = mpi.tag;
+    event.mpi.communicator = mpi.communicator;
+    event.stack = probe_frames_copy(&decoder->frames, mpi.stack, &context->batch);
+    decoder->communicates = true;
     emit(decoder, &event, name);
 }
 
@@ -410,6 +434,8 @@ static uint64_t payload_size(enum probe_operation operation, uint64_t value)
         return (value + 7) / 8;
     if (operation == OP_EVENT || operation == OP_TIMED_EVENT)
         return event_words(value);
+    if (operation == OP_MPI)
+        return sizeof(struct probe_mpi) / 8;
     return operation == OP_START || operation == OP_END;
 }
 
@@ -460,6 +486,8 @@ static inline bool take_record(struct decoder_thread *thread, uint64_t word,
         mark(thread, name, value);
     else if (name && (operation == OP_EVENT || operation == OP_TIMED_EVENT))
         take_event(thread, name, payload, value, operation == OP_TIMED_EVENT);
+    else if (name && operation == OP_MPI)
+        take_mpi(thread, name, payload, value);
     else if (name && operation == OP_THREAD_NAME)
         name_thread(thread->decoder, value, name->text);
     else if (name && operation == OP_NOTE)

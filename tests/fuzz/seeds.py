@@ -68,6 +68,7 @@ def probe_memory(kind):
     first = (name(1, b"step") + word(1, 1, 100) + word(7, 3) + word(2, 1, 110) + word(4, 1, 120)
              + word(5, 1, 130) + word(1) + word(9, 1, len(event) // 8) + event)
     second = word(3, 0, 950) + word(11, 1, 43) + word(13) + word(1, 1, 960) + word(14, 0, 999)
+    second = word(17, 1, 900) + struct.pack("<IIiiiHHq", 9, 0, 1, 2, 0, 6, 1 << 5, 64) + second
     other = name(2, b"id text") + word(12, 2) + word(6, 0, 500) + word(1) + word(10, 2, 11) + event
     other = name(3, b"a+0x10/16 1 2 3 4 5 /a\0 compute", 15) + word(4, 3, 400) + other
     return b"CHUNK___".join([header, chunk(first, 2, 3), chunk(second), chunk(other)])

@@ -154,6 +154,7 @@ enum probe_operation {
     OP_EXIT,        /* the thread has ended, and so has its chain */
     OP_SITE_NAME,   /* as OP_NAME; the text is a call site, a NUL, and a suffix for its name */
     OP_FRAME,       /* as OP_NAME, but with no slot; the text starts with a probe_frame_header */
+    OP_MPI,         /* a struct probe_mpi follows; the value is its start */
 };
 
 enum {
@@ -169,6 +170,14 @@ struct probe_frame_header {
     uint32_t number; /* from 1 to PROBE_FRAMES_MAX, and the same on all threads */
     uint32_t caller; /* or 0 */
     int32_t line;    /* 0 for a native frame */
+};
+
+/* A short MPI call or a message, with no link. It is cheaper to write than an OP_EVENT. */
+struct probe_mpi {
+    uint32_t ticks, stack;
+    int32_t peer, tag, communicator;
+    uint16_t kind, flags;
+    int64_t bytes;
 };
 
 static inline uint64_t probe_word(enum probe_operation operation, unsigned slot, uint64_t value)

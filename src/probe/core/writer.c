@@ -196,11 +196,11 @@ static bool send_stack(struct writer *writer, uint32_t stack)
     return true;
 }
 
-bool writer_send_stack(struct writer *writer, uint32_t stack)
+bool writer_send_frames(struct writer *writer, uint32_t stack)
 {
-    if (stack != writer->sent_stack && !send_stack(writer, stack))
+    if (!send_stack(writer, stack))
         return false;
-    writer->sent_stack = stack;
+    writer->sent_stacks[stack % LENGTH(writer->sent_stacks)] = stack;
     return true;
 }
 
@@ -238,12 +238,6 @@ void writer_event(enum probe_operation operation, const struct event *event, con
 {
     struct writer *writer = writer_current();
     send_event(writer, operation, event, writer_name(writer, NULL, name));
-}
-
-void writer_named_event(struct writer *writer, const struct event *event,
-                        const struct hashed_name *name)
-{
-    send_event(writer, OP_EVENT, event, writer_known_name(writer, name));
 }
 
 void writer_site_event(const struct event *event, const char *site, const char *suffix)

@@ -26,8 +26,8 @@ struct writer {
     struct nesting nesting;
     void (*before_exit)(void);
 
-    struct cache stacks; /* those that the thread has taken, and the frames that it has sent */
-    uint32_t sent_stack; /* the last one that was sent, or found to have been */
+    struct cache stacks;      /* those that the thread has taken, and the frames that it has sent */
+    uint32_t sent_stacks[64]; /* some of those, by their low bits */
     unsigned long long unloads; /* of libraries, when `stacks` was last checked against them... */
     int64_t unloads_checked;    /* ...and when that was, in ticks */
     struct address_range own_stack; /* the thread's, once it has been asked for */
@@ -168,12 +168,15 @@ static inline int64_t writer_now(void)
  * the event's times. */
 void writer_event(enum probe_operation operation, const struct event *event, const char *name);
 
-/* Sends an OP_EVENT. */
-void writer_named_event(struct writer *writer, const struct event *event,
-                        const struct hashed_name *name);
+/* The slow path of writer_send_stack(). */
+bool writer_send_frames(struct writer *writer, uint32_t stack);
 
 /* Sends the frames of a stack that the thread has not sent yet. False if there was no room. */
-bool writer_send_stack(struct writer *writer, uint32_t stack);
+static inline bool writer_send_stack(struct writer *writer, uint32_t stack)
+{
+    return writer->sent_stacks[stack % LENGTH(writer->sent_stacks)] == stack ||
+           writer_send_frames(writer, stack);
+}
 
 /* Sends an OP_EVENT whose name is a call site's, followed by `suffix`. `site` is a description
  * (stacks/symbolizer.h) that never changes. */

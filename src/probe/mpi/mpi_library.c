@@ -84,11 +84,10 @@ void mpi_identify(void *scope, bool by_session)
 
 struct mpi_status mpi_read_status(word statuses, size_t index)
 {
-    int32_t field[MPI_STATUS_SIZE_MAX / 4] = {0};
+    /* NOLINTNEXTLINE(*-int-to-ptr) */
+    const int32_t *field = (const int32_t *)((const char *)statuses + index * mpi.status_size);
     int64_t bytes;
 
-    /* NOLINTNEXTLINE(*-int-to-ptr) */
-    memcpy(field, (const char *)statuses + index * mpi.status_size, mpi.status_size);
     if (mpi.family == MPI_MPICH)
         return (struct mpi_status){field[2], field[3],
                                    (uint32_t)field[0] + ((int64_t)((uint32_t)field[1] >> 1) << 32),

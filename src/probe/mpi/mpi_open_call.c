@@ -32,8 +32,7 @@ static void describe(struct probe_open_call *open, const struct step *step)
     mpi_release_group(group);
 }
 
-void mpi_open_call_begin(struct writer *writer, const struct step *step, bool is_known,
-                         int64_t start)
+void mpi_open_call_begin(struct writer *writer, const struct step *step, bool is_known)
 {
     const struct mpi_call *call = step->call;
 
@@ -50,5 +49,5 @@ void mpi_open_call_begin(struct writer *writer, const struct step *step, bool is
     open->transfers[0].flags = open->transfers[1].flags = 0;
     if (is_known && call->names_its_peers)
         describe(open, step);
-    atomic_store_explicit(&open->start, start, memory_order_release);
+    atomic_store_explicit(&open->start, step->start, memory_order_release);
 }

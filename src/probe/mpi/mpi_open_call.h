@@ -6,8 +6,7 @@
 
 /* Call it just before the library's function, with the step's stack taken. The library has not
  * checked the arguments yet, so it is asked nothing. `is_known` says whether they may be read. */
-void mpi_open_call_begin(struct writer *writer, const struct step *step, bool is_known,
-                         int64_t start);
+void mpi_open_call_begin(struct writer *writer, const struct step *step, bool is_known);
 
 /* When the thread's open call began, in ticks; or 0. */
 static inline int64_t mpi_open_call_start(const struct writer *writer)

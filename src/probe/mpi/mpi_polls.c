@@ -18,10 +18,8 @@ static _Thread_local struct runs {
 } runs;
 
 /* The functions' times are laid end to end, so that they do not overlap. */
-void mpi_polls_flush(void)
+__attribute__((noinline)) static void write_runs(struct runs *mine)
 {
-    struct runs *mine = &runs;
-
     for (size_t i = 0; i < mine->count; i++) {
         const struct run *run = &mine->of[i];
         struct event event = event_make(EVENT_MPI, mine->began, mine->began + run->ticks);
@@ -32,6 +30,12 @@ void mpi_polls_flush(void)
         mine->began = event.end;
     }
     mine->count = 0;
+}
+
+void mpi_polls_flush(void)
+{
+    if (runs.count > 0)
+        write_runs(&runs);
 }
 
 bool mpi_polls_wants_stack(const char *name)

@@ -1,7 +1,7 @@
 /* One MPI call in progress, and its arguments by their letters in mpi_calls.h. */
 #pragma once
 
-#include "model/event.h"
+#include "probe/mpi/mpi_event.h"
 #include "probe/mpi/mpi_handles.h"
 #include "probe/mpi/mpi_trace.h"
 
@@ -24,7 +24,8 @@ struct step {
     word *arguments;
     struct writer *writer;
     uint32_t stack;
-    struct event event;
+    int64_t start, end; /* in ticks */
+    struct mpi_event event;
     struct mpi_group *group; /* a counted reference */
     int64_t bytes;           /* that the arguments describe, or -1 */
     bool fruitful;           /* it sent or received */

@@ -58,21 +58,22 @@ static void measure(struct step *step)
         step->bytes = mpi_message_bytes(step, !has(step, 't'));
 }
 
-static void send_event(struct step *step, const struct event *event, const struct hashed_name *name)
+static inline void send_event(struct step *step, const struct mpi_event *event,
+                              const struct hashed_name *name)
 {
     mpi_polls_flush();
     step->fruitful = true;
     if (capture_range_is_open())
-        writer_named_event(step->writer, event, name);
+        mpi_event_send(step->writer, event, step->start, step->end, name);
 }
 
-static void address(struct event *event, const struct mpi_group *group, int peer, int tag,
+static void address(struct mpi_event *event, const struct mpi_group *group, int peer, int tag,
                     unsigned flags)
 {
-    event->mpi.peer = mpi_world_rank(group, peer);
-    event->mpi.tag = tag;
-    event->mpi.communicator = group ? group->id : -1;
-    event->flags = (uint16_t)(event->mpi.peer >= 0 ? flags : 0);
+    event->peer = mpi_world_rank(group, peer);
+    event->tag = tag;
+    event->communicator = group ? group->id : -1;
+    event->flags = (uint16_t)(event->peer >= 0 ? flags : 0);
 }
 
 static void describe_send(struct step *step)
@@ -81,7 +82,7 @@ static void describe_send(struct step *step)
     address(&step->event, step->group, (int)get(step, 'p'), (int)get(step, 'g'), EVENT_SENDS);
 }
 
-static void describe_receipt(struct event *event, const struct mpi_group *group,
+static void describe_receipt(struct mpi_event *event, const struct mpi_group *group,
                              struct mpi_status status)
 {
     bool arrived = !status.cancelled && status.source >= 0;
@@ -93,7 +94,7 @@ static void describe_receipt(struct event *event, const struct mpi_group *group,
 static void send_receipt(struct step *step, const struct mpi_group *group, size_t index,
                          const struct hashed_name *name)
 {
-    struct event message = event_make(EVENT_MESSAGE, step->event.start, step->event.end);
+    struct mpi_event message = mpi_event_make(EVENT_MESSAGE);
 
     describe_receipt(&message, group, mpi_read_status(get(step, 's'), index));
     if (message.flags)
@@ -151,13 +152,13 @@ static void remember_receive(struct step *step)
 /* One of the events of a call that starts or completes requests. */
 static void send_request_event(struct step *step, const struct mpi_request *request, unsigned flag)
 {
-    struct event event = event_make(EVENT_MESSAGE, step->event.start, step->event.end);
+    struct mpi_event event = mpi_event_make(EVENT_MESSAGE);
 
     event.bytes = flag == EVENT_AWAITS_ALL ? -1 : request->bytes;
     address(&event, request->group, request->peer, request->tag, flag);
     if (request->kind == REQUEST_COLLECTIVE) {
         event.flags = (uint16_t)flag;
-        event.mpi.sequence = (int32_t)((request->starts + (flag == EVENT_STARTS)) & INT32_MAX);
+        event.sequence = (int32_t)((request->starts + (flag == EVENT_STARTS)) & INT32_MAX);
     }
     send_event(step, &event, request->name);
 }
@@ -252,30 +253,30 @@ static void remember_collective(struct step *step)
 
 static void count_collective(struct step *step)
 {
-    step->event.mpi.communicator = step->group->id;
-    step->event.mpi.tag = mpi_next_collective(step->group);
+    step->event.communicator = step->group->id;
+    step->event.tag = mpi_next_collective(step->group);
     step->group->collectives++;
 }
 
 static void describe_collective(struct step *step)
 {
-    struct event *event = &step->event;
+    struct mpi_event *event = &step->event;
     int root = has(step, 'p') ? (int)get(step, 'p') : -1;
 
     event->bytes = step->bytes;
-    event->mpi.peer = mpi_world_rank(step->group, root);
+    event->peer = mpi_world_rank(step->group, root);
     if (has(step, 'r')) {
         remember(step, 'r',
                  &(struct mpi_request){
-                     .kind = REQUEST_COLLECTIVE, .peer = root, .tag = event->mpi.tag, .bytes = -1});
+                     .kind = REQUEST_COLLECTIVE, .peer = root, .tag = event->tag, .bytes = -1});
         return;
     }
     event->flags = EVENT_COLLECTIVE;
-    event->mpi.ranks = step->group->inter ? -1 : step->group->size;
+    event->ranks = step->group->inter ? -1 : step->group->size;
     if (awaits_all(step)) {
         event->flags |= EVENT_SYNCHRONIZES;
-        event->mpi.tag = -1;
-        event->mpi.sequence = (int32_t)(++step->group->synchronizations & INT32_MAX);
+        event->tag = -1;
+        event->sequence = (int32_t)(++step->group->synchronizations & INT32_MAX);
     }
 }
 
@@ -404,30 +405,30 @@ static void look_ahead(struct step *step, int64_t start)
 }
 
 /* Most polls find nothing, and join a run that has a stack already. */
-static void begin(struct step *step, bool known, const void *frame, int64_t start)
+static void begin(struct step *step, bool known, const void *frame)
 {
     const struct mpi_call *call = step->call;
     bool goes_on_polling = call->polls && mpi_open_call_is_polling(step->writer);
 
     if (capture_range_is_open() && (!goes_on_polling || mpi_polls_wants_stack(call->name)))
-        step->stack = call_stack_take(frame, start);
+        step->stack = call_stack_take(frame, step->start);
     if (capture_range_is_open() && !goes_on_polling)
-        mpi_open_call_begin(step->writer, step, known, start);
+        mpi_open_call_begin(step->writer, step, known);
     if (known)
         look_ahead(step, mpi_open_call_start(step->writer));
 }
 
 static void end(struct step *step, const void *frame)
 {
-    struct event *event = &step->event;
+    struct mpi_event *event = &step->event;
 
     if (step->call->polls && !step->fruitful) {
-        mpi_polls_add(step->call->name, step->stack, event->start, event->end);
+        mpi_polls_add(step->call->name, step->stack, step->start, step->end);
         return;
     }
     mpi_open_call_end(step->writer);
-    event->stack = step->stack || !capture_range_is_open() ? step->stack
-                                                           : call_stack_take(frame, event->start);
+    event->stack =
+        step->stack || !capture_range_is_open() ? step->stack : call_stack_take(frame, step->start);
     send_event(step, event, &step->call->hashed_name);
 }
 
@@ -438,8 +439,9 @@ int mpi_trace(const struct mpi_call *call, const struct mpi_route *route, word *
     bool starts_mpi = call->role == ROLE_INIT || call->role == ROLE_NEW_SESSION;
     bool known = !starts_mpi && mpi.family != MPI_UNKNOWN && route->library == mpi.library;
     bool threaded = mpi.threaded;
-    int64_t start = writer_now();
 
+    step.start = writer_now();
+    step.event = mpi_event_make(EVENT_MPI);
     step.call = call;
     step.arguments = arguments;
     step.writer = writer_current();
@@ -449,13 +451,13 @@ int mpi_trace(const struct mpi_call *call, const struct mpi_route *route, word *
     step.handle = 0;
     step.readied.name = NULL;
     step.bytes = -1;
-    begin(&step, known, frame, start);
+    begin(&step, known, frame);
     /* Another thread may free the communicator or the datatype as soon as the call has begun. */
     if (known && threaded)
         measure(&step);
 
     int result = mpi_invoke(route->function, arguments);
-    step.event = event_make(EVENT_MPI, start, writer_now());
+    step.end = writer_now();
 
     if (known && !threaded && result == 0)
         measure(&step);
