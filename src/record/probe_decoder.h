@@ -1,26 +1,9 @@
-/* Decodes the records that one process's probe wrote (probe/core/layout.h) into events. It matches
- * the start and the end of each range, and remembers the names that each thread has sent. */
+/* Decodes the records that one process's probe wrote (probe/core/layout.h) into events. It
+ * remembers the names that each thread has sent. */
 #pragma once
 
-#include "model/batch.h"
 #include "record/open_calls.h"
-#include "record/probe_clock.h"
-#include "stacks/symbolizer.h"
-
-/* The state that all of a recording's decoders share. */
-struct decoder_context {
-    struct batch batch; /* the decoded events, on their way to batch.sink */
-    struct probe_clock clock;
-    struct symbol_files files;
-    struct map ranks;    /* of the processes, by pid */
-    int64_t from, until; /* events that start outside this span are left out */
-    int64_t began, now;  /* the job's start and the present, which bound possible times */
-    int64_t lost;        /* events, since the owner last reported them */
-    size_t written;      /* events, in all */
-    bool noted_unflushed, noted_dropped; /* each of these notes is given once */
-    /* Returns the device id of a GPU that a probe describes, after announcing it to the sink. */
-    int (*find_gpu)(struct decoder_context *context, const struct device *gpu);
-};
+#include "record/probe_output.h"
 
 /* Tells the user, once, that the tracing library dropped records or gave them impossible times. */
 void probe_decoder_note_dropped(struct decoder_context *context);

@@ -3,6 +3,7 @@
 #include "analysis/collectives/nccl_launches.h"
 #include "analysis/collectives/transfers.h"
 #include "analysis/pass.h"
+#include "model/job.h"
 
 enum { ARRIVALS_MAX = 1 << 21 };
 
@@ -145,8 +146,10 @@ static void add_mpi_call(struct partial *partial, const struct slices *slices,
     const struct job *job = &partial->telemetry->jobs.at[slices_track(slices, slice)->file];
     struct collective_call call = collective_call_of(
         slices, slice, job->ranks > 0 ? job->ranks : partial->telemetry->expected_ranks);
-    struct collective_row row = row_of(&call, slice->end - slice->start);
 
+    /* Other tools count a collective's bytes in ways of their own. */
+    call.bytes = job_is_recording(job) ? call.bytes : 0;
+    struct collective_row row = row_of(&call, slice->end - slice->start);
     row.is_mpi = true;
     add_row(&partial->rows, &row);
     if (!(slice->flags & EVENT_SYNCHRONIZES))
