@@ -89,9 +89,9 @@ def ranks() -> None:
 
 
 def hang() -> None:
-    """1,024 files of 10,000 events, which then hang for a minute."""
+    """1,024 ranks that hang for a minute after 1,000 events, and are sampled throughout."""
     os.mkdir("hang")
-    subprocess.run([ROOT / "build/libexec/make-ranks", "hang", "1024", "10000", "700"], check=True)
+    subprocess.run([ROOT / "build/libexec/make-ranks", "hang", "1024", "1000", "700"], check=True)
     wall, _, megabytes = fastest([GPUWHY, "analyze", "hang"])
     floor = measured(["zstd", "-tqr", "hang"])[0]
     finding = analyze("hang")["findings"][0]

@@ -181,7 +181,8 @@ static void add_pending(struct process_progress *process, const struct progress_
                                   is_call || more->is_awaited, event->mpi.peer, event->mpi.tag,
                                   event->mpi.communicator, event->mpi.sequence,
                                   (int32_t)MIN(more->group_size, INT32_MAX), event->bytes,
-                                  is_call ? MAX(event->start - more->waited, 1) : 0});
+                                  is_call ? MAX(event->start - more->waited, 1) : 0,
+                                  more->class == CALL_POLL});
 }
 
 static bool is_fair_duty(struct duty *duty, const struct event *sample)
@@ -195,12 +196,11 @@ static bool is_fair_duty(struct duty *duty, const struct event *sample)
 /* MPI waits by spinning. */
 static bool is_waiting_in_mpi(const struct process_progress *process, const struct event *sample)
 {
-    for (size_t i = 0; process_progress_is_in_call(process) && i < process->pending.count; i++) {
-        const struct operation *call = &process->pending.at[i];
-        if (!call->is_call)
-            continue;
-        if (call->thread == sample->track)
-            return process->polls.spins || process_progress_classify(call->name) != CALL_POLL;
+    if (!process_progress_is_in_call(process))
+        return false;
+    FOR_EACH(call, process->pending) {
+        if (call->is_call && call->thread == sample->track)
+            return process->polls.spins || !call->polls;
     }
     return false;
 }

@@ -35,6 +35,7 @@ struct operation {
     int32_t peer, tag, communicator, sequence, ranks;
     int64_t bytes;
     int64_t start; /* of a call */
+    bool polls;
 };
 
 enum { RECENT_CALLS = 256, CHANNELS_MAX = 4096 };
