@@ -109,6 +109,7 @@ struct result *analysis_finish(struct analysis *analysis)
 struct result *analysis_finish_live(struct analysis *analysis, struct job_history *history)
 {
     analysis->history = history;
+    analysis->result->is_live = true;
     return analysis_finish(analysis);
 }
 

@@ -163,17 +163,58 @@ static void add_processes(const struct window *window, struct buffer *out)
     }
 }
 
-static void add_findings(const struct window *window, struct buffer *out)
+/* A rule may have several findings, which would give one series twice. `subject` is a device's id
+ * or a rank. */
+static bool is_new_series(struct map *seen, const struct finding *finding, int subject)
 {
+    uint64_t key = map_mix(text_hash(finding->severity, finding->id), (uint32_t)subject);
+    return ++*map_get_or_add(seen, key) == 1;
+}
+
+static void end_finding(const struct finding *finding, struct buffer *out)
+{
+    add_label(out, "id", finding->id);
+    add_label(out, "severity", severity_name(finding->severity));
+    buffer_add_text(out, "} 1\n");
+}
+
+static void add_gpu_findings(const struct window *window, struct buffer *out)
+{
+    struct map seen = {0};
+
     add_family(out, "gpu_finding", "gauge", "1 while a finding is about the GPU");
     FOR_EACH(finding, window->result->findings.list) {
         FOR_EACH(gpu, finding->gpus) {
+            if (!is_new_series(&seen, finding, (*gpu)->device.id))
+                continue;
             begin_sample(window, window->devices.at[(*gpu)->device.id], "gpu_finding", out);
-            add_label(out, "id", finding->id);
-            add_label(out, "severity", severity_name(finding->severity));
-            buffer_add_text(out, "} 1\n");
+            end_finding(finding, out);
         }
     }
+    map_free(&seen);
+}
+
+/* A series for each rank that a finding blames, or one with no rank. */
+static void add_findings(const struct window *window, struct buffer *out)
+{
+    const struct result *result = window->result;
+    const struct job *job = result_subject(result);
+    struct map seen = {0};
+
+    add_family(out, "finding", "gauge", "1 while the job or the host has a finding");
+    FOR_EACH(finding, result->findings.list) {
+        for (size_t i = 0; i < MAX(finding->ranks.count, 1); i++) {
+            int rank = i < finding->ranks.count ? MAX(finding->ranks.at[i], -1) : -1;
+            if (!is_new_series(&seen, finding, rank))
+                continue;
+            buffer_add_text(out, "gpuwhy_finding{");
+            add_label(out, "host", result->telemetry.hosts > 1 ? "" : job->host);
+            add_label(out, "job_id", window->state == WINDOW_SAMPLING ? "" : job->id);
+            add_number_label(out, "rank", rank);
+            end_finding(finding, out);
+        }
+    }
+    map_free(&seen);
 }
 
 void prometheus_add(const struct window *window, struct buffer *out)
@@ -184,6 +225,7 @@ void prometheus_add(const struct window *window, struct buffer *out)
     }
     add_identities(window, out);
     add_processes(window, out);
+    add_gpu_findings(window, out);
     add_findings(window, out);
     add_family(out, "live", "gauge", "0 if these are the last readings of a finished recording");
     buffer_printf(out, "gpuwhy_live %d\n", window->state != WINDOW_FINISHED);

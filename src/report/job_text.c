@@ -39,7 +39,8 @@ static size_t count_files(const struct result *result)
 struct paragraphs job_text_facts(const struct result *result)
 {
     const struct job *job = result_subject(result);
-    const struct job *failed = result_first_failure(result);
+    struct failure failure = result_failure(result);
+    const struct job *failed = failure.first;
     struct paragraphs facts = {0};
     struct buffer fact = {0};
     bool ended = false;
@@ -71,7 +72,7 @@ struct paragraphs job_text_facts(const struct result *result)
         ended |= other->exit_code == 0 && !other->samples_only;
     if (failed || ended)
         buffer_printf(&fact, "exit status %d", failed ? failed->exit_code : 0);
-    if (failed && failed->rank >= 0 && result->ranks.list.count > 1)
+    if (failure_has_culprit(&failure) && failed->rank >= 0 && result->ranks.list.count > 1)
         buffer_printf(&fact, " (rank %d failed first)", failed->rank);
     paragraphs_add(&facts, "", &fact);
     buffer_free(&fact);

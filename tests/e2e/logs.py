@@ -1,5 +1,6 @@
 """Made-up logs in other tools' formats."""
 import itertools
+import random
 import sqlite3
 from datetime import datetime, timedelta
 
@@ -16,6 +17,23 @@ def query(samples=5, gpus=1, period=1.0):
     return HEADER + "".join(
         f"{stamp(i * period + gpu * 0.003)}, {10 + gpu} %, {1000 + gpu} MiB, {100.5 + gpu:.2f} W\n"
         for i in range(samples) for gpu in range(gpus))
+
+
+def long_log(seed, state, gpus=1, mebibytes=lambda hour: 20000, host=None, period=60):
+    """Two days of nvidia-smi's CSV, with noise. `state(hour, gpu)` is "working", "held",
+    "spinning", "free", or None for no row."""
+    noise = random.Random(seed).gauss
+    levels = {"working": (92, 3, 320, 15), "held": (0, 0, 68, 1), "spinning": (100, 0, 95, 2),
+              "free": (0, 0, 55, 1)}
+    lines = ["timestamp, index, utilization.gpu [%], memory.used [MiB], memory.total [MiB], "
+             "power.draw [W]"]
+    for seconds, gpu in itertools.product(range(0, 48 * 3600, period), range(gpus)):
+        if now := state(seconds / 3600, gpu):
+            use, use_noise, watts, watts_noise = levels[now]
+            used = 4 if now == "free" else mebibytes(seconds / 3600)
+            lines.append(f"{stamp(seconds)}, {gpu}, {min(noise(use, use_noise), 100):.0f} %, "
+                         f"{used:.0f} MiB, 81920 MiB, {noise(watts, watts_noise):.2f} W")
+    return "".join(f"{host}: {line}\n" if host else f"{line}\n" for line in lines)
 
 
 def table(seconds=0):

@@ -8,7 +8,7 @@
 
 int mismatches_exit_code(const struct result *result)
 {
-    const struct job *failed = result_first_failure(result);
+    const struct job *failed = result_failure(result).first;
     const struct runs *runs = &result->telemetry.runs;
 
     return failed             ? failed->exit_code

@@ -123,6 +123,11 @@ double device_result_max(const struct device_result *device, enum metric metric)
                                  : NAN;
 }
 
+bool device_result_shows_job(const struct device_result *gpu)
+{
+    return gpu->in_job && (gpu->whole_host || gpu->used || gpu->owner_unknown || !gpu->shared);
+}
+
 double result_busy_percent(const struct result *result, const struct device_result *gpu)
 {
     const struct busy *busy = result_busy(result, gpu->device.id);
@@ -150,19 +155,15 @@ bool result_has_note(const struct result *result, const char *code)
     return false;
 }
 
+struct failure result_failure(const struct result *result)
+{
+    return failure_find(&result->telemetry, result->is_live);
+}
+
 const struct job *result_first_failure(const struct result *result)
 {
-    const struct job *first = NULL;
-    int64_t last_attempt = 0;
-
-    FOR_EACH(job, result->telemetry.jobs)
-        last_attempt = MAX(last_attempt, job->attempt);
-    FOR_EACH(job, result->telemetry.jobs) {
-        if (job->exit_code > 0 && !job->samples_only && job->attempt == last_attempt &&
-            (!first || job->command_end < first->command_end))
-            first = job;
-    }
-    return first;
+    struct failure failure = result_failure(result);
+    return failure_has_culprit(&failure) ? failure.first : NULL;
 }
 
 bool result_trace_is_partial(const struct result *result)

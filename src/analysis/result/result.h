@@ -4,6 +4,7 @@
 
 #include "analysis/result/collectives.h"
 #include "analysis/result/events.h"
+#include "analysis/result/failure.h"
 #include "analysis/result/findings.h"
 #include "analysis/result/operators.h"
 #include "analysis/result/paging.h"
@@ -15,6 +16,7 @@
 
 struct result {
     bool is_snapshot; /* it leaves out the job's start, as a live view, `check` or --from does */
+    bool is_live;     /* it is a live view's: a snapshot, with trends from before that */
 
     struct telemetry_result telemetry;
     struct event_stats events;
@@ -56,8 +58,9 @@ int64_t result_origin(const struct result *result);
 /* The time that --to names, or TIME_MAX. */
 int64_t result_selected_until(const struct result *result);
 
-/* The job fact of the rank that was first to end with a status other than 0, in the last attempt;
- * or NULL. */
+struct failure result_failure(const struct result *result);
+
+/* The job fact of the rank that is to blame for the job's failure, or NULL. */
 const struct job *result_first_failure(const struct result *result);
 
 bool result_has_note(const struct result *result, const char *code);
@@ -98,6 +101,9 @@ struct gpu_name result_gpu_name(const struct result *result, const struct device
 double device_result_mean(const struct device_result *device, enum metric metric);
 double device_result_min(const struct device_result *device, enum metric metric);
 double device_result_max(const struct device_result *device, enum metric metric);
+
+/* Whether a GPU's samples are of the job: it is the job's, and not only other jobs were on it. */
+bool device_result_shows_job(const struct device_result *gpu);
 
 /* How long a GPU was the job's. With several runs, only the runs that were given the GPU or used it
  * count. */

@@ -155,7 +155,8 @@ void rule_memory_pressure(struct rule_context *context)
         double share = fmax(device_result_max(*gpu, METRIC_MEM_USED) /
                                 device_result_max(*gpu, METRIC_MEM_TOTAL),
                             device_result_max(*gpu, METRIC_MEM_USED_PCT) / 100);
-        if (!(*gpu)->in_job || !isfinite(share) || share < FULL_MEMORY)
+        if (!(*gpu)->in_job || !isfinite(share) || share < FULL_MEMORY ||
+            rule_is_explained(context, *gpu))
             continue;
         ARRAY_PUSH(finding.gpus, *gpu);
         fullest = fmax(fullest, share);

@@ -15,8 +15,7 @@ bool needs_trust_utilization(const struct device_result *gpu)
     bool aliased = energy->counter_disagrees && energy->source == ENERGY_COUNTER &&
                    energy->joules > energy->integrated_joules;
 
-    return gpu->in_job && !aliased &&
-           (gpu->whole_host || gpu->used || gpu->owner_unknown || !gpu->shared);
+    return device_result_shows_job(gpu) && !aliased;
 }
 
 static bool was_sampled(const struct result *result, enum metric metric)
@@ -96,6 +95,16 @@ static bool has_unknown_utilization(const struct result *result)
             return true;
     }
     return false;
+}
+
+static bool may_be_stalling(const struct result *result)
+{
+    return result->trends.may_be_stalling;
+}
+
+static bool has_unknown_end(const struct result *result)
+{
+    return result->trends.end_is_unknown;
 }
 
 static bool has_lost_events(const struct result *result)
@@ -198,6 +207,10 @@ static const struct missing_evidence all_lacks[] = {
      "utilisation (a GPU's samples missed work, or show another job's)"},
     {has_unknown_utilization, NEED_UTILIZATION, SHORTFALL_PARTIAL, false,
      "utilisation (it is unknown for a GPU)"},
+    {may_be_stalling, NEED_PROGRESS, SHORTFALL_PARTIAL, false,
+     "whether the job has stalled (a GPU has stopped working, or slowed, and is still in use)"},
+    {has_unknown_end, NEED_PROGRESS, SHORTFALL_PARTIAL, false,
+     "whether the job finished or stalled (a GPU stopped working, and its memory was not read)"},
     {has_lost_events, NEED_TRACE | NEED_RANKS, SHORTFALL_PARTIAL, false,
      "the whole trace (events were lost)"},
     {has_stalled_ranks, NEED_RANKS, SHORTFALL_PARTIAL, true,

@@ -14,6 +14,7 @@ enum need {
     NEED_TRACE = 1 << 5,       /* all the kernels and copies */
     NEED_RANKS = 1 << 6,       /* the events of all the job's ranks, and at least two ranks */
     NEED_STACKS = 1 << 7,      /* samples of the job's threads */
+    NEED_PROGRESS = 1 << 8,    /* whether a GPU that has stopped working will go on */
 };
 
 /* One way in which an input falls short. */

@@ -30,10 +30,10 @@
 #define RULE_TABLE(X) \
     X(hardware_error,  "hardware-error",  ERROR,   10, NEED_SAMPLES,                    0) \
     X(job_failed,      "job-failed",      ERROR,   12, 0,                               0) \
-    X(stalled,         "stalled",         WARNING, 13, NEED_SAMPLES | NEED_UTILIZATION, SAMPLED_IDLE | RULE(imbalance) | RULE(periodic_stall)) \
+    X(stalled,         "stalled",         WARNING, 13, NEED_SAMPLES | NEED_UTILIZATION | NEED_PROGRESS, RULE(imbalance)) \
     X(silent_host,     "silent-host",     WARNING, 14, 0,                               0) \
-    X(periodic_stall,  "periodic-stall",  WARNING, 15, NEED_SAMPLES | NEED_UTILIZATION, 0) \
-    X(memory_growth,   "memory-growth",   WARNING, 16, NEED_SAMPLES | NEED_MEMORY,      0) \
+    X(periodic_stall,  "periodic-stall",  WARNING, 15, NEED_SAMPLES | NEED_UTILIZATION, RULE(imbalance)) \
+    X(memory_growth,   "memory-growth",   WARNING, 16, NEED_SAMPLES,                    RULE(memory_pressure)) \
     X(throttled,       "throttled",       WARNING, 17, NEED_SAMPLES | NEED_CLOCKS,      0) \
     X(memory_pressure, "memory-pressure", WARNING, 18, NEED_SAMPLES | NEED_MEMORY,      0) \
     X(stray_context,   "stray-context",   WARNING, 20, NEED_PROCESSES,                  0) \

@@ -90,6 +90,16 @@ struct use {
     double busy;    /* of those seconds */
 };
 
+/* The time that `stalled` and `periodic-stall` have blamed is not judged again. */
+static struct use without_stalls(const struct result *result, const struct device_result *gpu,
+                                 struct interval span, struct use use)
+{
+    struct downtime stalled = trends_downtime(&result->trends, gpu->device.id, span);
+
+    return (struct use){use.seconds - stalled.seconds,
+                        use.busy - MIN(stalled.busy_seconds, use.busy)};
+}
+
 /* A live view's window may begin before the job that is on the GPU now. */
 static struct use use_while_held(const struct result *result, const struct device_result *gpu)
 {
@@ -98,10 +108,9 @@ static struct use use_while_held(const struct result *result, const struct devic
 
     if (since == TIME_MAX)
         return (struct use){0};
-    run.end -= result->telemetry.runs.paused;
-    return (struct use){clock_seconds(run.end - from), clock_seconds(run.end - run.start) *
-                                                           device_result_mean(gpu, METRIC_UTIL) /
-                                                           100};
+    int64_t end = run.end - result->telemetry.runs.paused;
+    double busy = clock_seconds(end - run.start) * device_result_mean(gpu, METRIC_UTIL) / 100;
+    return without_stalls(result, gpu, run, (struct use){clock_seconds(end - from), busy});
 }
 
 /* A command's GPU counts until the command ends. In a log, nothing says that the job was still
@@ -114,9 +123,18 @@ static struct use find_use(const struct result *result, const struct device_resu
     if (!history->active.start || result->is_snapshot)
         return use_while_held(result, gpu);
     if (gpu->whole_host)
-        return (struct use){history->active_seconds, history->active_busy_seconds};
-    return (struct use){history->seconds - clock_seconds(result->telemetry.end - run.end),
-                        history->busy_seconds};
+        return without_stalls(result, gpu, history->active,
+                              (struct use){history->active_seconds, history->active_busy_seconds});
+    return without_stalls(
+        result, gpu, run,
+        (struct use){history->seconds - clock_seconds(result->telemetry.end - run.end),
+                     history->busy_seconds});
+}
+
+/* A live view's minute may be all one dip, or what is left beside a stall. */
+static bool is_judged_by_trends(const struct result *result, const struct device_result *gpu)
+{
+    return result->is_live && trends_has_downtime(&result->trends, gpu->device.id);
 }
 
 static bool is_underused(const struct rule_context *context, const struct device_result *gpu)
@@ -126,7 +144,7 @@ static bool is_underused(const struct rule_context *context, const struct device
     return gpu->device.kind == DEVICE_GPU && needs_trust_utilization(gpu) &&
            use.busy < LOW_UTILIZATION * use.seconds &&
            use.seconds >= (gpu->whole_host ? SHORTEST_LOG : SHORTEST_JOB) &&
-           !rule_is_explained(context, gpu);
+           !rule_is_explained(context, gpu) && !is_judged_by_trends(context->result, gpu);
 }
 
 /* Adds the underused GPUs, and begins the message: "GPU 0 was busy only 20% of the time, over 9 s".

@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
+import textwrap
 from pathlib import Path
 from urllib.parse import urlencode
 from urllib.request import urlopen
@@ -12,7 +13,7 @@ import pytest
 
 from harness import ROOT, wait_for
 from live import Server
-from logs import event, query
+from logs import event, long_log, query
 from sysfs_trees import amd_gpu
 
 SHIPPED = ROOT / "integrations/prometheus"
@@ -59,6 +60,7 @@ def test_a_real_scrape_answers_each_of_grafanas_queries(gpuwhy, server):
     config = (SHIPPED / "prometheus.yml").read_text()
     Path("prometheus.yml").write_text(
         config.replace("localhost:5000", server.url.netloc).replace(": 5s", ": 1s"))
+    shutil.copy(SHIPPED / "alerts.yml", ".")
     Path("gpuwhy.token").write_text(server.token + "\n")
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
@@ -86,3 +88,41 @@ def test_a_log_and_a_trace_of_one_gpu_are_one_gpu(gpuwhy):
     Path("log.csv").write_text(query())
     Path("trace.json").write_text(json.dumps([event("kernel", "k", 0, 100)]))
     assert Server(gpuwhy, "log.csv", "trace.json").values("gpu_info") == [1]
+
+
+def test_a_finding_with_no_gpu_is_exposed(gpuwhy):
+    gpuwhy.env.update(GPUWHY_JOB="7", PMI_RANK="3", PMI_SIZE="4")
+    gpuwhy("run", "-o", "r%r.gpuwhy", "sh", "-c", "exit 5", status=5)
+    assert Server(gpuwhy, "r3.gpuwhy").metric("finding") == {
+        f'{{host="{socket.gethostname()}",job_id="7",rank="3",id="job-failed",severity="error"}}':
+        1}
+
+
+def test_two_findings_of_one_id_are_one_series(gpuwhy):
+    Path("log.csv").write_text(long_log(
+        1, lambda hour, gpu: "held" if 9 < hour < 11 or hour > 40 else "working"))
+    assert [finding["id"] for finding in gpuwhy.analyze("log.csv")["findings"]] == ["stalled"] * 2
+    lines = Server(gpuwhy, "log.csv").get("/metrics").splitlines()
+    assert [line.split("{")[0] for line in lines if 'id="stalled"' in line] == [
+        "gpuwhy_gpu_finding", "gpuwhy_finding"]
+
+
+def test_the_manuals_alerts_are_shipped_and_fire(gpuwhy):
+    rules = (SHIPPED / "alerts.yml").read_text()
+    assert textwrap.indent(rules, "    ") in (ROOT / "docs/live.md").read_text()
+    series = [f'gpuwhy_{family}{{id="{name}",severity="{severity}"}}' for family, name, severity in [
+        ("finding", "hang", "error"), ("finding", "job-failed", "error"),
+        ("finding", "silent-host", "warning"), ("finding", "memory-growth", "warning"),
+        ("gpu_finding", "stalled", "warning"), ("finding", "unbound", "info")]]
+    Path("test.yml").write_text(json.dumps({
+        "rule_files": [str(SHIPPED / "alerts.yml")],
+        "tests": [{
+            "interval": "1m",
+            "input_series": [{"series": each, "values": "1+0x60"} for each in series],
+            "promql_expr_test": [{
+                "expr": 'count by (id) (ALERTS{alertstate="firing"})', "eval_time": "1h",
+                "exp_samples": [{"labels": f'{{id="{name}"}}', "value": 1} for name in (
+                    "hang", "job-failed", "silent-host", "memory-growth", "stalled")]}]}]}))
+    result = subprocess.run(["promtool", "test", "rules", "test.yml"], text=True,
+                            capture_output=True)
+    assert result.returncode == 0, result.stdout + result.stderr

@@ -69,7 +69,8 @@ def test_no_pass_includes_another():
     users = {}
     for folder in PASS_FOLDERS:
         assert_includes_only(f"analysis/{folder}",
-                             [*SHARED_BY_PASSES, "analysis/pass.h", f"analysis/{folder}/*"])
+                             [*SHARED_BY_PASSES, "analysis/pass.h", "analysis/job_history.h",
+                              f"analysis/{folder}/*"])
         for path in (ROOT / "src/analysis" / folder).glob("*.c"):
             if re.search(r"^const struct pass ", path.read_text(), re.M):
                 assert not path.with_suffix(".h").exists(), f"the pass {path} has a header"

@@ -1,0 +1,129 @@
+/* The rule about memory that keeps growing: the GPUs', the job's processes', or the hosts'. */
+#include <math.h>
+
+#include "analysis/rules/trend_text.h"
+#include "base/text.h"
+
+static void name_owner(const struct result *result, const struct device_result *worst, size_t count,
+                       struct finding *finding)
+{
+    struct buffer *out = &finding->message;
+    int rank = result->telemetry.jobs.at[worst->source].rank;
+
+    if (worst->device.kind == DEVICE_GPU) {
+        buffer_printf(out, "The memory of GPU %s", result_gpu_name(result, &worst->device).text);
+    } else if (worst->device.kind == DEVICE_HOST) {
+        buffer_add_text(out,
+                        *worst->device.host ? "The host memory in use on " : "The host's memory");
+        text_add_printable(out, worst->device.host, 40);
+    } else if (rank >= 0 && (count > 1 || result->ranks.list.count > 1)) {
+        buffer_printf(out, "The host memory of rank %d", rank);
+    } else {
+        buffer_add_text(out, "The job's host memory");
+    }
+}
+
+static void add_outlook(const struct result *result, const struct memory_growth *growth,
+                        bool is_of_job, struct buffer *out)
+{
+    bool is_over =
+        growth->was_freed || (!result->is_live && result_subject(result)->exit_code >= 0 &&
+                              result->telemetry.runs.command.end < result_selected_until(result));
+
+    if (is_over && growth->was_full)
+        buffer_printf(out, " It was nearly full when %s, so the job may have run out of memory.",
+                      growth->was_freed ? "it was freed" : "the command ended");
+    else if (isnan(growth->seconds_left))
+        buffer_add_text(out, " How much there is was not read, so neither is when it runs out.");
+    else if (growth->seconds_left < 1)
+        buffer_add_text(out, " It is full.");
+    else
+        buffer_printf(out, " At that rate, %s %s %s out %s %s%s.", is_of_job ? "the host's" : "all",
+                      trend_memory_size(growth->capacity).text,
+                      is_over ? "would have run" : "will run", is_over ? "after another" : "in",
+                      trend_seconds(growth->seconds_left).text,
+                      is_of_job ? ", or the job's own limit sooner" : "");
+}
+
+static void add_others(const struct result *result, enum device_kind kind, size_t count,
+                       struct finding *finding)
+{
+    struct buffer *out = &finding->message;
+
+    if (count == 1)
+        return;
+    buffer_add_text(out, " It grew on ");
+    if (kind == DEVICE_GPU)
+        rule_name_gpus(result, finding);
+    else if (finding->ranks.count > 1)
+        trend_name_ranks(finding, out);
+    else
+        buffer_printf(out, "%zu %s", count, kind == DEVICE_HOST ? "hosts" : "runs");
+    buffer_add_char(out, '.');
+}
+
+static const char *advice(enum device_kind kind)
+{
+    if (kind == DEVICE_GPU)
+        return "Look for what is kept from each step, such as a list of tensors, a loss that is "
+               "summed with its graph, or a cache with no limit.";
+    if (kind == DEVICE_JOB)
+        return "Look for what is kept from each step, such as a list of results, or for data "
+               "loader "
+               "workers that grow.";
+    return "See which process grows, and whether /dev/shm is filling.";
+}
+
+static void add_evidence(const struct memory_growth *growth, struct finding *finding)
+{
+    bool is_percent = growth->to.is_percent;
+
+    rule_add_evidence(finding, is_percent ? "growth_pct_per_s" : "growth_bytes_per_s",
+                      growth->rate);
+    rule_add_evidence(finding, is_percent ? "used_pct" : "used_bytes", growth->to.amount);
+    rule_add_evidence(finding, "full_in_s", growth->seconds_left);
+}
+
+static void report(struct rule_context *context, enum device_kind kind)
+{
+    const struct result *result = context->result;
+    const struct memory_growth *worst = NULL;
+    struct finding finding = rule_new_finding(context);
+    size_t count = 0;
+
+    FOR_EACH(growth, result->trends.growths) {
+        const struct device_result *device = result_device(result, growth->device);
+        int rank = result->telemetry.jobs.at[device->source].rank;
+        if (device->device.kind != kind)
+            continue;
+        worst = count++ == 0 ? growth : worst;
+        if (kind == DEVICE_GPU)
+            ARRAY_PUSH(finding.gpus, device);
+        else if (kind == DEVICE_JOB && rank >= 0)
+            ARRAY_PUSH(finding.ranks, rank);
+    }
+    if (!worst)
+        return;
+    trend_sort_gpus(&finding);
+    trend_sort_ranks(&finding);
+    finding.when = worst->when;
+    name_owner(result, result_device(result, worst->device), count, &finding);
+    struct memory_size hourly = {worst->rate * clock_seconds(HOUR), worst->to.is_percent};
+    buffer_printf(&finding.message, " grew steadily from %s to %s in %s, by %s an hour.",
+                  trend_memory_size(worst->from).text, trend_memory_size(worst->to).text,
+                  units_duration(worst->when.end - worst->when.start).text,
+                  trend_memory_size(hourly).text);
+    add_outlook(result, worst, kind == DEVICE_JOB, &finding.message);
+    add_others(result, kind, count, &finding);
+    buffer_add_text(&finding.fix, advice(kind));
+    add_evidence(worst, &finding);
+    rule_fire(context, &finding);
+}
+
+/* Each kind of memory has its own fix. */
+void rule_memory_growth(struct rule_context *context)
+{
+    report(context, DEVICE_GPU);
+    report(context, DEVICE_JOB);
+    report(context, DEVICE_HOST);
+}

@@ -1,0 +1,142 @@
+#include "analysis/trends/gpu_trend.h"
+
+#include "base/units.h"
+
+/* Where a log gives memory only as a share, the thresholds take the GPU to have this much. */
+#define NOMINAL_MEMORY (32.0 * GIB)
+
+/* A batch's column of each metric, or -1, and what its stored values are multiplied by. */
+struct column {
+    int at;
+    double scale;
+};
+
+struct columns {
+    struct column use, watts, limit_watts, memory, capacity, memory_bus, clock;
+    int throttle;
+};
+
+struct gpu_trend *gpu_trend_new(void)
+{
+    struct gpu_trend *gpu = memory_new(sizeof *gpu);
+
+    gpu->latest = (struct gpu_sample){
+        .watts = NAN, .limit_watts = NAN, .memory = NAN, .memory_bus = NAN, .clock = NAN};
+    gpu->baseline = INFINITY;
+    gpu->leak.kind = MEMORY_OF_GPU;
+    return gpu;
+}
+
+static struct column find_column(const struct samples *samples, enum metric metric, double unit)
+{
+    return (struct column){samples_column(samples, metric), unit * metric_in_units(metric, 1)};
+}
+
+static struct columns find_columns(const struct samples *samples)
+{
+    return (struct columns){.use = find_column(samples, METRIC_UTIL, 0.01),
+                            .watts = find_column(samples, METRIC_POWER, 1),
+                            .limit_watts = find_column(samples, METRIC_POWER_LIMIT, 1),
+                            .memory = find_column(samples, METRIC_MEM_USED, 1),
+                            .capacity = find_column(samples, METRIC_MEM_TOTAL, 1),
+                            .memory_bus = find_column(samples, METRIC_MEM_UTIL, 0.01),
+                            .clock = find_column(samples, METRIC_SM_CLOCK, 1),
+                            .throttle = samples_column(samples, METRIC_THROTTLE)};
+}
+
+/* Leaves `value` as it is if the row does not have it. */
+static bool read_cell(const int64_t *row, struct column column, double *value)
+{
+    if (column.at < 0 || row[column.at] == UNKNOWN)
+        return false;
+    *value = (double)row[column.at] * column.scale;
+    return true;
+}
+
+static void end_job(struct gpu_trend *gpu, enum stall_end end)
+{
+    struct periodic_stall periodic = gpu_job_periodic_stall(&gpu->job);
+
+    suspects_add(&gpu->suspects, &gpu->job, &periodic, end);
+    if (periodic.lost.seconds > gpu->periodic.lost.seconds)
+        gpu->periodic = periodic;
+    if (workload_is_known(&gpu->job.workload))
+        gpu->last_work = gpu->job.work.end;
+    gpu_job_clear(&gpu->job);
+}
+
+static void take_use(struct gpu_trend *gpu, int64_t time)
+{
+    struct gpu_sample *sample = &gpu->latest;
+    int64_t wait = time - sample->span.end;
+    bool is_gap = !gpu->has_utilization || gap_detector_is_gap(&gpu->gaps, wait);
+
+    sample->span = (struct interval){is_gap ? time : sample->span.end, time};
+    sample->seconds = is_gap ? 0 : clock_seconds(wait);
+    if ((is_gap && gpu->is_in_new_run) || gpu_job_has_left(&gpu->job, sample, gpu->baseline))
+        end_job(gpu, STALL_FREED);
+    gpu->has_utilization = true;
+    gpu->is_in_new_run = false;
+    gpu_job_take(&gpu->job, sample, gpu->baseline);
+    if (!gpu->job.work.end && sample->memory < gpu->baseline)
+        gpu->baseline = sample->memory;
+}
+
+/* A job loads its model before it works, and one that has stalled no longer leaks. */
+static void take_memory(struct gpu_trend *gpu, int64_t time)
+{
+    const struct gpu_job *job = &gpu->job;
+    double bytes = gpu->latest.memory;
+    bool counts = !workload_is_known(&job->workload) ? bytes < gpu->leak.latest
+                  : job->pauses.current.samples > 0  ? bytes != gpu->leak.latest
+                                                     : true;
+
+    if (counts || !gpu->has_utilization)
+        leak_finder_take(&gpu->leak, time, bytes);
+}
+
+void gpu_trend_take(struct gpu_trend *gpu, const struct samples *samples)
+{
+    struct gpu_sample *latest = &gpu->latest;
+    struct columns columns = find_columns(samples);
+
+    gpu->memory_is_percent |= columns.memory.at < 0 && isnan(latest->memory) &&
+                              samples_column(samples, METRIC_MEM_USED_PCT) >= 0;
+    if (gpu->memory_is_percent) {
+        columns.memory = find_column(samples, METRIC_MEM_USED_PCT, NOMINAL_MEMORY / 100);
+        columns.capacity.at = -1;
+        gpu->leak.capacity = NOMINAL_MEMORY;
+    }
+    for (size_t i = 0; i < samples->rows; i++) {
+        const int64_t *row = samples->value + i * samples->width;
+        bool has_memory = read_cell(row, columns.memory, &latest->memory);
+        read_cell(row, columns.watts, &latest->watts);
+        read_cell(row, columns.limit_watts, &latest->limit_watts);
+        read_cell(row, columns.capacity, &gpu->leak.capacity);
+        read_cell(row, columns.memory_bus, &latest->memory_bus);
+        read_cell(row, columns.clock, &latest->clock);
+        if (columns.throttle >= 0 && row[columns.throttle] != UNKNOWN)
+            latest->is_throttled = row[columns.throttle] & THROTTLE_HARMFUL;
+        /* In a live view, two ranks may have sampled one GPU. */
+        if (samples->time[i] > latest->span.end && read_cell(row, columns.use, &latest->use))
+            take_use(gpu, samples->time[i]);
+        if (has_memory)
+            take_memory(gpu, samples->time[i]);
+    }
+}
+
+struct memory_size gpu_trend_size(const struct gpu_trend *gpu, double bytes)
+{
+    return (struct memory_size){gpu->memory_is_percent ? 100 * bytes / NOMINAL_MEMORY : bytes,
+                                gpu->memory_is_percent};
+}
+
+void gpu_trend_free(struct gpu_trend *gpu)
+{
+    if (!gpu)
+        return;
+    gpu_job_clear(&gpu->job);
+    leak_finder_free(&gpu->leak);
+    free(gpu->suspects.list.at);
+    free(gpu);
+}
