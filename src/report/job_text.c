@@ -36,6 +36,18 @@ static size_t count_files(const struct result *result)
     return count;
 }
 
+/* The ranks that ended well do not speak for those of a host that fell silent. */
+static bool has_succeeded(const struct result *result)
+{
+    bool ended = false;
+
+    FOR_EACH(file, result->telemetry.jobs)
+        ended |= file->exit_code == 0 && !file->samples_only;
+    FOR_EACH(host, result->trends.silent_hosts)
+        ended &= !result_is_in_last_attempt(result, host->source);
+    return ended;
+}
+
 struct paragraphs job_text_facts(const struct result *result)
 {
     const struct job *job = result_subject(result);
@@ -43,7 +55,6 @@ struct paragraphs job_text_facts(const struct result *result)
     const struct job *failed = failure.first;
     struct paragraphs facts = {0};
     struct buffer fact = {0};
-    bool ended = false;
 
     buffer_printf(&fact, "%s", units_duration(result_duration(result)).text);
     if (result->telemetry.hosts > 1) {
@@ -68,9 +79,7 @@ struct paragraphs job_text_facts(const struct result *result)
         buffer_printf(&fact, " in %" PRId64 " attempts", result->telemetry.runs.attempts);
     paragraphs_add(&facts, "", &fact);
 
-    FOR_EACH(other, result->telemetry.jobs)
-        ended |= other->exit_code == 0 && !other->samples_only;
-    if (failed || ended)
+    if (failed || has_succeeded(result))
         buffer_printf(&fact, "exit status %d", failed ? failed->exit_code : 0);
     if (failure_has_culprit(&failure) && failed->rank >= 0 && result->ranks.list.count > 1)
         buffer_printf(&fact, " (rank %d failed first)", failed->rank);

@@ -110,6 +110,14 @@ TEST(a_leak_that_ended_in_a_crash_or_a_hang_is_found)
     }
 }
 
+TEST(a_leak_is_found_in_the_last_of_a_hosts_jobs)
+{
+    struct made_log log = made_log_new(TWO_DAYS, 10, 1);
+
+    paint(&log, HOURS, 46 * HOURS, ABSENT);
+    expect_leak(&log, (struct curve){10, .leak = 10, .leak_from = 46 * HOURS}, 0.02);
+}
+
 TEST(with_no_total_the_time_left_is_unknown)
 {
     struct made_log log = two_days(1);
@@ -238,6 +246,7 @@ int main(void)
         cmocka_unit_test(a_leak_may_come_in_steps_or_under_a_sawtooth),
         cmocka_unit_test(a_minute_or_two_show_a_quick_leak),
         cmocka_unit_test(a_leak_that_ended_in_a_crash_or_a_hang_is_found),
+        cmocka_unit_test(a_leak_is_found_in_the_last_of_a_hosts_jobs),
         cmocka_unit_test(with_no_total_the_time_left_is_unknown),
         cmocka_unit_test(a_warm_up_that_levels_off_is_no_leak),
         cmocka_unit_test(a_step_or_two_are_no_leak),

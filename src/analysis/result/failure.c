@@ -120,8 +120,8 @@ static void compare_with(struct failure *failure, const struct job *other, int64
     failure->then_signalled += !is_alike && is_from_outside(kind_of(other));
     if (other == first || failure_is_of_executor(first))
         return;
-    if (other->exit_code < 0 && last_heard > 0 && last_heard < end - VANISHED_BEFORE &&
-        !failure->vanished)
+    int64_t lag = MAX(VANISHED_BEFORE, 2 * MIN(MAX(other->interval, 0), DAY));
+    if (other->exit_code < 0 && last_heard > 0 && last_heard < end - lag && !failure->vanished)
         failure->vanished = other;
     /* A launcher answers one rank's SIGKILL with SIGTERM for the rest. */
     if (is_from_outside(failure->kind) && other->exit_code >= 0 &&

@@ -35,7 +35,7 @@ struct failure failure_find(const struct telemetry_result *telemetry, bool is_li
 /* Whether the first rank to fail is known, and its being first means something. */
 static inline bool failure_has_culprit(const struct failure *failure)
 {
-    return failure->first && !failure->is_collective && !failure->vanished;
+    return failure->kind > FAILURE_INTERRUPTED && !failure->is_collective && !failure->vanished;
 }
 
 /* Whether the file records one of Spark's executors. */

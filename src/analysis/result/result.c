@@ -155,6 +155,15 @@ bool result_has_note(const struct result *result, const char *code)
     return false;
 }
 
+bool result_is_in_last_attempt(const struct result *result, int source)
+{
+    FOR_EACH(file, result->telemetry.jobs) {
+        if (file->attempt > result->telemetry.jobs.at[source].attempt)
+            return false;
+    }
+    return true;
+}
+
 struct failure result_failure(const struct result *result)
 {
     return failure_find(&result->telemetry, result->is_live);

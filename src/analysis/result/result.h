@@ -58,6 +58,9 @@ int64_t result_origin(const struct result *result);
 /* The time that --to names, or TIME_MAX. */
 int64_t result_selected_until(const struct result *result);
 
+/* Whether no file is of a later attempt than this one. */
+bool result_is_in_last_attempt(const struct result *result, int source);
+
 struct failure result_failure(const struct result *result);
 
 /* The job fact of the rank that is to blame for the job's failure, or NULL. */

@@ -20,15 +20,15 @@ static const struct signal_text {
     {SIGILL, "SIGILL", "an instruction that this CPU lacks",
      "Build the program for this node's CPU."},
     {SIGFPE, "SIGFPE", "an arithmetic fault", BAD_ACCESS},
-    {SIGABRT, "SIGABRT", "as from a failed assertion or an uncaught exception", NULL},
+    {SIGABRT, "SIGABRT", "it aborted, as on a failed assertion or an uncaught exception", NULL},
     {SIGKILL, "SIGKILL", "as from the out-of-memory killer, a time limit or kill -9",
      "See in the scheduler's or the kernel's log whether it ran out of memory or of time."},
     {SIGTERM, "SIGTERM", "as when a job is cancelled or reaches its time limit", NULL},
     {SIGHUP, "SIGHUP", "as when its terminal closes", "Start it with nohup, or as a batch job."},
     {SIGUSR1, "SIGUSR1", "with which a scheduler may warn of the time limit", NULL},
     {SIGUSR2, "SIGUSR2", "with which a scheduler may warn of the time limit", NULL},
-    {SIGXCPU, "SIGXCPU", "its limit of CPU time", NULL},
-    {SIGXFSZ, "SIGXFSZ", "its limit of file size", "Raise ulimit -f, or write less."},
+    {SIGXCPU, "SIGXCPU", "at its limit of CPU time", NULL},
+    {SIGXFSZ, "SIGXFSZ", "it reached its limit of file size", "Raise ulimit -f, or write less."},
     {SIGPIPE, "SIGPIPE", "a write to a pipe or socket that was closed",
      "See why the program that read from it ended."},
     {SIGQUIT, "SIGQUIT", NULL, NULL},
@@ -73,6 +73,25 @@ static void add_who_and_how(const struct failure *failure, struct buffer *out)
         buffer_add_text(out, name);
     else
         buffer_printf(out, "signal %d", failure->signal);
+}
+
+static void describe_end(const struct result *result, const struct failure *failure,
+                         struct quantity after, struct buffer *out)
+{
+    const struct job *first = failure->first;
+    const char *meaning = describe_signal(failure->signal).meaning;
+
+    add_who_and_how(failure, out);
+    buffer_printf(out, " after %s", after.text);
+    if (result->telemetry.hosts > 1 && !failure->is_collective && *first->host) {
+        buffer_add_text(out, " on ");
+        text_add_printable(out, first->host, 40);
+    }
+    if (result->telemetry.runs.list.count > 1 && first->step >= 0)
+        buffer_printf(out, ", in step %d", first->step);
+    if (meaning)
+        buffer_printf(out, "%s %s", failure->kind == FAILURE_CRASHED ? ":" : ",", meaning);
+    buffer_add_char(out, '.');
 }
 
 static void describe_other_ranks(const struct failure *failure, struct buffer *out)
@@ -164,20 +183,11 @@ void rule_job_failed(struct rule_context *context)
     if (failure.kind == FAILURE_NONE || failure.kind == FAILURE_INTERRUPTED)
         return;
     const struct job *first = failure.first;
-    const char *meaning = describe_signal(failure.signal).meaning;
     int64_t end = MAX(first->command_end, 0);
     const struct stall *stall = find_earlier_stall(result, end);
     struct quantity after = trend_time_since_start(result, end);
 
-    add_who_and_how(&failure, &finding.message);
-    buffer_printf(&finding.message, " after %s", after.text);
-    if (result->telemetry.hosts > 1 && !failure.is_collective && *first->host) {
-        buffer_add_text(&finding.message, " on ");
-        text_add_printable(&finding.message, first->host, 40);
-    }
-    if (result->telemetry.runs.list.count > 1 && first->step >= 0)
-        buffer_printf(&finding.message, ", in step %d", first->step);
-    buffer_printf(&finding.message, "%s%s.", meaning ? ": " : "", meaning ? meaning : "");
+    describe_end(result, &failure, after, &finding.message);
     describe_other_ranks(&failure, &finding.message);
     if (stall)
         buffer_printf(&finding.message, " Its work had stalled %s before.",

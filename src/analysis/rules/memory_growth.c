@@ -23,6 +23,17 @@ static void name_owner(const struct result *result, const struct device_result *
     }
 }
 
+static void describe_growth(const struct memory_growth *growth, struct buffer *out)
+{
+    int64_t length = growth->when.end - growth->when.start, unit = length < HOUR ? MINUTE : HOUR;
+    struct memory_size gain = {growth->rate * clock_seconds(unit), growth->to.is_percent};
+
+    buffer_printf(out, " grew steadily from %s to %s in %s, by %s %s.",
+                  trend_memory_size(growth->from).text, trend_memory_size(growth->to).text,
+                  units_duration(length).text, trend_memory_size(gain).text,
+                  unit == HOUR ? "an hour" : "a minute");
+}
+
 static void add_outlook(const struct result *result, const struct memory_growth *growth,
                         bool is_of_job, struct buffer *out)
 {
@@ -34,7 +45,7 @@ static void add_outlook(const struct result *result, const struct memory_growth 
         buffer_printf(out, " It was nearly full when %s, so the job may have run out of memory.",
                       growth->was_freed ? "it was freed" : "the command ended");
     else if (isnan(growth->seconds_left))
-        buffer_add_text(out, " How much there is was not read, so neither is when it runs out.");
+        buffer_add_text(out, " Its size was not read, so when it will run out is unknown.");
     else if (growth->seconds_left < 1)
         buffer_add_text(out, " It is full.");
     else
@@ -108,11 +119,7 @@ static void report(struct rule_context *context, enum device_kind kind)
     trend_sort_ranks(&finding);
     finding.when = worst->when;
     name_owner(result, result_device(result, worst->device), count, &finding);
-    struct memory_size hourly = {worst->rate * clock_seconds(HOUR), worst->to.is_percent};
-    buffer_printf(&finding.message, " grew steadily from %s to %s in %s, by %s an hour.",
-                  trend_memory_size(worst->from).text, trend_memory_size(worst->to).text,
-                  units_duration(worst->when.end - worst->when.start).text,
-                  trend_memory_size(hourly).text);
+    describe_growth(worst, &finding.message);
     add_outlook(result, worst, kind == DEVICE_JOB, &finding.message);
     add_others(result, kind, count, &finding);
     buffer_add_text(&finding.fix, advice(kind));

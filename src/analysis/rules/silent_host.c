@@ -36,16 +36,6 @@ static void name_hosts(const struct result *result, struct buffer *out)
         buffer_printf(out, " and %zu more hosts", count - NAMED_MAX);
 }
 
-/* A job that was requeued has got over it. */
-static bool is_in_last_attempt(const struct result *result, const struct job *file)
-{
-    FOR_EACH(other, result->telemetry.jobs) {
-        if (other->attempt > file->attempt)
-            return false;
-    }
-    return true;
-}
-
 void rule_silent_host(struct rule_context *context)
 {
     const struct result *result = context->result;
@@ -82,7 +72,8 @@ void rule_silent_host(struct rule_context *context)
         "See in the scheduler's or the kernel's log whether the host crashed, or lost its "
         "network or its file system. If it did not, only its %s was ended.",
         job_is_recording(file) ? "recorder" : "logger");
-    if (is_in_last_attempt(result, file)) {
+    /* A job that was requeued has got over it. */
+    if (result_is_in_last_attempt(result, first->source)) {
         buffer_add_text(&finding.headline, "Nothing was heard from ");
         name_host(result, first, &finding.headline);
         buffer_printf(&finding.headline, " after %s.", after.text);

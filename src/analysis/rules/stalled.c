@@ -4,6 +4,8 @@
 #include "analysis/rules/sampled_host.h"
 #include "analysis/rules/trend_text.h"
 
+#define SAME_TIME (2 * MINUTE)
+
 /* The GPUs of an incident that stalled in one way. */
 struct group {
     struct finding named; /* only its GPUs */
@@ -77,12 +79,26 @@ static void describe_who_left(const struct result *result, const struct incident
     free((void *)left.gpus.at);
 }
 
+static bool follows_silence(const struct result *result, const struct stall *stall)
+{
+    FOR_EACH(host, result->trends.silent_hosts) {
+        if (llabs(host->silence.start - stall->lost.when.start) <= SAME_TIME)
+            return true;
+    }
+    return false;
+}
+
 static void advise(const struct rule_context *context, const struct incident *incident,
                    const struct group *idle, const struct group *spinning, struct finding *finding)
 {
     enum stall_end end = incident->main.end;
     struct buffer *fix = &finding->fix;
 
+    if (follows_silence(context->result, &incident->main)) {
+        buffer_add_text(fix, "Look first at the host that fell silent at that time, which the job "
+                             "seems to wait for.");
+        return;
+    }
     if (spinning->longest && idle->longest) {
         buffer_add_text(fix, "Look first at the process on ");
         trend_name_gpus(context->result, &idle->named, fix);
@@ -106,7 +122,7 @@ static void advise(const struct rule_context *context, const struct incident *in
         buffer_add_text(fix, "For a server or a notebook that waits for work, this is no fault.");
 }
 
-/* GPUs that never worked, and those whose process died, are no sign of life. */
+/* GPUs that never worked, and those whose process or host died, are no sign of life. */
 static bool is_of_whole_job(const struct result *result, const struct incident *incident,
                             const struct finding *finding)
 {
@@ -114,6 +130,8 @@ static bool is_of_whole_job(const struct result *result, const struct incident *
 
     FOR_EACH(gpu, result->telemetry.devices)
         working += (*gpu)->in_job && (*gpu)->history.active.start;
+    FOR_EACH(host, result->trends.silent_hosts)
+        working -= MIN(host->gpus.count, working);
     return !result->is_live && finding->gpus.count + incident->left.count >= working;
 }
 

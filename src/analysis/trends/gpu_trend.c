@@ -63,6 +63,7 @@ static void end_job(struct gpu_trend *gpu, enum stall_end end)
     if (workload_is_known(&gpu->job.workload))
         gpu->last_work = gpu->job.work.end;
     gpu_job_clear(&gpu->job);
+    leak_finder_end_stretch(&gpu->leak);
 }
 
 static void take_use(struct gpu_trend *gpu, int64_t time)
@@ -87,11 +88,9 @@ static void take_memory(struct gpu_trend *gpu, int64_t time)
 {
     const struct gpu_job *job = &gpu->job;
     double bytes = gpu->latest.memory;
-    bool counts = !workload_is_known(&job->workload) ? bytes < gpu->leak.latest
-                  : job->pauses.current.samples > 0  ? bytes != gpu->leak.latest
-                                                     : true;
+    bool stands_still = job->pauses.current.samples > 0 && bytes == gpu->leak.latest;
 
-    if (counts || !gpu->has_utilization)
+    if (!gpu->has_utilization || (workload_is_known(&job->workload) && !stands_still))
         leak_finder_take(&gpu->leak, time, bytes);
 }
 

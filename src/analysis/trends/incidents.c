@@ -7,7 +7,8 @@
 
 static int64_t slack_of(const struct result *result, int device)
 {
-    return MAX(TOGETHER, 3 * MIN(result_device(result, device)->interval, DAY));
+    int64_t interval = MAX(result_device(result, device)->interval, 0);
+    return MAX(TOGETHER, 3 * MIN(interval, DAY));
 }
 
 /* The run that a stall began in, if its command was seen to end; or NULL. */

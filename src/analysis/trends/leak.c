@@ -82,7 +82,7 @@ static bool is_worse(const struct memory_growth *a, const struct memory_growth *
     return a->to.amount - a->from.amount > b->to.amount - b->from.amount;
 }
 
-static void end_stretch(struct leak_finder *finder)
+void leak_finder_end_stretch(struct leak_finder *finder)
 {
     struct memory_growth growth = judge_stretch(finder);
 
@@ -131,7 +131,7 @@ void leak_finder_take(struct leak_finder *finder, int64_t time, double bytes)
     if (time <= finder->series.end)
         return;
     if (finder->bins.count > 0 && is_freed(finder, bytes))
-        end_stretch(finder);
+        leak_finder_end_stretch(finder);
     if (finder->bins.count == 0) {
         finder->start = time;
         finder->width = SECOND;

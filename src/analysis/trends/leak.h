@@ -29,6 +29,9 @@ struct leak_finder {
 /* A reading that is no later than the last is ignored. */
 void leak_finder_take(struct leak_finder *finder, int64_t time, double bytes);
 
+/* The memory has been freed, whatever the next reading is. */
+void leak_finder_end_stretch(struct leak_finder *finder);
+
 /* The growth that matters most so far, without its device. Its rate is 0 if there is none. With
  * `only_current`, it must not have been freed. */
 struct memory_growth leak_finder_find(const struct leak_finder *finder, bool only_current);

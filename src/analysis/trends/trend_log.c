@@ -42,7 +42,7 @@ static void take_fact(struct sink *sink, const struct fact *fact)
         take_device(log, &fact->device);
     } else if (fact->kind == FACT_END) {
         log->files.at[log->file.source].is_closed = true;
-        if (fact->end.time != UNKNOWN && log->closings.count < log->files.count)
+        if (fact->end.time >= 0 && log->closings.count < log->files.count)
             ARRAY_PUSH(log->closings, fact->end.time);
     }
 }

@@ -8,16 +8,18 @@
 #define MISSED_PERIODS 3 /* after which a live view takes a periodic stall to be over */
 
 /* A trace's account has the time of the dips within it already. */
-static bool is_worth_telling(const struct result *result, const struct periodic_stall *periodic)
+static bool is_mostly_traced(const struct result *result, const struct periodic_stall *periodic)
 {
     struct interval when = periodic->lost.when;
-    int64_t traced = MIN(when.end, result->events.end) - MAX(when.start, result->events.start);
 
-    if (periodic->dips == 0 ||
-        (result_busy(result, periodic->device) && traced > (when.end - when.start) / 2))
-        return false;
-    return !result->is_live ||
-           clock_seconds(result->telemetry.end - when.end) <= MISSED_PERIODS * periodic->period;
+    return result_busy(result, periodic->device) &&
+           MIN(when.end, result->events.end) - MAX(when.start, result->events.start) >
+               (when.end - when.start) / 2;
+}
+
+static bool is_over(const struct trend_log *log, const struct periodic_stall *periodic)
+{
+    return clock_seconds(log->newest - periodic->lost.when.end) > MISSED_PERIODS * periodic->period;
 }
 
 static void add_gpu(const struct device_result *device, const struct gpu_trend *gpu,
@@ -31,7 +33,8 @@ static void add_gpu(const struct device_result *device, const struct gpu_trend *
     if (!result->is_live && gpu->periodic.lost.seconds > periodic.lost.seconds)
         periodic = gpu->periodic;
     periodic.device = growth.device = device->device.id;
-    if (is_worth_telling(result, &periodic))
+    if (periodic.dips > 0 && !is_mostly_traced(result, &periodic) &&
+        !(result->is_live && is_over(incidents->log, &periodic)))
         ARRAY_PUSH(out->periodic, periodic);
     if (growth.rate == 0)
         return;

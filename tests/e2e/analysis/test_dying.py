@@ -77,6 +77,15 @@ def test_a_host_whose_rows_stop(gpuwhy):
     assert "host of b.csv" in only(gpuwhy.analyze("a.csv", "b.csv"), "silent-host")["message"]
 
 
+def test_gpus_that_wait_for_a_silent_host_point_at_it(gpuwhy):
+    for name, then in ("a.csv", "spinning"), ("b.csv", None):
+        Path(name).write_text(long_log(7, lambda hour, gpu: "working" if hour < 30 else then))
+    report = gpuwhy.analyze("a.csv", "b.csv")
+    assert set(findings(report)) == {"stalled", "silent-host"}
+    assert "the host that fell silent" in findings(report)["stalled"]["fix"]
+    assert report["verdict"].startswith("The job stalled")
+
+
 def start_rank(gpuwhy, rank, script, *words):
     gpuwhy.env.update(GPUWHY_JOB="job", GPUWHY_RANK=str(rank))
     return gpuwhy.start("run", "-o", "%r.gpuwhy", "sh", "-c", script, *words)
