@@ -103,7 +103,8 @@ TEST(a_leak_that_ended_in_a_crash_or_a_hang_is_found)
         assert_non_null(growth);
         assert_near(to_of(growth), end, end / 20);
         assert_true(evidence(growth, "full_in_s") < end / 20);
-        assert_int_equal(strstr(growth->message.data, "may have run out") != NULL, seed % 2);
+        assert_says(growth->message.data,
+                    seed % 2 ? "full when it was freed" : "full when the work stopped");
         assert_int_equal(find(result, "stalled") == NULL, seed % 2);
         assert_null(find(result, "memory-pressure"));
         result_free(result);

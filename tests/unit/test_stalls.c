@@ -95,6 +95,17 @@ TEST(ten_minutes_of_spinning_until_a_watchdog_are_a_stall)
     result_free(result);
 }
 
+TEST(quick_sampling_gives_a_stalls_very_start)
+{
+    struct made_log log = made_log_new(HOURS, 0.1, 1);
+
+    paint(&log, 1234.55, INFINITY, SPINNING);
+    struct result *result = analyze_log(&log);
+    assert_near(from_of(expect_only(result, "stalled")), 1234.5, 0.01);
+    assert_near(evidence(find(result, "stalled"), "working_w"), log.watts, 5);
+    result_free(result);
+}
+
 TEST(a_stall_survives_gaps_and_missing_columns)
 {
     for (int seed = 0; seed < seeds(); seed++) {
@@ -342,6 +353,7 @@ int main(void)
         cmocka_unit_test(so_is_one_whose_process_died),
         cmocka_unit_test(a_stall_that_ended_is_found_and_is_no_death),
         cmocka_unit_test(ten_minutes_of_spinning_until_a_watchdog_are_a_stall),
+        cmocka_unit_test(quick_sampling_gives_a_stalls_very_start),
         cmocka_unit_test(a_stall_survives_gaps_and_missing_columns),
         cmocka_unit_test(with_no_memory_an_idle_end_cannot_be_judged),
         cmocka_unit_test(a_pause_too_short_to_be_sure_of_is_no_all_clear),

@@ -200,7 +200,7 @@ void rule_job_failed(struct rule_context *context)
     }
     if (failure_has_culprit(&failure) && first->rank >= 0)
         ARRAY_PUSH(finding.ranks, first->rank);
-    finding.when = (struct interval){end, end};
+    finding.when = (struct interval){MAX(end - SECOND, MIN(result_origin(result), end)), end};
     rule_add_evidence(&finding, "exit_code", first->exit_code);
     rule_add_evidence(&finding, "signal", failure.signal ? (double)failure.signal : NAN);
     rule_fire(context, &finding);

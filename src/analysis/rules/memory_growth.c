@@ -40,20 +40,24 @@ static void add_outlook(const struct result *result, const struct memory_growth 
     bool is_over =
         growth->was_freed || (!result->is_live && result_subject(result)->exit_code >= 0 &&
                               result->telemetry.runs.command.end < result_selected_until(result));
+    bool has_stopped = is_over || (!result->is_live && trends_fatal_stall(&result->trends) &&
+                                   trends_has_downtime(&result->trends, growth->device));
 
-    if (is_over && growth->was_full)
+    if (has_stopped && growth->was_full)
         buffer_printf(out, " It was nearly full when %s, so the job may have run out of memory.",
-                      growth->was_freed ? "it was freed" : "the command ended");
+                      growth->was_freed ? "it was freed"
+                      : is_over         ? "the command ended"
+                                        : "the work stopped");
     else if (isnan(growth->seconds_left))
         buffer_add_text(out, " Its size was not read, so when it will run out is unknown.");
     else if (growth->seconds_left < 1)
         buffer_add_text(out, " It is full.");
     else
-        buffer_printf(out, " At that rate, %s %s %s out %s %s%s.", is_of_job ? "the host's" : "all",
-                      trend_memory_size(growth->capacity).text,
-                      is_over ? "would have run" : "will run", is_over ? "after another" : "in",
-                      trend_seconds(growth->seconds_left).text,
-                      is_of_job ? ", or the job's own limit sooner" : "");
+        buffer_printf(
+            out, " At that rate, %s %s %s out %s %s%s.", is_of_job ? "the host's" : "all",
+            trend_memory_size(growth->capacity).text, has_stopped ? "would have run" : "will run",
+            has_stopped ? "after another" : "in", trend_seconds(growth->seconds_left).text,
+            is_of_job ? ", or the job's own limit sooner" : "");
 }
 
 static void add_others(const struct result *result, enum device_kind kind, size_t count,

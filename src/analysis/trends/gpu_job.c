@@ -8,13 +8,14 @@
 #define PERIODIC_SHARE 0.01 /* of the job's time */
 
 /* Shares of the memory that the job had, above the baseline. */
+#define SAME_MEMORY 0.95
 #define HELD 0.75
 #define FREED 0.25
 
 #define LEAST_OWN_MEMORY (128.0 * MIB)
 #define BETWEEN_JOBS 600.0 /* idle seconds that part two jobs, where memory is unknown */
 
-enum { FEWEST_SAMPLES = 5, FEW_DIPS = 16, LONG_PAUSES_MAX = 8 };
+enum { FEWEST_SAMPLES = 5, WELL_KNOWN_SAMPLES = 1000, FEW_DIPS = 16, LONG_PAUSES_MAX = 8 };
 
 static bool is_long(const struct pause *pause)
 {
@@ -148,6 +149,19 @@ void gpu_job_take(struct gpu_job *job, const struct gpu_sample *sample, double b
     job->work = (struct interval){job->work.end ? job->work.start : sample->span.start,
                                   MAX(sample->span.end, 1)};
     workload_add(&job->workload, sample);
+}
+
+bool gpu_job_plain_work(const struct gpu_job *job, struct plain_work *least)
+{
+    const struct workload *workload = &job->workload;
+
+    if (workload->use.count < WELL_KNOWN_SAMPLES || job->pauses.current.samples > 0 ||
+        job->dips.current.samples > 0)
+        return false;
+    *least =
+        (struct plain_work){MAX(IDLE, DIP * mean_of(workload->use)),
+                            workload_least_working_watts(workload), SAME_MEMORY * workload->memory};
+    return true;
 }
 
 bool gpu_job_current_pause(const struct gpu_job *job, struct long_pause *pause)

@@ -36,6 +36,14 @@ bool gpu_job_has_left(const struct gpu_job *job, const struct gpu_sample *sample
 /* An idle sample does not begin a job. */
 void gpu_job_take(struct gpu_job *job, const struct gpu_sample *sample, double baseline);
 
+/* The least readings that are plain work, so that one such sample may stand for several. */
+struct plain_work {
+    double use, watts, memory;
+};
+
+/* Fails unless the job is at work, and has been seen for long enough to miss nothing that way. */
+bool gpu_job_plain_work(const struct gpu_job *job, struct plain_work *least);
+
 /* Fails if the job is not in a long pause. */
 bool gpu_job_current_pause(const struct gpu_job *job, struct long_pause *pause);
 

@@ -5,6 +5,9 @@
 /* Where a log gives memory only as a share, the thresholds take the GPU to have this much. */
 #define NOMINAL_MEMORY (32.0 * GIB)
 
+/* Most of a long recording is plain work, of which one sample in so long is enough. */
+#define STRIDE (10 * SECOND)
+
 /* A batch's column of each metric, or -1, and what its stored values are multiplied by. */
 struct column {
     int at;
@@ -66,13 +69,44 @@ static void end_job(struct gpu_trend *gpu, enum stall_end end)
     leak_finder_end_stretch(&gpu->leak);
 }
 
-static void take_use(struct gpu_trend *gpu, int64_t time)
+/* The stored form of a column's least plain value. Where that is unknown, any value will do. */
+static int64_t stored_bound(struct column column, double least)
+{
+    return least > 0 ? (int64_t)fmin(least / column.scale + 1, 0x1p62) : UNKNOWN;
+}
+
+/* How many rows from `first` on are plain work, with no gap before them and within one stride. */
+static int count_plain_rows(const struct gpu_trend *gpu, const struct samples *samples,
+                            const struct columns *columns, size_t first)
+{
+    struct plain_work least;
+    int64_t before = gpu->latest.span.end, until = before + STRIDE;
+    size_t i = first;
+
+    if (columns->use.at < 0 || !gpu_job_plain_work(&gpu->job, &least))
+        return 0;
+    int64_t use = stored_bound(columns->use, least.use),
+            watts = stored_bound(columns->watts, least.watts),
+            memory = stored_bound(columns->memory, least.memory);
+    for (; i < samples->rows && samples->time[i] <= until; before = samples->time[i++]) {
+        const int64_t *row = samples->value + i * samples->width;
+        if (samples->time[i] <= before || samples->time[i] - before > gpu->gaps.usual_limit ||
+            row[columns->use.at] < use ||
+            (columns->watts.at >= 0 && row[columns->watts.at] < watts) ||
+            (columns->memory.at >= 0 && row[columns->memory.at] < memory))
+            break;
+    }
+    return (int)(i - first);
+}
+
+static void take_use(struct gpu_trend *gpu, int64_t time, int rows)
 {
     struct gpu_sample *sample = &gpu->latest;
     int64_t wait = time - sample->span.end;
-    bool is_gap = !gpu->has_utilization || gap_detector_is_gap(&gpu->gaps, wait);
+    bool is_gap = rows == 1 && (!gpu->has_utilization || gap_detector_is_gap(&gpu->gaps, wait));
 
     sample->span = (struct interval){is_gap ? time : sample->span.end, time};
+    sample->rows = rows;
     sample->seconds = is_gap ? 0 : clock_seconds(wait);
     if ((is_gap && gpu->is_in_new_run) || gpu_job_has_left(&gpu->job, sample, gpu->baseline))
         end_job(gpu, STALL_FREED);
@@ -94,12 +128,32 @@ static void take_memory(struct gpu_trend *gpu, int64_t time)
         leak_finder_take(&gpu->leak, time, bytes);
 }
 
-void gpu_trend_take(struct gpu_trend *gpu, const struct samples *samples)
+/* The row stands for `rows`, of which it is the last. */
+static void take_row(struct gpu_trend *gpu, const struct columns *columns, int64_t time,
+                     const int64_t *row, int rows)
 {
     struct gpu_sample *latest = &gpu->latest;
+    bool has_memory = read_cell(row, columns->memory, &latest->memory);
+
+    read_cell(row, columns->watts, &latest->watts);
+    read_cell(row, columns->limit_watts, &latest->limit_watts);
+    read_cell(row, columns->capacity, &gpu->leak.capacity);
+    read_cell(row, columns->memory_bus, &latest->memory_bus);
+    read_cell(row, columns->clock, &latest->clock);
+    if (columns->throttle >= 0 && row[columns->throttle] != UNKNOWN)
+        latest->is_throttled = row[columns->throttle] & THROTTLE_HARMFUL;
+    /* In a live view, two ranks may have sampled one GPU. */
+    if (time > latest->span.end && read_cell(row, columns->use, &latest->use))
+        take_use(gpu, time, rows);
+    if (has_memory)
+        take_memory(gpu, time);
+}
+
+void gpu_trend_take(struct gpu_trend *gpu, const struct samples *samples)
+{
     struct columns columns = find_columns(samples);
 
-    gpu->memory_is_percent |= columns.memory.at < 0 && isnan(latest->memory) &&
+    gpu->memory_is_percent |= columns.memory.at < 0 && isnan(gpu->latest.memory) &&
                               samples_column(samples, METRIC_MEM_USED_PCT) >= 0;
     if (gpu->memory_is_percent) {
         columns.memory = find_column(samples, METRIC_MEM_USED_PCT, NOMINAL_MEMORY / 100);
@@ -107,20 +161,10 @@ void gpu_trend_take(struct gpu_trend *gpu, const struct samples *samples)
         gpu->leak.capacity = NOMINAL_MEMORY;
     }
     for (size_t i = 0; i < samples->rows; i++) {
-        const int64_t *row = samples->value + i * samples->width;
-        bool has_memory = read_cell(row, columns.memory, &latest->memory);
-        read_cell(row, columns.watts, &latest->watts);
-        read_cell(row, columns.limit_watts, &latest->limit_watts);
-        read_cell(row, columns.capacity, &gpu->leak.capacity);
-        read_cell(row, columns.memory_bus, &latest->memory_bus);
-        read_cell(row, columns.clock, &latest->clock);
-        if (columns.throttle >= 0 && row[columns.throttle] != UNKNOWN)
-            latest->is_throttled = row[columns.throttle] & THROTTLE_HARMFUL;
-        /* In a live view, two ranks may have sampled one GPU. */
-        if (samples->time[i] > latest->span.end && read_cell(row, columns.use, &latest->use))
-            take_use(gpu, samples->time[i]);
-        if (has_memory)
-            take_memory(gpu, samples->time[i]);
+        int rows = count_plain_rows(gpu, samples, &columns, i);
+        rows = MAX(rows, 1);
+        i += (size_t)rows - 1;
+        take_row(gpu, &columns, samples->time[i], samples->value + i * samples->width, rows);
     }
 }
 

@@ -11,6 +11,7 @@ enum load { LOAD_WORK, LOAD_IDLE, LOAD_SPIN };
 struct gpu_sample {
     struct interval span; /* the wait before it, which it stands for; empty after a gap */
     double seconds;       /* of the span */
+    int rows;             /* that it stands for; more than 1 only in plain work */
     double use;           /* from 0 to 1 */
     double watts, limit_watts;
     double memory;     /* in bytes */

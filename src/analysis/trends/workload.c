@@ -21,10 +21,10 @@
 
 enum { FEWEST_SAMPLES = 5 };
 
-static void add_to_mean(struct mean *mean, double value)
+static void add_to_mean(struct mean *mean, double value, int weight)
 {
     if (!isnan(value))
-        *mean = (struct mean){mean->sum + value, mean->count + 1};
+        *mean = (struct mean){mean->sum + weight * value, mean->count + weight};
 }
 
 void workload_add(struct workload *workload, const struct gpu_sample *sample)
@@ -33,10 +33,10 @@ void workload_add(struct workload *workload, const struct gpu_sample *sample)
 
     workload->seconds += sample->seconds;
     workload->busy_seconds += sample->seconds * sample->use;
-    add_to_mean(&workload->use, sample->use);
-    add_to_mean(&workload->watts, sample->watts);
-    add_to_mean(&workload->memory_bus, sample->memory_bus);
-    add_to_mean(&workload->clock, sample->clock);
+    add_to_mean(&workload->use, sample->use, sample->rows);
+    add_to_mean(&workload->watts, sample->watts, sample->rows);
+    add_to_mean(&workload->memory_bus, sample->memory_bus, sample->rows);
+    add_to_mean(&workload->clock, sample->clock, sample->rows);
     workload->limit_watts = sample->limit_watts;
     if (fall > 0)
         workload->memory -= fall * MIN(sample->seconds, 1) / MEMORY_LAG;
@@ -85,6 +85,11 @@ enum spin workload_spin_of_sample(const struct workload *workload, const struct 
         is_slowed(workload, sample) || wobbles(workload, sample->watts, pause))
         return SPIN_NONE;
     return spin_at(workload, sample->watts, sample->memory_bus);
+}
+
+double workload_least_working_watts(const struct workload *workload)
+{
+    return POWER_WITH_IDLE_BUS * mean_of(workload->watts);
 }
 
 enum spin workload_spin_of_pause(const struct workload *workload, const struct pause *pause)

@@ -29,6 +29,9 @@ bool workload_is_known(const struct workload *workload);
 enum spin workload_spin_of_sample(const struct workload *workload, const struct gpu_sample *sample,
                                   const struct pause *pause);
 
+/* A GPU that draws as much is not spinning. NaN if unknown. */
+double workload_least_working_watts(const struct workload *workload);
+
 /* Of the pause's spinning samples, of which it must have some. */
 enum spin workload_spin_of_pause(const struct workload *workload, const struct pause *pause);
 
