@@ -81,7 +81,8 @@ struct paragraphs job_text_facts(const struct result *result)
 
     if (failed || has_succeeded(result))
         buffer_printf(&fact, "exit status %d", failed ? failed->exit_code : 0);
-    if (failure_has_culprit(&failure) && failed->rank >= 0 && result->ranks.list.count > 1)
+    if (failed && failure_has_culprit(&failure) && failed->rank >= 0 &&
+        result->ranks.list.count > 1)
         buffer_printf(&fact, " (rank %d failed first)", failed->rank);
     paragraphs_add(&facts, "", &fact);
     buffer_free(&fact);

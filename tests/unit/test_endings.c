@@ -17,8 +17,8 @@ struct made_files {
     enum job_clock clock;
     const char *command, *id;
     bool has_no_hosts;
-    double until; /* as --to */
-    int64_t origin;
+    double until;             /* as --to */
+    int64_t origin, interval; /* in nanoseconds, if not the usual */
 };
 
 static int count_files(const struct made_files *made)
@@ -47,7 +47,7 @@ static void define_file(const struct made_files *made, int number, struct sink *
     job.run = made->mode == JOB_LOG ? number : file->run;
     job.attempt = file->attempt;
     job.start = time_in(made, file->start);
-    job.interval = SECOND;
+    job.interval = made->interval ? made->interval : SECOND;
     TEXT_FORMAT(job.id, made->id ? "%s" : "%snode%d.csv", made->id ? made->id : "", number);
     if (!made->has_no_hosts)
         TEXT_FORMAT(job.host, "n%d", number);
@@ -249,6 +249,62 @@ TEST(logs_need_not_end_together)
     expect_none(LOGS(ENDS(CLOSED, 9000), ENDS(CLOSED, 12600, 3600))); /* in two time zones */
 }
 
+static int64_t wild_value(enum metric metric, int64_t usual)
+{
+    int64_t edges[] = {UNKNOWN, 0, metric_table[metric].most, usual / 4};
+    return random_below(40) ? usual : edges[random_below(4)];
+}
+
+/* Long stretches of steady, growing or idle readings, with values and waits at the edges. */
+static void sample_wildly(int device, int64_t interval, struct sink *sink)
+{
+    static const enum metric metrics[] = {METRIC_UTIL, METRIC_POWER, METRIC_MEM_USED,
+                                          METRIC_MEM_TOTAL, METRIC_MEM_UTIL};
+    struct table table = {.samples = {.device = device, .ticks = true}};
+    int64_t time = random_below(3), usual[] = {0, 0, 0, 80 * GIB, 0};
+
+    for (int row = 0; row < 1500 && time < TIME_MAX; row++) {
+        struct reading reading = {0};
+        if (row % 100 == 0) {
+            usual[0] = 10000 * random_below(2);
+            usual[1] = 1000 * random_below(400);
+        }
+        usual[2] += 20 * MIB;
+        for (size_t i = 0; i < LENGTH(metrics); i++)
+            reading_set(&reading, metrics[i],
+                        device % 2 ? wild_value(metrics[i], usual[i]) : usual[i]);
+        table_add(&table, time, &reading);
+        time += random_below(500) ? interval : random_below(TIME_MAX / 8);
+    }
+    sink_samples(sink, &table.samples);
+    table_free(&table);
+}
+
+TEST(wild_input_gives_sound_findings)
+{
+    static const int64_t intervals[] = {0, 1, SECOND, HOUR, TIME_MAX / 1600, TIME_MAX / 4};
+    size_t fired = 0;
+
+    for (int seed = 0; seed < 20 * seeds(); seed++) {
+        struct made_files made = RUN(ENDS(139, 1), ENDS(RUNNING, 1), ENDS(0, 1e9));
+        struct analysis *analysis = analysis_new(false);
+        made.mode = seed % 2 ? JOB_RUN : JOB_LOG;
+        made.interval = intervals[random_below(LENGTH(intervals))];
+        for (int i = 0; i < 3; i++) {
+            define_file(&made, i, analysis_sink(analysis));
+            sample_wildly(i, made.interval, analysis_sink(analysis));
+        }
+        struct result *result = analysis_finish(analysis);
+        FOR_EACH(finding, result->findings.list) {
+            assert_true(finding->lost_time >= 0 && finding->when.start <= finding->when.end);
+            assert_null(strstr(finding->message.data, "nan"));
+        }
+        fired += find(result, "stalled") != NULL;
+        result_free(result);
+    }
+    assert_true(fired > 0);
+}
+
 /* The files are read by turns, for 300 s up to now. The second host's clock is `behind`. */
 static bool is_silent_live(struct made_files made, double behind)
 {
@@ -299,6 +355,7 @@ int main(void)
         cmocka_unit_test(a_rank_that_fails_after_a_host_has_gone_is_not_blamed),
         cmocka_unit_test(a_log_that_stops_in_mid_job_is_silent),
         cmocka_unit_test(logs_need_not_end_together),
+        cmocka_unit_test(wild_input_gives_sound_findings),
         cmocka_unit_test(a_live_view_allows_for_delay_and_for_clocks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

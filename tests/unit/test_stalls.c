@@ -237,7 +237,7 @@ TEST(a_server_or_a_notebook_that_waits_has_not_stalled)
     for (int seed = 0; seed < seeds(); seed++) {
         struct made_log log = two_days(1);
         paint(&log, 0, INFINITY, HOLDING);
-        paint_at_random(&log, (double[]){2, 20, 90}[seed % 3] * MINUTES, uniform(2, 20) * MINUTES,
+        paint_at_random(&log, (double[]){5, 20, 90}[seed % 3] * MINUTES, uniform(2, 20) * MINUTES,
                         WORKING);
         paint(&log, 16 * HOURS, 24 * HOURS, HOLDING);
         paint(&log, 40 * HOURS, INFINITY, HOLDING);

@@ -49,7 +49,7 @@ static int64_t time_of(const struct leak_finder *finder, const struct growth_poi
 
 static struct memory_growth judge_stretch(const struct leak_finder *finder)
 {
-    struct growth_point points[GROWTH_POINTS_MAX];
+    struct growth_point points[GROWTH_POINTS_MAX] = {0};
     size_t count = 0;
 
     FOR_EACH(bin, finder->bins) {
@@ -57,7 +57,7 @@ static struct memory_growth judge_stretch(const struct leak_finder *finder)
             points[count++] =
                 (struct growth_point){bin->time_sum / bin->count, bin->sum / bin->count, bin->peak};
     }
-    struct growth found = count ? growth_find(points, count, LEAST_GROWTH) : (struct growth){0};
+    struct growth found = growth_find(points, count, LEAST_GROWTH);
     if (found.rate == 0)
         return (struct memory_growth){0};
 
@@ -66,9 +66,9 @@ static struct memory_growth judge_stretch(const struct leak_finder *finder)
     struct memory_growth growth = {.when = {time_of(finder, first), found.last + 1 == count
                                                                         ? finder->series.end
                                                                         : time_of(finder, last)},
-                                   .from = {first->mean},
-                                   .to = {last->peak},
-                                   .capacity = {capacity},
+                                   .from = {.amount = first->mean},
+                                   .to = {.amount = last->peak},
+                                   .capacity = {.amount = capacity},
                                    .rate = found.rate,
                                    .seconds_left = (room < 0 ? 0 : room) / found.rate,
                                    .was_full = last->peak >= FULL * capacity};

@@ -91,7 +91,7 @@ static void add_gpu(struct hosts *hosts, const struct device_result *device)
         return;
     const struct presence *presence = &hosts->log->devices.at[device->device.id].presence;
     const int64_t *place = map_find(&hosts->places, key_of_recording(file));
-    if (job_is_recording(file) && place)
+    if (job_is_recording(file) && place && hosts->list.at)
         ARRAY_PUSH(hosts->list.at[*place - 1].report.gpus, device->device.id);
     /* Logs with no dates are only laid side by side, and a trace ends with its process. */
     if (job_is_recording(file) || file->clock != JOB_CLOCK_WALL || !presence->span.end ||

@@ -91,13 +91,14 @@ static void add_pause(struct suspects *suspects, const struct habits *habits,
     const struct workload *before = &known->before;
     bool spins = pause_is_spin(pause), resumed = end == STALL_RESUMED;
     struct suspect suspect = {
-        .stall = {.lost = pause->lost,
-                  .end = end,
-                  .spins = spins,
-                  .after_bursts = habits->is_bursty && !spins,
-                  .working_watts = mean_of(before->watts),
-                  .spin_watts = spins ? pause->spin_watts / (double)pause->spins : NAN,
-                  .held = {before->memory > 0 && !known->has_shrunk ? before->memory : NAN}}};
+        .stall = {
+            .lost = pause->lost,
+            .end = end,
+            .spins = spins,
+            .after_bursts = habits->is_bursty && !spins,
+            .working_watts = mean_of(before->watts),
+            .spin_watts = spins ? pause->spin_watts / (double)pause->spins : NAN,
+            .held = {.amount = before->memory > 0 && !known->has_shrunk ? before->memory : NAN}}};
 
     if (!workload_is_known(before) || !is_unusual(habits, pause, resumed))
         return;

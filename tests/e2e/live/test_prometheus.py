@@ -110,10 +110,9 @@ def test_two_findings_of_one_id_are_one_series(gpuwhy):
 def test_the_manuals_alerts_are_shipped_and_fire(gpuwhy):
     rules = (SHIPPED / "alerts.yml").read_text()
     assert textwrap.indent(rules, "    ") in (ROOT / "docs/live.md").read_text()
-    series = [f'gpuwhy_{family}{{id="{name}",severity="{severity}"}}' for family, name, severity in [
-        ("finding", "hang", "error"), ("finding", "job-failed", "error"),
-        ("finding", "silent-host", "warning"), ("finding", "memory-growth", "warning"),
-        ("gpu_finding", "stalled", "warning"), ("finding", "unbound", "info")]]
+    grave = ["hang", "job-failed", "silent-host", "memory-growth", "stalled"]
+    series = ['gpuwhy_gpu_finding{id="stalled"}',
+              *(f'gpuwhy_finding{{id="{name}"}}' for name in [*grave, "unbound"])]
     Path("test.yml").write_text(json.dumps({
         "rule_files": [str(SHIPPED / "alerts.yml")],
         "tests": [{
@@ -121,8 +120,7 @@ def test_the_manuals_alerts_are_shipped_and_fire(gpuwhy):
             "input_series": [{"series": each, "values": "1+0x60"} for each in series],
             "promql_expr_test": [{
                 "expr": 'count by (id) (ALERTS{alertstate="firing"})', "eval_time": "1h",
-                "exp_samples": [{"labels": f'{{id="{name}"}}', "value": 1} for name in (
-                    "hang", "job-failed", "silent-host", "memory-growth", "stalled")]}]}]}))
+                "exp_samples": [{"labels": f'{{id="{name}"}}', "value": 1} for name in grave]}]}]}))
     result = subprocess.run(["promtool", "test", "rules", "test.yml"], text=True,
                             capture_output=True)
     assert result.returncode == 0, result.stdout + result.stderr
