@@ -308,15 +308,15 @@ TEST(wild_input_gives_sound_findings)
 /* The files are read by turns, for 300 s up to now. The second host's clock is `behind`. */
 static bool is_silent_live(struct made_files made, double behind)
 {
-    struct job_history *history = job_history_new();
+    struct job_history *history = job_history_new(true);
     struct analysis *analysis = analysis_new(true);
 
     made.origin = clock_now() - 300 * SECOND;
     for (int i = 0; i < 2; i++)
-        define_file(&made, i, &history->tee.sink);
+        define_file(&made, i, &history->sink);
     for (int second = 0; second < 300; second++) {
-        sample_file(&made, 1, second - behind, second - behind + 1, &history->tee.sink);
-        sample_file(&made, 0, second, second + 1, &history->tee.sink);
+        sample_file(&made, 1, second - behind, second - behind + 1, &history->sink);
+        sample_file(&made, 0, second, second + 1, &history->sink);
     }
     for (int i = 0; i < 2; i++) {
         define_file(&made, i, analysis_sink(analysis));

@@ -222,13 +222,13 @@ TEST(ranks_together_use_up_their_hosts_memory)
 TEST(a_live_view_forgets_a_leak_once_its_job_has_gone)
 {
     struct made_log log = made_log_new(4 * HOURS, 1, 1);
-    struct job_history *history = job_history_new();
+    struct job_history *history = job_history_new(true);
 
     draw(&log, (struct curve){10, .leak = 5});
     paint(&log, 3 * HOURS, INFINITY, ABSENT);
-    feed_definitions(&log, &history->tee.sink);
+    feed_definitions(&log, &history->sink);
     for (int hour = 1; hour <= 4; hour++) {
-        feed_rows(&log, (hour - 1) * HOURS, hour * HOURS, &history->tee.sink);
+        feed_rows(&log, (hour - 1) * HOURS, hour * HOURS, &history->sink);
         struct result *result = analyze_live(&log, history, hour * HOURS);
         const struct finding *growth = expect_only(result, hour <= 3 ? "memory-growth" : NULL);
         if (growth)

@@ -312,13 +312,13 @@ TEST(dips_are_not_blamed_twice)
 TEST(a_live_view_has_a_stall_for_as_long_as_it_lasts)
 {
     struct made_log log = made_log_new(6 * HOURS, 1, 1);
-    struct job_history *history = job_history_new();
+    struct job_history *history = job_history_new(true);
 
     paint(&log, 2 * HOURS, 5 * HOURS, HOLDING);
-    feed_definitions(&log, &history->tee.sink);
+    feed_definitions(&log, &history->sink);
     for (int hour = 1; hour <= 6; hour++) {
         bool stalled = hour >= 3 && hour <= 5;
-        feed_rows(&log, (hour - 1) * HOURS, hour * HOURS, &history->tee.sink);
+        feed_rows(&log, (hour - 1) * HOURS, hour * HOURS, &history->sink);
         struct result *result = analyze_live(&log, history, hour * HOURS);
         const struct finding *stall = expect_only(result, stalled ? "stalled" : NULL);
         assert_int_equal(result->findings.list.count, stalled);

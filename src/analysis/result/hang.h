@@ -61,6 +61,11 @@ struct hang {
     struct names texts;
 };
 
+static inline bool hang_is_found(const struct hang *hang)
+{
+    return hang->kind != HANG_NONE && hang->kind != HANG_AT_WORK;
+}
+
 /* Appends "rank 3" or "ranks 0-5, 7 and 9". They must be in order. */
 void hang_name_ranks(const int *ranks, size_t count, struct buffer *out);
 

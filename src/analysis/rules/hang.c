@@ -311,7 +311,7 @@ static void report(struct rule_context *context)
 
 void rule_hang(struct rule_context *context)
 {
-    if (context->result->hang.kind != HANG_NONE && context->result->hang.kind != HANG_AT_WORK)
+    if (hang_is_found(&context->result->hang))
         report(context);
 }
 

@@ -151,7 +151,9 @@ static void advise(const struct result *result, const struct failure *failure, b
     const struct job *first = failure->first;
     const char *fix = describe_signal(failure->signal).fix;
 
-    if (had_stalled)
+    if (hang_is_found(&result->hang) && result->hang.kind != HANG_DIED)
+        buffer_add_text(out, "Find the cause of the hang first.");
+    else if (had_stalled)
         buffer_add_text(out, "Find the cause of the stall first.");
     else if (failure->vanished)
         buffer_printf(out, "See what became of rank %d and its host.", failure->vanished->rank);
@@ -159,6 +161,8 @@ static void advise(const struct result *result, const struct failure *failure, b
         buffer_add_text(out, "Its memory had been growing, so see first whether that ran out.");
     else if (fix)
         buffer_add_text(out, fix);
+    else if (result->hang.kind == HANG_DIED && failure->kind == FAILURE_STOPPED)
+        buffer_add_text(out, "Find why a rank had died before then.");
     else if (failure->recorded < first->ranks && failure->kind == FAILURE_STOPPED)
         buffer_add_text(out,
                         "A launcher also ends every rank so when one fails. Give all the ranks' "

@@ -107,6 +107,11 @@ static bool has_unknown_end(const struct result *result)
     return result->trends.end_is_unknown;
 }
 
+static bool may_be_hung(const struct result *result)
+{
+    return result->hang.has_long_calls && !hang_is_found(&result->hang);
+}
+
 static bool has_lost_events(const struct result *result)
 {
     return result->telemetry.lost.events > 0 ||
@@ -207,6 +212,8 @@ static const struct missing_evidence all_lacks[] = {
      "utilisation (a GPU's samples missed work, or show another job's)"},
     {has_unknown_utilization, NEED_UTILIZATION, SHORTFALL_PARTIAL, false,
      "utilisation (it is unknown for a GPU)"},
+    {may_be_hung, NEED_PEERS, SHORTFALL_PARTIAL, false,
+     "whether ranks hung (some had long been waiting, but what they wait for may yet come)"},
     {may_be_stalling, NEED_PROGRESS, SHORTFALL_PARTIAL, false,
      "whether the job has stalled (a GPU has stopped working, or slowed, and is still in use)"},
     {has_unknown_end, NEED_PROGRESS, SHORTFALL_PARTIAL, false,

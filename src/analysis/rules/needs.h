@@ -15,6 +15,7 @@ enum need {
     NEED_RANKS = 1 << 6,       /* the events of all the job's ranks, and at least two ranks */
     NEED_STACKS = 1 << 7,      /* samples of the job's threads */
     NEED_PROGRESS = 1 << 8,    /* whether a GPU that has stopped working will go on */
+    NEED_PEERS = 1 << 9,       /* what the ranks that others still wait for are doing */
 };
 
 /* One way in which an input falls short. */

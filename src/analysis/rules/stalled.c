@@ -219,13 +219,24 @@ static void report_the_rest(struct rule_context *context, const struct incident 
     rule_fire(context, &finding);
 }
 
+/* The hang says more of the same time. */
+static bool is_the_hang(const struct rule_context *context, const struct stall *stall)
+{
+    const struct device_result *gpu = result_device(context->result, stall->device);
+
+    return rule_is_explained(context, gpu) &&
+           stall->lost.when.end > context->result->hang.when.start;
+}
+
 void rule_stalled(struct rule_context *context)
 {
     const struct incident *incidents = context->result->trends.incidents.at;
     size_t count = context->result->trends.incidents.count;
 
-    for (size_t i = 0; i < MIN(count, INCIDENTS_DESCRIBED); i++)
-        report_incident(context, &incidents[i]);
+    for (size_t i = 0; i < MIN(count, INCIDENTS_DESCRIBED); i++) {
+        if (!is_the_hang(context, &incidents[i].main))
+            report_incident(context, &incidents[i]);
+    }
     if (count > INCIDENTS_DESCRIBED)
         report_the_rest(context, incidents + INCIDENTS_DESCRIBED, count - INCIDENTS_DESCRIBED);
 }

@@ -29,7 +29,7 @@
 /* clang-format off */
 #define RULE_TABLE(X) \
     X(hardware_error,  "hardware-error",  ERROR,   10, NEED_SAMPLES,                    0) \
-    X(hang,            "hang",            ERROR,   11, 0,                               ANY_IDLE | RULE(imbalance) | RULE(stalled)) \
+    X(hang,            "hang",            ERROR,   11, NEED_PEERS,                      ANY_IDLE | RULE(imbalance) | RULE(stalled)) \
     X(job_failed,      "job-failed",      ERROR,   12, 0,                               0) \
     X(stalled,         "stalled",         WARNING, 13, NEED_SAMPLES | NEED_UTILIZATION | NEED_PROGRESS, RULE(imbalance)) \
     X(silent_host,     "silent-host",     WARNING, 14, 0,                               0) \

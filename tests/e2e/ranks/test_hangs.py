@@ -199,7 +199,7 @@ def test_work_is_no_hang_however_long_the_others_wait(gpuwhy):
     def has_waited_for_long(report):
         if has_hang(report):
             pytest.fail(report["findings"][0]["message"])
-        return "whether ranks hung" in report["unjudged"] and report["duration_s"] > 8
+        return "whether ranks hung" in report.get("unjudged", "") and report["duration_s"] > 8
     for scene in jobs:
         gpuwhy.reaches(scene, has_waited_for_long)
     late = gpuwhy.reaches("working", lambda report: findings(report)["straggler"]["ranks"] == [1])
