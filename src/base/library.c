@@ -27,19 +27,33 @@ bool library_is_gpu_driver(const char *path)
                            "libze_intel_gpu libigdrcl libpocl ");
 }
 
+bool library_is_mpi(const char *path)
+{
+    return starts_with_any(text_basename(path),
+                           "libmpi libopen-pal libopen-rte libpmi mca_ libuc libfabric ");
+}
+
+bool library_is_openmp(const char *path)
+{
+    return starts_with_any(text_basename(path), "libgomp libomp. libiomp libnvomp ");
+}
+
+bool library_is_probe(const char *path)
+{
+    return starts_with_any(text_basename(path), "libgpuwhy- ");
+}
+
 bool library_is_runtime(const char *path)
 {
-    return library_is_c(path) || library_is_gpu_driver(path) ||
+    return library_is_c(path) || library_is_gpu_driver(path) || library_is_mpi(path) ||
+           library_is_openmp(path) || library_is_probe(path) ||
            starts_with_any(path, "/usr/lib/ /usr/lib64/ /usr/libexec/ /usr/bin/ /usr/sbin/ /lib/ "
                                  "/lib64/ /bin/ /sbin/ ") ||
            starts_with_any(
                text_basename(path),
-               "libgpuwhy- libm.so libm-2. libmvec libstdc++ libc++ libgcc_s libgfortran "
-               "libquadmath "
-               "libgomp libomp. libiomp libifcore libimf libsvml libirc libnv libacc libasan "
-               "libtsan "
-               "python2 python3 libpython libjvm "
-               "libmpi libmpich libopen-pal libopen-rte libpmi mca_ libuc libfabric libhwloc "
+               "libm.so libm-2. libmvec libstdc++ libc++ libgcc_s libgfortran libquadmath "
+               "libifcore libimf libsvml libirc libnv libacc libasan libtsan "
+               "python2 python3 libpython libjvm libhwloc "
                "mpiexec mpirun orterun orted prte hydra_pmi_proxy "
                "libOpenCL libcudart libcupti libcublas libcudnn libcufft libcurand libcusolver "
                "libcusparse libnccl librccl libroc libhipblas libMIOpen "

@@ -9,6 +9,11 @@ bool library_is_c(const char *path);
 /* A GPU's driver, or an OpenCL runtime. */
 bool library_is_gpu_driver(const char *path);
 
-/* Any of those, a part of the system, a language's runtime, MPI, or a numerical library. A user
- * calls such code, and does not change it. */
+/* An MPI library, or one that carries its messages. */
+bool library_is_mpi(const char *path);
+bool library_is_openmp(const char *path);
+bool library_is_probe(const char *path); /* gpuwhy's */
+
+/* Any of those, a part of the system, a language's runtime, or a numerical library. A user calls
+ * such code, and does not change it. */
 bool library_is_runtime(const char *path);

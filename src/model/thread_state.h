@@ -17,6 +17,7 @@
     X(PROCESS,   "process",    "waiting for a process") \
     X(LOCK,      "lock",       "waiting for a lock") \
     X(SLEEP,     "sleep",      "asleep") \
+    X(STOPPED,   "stopped",    "stopped by a signal or a debugger") \
     X(BLOCKED,   "other",      "blocked")
 
 #define THREAD_STATE_ID(id, ...) THREAD_##id,

@@ -13,7 +13,8 @@ struct open_call open_calls_read(const struct probe_open_call *call)
     copy.stack = call->stack;
     copy.name = call->name % PROBE_NAME_SLOTS;
     copy.polls = call->polls;
-    memcpy(copy.transfers, call->transfers, sizeof copy.transfers);
+    if (copy.polls != POLLS_VARIOUS)
+        memcpy(copy.transfers, call->transfers, sizeof copy.transfers);
     atomic_signal_fence(memory_order_acquire);
     return call->start == copy.ticks ? copy : (struct open_call){0};
 }

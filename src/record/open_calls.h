@@ -10,7 +10,7 @@ struct open_call {
     int64_t ticks; /* at its start; 0 if there is no call */
     uint32_t stack;
     unsigned name;
-    bool polls;
+    enum probe_polls polls;
     struct probe_transfer transfers[2];
 };
 
@@ -30,7 +30,7 @@ void open_calls_add(const struct open_call_output *output, const struct open_cal
 /* A thread whose call has been added. */
 struct waiting_thread {
     int id;
-    int64_t ticks;
+    int64_t ticks; /* at the call's start; -1 if it is not known which requests it awaits */
 };
 
 /* Adds the process's requests, unless it has too many to list. */

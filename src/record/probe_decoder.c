@@ -161,7 +161,7 @@ static void take_event(struct decoder_thread *thread, struct probe_name *name,
     }
     if (event_details(&event) == DETAILS_MPI) {
         add_group_size(&context->batch, &event);
-        thread->polled = event.flags & EVENT_REPEATED ? event.start : thread->polled;
+        thread->polled = event.start;
         decoder->communicates = true;
     }
     event.stack =
@@ -417,10 +417,11 @@ void probe_decoder_announce(struct probe_decoder *decoder)
 void probe_decoder_set_call(struct decoder_thread *thread, struct open_call call)
 {
     thread->is_in_call = call.ticks != 0;
-    if (!thread->is_in_call || call.ticks == thread->call.ticks)
+    if (!thread->is_in_call)
         return;
-    thread->call_start =
-        probe_clock_to_time(&thread->decoder->output.context->clock, (uint64_t)call.ticks);
+    if (call.ticks != thread->call.ticks)
+        thread->call_start =
+            probe_clock_to_time(&thread->decoder->output.context->clock, (uint64_t)call.ticks);
     thread->call = call;
 }
 
@@ -443,13 +444,16 @@ void probe_decoder_report_calls(struct probe_decoder *decoder)
         struct decoder_thread *thread = *each;
         int64_t start = call_start(thread), waited = context->now - start;
         if (!start || waited < SHORTEST_PENDING || !decoder_context_wants(context, context->now) ||
-            (thread->call.polls && thread->polled < MAX(start, context->now - POLLS_LAPSE)))
+            (thread->call.polls &&
+             thread->polled < MAX(start + SHORTEST_PENDING, context->now - POLLS_LAPSE)))
             continue;
         output.like = status_at(decoder, EVENT_PENDING, context->now);
         open_calls_add(&output, &thread->call, thread->id, thread->slots[thread->call.name]->text,
                        probe_frames_copy(&decoder->frames, thread->call.stack, &context->batch),
                        waited);
-        ARRAY_PUSH(waiting, (struct waiting_thread){thread->id, thread->call.ticks});
+        ARRAY_PUSH(waiting, (struct waiting_thread){thread->id, thread->call.polls == POLLS_VARIOUS
+                                                                    ? -1
+                                                                    : thread->call.ticks});
         decoder->communicates = true;
     }
     if (waiting.count > 0)

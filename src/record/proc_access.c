@@ -1,6 +1,7 @@
 #include "record/proc_access.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "record/channel.h"
+#include "record/proc.h"
 
 bool proc_access_answer(int channel)
 {
@@ -29,21 +31,45 @@ bool proc_access_answer(int channel)
     return true;
 }
 
-int proc_access_memory(int channel, int pid)
+int proc_access_memory(struct proc_access *access, int pid)
 {
-    struct message message = {.kind = MESSAGE_OPEN_MEMORY, .value = pid};
+    struct message request = {.kind = MESSAGE_OPEN_MEMORY, .value = pid}, answer;
 
-    channel_send(channel, &message);
-    return channel_receive(channel, &message) && message.value ? channel_receive_descriptor(channel)
-                                                               : -1;
+    if (access->is_owed_answer)
+        channel_receive(access->channel, &answer);
+    access->is_owed_answer = false;
+    channel_send(access->channel, &request);
+    return channel_receive(access->channel, &answer) && answer.value
+               ? channel_receive_descriptor(access->channel)
+               : -1;
 }
 
-void proc_access_syscall(int channel, int pid, int thread, char *text, size_t size)
+/* Returns false, and leaves the answer owed, if the supervisor is stopped. */
+static bool await_answer(struct proc_access *access, struct message *answer)
 {
-    struct message message = {.kind = MESSAGE_READ_SYSCALL, .value = pid, .thread = thread};
+    enum { STOP_CHECK_MS = 20 };
+    struct pollfd channel = {access->channel, POLLIN, 0};
+    struct proc_status supervisor;
 
-    channel_send(channel, &message);
-    text_copy(text, size, channel_receive(channel, &message) ? message.text : "");
+    while (poll(&channel, 1, access->is_owed_answer ? 0 : STOP_CHECK_MS) <= 0) {
+        access->is_owed_answer = proc_status(getppid(), &supervisor) && supervisor.state == 'T';
+        if (access->is_owed_answer)
+            return false;
+    }
+    access->is_owed_answer = false;
+    return channel_receive(access->channel, answer);
+}
+
+void proc_access_syscall(struct proc_access *access, int pid, int thread, char *text, size_t size)
+{
+    struct message request = {.kind = MESSAGE_READ_SYSCALL, .value = pid, .thread = thread}, answer;
+
+    *text = '\0';
+    if (access->is_owed_answer && !await_answer(access, &answer))
+        return;
+    channel_send(access->channel, &request);
+    if (await_answer(access, &answer))
+        text_copy(text, size, answer.text);
 }
 
 /* 0 if the kernel has no such setting. */

@@ -11,11 +11,18 @@
 /* In the supervisor: answers one request. Returns false once the recorder has gone. */
 bool proc_access_answer(int channel);
 
-/* A descriptor of /proc/PID/mem, which is good until the process calls exec; or -1. */
-int proc_access_memory(int channel, int pid);
+/* The recorder's end. Zero it, and set `channel`. */
+struct proc_access {
+    int channel;
+    bool is_owed_answer; /* by a supervisor that has stopped with its job */
+};
 
-/* The text of /proc/PID/task/THREAD/syscall, or an empty one. */
-void proc_access_syscall(int channel, int pid, int thread, char *text, size_t size);
+/* A descriptor of /proc/PID/mem, which is good until the process calls exec; or -1. */
+int proc_access_memory(struct proc_access *access, int pid);
+
+/* The text of /proc/PID/task/THREAD/syscall, or an empty one. It is empty while the supervisor is
+ * stopped. */
+void proc_access_syscall(struct proc_access *access, int pid, int thread, char *text, size_t size);
 
 /* Fails, saying why, if Yama keeps gpuwhy from reading its own descendants' memory or, without
  * `is_descendant`, any other process's. */

@@ -18,7 +18,7 @@ struct sampled_process {
 struct sampled_process *sampled_process_open(struct sampling_context *context, int pid)
 {
     struct proc_status status;
-    int memory = proc_status(pid, &status) ? proc_access_memory(context->access, pid) : -1;
+    int memory = proc_status(pid, &status) ? proc_access_memory(&context->access, pid) : -1;
 
     if (memory < 0)
         return NULL;

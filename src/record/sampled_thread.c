@@ -5,7 +5,6 @@
 
 #include "base/file.h"
 #include "record/proc.h"
-#include "record/proc_access.h"
 #include "stacks/blocked_call.h"
 
 /* A thread that stays blocked gets one sample for this long, so that a kill loses little. */
@@ -77,7 +76,8 @@ static void give_sample(struct sampled_thread *thread, int64_t until)
         part.name = settle_running(thread, length);
     part.end = part.start + length;
     /* Libraries keep dozens of threads that wait for work, and have no Python frames. */
-    if (part.name != THREAD_UNSAMPLED && (part.stack || !thread_state_is_blocked(part.name)))
+    if (part.name != THREAD_UNSAMPLED && (part.stack || !thread_state_is_blocked(part.name) ||
+                                          (part.name == THREAD_STOPPED && thread->id == part.pid)))
         thread->context->take(thread->context, &part);
     thread->began += length;
     thread->sample.start = thread->began;
@@ -242,7 +242,7 @@ static void look_at_blocked(struct sampled_thread *thread, char state, bool unwi
     struct blocked_call call;
     char text[256];
 
-    proc_access_syscall(context->access, sample->pid, thread->id, text, sizeof text);
+    proc_access_syscall(&context->access, sample->pid, thread->id, text, sizeof text);
     if (!blocked_call_parse(text, &call)) {
         bool is_alike = sample->stack && sample->stack == thread->last_wait.stack;
         sample->name = is_alike ? thread->last_wait.name : THREAD_BLOCKED;
@@ -298,6 +298,8 @@ void sampled_thread_begin_sample(struct sampled_thread *thread, char state, int6
         ask_for_perf_sample(thread);
     else if (state != 'R' && (!thread->is_python || sample->stack))
         look_at_blocked(thread, state, unwinds);
+    if (state == 'T' || state == 't')
+        sample->name = THREAD_STOPPED;
 }
 
 /* Some threads never have a stack, so the attempts come after 1, 2, 4... rounds. */

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "model/event.h"
+#include "record/proc_access.h"
 #include "stacks/perf_event.h"
 #include "stacks/stack_reader.h"
 
@@ -18,8 +19,8 @@ struct sampling_context {
     struct map intact_stacks; /* of blocked native threads, by their numbers in `reading` */
     struct perf_sample perf;
     bool kernel_counts_turns; /* if so, 0 turns means that a thread has yet to run */
-    int access;               /* a channel for record/proc_access.h */
-    int64_t delay;            /* by which this round began late */
+    struct proc_access access;
+    int64_t delay; /* by which this round began late */
 
     /* A sample's `name` is its enum thread_state, and its stack is in `reading`. */
     void (*take)(struct sampling_context *context, const struct event *sample);

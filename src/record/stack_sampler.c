@@ -270,7 +270,7 @@ struct stack_sampler *stack_sampler_start(const struct stack_sampler_options *op
 
     sampler->options = *options;
     sampler->context.reading.files.unwinds = true;
-    sampler->context.access = options->access;
+    sampler->context.access.channel = options->access;
     sampler->context.take = take_sample;
     pthread_mutex_init(&sampler->mutex, NULL);
     pthread_condattr_init(&monotonic);

@@ -3,8 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <mpi.h>
+#include <pthread.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define SCENE static __attribute__((noinline)) void
@@ -87,6 +90,70 @@ SCENE polling(void)
     barrier();
 }
 
+/* Rank 1 is stopped in a barrier, which the others enter later. */
+SCENE stopped(void)
+{
+    timer_t timer;
+
+    timer_create(CLOCK_MONOTONIC,
+                 &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGSTOP}, &timer);
+    if (rank == 1)
+        timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = 2}, NULL);
+    else
+        sleep(4);
+    MPI_Barrier(MPI_COMM_WORLD); /* at: stopped */
+    barrier();
+}
+
+static void *listen_for_ever(void *unused)
+{
+    MPI_Recv(&sum, 1, MPI_INT, MPI_ANY_SOURCE, 9, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    return unused;
+}
+
+SCENE listener(void)
+{
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, listen_for_ever, NULL);
+    if (rank == 2)
+        sleep(1000); /* at: listener */
+    barrier();
+}
+
+/* Rank 1 is as idle as rank 2, but has sent its message. */
+SCENE half_received(void)
+{
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+
+    if (rank == 0) {
+        MPI_Irecv(&value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &requests[0]);
+        MPI_Irecv(&sum, 1, MPI_INT, 2, 0, MPI_COMM_WORLD, &requests[1]);
+        MPI_Waitall(2, requests, statuses);
+    } else if (rank == 2) {
+        pause(); /* at: half_received */
+    } else {
+        if (rank == 1)
+            MPI_Send(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
+        MPI_Recv(&sum, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    barrier();
+}
+
+/* A poll for something else comes first, and must not be taken for the wait. */
+SCENE napping(void)
+{
+    int has_come;
+
+    MPI_Iprobe(0, 5, MPI_COMM_WORLD, &has_come, MPI_STATUS_IGNORE);
+    while (rank >= 2 && !has_come) { /* clang-format off */
+        MPI_Iprobe(rank ^ 1, 6, MPI_COMM_WORLD, &has_come, MPI_STATUS_IGNORE); /* at: napping */
+        usleep(1000); /* clang-format on */
+    }
+    barrier();
+}
+
 SCENE work_until_released(void)
 {
     while (access(".released", F_OK) != 0) {
@@ -99,6 +166,38 @@ SCENE working(void)
 {
     if (rank == 1)
         work_until_released();
+    barrier();
+}
+
+static void poll_for_order_to_stop(void)
+{
+    int has_come;
+
+    MPI_Iprobe(0, 9, MPI_COMM_WORLD, &has_come, MPI_STATUS_IGNORE);
+}
+
+SCENE working_between_polls(void)
+{
+    while (rank == 1 && access(".released", F_OK) != 0) {
+        for (volatile long i = 0; i < 100000; i++)
+            continue;
+        poll_for_order_to_stop();
+    }
+    barrier();
+}
+
+SCENE working_in_child(void)
+{
+    pid_t child = rank == 1 ? fork() : -1;
+
+    if (child == 0) {
+        work_until_released();
+        _exit(0);
+    }
+    while (child > 0 && waitpid(child, NULL, WNOHANG) == 0) {
+        poll_for_order_to_stop();
+        usleep(10000);
+    }
     barrier();
 }
 
@@ -131,14 +230,32 @@ static void give_way(void)
 
 int main(int argc, char **argv)
 {
+#define NAMED(scene)  \
+    {                 \
+#scene, scene \
+    }
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"late", late},       {"died", died},       {"mismatch", mismatch},
-                  {"cycle", cycle},     {"halo", halo},       {"skipped", skipped},
-                  {"polling", polling}, {"working", working}, {"long_call", long_call}};
+    } scenes[] = {NAMED(late),
+                  NAMED(died),
+                  NAMED(mismatch),
+                  NAMED(cycle),
+                  NAMED(halo),
+                  NAMED(skipped),
+                  NAMED(polling),
+                  NAMED(stopped),
+                  NAMED(listener),
+                  NAMED(half_received),
+                  NAMED(napping),
+                  NAMED(working),
+                  NAMED(working_between_polls),
+                  NAMED(working_in_child),
+                  NAMED(long_call)};
+    int level =
+        argc > 1 && strcmp(argv[1], "listener") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
 
-    MPI_Init(&argc, &argv);
+    MPI_Init_thread(&argc, &argv, level, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     give_way();

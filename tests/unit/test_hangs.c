@@ -329,13 +329,18 @@ TEST(a_matched_request_is_under_way_only_while_its_bytes_could_need)
 {
     struct made_rank *ranks = begin(2, 30);
 
-    ranks[0].call = ranks[1].call = (struct transfer){.name = "MPI_Waitall"};
+    ranks[0].call = ranks[1].call = (struct transfer){.name = "MPI_Waitsome"};
     ranks[0].requests[0] = message("MPI_Isend", 1, 0, 1 << 30);
     ranks[1].requests[0] = message("MPI_Irecv", 0, 0, 0);
     ranks[0].requests[1] = message("MPI_Irecv", 1, 1, 0);
     ranks[1].requests[1] = message("MPI_Irecv", 0, 2, 0);
     EXPECT_NONE();
     ranks[0].requests[0].bytes = 1000;
+    EXPECT(HANG_CYCLE, "ranks 0 and 1", "MPI_Waitsome for a message with tag 1");
+
+    /* This call needs the messages that nobody sends, too. */
+    ranks[0].requests[0].bytes = 1 << 30;
+    ranks[0].call.name = ranks[1].call.name = "MPI_Waitall";
     EXPECT(HANG_CYCLE, "ranks 0 and 1", "MPI_Waitall for a message with tag 1");
 }
 
@@ -346,6 +351,8 @@ TEST(a_call_whose_peers_are_unknown_proves_no_deadlock)
     job.at[2].call.name = NULL;
     EXPECT(HANG_LATE, "rank 2", "");
     job.at[1].call = (struct transfer){.name = "MPI_File_write_at"};
+    EXPECT_NONE();
+    job.at[1].call = (struct transfer){.name = "MPI_Comm_accept"};
     EXPECT_NONE();
 }
 

@@ -1,6 +1,7 @@
 #include "analysis/hangs/file_progress.h"
 
 #include "analysis/source_line.h"
+#include "base/library.h"
 #include "base/text.h"
 #include "model/arguments.h"
 
@@ -19,7 +20,7 @@ struct batch_name {
 
 struct batch_stack {
     uint32_t kept;
-    enum { ORIGIN_UNKNOWN, IN_LIBRARIES, IN_OWN_CODE } origin;
+    enum stack_class class;
 };
 
 static void take_fact(struct sink *sink, const struct fact *fact)
@@ -77,14 +78,26 @@ static inline void read_name(struct file_progress *file, const struct events *ev
     more->state = name->state;
 }
 
-static bool is_in_own_code(const struct stack_table *stacks, uint32_t stack)
+static bool only_waits(const struct stack_frame *frame)
 {
+    return library_is_mpi(frame->file) || library_is_probe(frame->file) ||
+           (library_is_c(frame->file) &&
+            (strstr(frame->function, "sleep") || strstr(frame->function, "sched_yield")));
+}
+
+static enum stack_class classify_stack(const struct stack_table *stacks, uint32_t stack)
+{
+    bool is_called_back = false; /* as a threaded numerical library is, by OpenMP */
+
     for (struct stack_frame frame; stack; stack = frame.caller) {
         frame = stacks_get(stacks, stack);
         if (source_line_origin(&frame) <= CODE_PACKAGE)
-            return true;
+            return STACK_WORKS;
+        if (only_waits(&frame) || (library_is_openmp(frame.file) && !is_called_back))
+            return STACK_IDLES;
+        is_called_back |= !library_is_c(frame.file);
     }
-    return false;
+    return STACK_IDLES;
 }
 
 static inline void read_stack(struct file_progress *file, const struct events *events,
@@ -97,10 +110,10 @@ static inline void read_stack(struct file_progress *file, const struct events *e
     struct batch_stack *stack = &file->batch_stacks.at[event->stack];
     if (!stack->kept && (!is_sample || event->track == process->main_thread))
         stack->kept = stacks_copy(&file->stacks, events->stacks, event->stack);
-    if (is_sample && !stack->origin && process_progress_is_in_call(process))
-        stack->origin = is_in_own_code(events->stacks, event->stack) ? IN_OWN_CODE : IN_LIBRARIES;
+    if (is_sample && !stack->class && process_progress_is_in_call(process))
+        stack->class = classify_stack(events->stacks, event->stack);
     more->stack = stack->kept;
-    more->is_in_own_code = stack->origin == IN_OWN_CODE;
+    more->stack_class = stack->class;
 }
 
 static void read_arguments(struct argument_list list, struct progress_event *more)

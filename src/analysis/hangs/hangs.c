@@ -86,14 +86,34 @@ static bool find_knots(const struct standstill *standstill, struct verdict *verd
     return found;
 }
 
-static enum hang_kind judge(const struct standstill *standstill, struct verdict *verdict)
+/* A rank whose main thread is stuck is late, though its listener closes a cycle. */
+static bool blame_listeners(struct standstill *standstill, struct verdict *verdict)
+{
+    size_t listeners = 0, knotted = 0;
+
+    for (uint32_t number = 0; number < standstill->everyone; number++) {
+        const struct standing_rank *rank = &standstill->ranks.at[number];
+        listeners += verdict->awaited[number] && standings_only_listens(rank);
+        knotted += verdict->awaited[number];
+    }
+    if (listeners == 0 || listeners == knotted)
+        return false;
+    for (uint32_t number = 0; number < standstill->everyone; number++) {
+        struct standing_rank *rank = &standstill->ranks.at[number];
+        verdict->awaited[number] &= standings_only_listens(rank);
+        rank->standing = verdict->awaited[number] ? STANDING_STUCK : rank->standing;
+    }
+    return true;
+}
+
+static enum hang_kind judge(struct standstill *standstill, struct verdict *verdict)
 {
     enum standing gravest = find_stopped(standstill, false, verdict);
 
     if (gravest != STANDING_UNKNOWN)
         return gravest == STANDING_DEAD ? HANG_DIED : HANG_LATE;
     if (find_knots(standstill, verdict))
-        return HANG_CYCLE;
+        return blame_listeners(standstill, verdict) ? HANG_LATE : HANG_CYCLE;
     return find_stopped(standstill, true, verdict) == STANDING_WORKING ? HANG_AT_WORK : HANG_NONE;
 }
 
@@ -141,7 +161,8 @@ static void list_ranks(const struct standstill *standstill, const struct verdict
         const struct standing_rank *rank = &standstill->ranks.at[number];
         if (!verdict->involved[number])
             continue;
-        const struct wait_edge *edge = choose_edge(standstill, number, targets);
+        const struct wait_edge *edge =
+            is_waiting(standstill, number) ? choose_edge(standstill, number, targets) : NULL;
         struct hung_rank hung =
             hung_rank_describe(hang, rank, edge ? &standstill->reasons.at[edge->reason] : NULL);
         hung.rank = (int)number;
@@ -199,7 +220,7 @@ static void examine(struct standstill *standstill, struct hang *hang)
     mpi_waits_add(standstill);
     nccl_waits_add(standstill);
     FOR_EACH(rank, standstill->ranks)
-        hang->has_long_calls |= rank->standing == STANDING_WAITING;
+        hang->has_long_calls |= rank->is_in_long_call || rank->standing == STANDING_WAITING;
     if (standstill->graph.overflowed || standstill->reasons.count == 0)
         return;
     wait_graph_finish(&standstill->graph);

@@ -65,12 +65,14 @@ static struct thread_place find_place(const struct standing_rank *rank)
     const struct process_progress *process = rank->process;
     bool has_rested = rank->standing == STANDING_STUCK && process->rest.time > rank->since;
     struct thread_place place = has_rested ? process->rest : process->latest;
+    bool is_dead = rank->standing == STANDING_DEAD;
 
-    if (rank->standing == STANDING_DEAD && process_progress_is_in_call(process))
-        return (struct thread_place){.stack = process->pending.at[0].stack};
-    return place.time - 10 * MILLISECOND > process->call.time || !process->call.stack
-               ? place
-               : process->call;
+    if (place.time - 10 * MILLISECOND <= process->call.time && process->call.stack)
+        place = process->call;
+    if ((is_dead || process->is_stopped) && process_progress_has_open_call(process))
+        place = (struct thread_place){.stack = process->pending.at[0].stack};
+    place.state = process->is_stopped && !is_dead ? THREAD_STOPPED : place.state;
+    return place;
 }
 
 static void describe_wait(struct hang *hang, struct hung_rank *hung, const struct reason *reason)

@@ -100,6 +100,8 @@ static bool has_entered_start_or_end(const struct standing_rank *rank, const cha
 static void add_missing(struct standstill *standstill, uint32_t set,
                         const struct operation *collective)
 {
+    if (standstill->graph.overflowed)
+        return;
     if (!collective->flags) {
         for (int rank = 0; (size_t)rank < standstill->ranks.count; rank++) {
             if (!has_entered_start_or_end(&standstill->ranks.at[rank], collective->name))
@@ -108,7 +110,7 @@ static void add_missing(struct standstill *standstill, uint32_t set,
         return;
     }
     FOR_EACH(rank, standstill_members(standstill, false, collective->communicator)->ranks) {
-        if (!standstill->graph.overflowed && !has_entered(&standstill->ranks.at[*rank], collective))
+        if (!has_entered(&standstill->ranks.at[*rank], collective))
             standstill_add_member(standstill, set, *rank);
     }
     standstill_add_strangers(standstill, set, false, collective->communicator, collective->ranks);
@@ -150,19 +152,59 @@ static bool is_start_or_end(const char *name)
     return text_after(name, "MPI_Init") || text_equal(name, "MPI_Finalize");
 }
 
+static bool is_awaited_in(const struct operation *transfer, const struct operation *call)
+{
+    return transfer->thread == call->thread && transfer->is_awaited &&
+           (transfer->flags || is_start_or_end(transfer->name));
+}
+
+static int64_t count_of(const struct map *messages, int peer)
+{
+    const int64_t *count = map_find(messages, (uint32_t)peer);
+    return count ? *count : 0;
+}
+
+/* A receive is incomplete for certain if its peer has sent nothing that the rank has not taken. */
+static bool is_surely_incomplete(const struct finder *finder, int number,
+                                 const struct operation *message)
+{
+    const struct standing_rank *ranks = finder->standstill->ranks.at;
+    int64_t bytes;
+
+    return message->flags & EVENT_RECEIVES && message->peer >= 0 &&
+           (size_t)message->peer < finder->standstill->ranks.count &&
+           ranks[message->peer].process && !is_matched(finder, number, message, &bytes) &&
+           count_of(&ranks[message->peer].process->sent, number) <=
+               count_of(&ranks[number].process->received, message->peer);
+}
+
+/* Whether the call needs all its messages, and one of them is sure not to have come. The others
+ * then say nothing, since they may have completed. */
+static bool lacks_a_message(const struct finder *finder, int number, const struct operation *call)
+{
+    if (!strstr(call->name, "all") && !text_after(call->name, "MPI_Sendrecv"))
+        return false;
+    FOR_EACH(message, finder->standstill->ranks.at[number].process->pending) {
+        if (is_awaited_in(message, call) && is_surely_incomplete(finder, number, message))
+            return true;
+    }
+    return false;
+}
+
 /* A request that has completed is still listed until its call returns, so a matched message is
  * taken to be under way only for as long as its bytes could need. */
 static void add_waits_in(struct finder *finder, int number, const struct operation *call)
 {
     struct standstill *standstill = finder->standstill;
     struct standing_rank *rank = &standstill->ranks.at[number];
+    bool lacks_one = lacks_a_message(finder, number, call);
     size_t known = 0;
     double moving = 0;
 
     FOR_EACH(transfer, rank->process->pending) {
         bool is_collective = transfer->flags & EVENT_COLLECTIVE || is_start_or_end(transfer->name);
-        if (transfer->thread != call->thread || !transfer->is_awaited ||
-            (!transfer->flags && !is_collective))
+        if (!is_awaited_in(transfer, call) ||
+            (lacks_one && !is_collective && !is_surely_incomplete(finder, number, transfer)))
             continue;
         known++;
         struct reason reason = {*call, *transfer, false};

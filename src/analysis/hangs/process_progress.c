@@ -6,8 +6,8 @@
 #define FAIR_DUTY (100 * MILLISECOND) /* in that window */
 #define LONG_WAIT (250 * MILLISECOND) /* the sampler cuts a wait into samples of twice this */
 #define SHORT_IO (50 * MILLISECOND)
-#define POLL_WINDOW (500 * MILLISECOND)
-#define SPINNING_SHARE 0.2 /* of a thread's time that is inside its polls */
+#define PENDING_LASTS SECOND /* an open call is recorded twice as often */
+#define LONGEST_POLL_GAP (2 * SECOND)
 
 enum { PENDING_MAX = 4096 };
 
@@ -55,7 +55,7 @@ struct work_until process_progress_work(const struct process_progress *process,
     return is_dying ? record->before_burst : record->all;
 }
 
-bool process_progress_is_in_call(const struct process_progress *process)
+bool process_progress_has_open_call(const struct process_progress *process)
 {
     return process->pending.count > 0 && process->observed >= process->call.time &&
            MAX(process->seen, process->ended) - process->observed <= DYING_TIME;
@@ -103,16 +103,20 @@ static void add_call(struct process_progress *process, const struct progress_eve
         (struct thread_place){more->stack ? more->stack : process->call.stack, .time = event->end};
 }
 
+/* A thread that polls seldom may not have looked since its message came, so it is not waiting. */
 static void add_poll(struct process_progress *process, const struct event *poll)
 {
-    int64_t window = poll->start - process->polls.since;
+    if (poll->start - process->polled >= LONGEST_POLL_GAP)
+        process->own_code_ran = MAX(process->own_code_ran, poll->start);
+    process->polled = MAX(process->polled, poll->end);
+    add_work(&process->any, poll->start, poll->end);
+}
 
-    if (window >= POLL_WINDOW) {
-        process->polls.spins = (double)process->polls.inside >= SPINNING_SHARE * (double)window;
-        process->polls.since = poll->start;
-        process->polls.inside = 0;
-    }
-    process->polls.inside = MIN(process->polls.inside + (poll->end - poll->start), TIME_MAX);
+static void count_message(struct process_progress *process, const struct event *event)
+{
+    if (event->flags & (EVENT_SENDS | EVENT_RECEIVES))
+        ++*map_get_or_add(event->flags & EVENT_SENDS ? &process->sent : &process->received,
+                          (uint32_t)event->mpi.peer);
 }
 
 static void add_mpi(struct process_progress *process, const struct progress_event *more)
@@ -125,6 +129,7 @@ static void add_mpi(struct process_progress *process, const struct progress_even
         return;
     }
     add_call(process, more);
+    count_message(process, event);
     process->has_finalized |= more->class == CALL_FINALIZE;
     if (more->class == CALL_MESSAGE || event->mpi.communicator < 0 ||
         (!synchronizes && event->mpi.tag <= 0))
@@ -138,6 +143,12 @@ static void add_mpi(struct process_progress *process, const struct progress_even
         channel->number = event->mpi.tag;
         channel->numbered_name = more->name;
     }
+}
+
+static void add_message(struct process_progress *process, const struct progress_event *more)
+{
+    add_call(process, more);
+    count_message(process, more->event);
 }
 
 static void add_nccl(struct process_progress *process, const struct progress_event *more)
@@ -166,6 +177,15 @@ static void add_nccl(struct process_progress *process, const struct progress_eve
                                                    event->mpi.peer, more->stack};
 }
 
+static const struct operation *find_call_of(const struct process_progress *process, int thread)
+{
+    FOR_EACH(call, process->pending) {
+        if (call->is_call && call->thread == thread)
+            return call;
+    }
+    return NULL;
+}
+
 static void add_pending(struct process_progress *process, const struct progress_event *more)
 {
     const struct event *event = more->event;
@@ -173,9 +193,13 @@ static void add_pending(struct process_progress *process, const struct progress_
 
     process->first_call = process->first_call ? process->first_call : MAX(event->start, 1);
     process->pending.count = event->start > process->observed ? 0 : process->pending.count;
-    if (event->start < process->observed || process->pending.count == PENDING_MAX)
+    if (event->start < process->observed || process->pending.count == PENDING_MAX ||
+        (is_call && find_call_of(process, event->track)))
         return;
     process->observed = event->start;
+    /* Time in a call is no pause. An export may give the call's own event much later. */
+    if (is_call && event->track == process->main_thread && !process->is_stopped)
+        add_work(&process->any, event->start, event->start);
     ARRAY_PUSH(process->pending,
                (struct operation){more->name, more->stack, event->track, event->flags, is_call,
                                   is_call || more->is_awaited, event->mpi.peer, event->mpi.tag,
@@ -193,16 +217,20 @@ static bool is_fair_duty(struct duty *duty, const struct event *sample)
     return duty->busy >= FAIR_DUTY;
 }
 
-/* MPI waits by spinning. */
-static bool is_waiting_in_mpi(const struct process_progress *process, const struct event *sample)
+/* A thread that polls may work between its polls. Python's stacks do not reach into MPI or a sleep,
+ * so the lines of those must be known. */
+static bool runs_program(struct process_progress *process, const struct progress_event *sample,
+                         const struct operation *poll)
 {
-    if (!process_progress_is_in_call(process))
-        return false;
-    FOR_EACH(call, process->pending) {
-        if (call->is_call && call->thread == sample->track)
-            return process->polls.spins || !call->polls;
-    }
-    return false;
+    if (!sample->event->stack && !process->has_running_stacks)
+        return true;
+    if (!poll)
+        return sample->stack_class == STACK_WORKS || sample->state == THREAD_IN_KERNEL;
+    if (sample->event->stack)
+        process->poller_works = sample->stack_class == STACK_WORKS &&
+                                (!sample->stack || (sample->stack != poll->stack &&
+                                                    sample->stack != process->wait_stack));
+    return process->poller_works;
 }
 
 /* A thread that waits for a GPU is at work, since a kernel may run for any time. The driver's own
@@ -228,6 +256,7 @@ static void follow_main_thread(struct process_progress *process,
     if (!sample->stack)
         return;
     process->latest = place;
+    process->wait_stack = shows_work(sample) ? process->wait_stack : sample->stack;
     if (is_blocked && event->end - event->start >= LONG_WAIT) {
         if (sample->stack != process->long_wait_stack)
             add_work(&process->any, event->start, event->start);
@@ -237,22 +266,42 @@ static void follow_main_thread(struct process_progress *process,
         process->rest = place;
 }
 
+/* A tracer, such as strace, stops a process only briefly. */
+static void follow_stops(struct process_progress *process, const struct event *sample,
+                         enum thread_state state)
+{
+    bool was_stopped = process->is_stopped;
+
+    process->is_stopped =
+        state == THREAD_STOPPED && (was_stopped || sample->end - sample->start >= LONG_WAIT);
+    if (process->is_stopped && !was_stopped)
+        add_work(&process->any, sample->start, sample->start);
+}
+
 static void add_sample(struct process_progress *process, const struct progress_event *sample)
 {
     const struct event *event = sample->event;
 
     process->sampled = MAX(process->sampled, event->end);
+    process->has_running_stacks |= event->stack && !thread_state_is_blocked(sample->state);
     if (!process->any.all.last)
         add_work(&process->any, event->start, event->start);
-    if (is_waiting_in_mpi(process, event))
+    if (event->track == process->pid)
+        follow_stops(process, event, sample->state);
+
+    bool is_in_call =
+        process_progress_is_in_call(process) && event->start - process->observed <= PENDING_LASTS;
+    const struct operation *call = is_in_call ? find_call_of(process, event->track) : NULL;
+    if (call && !call->polls) /* MPI waits by spinning. */
         return;
     if (event->track == process->main_thread)
         follow_main_thread(process, sample);
-    if (!shows_work(sample))
+    bool is_own = is_in_call && runs_program(process, sample, call);
+    if (!shows_work(sample) || (is_in_call && !is_own))
         return;
     if (is_fair_duty(&process->any_duty, event))
         add_work(&process->any, event->start, event->end);
-    if (sample->is_in_own_code && is_fair_duty(&process->own_duty, event))
+    if (is_own && is_fair_duty(&process->own_duty, event))
         process->own_code_ran = MAX(process->own_code_ran, event->end);
 }
 
@@ -290,7 +339,7 @@ void process_progress_add(struct process_progress *process, const struct progres
     else if (event->kind == EVENT_MPI && !(event->flags & EVENT_UNFINISHED))
         add_mpi(process, more);
     else if (event->kind == EVENT_MESSAGE)
-        add_call(process, more);
+        add_message(process, more);
     else if (event->kind == EVENT_NCCL)
         add_nccl(process, more);
     else if (event->kind == EVENT_PENDING)
@@ -306,7 +355,7 @@ void process_progress_renumber_stacks(struct process_progress *process,
                                       void *context)
 {
     uint32_t *const stacks[] = {&process->call.stack, &process->latest.stack, &process->rest.stack,
-                                &process->long_wait_stack};
+                                &process->wait_stack, &process->long_wait_stack};
 
     for (size_t i = 0; i < LENGTH(stacks); i++)
         *stacks[i] = renumber(context, *stacks[i]);
@@ -322,6 +371,8 @@ void process_progress_free(struct process_progress *process)
 {
     forget_channels(process);
     map_free(&process->channels_by_key);
+    map_free(&process->sent);
+    map_free(&process->received);
     free(process->channels.at);
     free(process->pending.at);
 }

@@ -75,6 +75,8 @@ struct process_progress {
     int64_t seen;    /* its last event or sample */
     int64_t sampled; /* its last sample */
     int64_t ended;
+    bool is_stopped;
+    bool has_running_stacks; /* without perf events, a native thread has a stack only if blocked */
 
     int main_thread;          /* the one that last called MPI or NCCL, or else the first */
     int64_t first_call;       /* of MPI or NCCL */
@@ -82,7 +84,8 @@ struct process_progress {
     bool has_finalized;
     struct thread_place latest; /* the main thread's last sample */
     struct thread_place rest;   /* the last in which it was blocked, with no work going on */
-    uint32_t long_wait_stack;   /* of the last in which it was blocked for long */
+    uint32_t wait_stack;        /* of the last in which it was blocked */
+    uint32_t long_wait_stack;   /* likewise, for long */
 
     struct work_record traced; /* its calls returned, its ranges ended or its GPU work ran */
     struct work_record any;    /* that, or any of its threads ran or did I/O */
@@ -91,14 +94,13 @@ struct process_progress {
 
     ARRAY(struct operation) pending;
     int64_t observed; /* when those were pending */
-    struct {
-        int64_t since, inside;
-        bool spins; /* it does little else */
-    } polls;
+    int64_t polled;
+    bool poller_works; /* by the last stack of a thread that polls */
 
     struct operation nccl_init; /* an open call that makes a communicator, if it has a name */
     ARRAY(struct channel) channels;
     struct map channels_by_key;
+    struct map sent, received; /* how many messages, by the peer's rank */
 };
 
 static inline uint64_t channel_key(bool is_nccl, unsigned flags, int32_t communicator, int32_t peer)
@@ -111,7 +113,13 @@ const struct channel *process_progress_find_channel(const struct process_progres
                                                     uint64_t key);
 
 /* Whether the pending calls were still open when the process was last seen. */
-bool process_progress_is_in_call(const struct process_progress *process);
+bool process_progress_has_open_call(const struct process_progress *process);
+
+/* A process that is stopped takes no more part in its calls. */
+static inline bool process_progress_is_in_call(const struct process_progress *process)
+{
+    return process_progress_has_open_call(process) && !process->is_stopped;
+}
 
 /* Leaves out a last burst that ended in the process's death. */
 struct work_until process_progress_work(const struct process_progress *process,
@@ -122,15 +130,22 @@ enum call_class { CALL_OTHER, CALL_POLL, CALL_MESSAGE, CALL_FINALIZE, CALL_NCCL_
 
 enum call_class process_progress_classify(const char *name);
 
+/* What a sample's stack shows of a thread. */
+enum stack_class {
+    STACK_UNCLASSIFIED,
+    STACK_IDLES, /* it spins in MPI or OpenMP, sleeps, or is a library's own thread */
+    STACK_WORKS, /* for the program's code */
+};
+
 /* An event, with what its numbers stand for. */
 struct progress_event {
     const struct event *event;
     const char *name; /* only of MPI and NCCL */
     enum call_class class;
     uint32_t stack;
-    enum thread_state state;    /* of a stack sample */
-    bool is_in_own_code;        /* likewise; known only while a call is open */
-    int64_t waited, group_size; /* its arguments, or -1 */
+    enum thread_state state;      /* of a stack sample */
+    enum stack_class stack_class; /* likewise; known only while a call is open */
+    int64_t waited, group_size;   /* its arguments, or -1 */
     bool is_awaited;
 };
 

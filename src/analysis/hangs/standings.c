@@ -22,10 +22,17 @@ bool standings_is_quiet(const struct standing_rank *rank, int64_t *since)
     return process->sampled - work.last >= patience_for(work);
 }
 
-static bool is_collective_io(const char *name)
+/* It may wait for a file system or another job, and for no rank of this one. */
+static bool needs_no_rank(const char *name)
 {
-    return strstr(name, "_all") || strstr(name, "_ordered") || strstr(name, "_set_") ||
-           text_equal(name, "MPI_File_open") || text_equal(name, "MPI_File_close");
+    bool is_collective_io = strstr(name, "_all") || strstr(name, "_ordered") ||
+                            strstr(name, "_set_") || strstr(name, "_open") ||
+                            strstr(name, "_close");
+
+    return text_after(name, "MPI_File_")
+               ? !is_collective_io
+               : text_after(name, "MPI_Comm_spawn") || text_equal(name, "MPI_Comm_accept") ||
+                     text_equal(name, "MPI_Comm_connect") || text_equal(name, "MPI_Comm_join");
 }
 
 /* Of several threads' calls, the one that began last. NULL if one of them needs no other rank. */
@@ -34,7 +41,7 @@ static const struct operation *find_call(const struct process_progress *process)
     const struct operation *latest = NULL;
 
     FOR_EACH(call, process->pending) {
-        if (call->is_call && text_after(call->name, "MPI_File_") && !is_collective_io(call->name))
+        if (call->is_call && needs_no_rank(call->name))
             return NULL;
         if (call->is_call && (!latest || call->start > latest->start))
             latest = call;
@@ -56,14 +63,15 @@ static void decide_in_call(struct standing_rank *rank)
 {
     const struct process_progress *process = rank->process;
     const struct operation *call = find_call(process);
-    int64_t worked =
-        MAX(process->own_code_ran, process_progress_work(process, &process->traced).last);
-    bool waits = call && process->observed - call->start >= SHORTEST_HANG &&
-                 process->observed - worked >= SHORTEST_HANG - SECOND;
+    int64_t worked = MAX(MAX(process->own_code_ran, rank->helpers_worked),
+                         process_progress_work(process, &process->traced).last);
+    int64_t since = call ? MAX(call->start, worked - SECOND) : process->observed;
+    bool waits = process->observed - since >= SHORTEST_HANG;
 
+    rank->is_in_long_call = call && process->observed - call->start >= SHORTEST_HANG;
     rank->standing = waits ? STANDING_WAITING : STANDING_WORKING;
     rank->call = waits ? call : NULL;
-    rank->since = waits ? call->start : process->observed;
+    rank->since = waits ? since : process->observed;
 }
 
 /* A server may wait for requests for any time, while its other ranks wait for it. */
@@ -125,6 +133,20 @@ static void decide_deaths(struct standstill *standstill)
         rank->since = rank->until;
         rank->call = NULL;
     }
+}
+
+bool standings_only_listens(const struct standing_rank *rank)
+{
+    const struct process_progress *process = rank->process;
+
+    if (!rank->call || process->rest.time < process->observed - DYING_TIME ||
+        process->rest.state == THREAD_LOCK)
+        return false;
+    FOR_EACH(call, process->pending) {
+        if (call->is_call && call->thread == process->main_thread)
+            return false;
+    }
+    return true;
 }
 
 void standings_decide(struct standstill *standstill)

@@ -9,3 +9,7 @@ void standings_decide(struct standstill *standstill);
 /* Whether the rank has queued no call and run no GPU work for as long as a hang takes. Sets `since`
  * to when it last did. */
 bool standings_is_quiet(const struct standing_rank *rank, int64_t *since);
+
+/* Whether only its other threads wait in MPI, while the main one is blocked elsewhere. A wait for a
+ * lock does not count, since it may be for one of those threads. */
+bool standings_only_listens(const struct standing_rank *rank);

@@ -171,6 +171,8 @@ void standstill_add_strangers(struct standstill *standstill, uint32_t set, bool 
 void standstill_add_wait(struct standstill *standstill, int rank, uint32_t node,
                          struct reason reason)
 {
+    if (standstill->graph.overflowed)
+        return;
     wait_graph_add_edge(
         &standstill->graph,
         (struct wait_edge){(uint32_t)rank, node, (uint32_t)standstill->reasons.count});

@@ -26,6 +26,7 @@ struct standing_rank {
     int64_t since;          /* when it began to wait, or else last worked */
 
     const struct operation *call; /* the MPI call that it has waited in for long; or NULL */
+    bool is_in_long_call;         /* even if it works beside that */
     /* It may be waiting for any rank, or for a transfer that is under way. So it may yet go on. */
     bool is_doubtful;
 };

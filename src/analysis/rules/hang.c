@@ -160,7 +160,7 @@ static void name_collective(const struct hung_rank *rank, const struct hung_rank
                             struct buffer *out)
 {
     name_call(rank, out);
-    if (!other || !text_equal(rank->call, other->call))
+    if (!other)
         return;
     if (rank->communicator != other->communicator)
         buffer_printf(out, " on communicator %d", rank->communicator);
@@ -192,7 +192,10 @@ static void describe_mismatch(const struct hang *hang, struct finding *finding)
         buffer_add_text(out, i > 0 ? "; " : "");
         name_ranks(hang, is_in_same_call, calls[i], out);
         buffer_add_text(out, " in ");
-        name_collective(calls[i], count > 1 ? calls[i == 0] : NULL, out);
+        const struct hung_rank *namesake = NULL;
+        for (size_t j = 0; j < count && !namesake; j++)
+            namesake = j != i && text_equal(calls[j]->call, calls[i]->call) ? calls[j] : NULL;
+        name_collective(calls[i], namesake, out);
         add_line(calls[i], ", from ", out);
     }
     buffer_add_char(out, '.');

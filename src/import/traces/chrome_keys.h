@@ -75,7 +75,7 @@
     /* distributedInfo. */ \
     X(RANK,            "rank") \
     X(WORLD_SIZE,      "world_size") \
-    /* From here on, what is kept as an event's arguments: operators' inputs, and collectives. */ \
+    /* From here on, what is kept as an event's arguments: operators' inputs, and communication. */ \
     X(FIRST_ARGUMENT,  "args/Input Dims") \
     X(OLD_INPUT_DIMS,  "args/Input dims") \
     X(INPUT_TYPE,      "args/Input type") \
@@ -86,6 +86,8 @@
     X(ELEMENTS_OUT,    "args/Out msg nelems") \
     X(DTYPE,           "args/dtype") \
     X(GROUP_SIZE,      "args/Group size") \
+    X(WAITED,          "args/waited_ns") \
+    X(AWAITED,         "args/awaited") \
     X(GROUP_NAME,      "args/Process Group Name") \
     X(GROUP_RANKS,     "args/Process Group Ranks")
 

@@ -101,11 +101,14 @@ struct probe_request {
     char name[32];   /* of the call that began a collective */
 };
 
+/* An open call may stand for polls that found nothing, and its thread may have moved on since. */
+enum probe_polls { POLLS_NONE, POLLS_ALIKE, POLLS_VARIOUS /* so its peers are unknown */ };
+
 struct probe_open_call {
     _Atomic int64_t start; /* in ticks; 0 if the thread is in no call */
     uint32_t stack;
     uint16_t name;  /* a slot */
-    uint16_t polls; /* it stands for polls that found nothing, and the thread may have moved on */
+    uint16_t polls; /* an enum probe_polls */
     struct probe_transfer transfers[2];
 };
 

@@ -1,5 +1,13 @@
 #include "probe/mpi/mpi_open_call.h"
 
+enum { SETTLING_POLLS = 16 }; /* so many alike, after others, are a new wait */
+
+static _Thread_local struct last_poll {
+    uintptr_t site;
+    int communicator, peer, tag;
+    unsigned repeats;
+} last_poll;
+
 static void describe_message(struct probe_transfer *message, const struct step *step,
                              const struct mpi_group *group, bool receives)
 {
@@ -45,9 +53,28 @@ void mpi_open_call_begin(struct writer *writer, const struct step *step, bool is
     struct probe_open_call *open = &writer->chunk->call;
     open->stack = has_stack ? step->stack : 0;
     open->name = (uint16_t)slot;
-    open->polls = call->polls;
+    open->polls = call->polls ? POLLS_ALIKE : POLLS_NONE;
     open->transfers[0].flags = open->transfers[1].flags = 0;
     if (is_known && call->names_its_peers)
         describe(open, step);
     atomic_store_explicit(&open->start, step->start, memory_order_release);
+}
+
+bool mpi_open_call_joins_polls(const struct writer *writer, const struct step *step,
+                               const void *frame)
+{
+    struct last_poll *last = &last_poll, poll = {.site = ((const uintptr_t *)frame)[1]};
+    bool is_polling = mpi_open_call_start(writer) && writer->chunk->call.polls;
+
+    if (has(step, 'G'))
+        poll = (struct last_poll){poll.site, (int)get(step, 'c'), (int)get(step, 'P'),
+                                  (int)get(step, 'G'), 0};
+    if (poll.site == last->site && poll.communicator == last->communicator &&
+        poll.peer == last->peer && poll.tag == last->tag)
+        return is_polling &&
+               (writer->chunk->call.polls == POLLS_ALIKE || ++last->repeats < SETTLING_POLLS);
+    *last = poll;
+    if (is_polling)
+        writer->chunk->call.polls = POLLS_VARIOUS;
+    return is_polling;
 }

@@ -15,11 +15,10 @@ static inline int64_t mpi_open_call_start(const struct writer *writer)
                          : 0;
 }
 
-/* Whether the thread's last call was a poll that found nothing. It then stays open. */
-static inline bool mpi_open_call_is_polling(const struct writer *writer)
-{
-    return mpi_open_call_start(writer) && writer->chunk->call.polls;
-}
+/* A poll that finds nothing stays open. Returns whether this poll joins it, and needs no call of
+ * its own. `frame` is as for call_stack_take(). */
+bool mpi_open_call_joins_polls(const struct writer *writer, const struct step *step,
+                               const void *frame);
 
 static inline void mpi_open_call_end(const struct writer *writer)
 {

@@ -3,12 +3,13 @@
 #include "probe/core/capture_range.h"
 #include "probe/core/writer.h"
 
-/* A run is cut after this many calls or ticks, so that a killed job loses little of it. */
+/* A run is cut after this many calls or ticks, so that a killed job loses little of it. The
+ * ticks count from the last cut, so a poll that comes after a long pause is written at once. */
 enum { FUNCTIONS_MAX = 8, CALLS_MAX = 1 << 20, TICKS_MAX = 1 << 25 };
 
 static _Thread_local struct runs {
     size_t count;
-    int64_t began;
+    int64_t began, cut;
     struct run {
         const char *name;
         uint32_t calls;
@@ -65,6 +66,8 @@ void mpi_polls_add(const char *name, uint32_t stack, int64_t start, int64_t end)
     if (run == mine->of + mine->count)
         mine->of[mine->count++] = (struct run){name, 0, stack, 0};
     run->ticks += end - start;
-    if (++run->calls == CALLS_MAX || end - mine->began > TICKS_MAX || mine->count == FUNCTIONS_MAX)
-        mpi_polls_flush();
+    if (++run->calls < CALLS_MAX && end - mine->cut <= TICKS_MAX && mine->count < FUNCTIONS_MAX)
+        return;
+    mine->cut = end;
+    write_runs(mine);
 }

@@ -408,7 +408,7 @@ static void look_ahead(struct step *step, int64_t start)
 static void begin(struct step *step, bool known, const void *frame)
 {
     const struct mpi_call *call = step->call;
-    bool goes_on_polling = call->polls && mpi_open_call_is_polling(step->writer);
+    bool goes_on_polling = call->polls && mpi_open_call_joins_polls(step->writer, step, frame);
 
     if (capture_range_is_open() && (!goes_on_polling || mpi_polls_wants_stack(call->name)))
         step->stack = call_stack_take(frame, step->start);

@@ -20,7 +20,9 @@ TOLERANT = {"ompi-c": ["--mca", "orte_allowed_exit_without_sync", "1"],
 SCENES = {"late": ("late", [2], "MPI_Allreduce"), "died": ("died", [1], "MPI_Barrier"),
           "mismatch": ("mismatch", [3], "MPI_Allreduce"), "cycle": ("cycle", [1, 2, 3], "MPI_Recv"),
           "halo": ("late", [3], "MPI_Waitall"), "skipped": ("mismatch", [1], "MPI_Reduce"),
-          "polling": ("late", [3], "barrier")}
+          "polling": ("late", [3], "barrier"), "stopped": ("late", [1], "MPI_Barrier"),
+          "listener": ("late", [2], "MPI_Barrier"), "half_received": ("late", [2], "MPI_Waitall"),
+          "napping": ("cycle", [2, 3], "tag 6")}
 KINDS = list(SCENES)[:4]
 
 
@@ -94,7 +96,8 @@ def reaches_hang(gpuwhy, folder, scene):
 
 
 @pytest.mark.parametrize("mpi", LAUNCHERS)
-@pytest.mark.parametrize("scenes", [KINDS, list(SCENES)[4:]], ids=["kinds", "others"])
+@pytest.mark.parametrize("scenes", [KINDS, list(SCENES)[4:8], list(SCENES)[8:]],
+                         ids=["kinds", "others", "misleading"])
 def test_each_hang_is_named_live_and_after_kill_9(gpuwhy, mpi, scenes):
     jobs = {scene: start(gpuwhy, mpi, program(mpi), scene, folder=scene) for scene in scenes}
     for scene, job in jobs.items():
@@ -141,7 +144,7 @@ def test_a_hang_shows_in_every_view(gpuwhy):
     check(report, "late")
     assert tally(report, "mpi")["MPI_Allreduce"] == 4 * 2 + 3
     text = gpuwhy("analyze", "job", "--fail-on", "error", status=1).stdout
-    assert re.search(rf"rank 2 +asleep +sleep < late \(hangs.c:{marked_line('late')}\) < main", text)
+    assert re.search(rf"rank 2 +asleep +sleep < late \(hangs.c:{marked_line('late')}\) <", text)
     assert re.search(r"ranks 0, 1 and 3 +in MPI_Allreduce", text)
     assert not has_hang(gpuwhy.analyze("job", "--to", 3))
     assert has_hang(gpuwhy.analyze("job", "--from", 0.1))
@@ -151,8 +154,8 @@ def test_a_hang_shows_in_every_view(gpuwhy):
 
 
 def test_one_recording_of_the_launcher_serves_too(gpuwhy):
-    job = gpuwhy.start("profile", "-o", "all.gpuwhy", *LAUNCHERS["ompi-c"], *TOLERANT["ompi-c"], "-n",
-                       4, program("ompi-c"), "died", under=ISOLATED)
+    job = gpuwhy.start("profile", "-o", "all.gpuwhy", *LAUNCHERS["ompi-c"], *TOLERANT["ompi-c"],
+                       "-n", 4, program("ompi-c"), "died", under=ISOLATED)
     reaches_hang(gpuwhy, "all.gpuwhy", "died")
     kill_everything(job)
 
@@ -194,7 +197,7 @@ def test_a_python_rank_that_is_interrupted_was_still_late(gpuwhy):
 
 def test_work_is_no_hang_however_long_the_others_wait(gpuwhy):
     jobs = {scene: start(gpuwhy, "ompi-c", program("ompi-c"), scene, folder=scene)
-            for scene in ("working", "long_call")}
+            for scene in ("working", "working_between_polls", "working_in_child", "long_call")}
 
     def has_waited_for_long(report):
         if has_hang(report):
