@@ -3,13 +3,19 @@
 #include "analysis/hangs/file_progress.h"
 #include "analysis/trends/trend_log.h"
 
+/* A recording that has only just been created says nothing of its job yet. */
+static bool may_trace_ranks(const struct job *job)
+{
+    return strstr(job->traced, "mpi") || strstr(job->traced, "nvtx") || !*job->format;
+}
+
 static struct file_progress *add_file(struct job_history *history, size_t number,
                                       const struct job *job, int64_t run)
 {
     ARRAY_EXTEND(history->files, number);
     struct file_progress **file = &history->files.at[number];
 
-    if (!*file && (strstr(job->traced, "mpi") || strstr(job->traced, "nvtx")))
+    if (!*file && may_trace_ranks(job))
         *file = file_progress_new(job, run);
     return *file;
 }

@@ -153,6 +153,21 @@ def test_a_hang_shows_in_every_view(gpuwhy):
         check(gpuwhy.analyze(name), "late")
 
 
+def test_a_live_view_follows_a_file_that_it_saw_before_its_first_block(gpuwhy):
+    job = start(gpuwhy, "ompi-c", program("ompi-c"), "late", folder="job")
+    reaches_hang(gpuwhy, "job", "late")
+    kill_everything(job)
+    files, copies = sorted(Path("job").glob("*.gpuwhy")), Path("copies")
+    copies.mkdir()
+    (copies / files[0].name).write_bytes(files[0].read_bytes()[:16])
+    server = Server(gpuwhy, copies)
+    for file in files:
+        with open(copies / file.name, "ab") as copy:
+            copy.write(file.read_bytes()[copy.tell():])
+    wait_for(lambda: "rank 2 never came" in server.status()["verdict"])
+    server.stop()
+
+
 def test_one_recording_of_the_launcher_serves_too(gpuwhy):
     job = gpuwhy.start("profile", "-o", "all.gpuwhy", *LAUNCHERS["ompi-c"], *TOLERANT["ompi-c"],
                        "-n", 4, program("ompi-c"), "died", under=ISOLATED)
