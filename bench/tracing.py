@@ -56,10 +56,12 @@ def mpi() -> None:
 
     def cost(words: Words) -> float:
         return float(start(words).communicate()[0].split("calls ")[1].split()[0])
-    bare = statistics.median(cost([*ISOLATED, *job]) for _ in range(5))
-    ours = statistics.median(cost([*ISOLATED, GPUWHY, "profile", "-t", "mpi", "--force-overwrite",
-                                   "-o", "m.gpuwhy", *job]) for _ in range(5)) - bare
-    theirs = cost(under_nsys("-t", "mpi", "--mpi-impl=openmpi", *job)) - bare
+    forms = ([*ISOLATED, *job],
+             [*ISOLATED, GPUWHY, "profile", "-t", "mpi", "--force-overwrite", "-o", "m.gpuwhy", *job],
+             under_nsys("-t", "mpi", "--mpi-impl=openmpi", *job))
+    turns = [[cost(form) for form in forms] for _ in range(5)]
+    bare, ours, theirs = map(statistics.median, zip(*turns))
+    ours, theirs = ours - bare, theirs - bare
     print(f"a call takes {bare:.0f} ns; gpuwhy adds {ours:.0f} ns and loses "
           f"{analyze('m.gpuwhy')['lost']['events']} events; nsys adds {theirs:.0f} ns "
           f"({theirs / ours:.1f}x)")
