@@ -19,7 +19,7 @@ void coverage_note_events(const struct result *result, struct sink *notes)
         sink_note(notes, "trace-partial",
                   "Some GPU work may be missing from the trace, and would count as idle time. So "
                   "gaps, copies and launches are not judged, and kernels have no energy.");
-    if (!*job->traced || explained)
+    if (!*job->traced || explained || result->is_live) /* A live result has no events. */
         return;
     if (events->count == 0)
         sink_note(notes, "nothing-traced",

@@ -97,7 +97,8 @@ static void add_gpu_notes(struct result *result, struct sink *notes,
                   "GPU %s's energy counter gave %s but its power readings %s, which is used.",
                   name.text, units_joules(energy->counter_joules).text,
                   units_joules(energy->integrated_joules).text);
-    if (energy->uncovered >= GAP_WORTH_TELLING && !isnan(energy->joules))
+    /* A live result has only the last minute of the job. */
+    if (energy->uncovered >= GAP_WORTH_TELLING && !isnan(energy->joules) && !result->is_live)
         sink_note(notes, "energy-gap", "GPU %s's energy leaves out %s in which it was not read.",
                   name.text, units_duration(energy->uncovered).text);
     if (gpu->device.parent >= 0)

@@ -134,6 +134,7 @@ def test_a_hang_shows_in_every_view(gpuwhy):
         return status
     status = eventually(served)
     assert status["tone"] == "error" and re.match("The job has hung .*rank 2", status["verdict"])
+    assert "Nothing was traced" not in str(status["notes"])
     assert re.search(r'^gpuwhy_finding\{.*id="hang"', server.get("/metrics"), re.M)
     server.stop()
 
