@@ -57,7 +57,8 @@ def mpi() -> None:
     def cost(words: Words) -> float:
         return float(start(words).communicate()[0].split("calls ")[1].split()[0])
     forms = ([*ISOLATED, *job],
-             [*ISOLATED, GPUWHY, "profile", "-t", "mpi", "--force-overwrite", "-o", "m.gpuwhy", *job],
+             [*ISOLATED, GPUWHY, "profile", "-t", "mpi", "--force-overwrite", "-o", "m.gpuwhy",
+              *job],
              under_nsys("-t", "mpi", "--mpi-impl=openmpi", *job))
     turns = [[cost(form) for form in forms] for _ in range(5)]
     bare, ours, theirs = map(statistics.median, zip(*turns))

@@ -73,8 +73,8 @@ def test_odd_arguments_give_no_size(gpuwhy):
 
 
 def write_ranks(durations, pauses=lambda rank, step: 0, groups=lambda rank: "0", size=None):
-    """Each rank computes, pauses, and joins an all-reduce of 4 MB, which ends on all of its group at
-    once. `durations` has each rank's computing in each step, and then the transfer's, in us."""
+    """Each rank computes, pauses, and joins an all-reduce of 4 MB, which ends on all of its group
+    at once. `durations` has each rank's computing in each step, and then the transfer's, in us."""
     ranks = len(durations[0]) - 1
     Path("job").mkdir(exist_ok=True)
     for rank in range(ranks):
@@ -113,7 +113,8 @@ def test_a_kernels_wait_for_its_peer_is_peer_wait(gpuwhy):
     assert report["efficiency"] == pytest.approx(
         {"load_balance": 0.6, "communication": 10 / 11, "parallel": 6 / 11}, abs=0.01)
     straggler = report["findings"][0]
-    assert (straggler["id"], straggler["cause"], straggler["ranks"]) == ("straggler", "peer-wait", [2])
+    assert (straggler["id"], straggler["cause"]) == ("straggler", "peer-wait")
+    assert straggler["ranks"] == [2]
     assert straggler["evidence"]["saving_pct"] == pytest.approx(100 * 4 / 11, abs=1)
     assert "100% for rank 2, which is computing, in gemm" in gpuwhy("analyze", "job").stdout
     assert "efficiency" not in gpuwhy.analyze("job", "--rank", 0)
@@ -128,7 +129,8 @@ def test_the_late_rank_may_be_waiting_for_input(gpuwhy):
 def test_kernels_that_cannot_be_paired_have_no_wait(gpuwhy):
     write_ranks([(4000, 9000, 1000)] * 20)
     trace = json.loads(Path("job/rank1.json").read_text())
-    Path("job/rank1.json").write_text(json.dumps({**trace, "traceEvents": trace["traceEvents"][4:]}))
+    del trace["traceEvents"][:4]
+    Path("job/rank1.json").write_text(json.dumps(trace))
     report = gpuwhy.analyze("job")
     assert "wait_ns" not in report["collectives"][0] and "peer-wait" not in causes(report)
 

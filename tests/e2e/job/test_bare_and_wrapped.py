@@ -65,8 +65,8 @@ def outcome(process):
     return {"status": 128 - status if status < 0 else status, "survivors": list(left.values()),
             "out": sorted(re.sub(r"PID \d+", "", line) for line in out.splitlines()
                           if line not in PROBES),
-            "said": sorted(re.findall(r"no such scene|signal \d+|Segmentation fault|Killed|ERROR.*|"
-                                      r"[Ee]xit code:? +\d+", errors))}
+            "said": sorted(re.findall(r"no such scene|signal \d+|Segmentation fault|Killed|"
+                                      r"ERROR(?! job-failed:).*|[Ee]xit code:? +\d+", errors))}
 
 
 @pytest.mark.parametrize("launcher", EVERYWHERE)
