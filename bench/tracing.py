@@ -61,8 +61,8 @@ def mpi() -> None:
               *job],
              under_nsys("-t", "mpi", "--mpi-impl=openmpi", *job))
     turns = [[cost(form) for form in forms] for _ in range(5)]
-    bare, ours, theirs = map(statistics.median, zip(*turns))
-    ours, theirs = ours - bare, theirs - bare
+    bare, *traced = (statistics.median(turn[i] for turn in turns) for i in range(len(forms)))
+    ours, theirs = (each - bare for each in traced)
     print(f"a call takes {bare:.0f} ns; gpuwhy adds {ours:.0f} ns and loses "
           f"{analyze('m.gpuwhy')['lost']['events']} events; nsys adds {theirs:.0f} ns "
           f"({theirs / ours:.1f}x)")

@@ -115,10 +115,12 @@ static void call_nccl(const char *path, uint64_t memory)
     int (*all_gather)(uint64_t, uint64_t, size_t, int, void *, void *);
     void *nccl = dlopen(path, RTLD_LAZY), *communicator = NULL;
 
-    check("loading NCCL", !nccl || !(*(void **)&get_id = dlsym(nccl, "ncclGetUniqueId")) ||
-                              !(*(void **)&init = dlsym(nccl, "ncclCommInitRank")) ||
-                              !(*(void **)&all_reduce = dlsym(nccl, "ncclAllReduce")) ||
-                              !(*(void **)&all_gather = dlsym(nccl, "ncclAllGather")));
+    check("loading NCCL", !nccl);
+    *(void **)&get_id = dlsym(nccl, "ncclGetUniqueId");
+    *(void **)&init = dlsym(nccl, "ncclCommInitRank");
+    *(void **)&all_reduce = dlsym(nccl, "ncclAllReduce");
+    *(void **)&all_gather = dlsym(nccl, "ncclAllGather");
+    check("finding NCCL's functions", !get_id || !init || !all_reduce || !all_gather);
     if (get_id(&id) != 0 || init(&communicator, 1, id, 0) != 0) {
         puts("NCCL made no communicator");
         communicator = NULL;

@@ -19,6 +19,19 @@ struct work_record {
     int64_t burst_start;
 };
 
+static inline void work_record_add(struct work_record *record, int64_t start, int64_t end)
+{
+    int64_t pause = start - record->all.last;
+
+    if (pause >= DYING_TIME) {
+        record->before_burst = record->all;
+        record->burst_start = start;
+        if (record->all.last)
+            record->all.longest_pause = MAX(record->all.longest_pause, pause);
+    }
+    record->all.last = MAX(record->all.last, end);
+}
+
 /* Whether a thread works for a fair part of its time, and does not just wake to poll. */
 struct duty {
     int64_t since, busy;
@@ -111,6 +124,10 @@ static inline uint64_t channel_key(bool is_nccl, unsigned flags, int32_t communi
 /* NULL if the process has made no such call. */
 const struct channel *process_progress_find_channel(const struct process_progress *process,
                                                     uint64_t key);
+
+/* The thread's pending call, or NULL. */
+const struct operation *process_progress_find_call(const struct process_progress *process,
+                                                   int thread);
 
 /* Whether the pending calls were still open when the process was last seen. */
 bool process_progress_has_open_call(const struct process_progress *process);

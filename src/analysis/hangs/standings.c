@@ -124,7 +124,7 @@ static void decide_deaths(struct standstill *standstill)
     FOR_EACH(rank, standstill->ranks)
         last = rank->file && (!last || rank->until > last->until) ? rank : last;
     FOR_EACH(rank, standstill->ranks) {
-        int64_t outlived = rank->file ? last->until - rank->until : 0;
+        int64_t outlived = rank->file && last ? last->until - rank->until : 0;
         if (outlived < SHORTEST_HANG || outlived <= rank->until - rank->since)
             continue;
         bool may_be_delayed = !rank->ended && !last->ended && outlived < FILE_DELAY &&
