@@ -1,5 +1,6 @@
 #include "analysis/hangs/file_progress.h"
 
+#include "analysis/hangs/process_samples.h"
 #include "analysis/source_line.h"
 #include "base/library.h"
 #include "base/text.h"
@@ -183,6 +184,8 @@ static void take_events(struct sink *sink, const struct events *events)
         if (event->kind == EVENT_NCCL || event->kind == EVENT_PENDING)
             read_arguments(arguments_get(events->arguments, event->arguments), &more);
         process_progress_add(process, &more);
+        if (event->kind == EVENT_STACK)
+            process_samples_add(process, &more);
     }
     if (file->processes.count > 2 * file->kept_processes + 64)
         prune_processes(file);

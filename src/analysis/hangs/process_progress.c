@@ -1,6 +1,5 @@
 #include "analysis/hangs/process_progress.h"
 
-#include "analysis/hangs/process_samples.h"
 #include "base/text.h"
 
 #define LONGEST_POLL_GAP (2 * SECOND)
@@ -232,8 +231,6 @@ void process_progress_add(struct process_progress *process, const struct progres
         add_nccl(process, more);
     else if (event->kind == EVENT_PENDING)
         add_pending(process, more);
-    else if (event->kind == EVENT_STACK)
-        process_samples_add(process, more);
     else if (event_is_on_gpu(event) || event->kind == EVENT_OPENACC)
         add_traced_work(process, event->end, event->end);
 }
