@@ -25,8 +25,10 @@ def test_demo():
     assert ("Simulated" in result.stderr) == ("simulated ones" in result.stdout)
     assert Image.open(picture).width > 1500
     assert ", 0 wrong" in result.stdout and "Bytes sent from rank to rank" in result.stdout
-    # Which finding comes first is for test_examples, which has the machine to itself.
-    assert "Each step takes" in result.stderr and "waiting for input" in result.stderr
+    # Which finding comes first, and whether the steps are even, is for test_examples, which has the
+    # machine to itself.
+    assert re.search("(Each|The mean) step takes", result.stderr)
+    assert "waiting for input" in result.stderr
     assert "The median step takes" in result.stdout.split("$ gpuwhy diff")[1]
 
 
