@@ -67,6 +67,13 @@ def kill_everything(launcher):
     wait_for(lambda: all(state(pid) == "Z" for pid in pids))
 
 
+def cancel(launcher):
+    """Waits only for what it started. Open MPI 4.1's mpirun can deadlock in PMIx as it exits."""
+    pids = descendants(launcher.pid)[1:]
+    launcher.terminate()
+    wait_for(lambda: all(state(pid) == "Z" for pid in pids))
+
+
 @pytest.fixture(autouse=True)
 def no_rank_is_left_spinning(gpuwhy):
     yield
@@ -139,8 +146,7 @@ def test_a_hang_shows_in_every_view(gpuwhy):
     server.stop()
 
     reaches_hang(gpuwhy, "job", "late")
-    job.terminate()
-    job.wait()
+    cancel(job)
     report = gpuwhy.reaches("job", lambda report: "hung for its last" in report["verdict"])
     check(report, "late")
     assert tally(report, "mpi")["MPI_Allreduce"] == 4 * 2 + 3
@@ -205,8 +211,7 @@ def test_a_python_rank_that_is_interrupted_was_still_late(gpuwhy):
         assert re.search("Ranks 1-3 .* MPI_Mprobe .* tag 4.* waiting for a lock", hang["message"])
     report = gpuwhy.reaches(".", names_the_lock)
     os.kill(findings(report)["hang"]["pids"][0], signal.SIGINT)
-    job.terminate()
-    job.wait()
+    cancel(job)
     gpuwhy.reaches(".", lambda report: "hung for its last" in report["verdict"])
     names_the_lock(gpuwhy.analyze("."))
 
