@@ -27,7 +27,7 @@ struct made_rank {
     double since;            /* until which it works; 1 by default */
     double rested;           /* for so long in its past work */
     enum thread_state state; /* after that, outside a call; asleep by default */
-    bool in_driver, other_thread_works;
+    bool in_driver, other_thread_works, has_driver_thread;
     double ends, is_cut_at;
     const char *host;
 };
@@ -115,6 +115,10 @@ static void add_moment(struct batch *batch, int number, int64_t time, int64_t si
     sample.track++;
     if (rank->other_thread_works)
         add_sample(batch, sample, THREAD_COMPUTING);
+    sample.flags = EVENT_IN_DRIVER;
+    sample.stack = stacks_add(&batch->stacks, (struct stack_frame){0, -1, "poll", "libcuda.so.1"});
+    if (rank->has_driver_thread)
+        batch_add(batch, &sample, thread_states[THREAD_BLOCKED].name, NULL);
 }
 
 static bool play_events(struct producer *producer, int file, struct sink *sink, struct error *error)
@@ -223,7 +227,8 @@ TEST(computing_or_waiting_for_a_gpu_is_work)
         begin(3, 1000)[1] = workers[i];
         EXPECT(HANG_AT_WORK, "rank 1", "still at work");
     }
-    job.at[1] = (struct made_rank){0};
+    job.at[1] = (struct made_rank){.has_driver_thread = true};
+    EXPECT(HANG_LATE, "rank 1", "asleep");
     job.at[0].other_thread_works = true;
     job.at[2].other_thread_works = true;
     EXPECT_NONE();

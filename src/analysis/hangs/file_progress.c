@@ -111,7 +111,8 @@ static inline void read_stack(struct file_progress *file, const struct events *e
     struct batch_stack *stack = &file->batch_stacks.at[event->stack];
     if (!stack->kept && (!is_sample || event->track == process->main_thread))
         stack->kept = stacks_copy(&file->stacks, events->stacks, event->stack);
-    if (is_sample && !stack->class && process_progress_is_in_call(process))
+    if (is_sample && !stack->class &&
+        (event->flags & EVENT_IN_DRIVER || process_progress_is_in_call(process)))
         stack->class = classify_stack(events->stacks, event->stack);
     more->stack = stack->kept;
     more->stack_class = stack->class;

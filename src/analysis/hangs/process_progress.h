@@ -161,7 +161,7 @@ struct progress_event {
     enum call_class class;
     uint32_t stack;
     enum thread_state state;      /* of a stack sample */
-    enum stack_class stack_class; /* likewise; known only while a call is open */
+    enum stack_class stack_class; /* likewise; only in a driver or beside a call */
     int64_t waited, group_size;   /* its arguments, or -1 */
     bool is_awaited;
 };

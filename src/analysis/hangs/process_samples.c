@@ -31,7 +31,7 @@ static bool runs_program(struct process_progress *process, const struct progress
 }
 
 /* A thread that waits for a GPU is at work, since a kernel may run for any time. The driver's own
- * threads have no stack. Many short waits for I/O are transfers, and one long one is not. */
+ * threads wait in it too. Many short waits for I/O are transfers, and one long one is not. */
 static bool shows_work(const struct progress_event *sample)
 {
     const struct event *event = sample->event;
@@ -39,7 +39,7 @@ static bool shows_work(const struct progress_event *sample)
                  sample->state == THREAD_NETWORK;
 
     return !thread_state_is_blocked(sample->state) ||
-           (event->flags & EVENT_IN_DRIVER && event->stack) ||
+           (event->flags & EVENT_IN_DRIVER && sample->stack_class == STACK_WORKS) ||
            (is_io && event->end - event->start < SHORT_IO);
 }
 
