@@ -158,6 +158,17 @@ static void prepare_probe(struct recording *recording)
         recording->injection.parts |= PROBE_STACKS;
 }
 
+static void add_labels(const struct option_values *labels, struct job *job)
+{
+    struct error error;
+
+    FOR_EACH(label, labels->list) {
+        if (!labels_set(job->labels, *label, &error))
+            cli_usage_error("--label: %s", error.message);
+    }
+    free((void *)labels->list.at);
+}
+
 int capture_run(const struct capture *capture)
 {
     if (capture->bind)
@@ -178,6 +189,7 @@ int capture_run(const struct capture *capture)
     };
     struct error error;
 
+    add_labels(&capture->labels, &recording.job);
     recording.job.interval = capture->sampling.interval;
     recording.job.baseline = capture->baseline;
     recording.job.stacks =

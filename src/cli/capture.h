@@ -11,9 +11,10 @@ struct capture {
     char *const *command;
     int attached; /* with no command: as in struct recording */
     bool no_stacks;
-    const char *output; /* as the user gave it, or NULL */
-    const char *log;    /* the same, for a file that takes the summary in place of stderr */
-    bool lists_events;  /* after the summary's tables */
+    struct option_values labels; /* capture_run() frees them */
+    const char *output;          /* as the user gave it, or NULL */
+    const char *log;   /* the same, for a file that takes the summary in place of stderr */
+    bool lists_events; /* after the summary's tables */
     struct timed_signal kill;
     bool awaits_orphans;
     int64_t duration;
@@ -31,6 +32,9 @@ struct capture {
 /* clang-format off */
 #define BIND_OPTION(capture) {"--bind", "first do what 'bind' does", .flag = &(capture).bind}
 #define STACKS_OPTION(capture) {"--no-stacks", "take no call stacks", .flag = &(capture).no_stacks}
+#define LABEL_OPTION(capture) \
+    {"--label KEY=VALUE", "keep a setting with the recording; may be repeated", \
+     .values = &(capture).labels}
 /* clang-format on */
 
 /* A capture with the default sampling interval and flush period for this mode. */

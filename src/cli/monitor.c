@@ -19,6 +19,7 @@ int monitor_main(int argc, char **argv)
          "ends",
          .integer = &capture.attached, .least = 1},
         STACKS_OPTION(capture),
+        LABEL_OPTION(capture),
         COMMON_OPTIONS(capture.common),
     };
     char **words = options_parse(argc, argv, &(struct command_syntax){help, OPTIONS(options)});

@@ -123,6 +123,8 @@ static void store(const struct option_row *row, const char *option, const char *
         return;
     if (row->text)
         *row->text = text;
+    else if (row->values)
+        ARRAY_PUSH(row->values->list, text);
     else if (row->count)
         *row->count = (size_t)read_count(option, text, row->least);
     else if (row->integer)

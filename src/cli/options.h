@@ -6,6 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/memory.h"
+
+struct option_values {
+    ARRAY(const char *) list;
+};
+
 struct option_row {
     /* As --help shows it: "-o, --output FILE", "-j N" or "--json". It takes a value if a word
      * follows the names. */
@@ -16,13 +22,14 @@ struct option_row {
 
     /* At most one of these. */
     const char **text;
-    size_t *count;     /* a whole number from `least` up */
-    int *integer;      /* the same, clamped to INT_MAX */
-    double *rate;      /* a number from 0 up */
-    int64_t *duration; /* in ns; a number with no unit is in `unit`s */
-    int64_t *interval; /* the same, and at least 0.1 ms */
-    bool *toggle;      /* true, unless the option is followed by "=false" */
-    int *choice;       /* is set to `chosen` */
+    struct option_values *values; /* of an option that may be repeated; the caller frees them */
+    size_t *count;                /* a whole number from `least` up */
+    int *integer;                 /* the same, clamped to INT_MAX */
+    double *rate;                 /* a number from 0 up */
+    int64_t *duration;            /* in ns; a number with no unit is in `unit`s */
+    int64_t *interval;            /* the same, and at least 0.1 ms */
+    bool *toggle;                 /* true, unless the option is followed by "=false" */
+    int *choice;                  /* is set to `chosen` */
 
     int least, chosen;
     int64_t unit; /* in ns; 0 for seconds */

@@ -55,6 +55,7 @@ static void parse(int argc, char **argv, struct capture *capture, struct choices
          .interval = &capture->sampling.interval, .flag = &choices->has_interval},
         BIND_OPTION(*capture),
         STACKS_OPTION(*capture),
+        LABEL_OPTION(*capture),
         {"-t, --trace LIST",
          "of cuda, nvtx, mpi, openacc, opencl; or none. The default is\n"
          "all, but mpi only under or around a launcher",

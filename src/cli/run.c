@@ -61,6 +61,7 @@ int run_main(int argc, char **argv)
          .interval = &capture.sampling.interval},
         BIND_OPTION(capture),
         STACKS_OPTION(capture),
+        LABEL_OPTION(capture),
         COMMON_OPTIONS(capture.common),
     };
     char **command = options_parse(

@@ -68,6 +68,7 @@ static const struct field fields[] = {
     OF_JOB(partition, TEXT, NULL),
     OF_JOB(step, INT, NULL),
     OF_JOB(attempt, COUNT, NULL),
+    OF_JOB(labels, TEXT, NULL),
     OF_JOB(command, TEXT, NULL),
     OF_JOB(environment, TEXT, NULL),
     OF_JOB(launcher, TEXT, NULL),

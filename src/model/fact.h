@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
+#include "model/labels.h"
 #include "model/metric.h"
 
 enum { DEVICES_MAX = 1 << 20, MIG_INDICES_PER_GPU = 100 };
@@ -44,6 +45,7 @@ struct job {
     char name[128], account[64], partition[64];
     int step;        /* the Slurm step, if Slurm itself started this rank */
     int64_t attempt; /* how often the batch job had been requeued */
+    char labels[LABELS_SIZE];
 
     char command[1024];
     char environment[1024]; /* a fixed list of launcher and GPU variables */

@@ -26,6 +26,7 @@ static void take_fact(struct sink *sink, const struct fact *original)
     if (fact.kind == FACT_JOB) {
         MASK(secret_mask_command, fact.job.command);
         MASK(secret_mask_command, fact.job.name); /* LSF names a job after its command. */
+        labels_mask_secrets(fact.job.labels);
     } else if (fact.kind == FACT_PROCESS) {
         /* A process can put its whole command line in its name, and nvidia-smi then shows that. */
         MASK(secret_mask_command, fact.process.name);

@@ -154,6 +154,14 @@ static void describe_batch(const struct job *job, struct buffer *line)
     }
 }
 
+static void describe_labels(const struct job *job, struct buffer *line)
+{
+    struct label label;
+
+    for (const char *at = job->labels; labels_next(&at, &label);)
+        buffer_printf(line, "%s%s=%s", separator(line, ", "), label.key, label.value);
+}
+
 static void describe_loss(const struct result *result, struct buffer *line)
 {
     const struct {
@@ -185,6 +193,8 @@ struct paragraphs job_text_totals(const struct result *result, struct tariff tar
     paragraphs_add(&totals, "Job", &line);
     describe_batch(&result->telemetry.jobs.at[0], &line);
     paragraphs_add(&totals, "Batch", &line);
+    describe_labels(&result->telemetry.jobs.at[0], &line);
+    paragraphs_add(&totals, "Labels", &line);
     describe_host(result, &line);
     paragraphs_add(&totals, "Host", &line);
     describe_loss(result, &line);

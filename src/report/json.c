@@ -58,6 +58,7 @@ static void put_identity(json_object *root, const struct result *result)
     put_text(root, "name", job->name);
     put_text(root, "account", job->account);
     put_text(root, "partition", job->partition);
+    put_labels(root, job->labels);
 }
 
 static void put_runs(json_object *root, const struct runs *runs)

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "model/labels.h"
 #include "model/metric.h"
 
 enum { STYLE = JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE };
@@ -83,4 +84,13 @@ void put_document(struct buffer *out, json_object *root)
                            root, STYLE | JSON_C_TO_STRING_PRETTY)));
     buffer_add_char(out, '\n');
     json_object_put(root);
+}
+
+void put_labels(json_object *parent, const char *labels)
+{
+    json_object *object = put(parent, "labels", json_object_new_object());
+    struct label label;
+
+    while (labels_next(&labels, &label))
+        json_object_object_add(object, label.key, json_object_new_string(label.value));
 }
