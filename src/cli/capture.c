@@ -169,6 +169,20 @@ static void add_labels(const struct option_values *labels, struct job *job)
     free((void *)labels->list.at);
 }
 
+/* Returns only in the process that goes on. Nobody would see its summary. */
+static void detach(struct recording *recording)
+{
+    struct error error;
+
+    if (recording->destination.is_stream)
+        cli_usage_error("--detach records into a file, not a pipe or a device");
+    recording->destination.is_analysed = false;
+    if (!detach_begin(&recording->detachment, &error)) {
+        cli_warn("%s", error.message);
+        exit(EXIT_FAILURE);
+    }
+}
+
 int capture_run(const struct capture *capture)
 {
     if (capture->bind)
@@ -198,6 +212,8 @@ int capture_run(const struct capture *capture)
                              capture->output, capture->common.overwrite, &error))
         cli_usage_error("%s", error.message);
     prepare_probe(&recording);
+    if (capture->detaches)
+        detach(&recording);
 
     struct outcome outcome = supervisor_run(&recording, &closing.analysis);
     print_outcome(capture, &recording, &closing.analysis, &outcome);

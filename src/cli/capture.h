@@ -10,6 +10,7 @@ struct capture {
     enum job_mode mode;
     char *const *command;
     int attached; /* with no command: as in struct recording */
+    bool detaches;
     bool no_stacks;
     struct option_values labels; /* capture_run() frees them */
     const char *output;          /* as the user gave it, or NULL */

@@ -18,6 +18,10 @@ int monitor_main(int argc, char **argv)
          "record this running process and its descendants as a job,\nwith their stacks, until it "
          "ends",
          .integer = &capture.attached, .least = 1},
+        {"--detach",
+         "return once recording has begun, and print the pid to send\nSIGTERM to; there is no "
+         "summary",
+         .flag = &capture.detaches},
         STACKS_OPTION(capture),
         LABEL_OPTION(capture),
         COMMON_OPTIONS(capture.common),

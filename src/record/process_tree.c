@@ -43,6 +43,10 @@ struct known_list {
 
 struct process_tree {
     int supervisor; /* -1 if the job is not its child */
+    struct {
+        int supervisor, waiter;
+        int64_t started; /* the recorder's; a later process may have the waiter's pid */
+    } own;               /* if the job is not the supervisor's child */
     int64_t slurm_job;
     atomic_bool begun;
     /* The job's first process. Until that is known, this is the recorder, which is older. */
@@ -109,10 +113,13 @@ void process_tree_begin(struct process_tree *tree, int job)
     tree->begun = true;
 }
 
-struct process_tree *process_tree_attach(int pid)
+struct process_tree *process_tree_attach(int pid, int supervisor, int waiter)
 {
     struct process_tree *tree = process_tree_new(-1, "", false);
 
+    tree->own.supervisor = supervisor;
+    tree->own.waiter = waiter;
+    tree->own.started = proc_running_since(getpid());
     process_tree_begin(tree, pid);
     return tree;
 }
@@ -138,6 +145,9 @@ static bool started_after_job(const struct process_tree *tree, int pid,
 static bool is_descendant(const struct process_tree *tree, int pid, struct proc_status status)
 {
     for (int depth = 0; depth < DEPTH_MAX; depth++) {
+        if ((pid == tree->own.supervisor || pid == tree->own.waiter) &&
+            status.started <= tree->own.started)
+            return false;
         if (pid == tree->first &&
             (process_tree_is_attached(tree) || status.parent == tree->supervisor))
             return true;

@@ -13,8 +13,9 @@ struct process_tree;
 /* With `traces_opencl`, a note names any OpenCL loader of the job's that cannot be traced. */
 struct process_tree *process_tree_new(int supervisor, const char *program, bool traces_opencl);
 
-/* For a job that is already running: a process and its descendants. */
-struct process_tree *process_tree_attach(int pid);
+/* For a job that is already running: a process and its descendants. The job may have started
+ * gpuwhy itself, so the supervisor, its children and `waiter` (detach.h; or 0) are left out. */
+struct process_tree *process_tree_attach(int pid, int supervisor, int waiter);
 bool process_tree_is_attached(const struct process_tree *tree);
 
 /* Gives the pid of the job's first process. The job may be on a GPU before this is called. */

@@ -390,7 +390,8 @@ void recorder_main(const struct recording *recording, int supervisor,
         recorder.tree = process_tree_new(supervisor, recording->command[0],
                                          recording->injection.parts & PROBE_OPENCL);
     else if (recording->attached)
-        recorder.tree = process_tree_attach(recording->attached);
+        recorder.tree =
+            process_tree_attach(recording->attached, supervisor, recording->detachment.waiter);
     recorder.sampler =
         sampler_start(&recording->sampling, recording->job.host, recorder.tree, recorder.wake);
     if (!*recorder.job.user)

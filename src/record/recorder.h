@@ -3,6 +3,7 @@
 #pragma once
 
 #include "record/destination.h"
+#include "record/detach.h"
 #include "record/injection.h"
 #include "record/sampler.h"
 
@@ -22,6 +23,7 @@ struct recording {
     char *const *command; /* NULL to record until signalled */
     int attached;         /* with no command: a running process that is the job, or 0 */
     int64_t duration;     /* with no command; 0 for no limit */
+    struct detachment detachment;
     struct timed_signal kill;
     bool awaits_orphans; /* the job lasts until the processes that outlive its command have ended */
     int64_t flush_period;

@@ -402,12 +402,25 @@ static void follow_attached(struct supervisor *self, int64_t duration)
     tell_recorder(self, (struct message){.kind = MESSAGE_ENDED, .value = -1, .cpu_time = UNKNOWN});
 }
 
+static void detach(struct supervisor *self)
+{
+    const int keep[] = {self->signals, self->channel, self->access, self->link};
+
+    if (!self->failed && !self->ready)
+        warn("recording did not begin");
+    self->failed = self->failed || !self->ready ||
+                   !detach_finish(&self->recording->detachment, keep, LENGTH(keep));
+    self->quiet = true;
+}
+
 static void record_without_job(struct supervisor *self)
 {
     int64_t duration = self->recording->duration ? self->recording->duration : NEVER;
 
     wait_until(self, recorder_ready, duration == NEVER ? NEVER : MAX(duration, FINISH_TIMEOUT));
     self->quiet = self->failed;
+    if (self->recording->detachment.waiter)
+        detach(self);
     if (!self->failed && self->recording->attached)
         follow_attached(self, duration);
     else if (!self->failed)
