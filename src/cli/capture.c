@@ -6,7 +6,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/inputs.h"
-#include "model/job.h"
 #include "record/bind.h"
 #include "record/launch.h"
 #include "record/relay.h"
@@ -188,13 +187,16 @@ int capture_run(const struct capture *capture)
     if (capture->bind)
         bind_process(&(struct bind_options){.command = capture->command, .warn = cli_warn}, NULL);
 
+    const struct allocation *allocation = capture->sampling.allocation;
     struct closing_analysis closing = {{.run = analyse}, capture};
     struct recording recording = {
-        .job = capture->attached ? launch_describe_running(capture->attached)
-                                 : launch_describe(capture->mode, capture->command),
+        .job = allocation          ? allocation_describe(allocation)
+               : capture->attached ? launch_describe_running(capture->attached)
+                                   : launch_describe(capture->mode, capture->command),
         .command = capture->command,
         .attached = capture->attached,
         .duration = capture->duration,
+        .while_file = capture->while_file,
         .kill = capture->kill,
         .awaits_orphans = capture->awaits_orphans,
         .flush_period = capture->flush_period,
@@ -207,9 +209,12 @@ int capture_run(const struct capture *capture)
     recording.job.interval = capture->sampling.interval;
     recording.job.baseline = capture->baseline;
     recording.job.stacks =
-        !capture->no_stacks && capture->mode != JOB_POWER && job_has_command(&recording.job);
-    if (!destination_prepare(&recording.destination, &recording.job, capture->command,
-                             capture->output, capture->common.overwrite, &error))
+        !capture->no_stacks && capture->mode != JOB_POWER && *recording.job.command;
+    if (allocation)
+        destination_prepare_allocation(&recording.destination, &recording.job, allocation,
+                                       capture->output);
+    else if (!destination_prepare(&recording.destination, &recording.job, capture->command,
+                                  capture->output, capture->common.overwrite, &error))
         cli_usage_error("%s", error.message);
     prepare_probe(&recording);
     if (capture->detaches)

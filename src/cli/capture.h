@@ -9,7 +9,8 @@
 struct capture {
     enum job_mode mode;
     char *const *command;
-    int attached; /* with no command: as in struct recording */
+    int attached;           /* with no command: as in struct recording */
+    const char *while_file; /* the same */
     bool detaches;
     bool no_stacks;
     struct option_values labels; /* capture_run() frees them */

@@ -45,6 +45,7 @@ struct job {
     char name[128], account[64], partition[64];
     int step;        /* the Slurm step, if Slurm itself started this rank */
     int64_t attempt; /* how often the batch job had been requeued */
+    bool allocation; /* it is of the batch job's GPUs on this host, whatever ran on them */
     char labels[LABELS_SIZE];
 
     char command[1024];
@@ -112,6 +113,7 @@ struct device {
     int64_t sockets; /* a bit for each CPU socket that it is near, if the host has several */
     bool given;      /* the job was told to use it */
     int64_t given_parts; /* a bit for each partition, tile or MIG instance given to the job */
+    bool given_in_part;  /* it has parts that are left out, since they are not the job's */
     bool given_to_peers; /* it was given to a rank that --rank leaves out. Never recorded. */
     bool forbidden;      /* the job's cgroup does not let it open this GPU */
     bool lost;           /* it could not be opened, so only its index is known */

@@ -101,7 +101,7 @@ bool job_is_recording(const struct job *job)
 
 bool job_has_command(const struct job *job)
 {
-    return *job->command && job_is_recording(job);
+    return (*job->command || job->allocation) && job_is_recording(job);
 }
 
 void job_mark_as_export(struct job *job)

@@ -3,7 +3,8 @@
  * A *run* is one launch of a command: a process, or the ranks that a launcher started together
  * (model/ranks.h has the launchers). Each rank writes a file, and the files of a run share an id.
  * A *batch job* is a scheduler's, and may hold many runs: its steps, and its attempts if it was
- * requeued. A *job* is one run, or several runs of one batch job. */
+ * requeued. Each attempt's *allocation*, recorded from Slurm's prolog, is one run too, with a file
+ * for each host. A *job* is one run, or several runs of one batch job. */
 #pragma once
 
 #include "model/fact.h"
@@ -20,7 +21,8 @@ void job_find_batch(struct job *job);
 /* Whether gpuwhy recorded the file. Otherwise it is another tool's. */
 bool job_is_recording(const struct job *job);
 
-/* Whether the file records a command. Otherwise it monitors a host, or is another tool's. */
+/* Whether the file records a command, or an allocation, which stands for all that ran in it.
+ * Otherwise it monitors a host, or is another tool's. */
 bool job_has_command(const struct job *job);
 
 /* An export has an id of its own, so that in a folder it is not mistaken for another file of the

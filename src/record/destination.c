@@ -11,6 +11,7 @@
 #include "record/launch.h"
 #include "record/power_files.h"
 #include "record/scratch.h"
+#include "record/user_file.h"
 
 struct destination {
     const struct destination_options *options;
@@ -19,7 +20,8 @@ struct destination {
     /* The output is either a power trace's files, or one file. */
     struct power_files *traces;
     struct output_file file;
-    int reader; /* a descriptor for that file once it is closed, or -1 */
+    struct error refusal; /* why there is no such file, if its folder is not safe */
+    int reader;           /* a descriptor for that file once it is closed, or -1 */
 
     /* Either writer may be NULL. Beside a text format, the binary one feeds only the scratch. */
     struct sink *text, *binary;
@@ -52,10 +54,28 @@ bool destination_prepare(struct destination_options *options, const struct job *
     return true;
 }
 
+void destination_prepare_allocation(struct destination_options *options, const struct job *job,
+                                    const struct allocation *allocation, const char *folder)
+{
+    *options =
+        (struct destination_options){.held = -1, .is_analysed = true, .allocation = allocation};
+    allocation_add_path(job, folder, &options->path);
+}
+
 bool destination_is_csv(const char *path)
 {
     return text_has_extension(path, ".csv") || text_has_extension(path, ".txt") ||
            text_has_extension(path, ".log");
+}
+
+static void open_for_allocation(struct destination *destination)
+{
+    const struct destination_options *options = destination->options;
+
+    destination->file.output.fd = -1;
+    if (user_file_check_folders(options->path.data, &destination->refusal))
+        output_file_open_for_user(&destination->file, options->path.data, options->allocation->uid);
+    destination->binary = store_writer_new(&destination->file.output);
 }
 
 static void open_output(struct destination *destination, const struct sampler_options *sampling,
@@ -64,6 +84,10 @@ static void open_output(struct destination *destination, const struct sampler_op
     const char *path = destination->options->path.data;
     struct output *output = &destination->file.output;
 
+    if (destination->options->allocation) {
+        open_for_allocation(destination);
+        return;
+    }
     if (destination->options->is_power_trace) {
         destination->traces = power_files_new(path, sampling, options);
         destination->text = power_files_sink(destination->traces);
@@ -108,6 +132,8 @@ struct sink *destination_sink(struct destination *destination)
 
 bool destination_check(struct destination *destination, struct error *error)
 {
+    if (*destination->refusal.message)
+        return FAIL(error, "nothing is recorded: %s", destination->refusal.message);
     if (destination->traces)
         return power_files_check(destination->traces, error);
     output_file_follow_or_restore(&destination->file, false);

@@ -16,6 +16,7 @@ struct destination_options {
     struct command_files job_files;
     bool is_power_trace; /* in text files, which the analysis completes */
     bool is_analysed;
+    const struct allocation *allocation; /* whose user the file is for; or NULL */
 };
 
 /* Chooses the output's name and format. `pattern` is the value of -o, or NULL; a bad one fails. The
@@ -23,6 +24,10 @@ struct destination_options {
 bool destination_prepare(struct destination_options *options, const struct job *job,
                          char *const *command, const char *pattern, bool overwrite,
                          struct error *error);
+
+/* The same for an allocation, in a folder that the recorder will check. It touches no file. */
+void destination_prepare_allocation(struct destination_options *options, const struct job *job,
+                                    const struct allocation *allocation, const char *folder);
 
 /* Whether an output of this name is written as CSV. */
 bool destination_is_csv(const char *path);

@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "record/user_file.h"
 
 /* For reading too, so that a deleted file can be copied. */
 enum { NEW_FILE = O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, ATTEMPTS_MAX = 1000 };
@@ -96,6 +97,21 @@ void output_file_open(struct output_file *file, const char *path,
     if (gives_way)
         buffer_printf(options->warnings, "%s is one of the job's files, so the recording is %s\n",
                       path, output->path);
+}
+
+void output_file_open_for_user(struct output_file *file, const char *path, int uid)
+{
+    struct output *output = &file->output;
+
+    *file = (struct output_file){.output.sharers = 1};
+    snprintf(output->path, sizeof output->path, "%s", path);
+    output->fd = create_under_free_name(output->path, 0);
+    if (output->fd >= 0 && user_file_grant(output->fd, uid))
+        return;
+    output_fail(output);
+    if (output->fd >= 0)
+        unlink(output->path);
+    output_close(output);
 }
 
 static bool is_at(const char *path, const struct stat *ours)

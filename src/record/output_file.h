@@ -30,6 +30,10 @@ struct output_file {
 void output_file_open(struct output_file *file, const char *path,
                       const struct output_file_options *options);
 
+/* Creates a file for root to write and one user to read (user_file.h), under a free name. It is not
+ * followed or restored afterwards: only root can have moved it. */
+void output_file_open_for_user(struct output_file *file, const char *path, int uid);
+
 /* If the file was moved, adopts its new name. If it was deleted, recreates it with all its content.
  * A deleted folder is recreated only once `job_ended`, since the job may be about to make it. */
 void output_file_follow_or_restore(struct output_file *file, bool job_ended);

@@ -281,12 +281,18 @@ static int64_t slurm_job_in_environment(int pid)
 }
 
 /* From Slurm 26.05, a job's cgroup is by default named by its SLUID, which does not hold its id. */
-int64_t proc_slurm_job(int pid)
+int64_t proc_slurm_job_of_cgroup(int pid)
 {
     char cgroups[4096];
 
     file_read(cgroups, sizeof cgroups, "/proc/%d/cgroup", pid);
-    int64_t job = number_after(cgroups, "/job_", "/\n");
+    return number_after(cgroups, "/job_", "/\n");
+}
+
+int64_t proc_slurm_job(int pid)
+{
+    int64_t job = proc_slurm_job_of_cgroup(pid);
+
     if (job < 0)
         job = slurm_job_of_ancestor(pid);
     return job < 0 ? slurm_job_in_environment(pid) : job;

@@ -78,6 +78,9 @@ uint64_t proc_pid_namespace(void);
 /* The id of its user, or -1. */
 int proc_uid(int pid);
 
+/* The Slurm job that its cgroup names, or -1. */
+int64_t proc_slurm_job_of_cgroup(int pid);
+
 /* The Slurm job that its cgroup names, or else its slurmstepd or its environment; or -1. */
 int64_t proc_slurm_job(int pid);
 

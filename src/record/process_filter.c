@@ -38,17 +38,22 @@ static void hold(struct process_filter *filter, const struct process *process)
         ARRAY_PUSH(filter->held, *process);
 }
 
-static void announce(struct process_filter *filter, const struct process *process,
-                     struct sink *sink)
+static void emit_unnamed(struct sink *sink, const struct process *process)
 {
     struct process anonymous = fact_new(FACT_PROCESS).process;
 
     anonymous.time = process->time;
     anonymous.device = process->device;
-    anonymous.owner = OWNER_OTHER;
+    anonymous.owner = process->owner;
     anonymous.service = process->service;
+    emit(sink, &anonymous);
+}
+
+static void announce(struct process_filter *filter, const struct process *process,
+                     struct sink *sink)
+{
     if (filter->users.at[process->device] == USED_BY_NOBODY)
-        emit(sink, &anonymous);
+        emit_unnamed(sink, process);
     if (!process->service)
         filter->users.at[process->device] = USED_BY_OTHERS;
 }
@@ -57,6 +62,11 @@ void process_filter_apply(struct process_filter *filter, const struct fact *fact
 {
     const struct process *process = fact->kind == FACT_PROCESS ? &fact->process : NULL;
 
+    if (process && process->owner != OWNER_JOB && filter->names_only_the_job) {
+        if (!process->service && !process->gone)
+            emit_unnamed(sink, process);
+        return;
+    }
     if (process && process->owner == OWNER_OTHER) {
         ARRAY_EXTEND(filter->users, process->device);
         if (filter->users.at[process->device] != USED_BY_JOB) {

@@ -11,6 +11,7 @@
 enum gpu_user { USED_BY_NOBODY, USED_BY_OTHERS, USED_BY_JOB };
 
 struct process_filter {
+    bool names_only_the_job;    /* even a process that shares a GPU with it stays unnamed */
     ARRAY(enum gpu_user) users; /* by device */
     ARRAY(struct process) held;
 };

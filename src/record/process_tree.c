@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "record/job_memory.h"
 #include "record/opencl_loader.h"
+#include "record/slurm_steps.h"
 #include "sensors/rate.h"
 
 enum { DEPTH_MAX = 256 };
@@ -47,6 +48,7 @@ struct process_tree {
         int supervisor, waiter;
         int64_t started; /* the recorder's; a later process may have the waiter's pid */
     } own;               /* if the job is not the supervisor's child */
+    const struct allocation *allocation; /* or NULL */
     int64_t slurm_job;
     atomic_bool begun;
     /* The job's first process. Until that is known, this is the recorder, which is older. */
@@ -73,7 +75,7 @@ struct process_tree {
 
 static void notice_launcher(struct process_tree *tree, const char *name)
 {
-    for (size_t i = 1; i < LENGTH(launchers); i++) {
+    for (size_t i = 1; !tree->allocation && i < LENGTH(launchers); i++) {
         if (text_equal(launchers[i].name, name) &&
             launchers[tree->launcher].traced_by == BY_NOTHING)
             tree->launcher = i;
@@ -124,6 +126,15 @@ struct process_tree *process_tree_attach(int pid, int supervisor, int waiter)
     return tree;
 }
 
+struct process_tree *process_tree_of_allocation(const struct allocation *allocation)
+{
+    struct process_tree *tree = process_tree_new(-1, "", false);
+
+    tree->allocation = allocation;
+    tree->begun = true;
+    return tree;
+}
+
 bool process_tree_is_attached(const struct process_tree *tree)
 {
     return tree->supervisor < 0;
@@ -165,6 +176,25 @@ static bool is_descendant(const struct process_tree *tree, int pid, struct proc_
     return false;
 }
 
+static bool is_member(const struct process_tree *tree, int pid)
+{
+    struct proc_status status;
+
+    if (tree->allocation)
+        return slurm_steps_job_of(pid) == tree->allocation->job;
+    return proc_status(pid, &status) && is_descendant(tree, pid, status);
+}
+
+static enum owner allocation_owner(const struct allocation *allocation, int pid)
+{
+    int64_t job = slurm_steps_job_of(pid);
+    int uid = proc_uid(pid);
+
+    if (job == allocation->job || (job < 0 && uid == allocation->uid))
+        return OWNER_JOB;
+    return job < 0 && uid < 0 ? OWNER_UNKNOWN : OWNER_OTHER;
+}
+
 /* A container that began after the job did is taken for the job's. A second may be anyone's. */
 static enum owner container_owner(struct process_tree *tree, int pid)
 {
@@ -194,6 +224,8 @@ enum owner process_tree_owner(struct process_tree *tree, int pid)
 
     if (!proc_status(pid, &status))
         return OWNER_UNKNOWN; /* in another pid namespace, hidden from us, or gone */
+    if (tree->allocation)
+        return allocation_owner(tree->allocation, pid);
     if (is_descendant(tree, pid, status))
         return OWNER_JOB;
     if (!tree->launcher || !started_after_job(tree, pid, &status))
@@ -235,13 +267,12 @@ static void rescan(struct process_tree *tree)
         return;
     FOR_EACH(pid, pids.list) {
         struct known known = {.pid = *pid};
-        struct proc_status status;
         while (old < tree->known.list.count && tree->known.list.at[old].pid < known.pid)
             old++;
         if (old < tree->known.list.count && tree->known.list.at[old].pid == known.pid)
             known = tree->known.list.at[old];
         else
-            known.ours = proc_status(known.pid, &status) && is_descendant(tree, known.pid, status);
+            known.ours = is_member(tree, known.pid);
         ARRAY_PUSH(now.list, known);
     }
     free(pids.list.at);

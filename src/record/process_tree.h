@@ -5,6 +5,7 @@
  * recognised by its Slurm job or its container. Any thread may call these functions. */
 #pragma once
 
+#include "record/allocation.h"
 #include "record/proc.h"
 #include "sensors/sensor.h"
 
@@ -17,6 +18,10 @@ struct process_tree *process_tree_new(int supervisor, const char *program, bool 
  * gpuwhy itself, so the supervisor, its children and `waiter` (detach.h; or 0) are left out. */
 struct process_tree *process_tree_attach(int pid, int supervisor, int waiter);
 bool process_tree_is_attached(const struct process_tree *tree);
+
+/* For a Slurm job, seen by root: the processes of its steps. A process of its user's that is in no
+ * job, as after a login, is the job's too if it is found on a GPU. */
+struct process_tree *process_tree_of_allocation(const struct allocation *allocation);
 
 /* Gives the pid of the job's first process. The job may be on a GPU before this is called. */
 void process_tree_begin(struct process_tree *tree, int job);

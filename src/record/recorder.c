@@ -346,14 +346,14 @@ static void leave_the_ranks_cores(void)
 }
 
 /* Not in the supervisor: a directory server that is down would hold up the job. */
-static void name_the_user(struct job *job)
+static void name_the_user(struct job *job, uid_t uid)
 {
-    const struct passwd *entry = getpwuid(getuid());
+    const struct passwd *entry = getpwuid(uid);
 
     if (entry)
         TEXT_COPY(job->user, entry->pw_name);
     else
-        TEXT_FORMAT(job->user, "%u", getuid());
+        TEXT_FORMAT(job->user, "%u", uid);
 }
 
 /* Signals stay blocked, as the supervisor had them: only it can end a recording in good order. */
@@ -361,6 +361,7 @@ void recorder_main(const struct recording *recording, int supervisor,
                    struct recorder_channels channels)
 {
     static struct recorder recorder;
+    const struct allocation *allocation = recording->sampling.allocation;
 
     /* First, since opening the output can block, and the launcher may be waiting on its pipes. */
     int keep[] = {channels.control, channels.access, channels.link, recording->destination.held,
@@ -371,6 +372,7 @@ void recorder_main(const struct recording *recording, int supervisor,
         leave_the_ranks_cores();
     recorder = (struct recorder){
         .filter = {.fact = filter_fact, .samples = filter_samples, .events = filter_events},
+        .other_processes.names_only_the_job = allocation,
         .recording = recording,
         .job = recording->job,
         .job_changed = true,
@@ -392,10 +394,12 @@ void recorder_main(const struct recording *recording, int supervisor,
     else if (recording->attached)
         recorder.tree =
             process_tree_attach(recording->attached, supervisor, recording->detachment.waiter);
+    else if (allocation)
+        recorder.tree = process_tree_of_allocation(allocation);
     recorder.sampler =
         sampler_start(&recording->sampling, recording->job.host, recorder.tree, recorder.wake);
     if (!*recorder.job.user)
-        name_the_user(&recorder.job);
+        name_the_user(&recorder.job, allocation ? (uid_t)allocation->uid : getuid());
     recorder.pool = sampler_pool_of(recorder.sampler);
     recorder.collector = collector_new(&recording->injection, recording->job.rank, recorder.sampler,
                                        &recorder.filter);

@@ -20,9 +20,10 @@ struct timed_signal {
 /* What to record, how, and where to. */
 struct recording {
     struct job job;
-    char *const *command; /* NULL to record until signalled */
-    int attached;         /* with no command: a running process that is the job, or 0 */
-    int64_t duration;     /* with no command; 0 for no limit */
+    char *const *command;   /* NULL to record until signalled */
+    int attached;           /* with no command: a running process that is the job, or 0 */
+    int64_t duration;       /* with no command; 0 for no limit */
+    const char *while_file; /* with no command: recording ends once this is deleted; or NULL */
     struct detachment detachment;
     struct timed_signal kill;
     bool awaits_orphans; /* the job lasts until the processes that outlive its command have ended */

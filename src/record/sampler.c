@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "place/visible_devices.h"
+#include "record/allocation_gpus.h"
 #include "record/device_filter.h"
 #include "record/proc.h"
 #include "record/process_tracker.h"
@@ -16,11 +17,12 @@ struct sampler {
     struct sampler_pool *pool;
     struct process_tree *tree;
     const char *host;
-    bool finds_gpus, live_view, low_overhead;
+    bool of_allocation, finds_gpus, live_view, low_overhead;
     struct machine machine;
 
     pthread_mutex_t mutex; /* guards the rest */
     struct device_filter device_filter;
+    struct allocation_gpus allocation; /* in place of that filter, if `of_allocation` */
     ARRAY(struct device) devices;
     size_t announced;
     struct process_tracker tracker;
@@ -59,6 +61,28 @@ static struct device *find_earlier_entry(struct sampler *sampler, const struct d
     return NULL;
 }
 
+static bool admits(struct sampler *sampler, struct device *device)
+{
+    if (!sampler->of_allocation)
+        return device_filter_admits(&sampler->device_filter, device);
+    bool admitted = allocation_gpus_admit(&sampler->allocation, device);
+    /* A second die's power is in that of the first. */
+    if (!admitted && device->kind == DEVICE_GPU && device->parent >= 0) {
+        sampler->devices.at[device->parent].given_in_part = true;
+        sampler->announced = 0;
+    }
+    return admitted;
+}
+
+static void count_instance(struct registry *registry, const struct device *instance)
+{
+    struct sampler *sampler = (struct sampler *)registry;
+
+    pthread_mutex_lock(&sampler->mutex);
+    allocation_gpus_count_instance(&sampler->allocation, instance);
+    pthread_mutex_unlock(&sampler->mutex);
+}
+
 static int add_device(struct registry *registry, const struct device *found)
 {
     struct sampler *sampler = (struct sampler *)registry;
@@ -71,9 +95,9 @@ static int add_device(struct registry *registry, const struct device *found)
         pthread_mutex_unlock(&sampler->mutex);
         return -1;
     }
-    device.id = !device_filter_admits(&sampler->device_filter, &device) ? -1
-                : earlier                                               ? earlier->id
-                          : (int)sampler->devices.count;
+    device.id = !admits(sampler, &device) ? -1
+                : earlier                 ? earlier->id
+                                          : (int)sampler->devices.count;
     if (device.id >= 0) {
         ARRAY_EXTEND(sampler->devices, device.id);
         sampler->devices.at[device.id] = device;
@@ -169,18 +193,22 @@ struct sampler *sampler_start(const struct sampler_options *options, const char 
 {
     struct sampler *sampler = memory_new(sizeof *sampler);
 
-    sampler->registry =
-        (struct registry){add_device, add_readers, discover, take_processes, take_note, false};
+    sampler->registry = (struct registry){
+        add_device,     add_readers, discover,
+        take_processes, take_note,   .count_instance = options->allocation ? count_instance : NULL};
     sampler->tree = sampler->tracker.tree = tree;
     sampler->host = host;
     sampler->finds_gpus = options->finds_gpus;
     sampler->live_view = options->live_view;
     sampler->low_overhead = options->low_overhead;
     device_filter_init(&sampler->device_filter, options->devices, options->vendor);
+    sampler->of_allocation = options->allocation;
+    if (options->allocation)
+        allocation_gpus_init(&sampler->allocation, options->allocation);
     pthread_mutex_init(&sampler->mutex, NULL);
 
     /* Choosing "the first vendor" means waiting for each in turn, however slowly it starts. */
-    int64_t timeout = options->devices ? 10 * SECOND : 200 * MILLISECOND;
+    int64_t timeout = options->devices || options->allocation ? 10 * SECOND : 200 * MILLISECOND;
     sampler->pool = sampler_pool_new(options->interval, options->low_overhead, timeout, wake);
     if (tree)
         process_tree_add_readers(tree, &sampler->registry);
@@ -198,7 +226,8 @@ struct sampler_pool *sampler_pool_of(struct sampler *sampler)
 bool sampler_check(struct sampler *sampler, bool *explained, struct error *error)
 {
     pthread_mutex_lock(&sampler->mutex);
-    bool satisfied = device_filter_check(&sampler->device_filter, error);
+    bool satisfied = sampler->of_allocation ? allocation_gpus_check(&sampler->allocation, error)
+                                            : device_filter_check(&sampler->device_filter, error);
     *explained = sampler->sensor_failed;
     pthread_mutex_unlock(&sampler->mutex);
     return satisfied;
@@ -243,11 +272,13 @@ uint64_t sampler_hash_devices(struct sampler *sampler, uint64_t seed)
 }
 
 /* GPUs that are asked for by name are the job's. A job that we did not start has an environment of
- * its own. */
+ * its own. An allocation's were marked as they were admitted. */
 static void mark_given(struct sampler *sampler)
 {
     bool named = sampler->device_filter.words.count > 0;
 
+    if (sampler->of_allocation)
+        return;
     if (!named)
         visible_devices_mark(sampler->devices.at, sampler->devices.count, NULL);
     FOR_EACH(device, sampler->devices)

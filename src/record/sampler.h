@@ -12,9 +12,10 @@ struct sampler_options {
     /* With `devices`, only those GPUs and the power meters are read. */
     const char *devices; /* "all", or a list of indices, UUIDs and PCI addresses */
     enum vendor vendor;  /* of those GPUs; VENDOR_NONE takes the first that has any */
-    bool finds_gpus;     /* which of `devices` are the job's is decided after it ends */
-    bool low_overhead;   /* only power is read each tick, and less often where that is slow */
-    bool live_view;      /* the host and the links are read more often */
+    const struct allocation *allocation; /* if not NULL, only what belongs to it is read */
+    bool finds_gpus;   /* which of `devices` are the job's is decided after it ends */
+    bool low_overhead; /* only power is read each tick, and less often where that is slow */
+    bool live_view;    /* the host and the links are read more often */
 };
 
 struct sampler;

@@ -11,9 +11,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "model/job.h"
 #include "record/channel.h"
 #include "record/command.h"
 #include "record/launch.h"
+#include "record/lifetime.h"
 #include "record/proc.h"
 #include "record/proc_access.h"
 #include "record/relay.h"
@@ -28,7 +30,7 @@
 #define ANALYSIS_LIMIT (5 * MINUTE)
 #define HURRIED_ANALYSIS_LIMIT (5 * SECOND)
 #define ANALYSIS_CHECK_PERIOD (100 * MILLISECOND)
-#define ATTACHED_CHECK_PERIOD (100 * MILLISECOND)
+#define LIFETIME_CHECK_PERIOD (100 * MILLISECOND)
 #define SLOW_ANALYSIS (2 * SECOND)
 #define SILENT_WAIT SECOND
 /* A signal that was sent to several processes in turn may reach us only after it has ended the job
@@ -388,23 +390,21 @@ static void run_job(struct supervisor *self)
     wait_until(self, interrupted, self->failed || self->quiet ? 0 : baseline);
 }
 
-/* The process is not our child, so its end and its status do not reach us. */
-static void follow_attached(struct supervisor *self, int64_t duration)
+/* Like wait_until(), but it also returns once what is being recorded has ended. */
+static void follow_until(struct supervisor *self, struct lifetime *lifetime,
+                         bool (*over)(const struct supervisor *), int64_t timeout)
 {
-    int pid = self->recording->attached;
-    int64_t began = clock_now(), started = proc_running_since(pid);
+    int64_t began = clock_now(),
+            period = lifetime_can_end(lifetime) ? LIFETIME_CHECK_PERIOD : NEVER;
 
-    tell_recorder(self, (struct message){.kind = MESSAGE_STARTED, .value = pid, .time = began});
-    for (int64_t left = duration;
-         left > 0 && !interrupted(self) && started >= 0 && proc_running_since(pid) == started;
-         left = duration - (clock_now() - began))
-        wait_until(self, interrupted, MIN(left, ATTACHED_CHECK_PERIOD));
-    tell_recorder(self, (struct message){.kind = MESSAGE_ENDED, .value = -1, .cpu_time = UNKNOWN});
+    for (int64_t left = timeout; left > 0 && !over(self) && !lifetime_has_ended(lifetime);
+         left = timeout == NEVER ? NEVER : timeout - (clock_now() - began))
+        wait_until(self, over, MIN(left, period));
 }
 
-static void detach(struct supervisor *self)
+static void detach(struct supervisor *self, int also_kept)
 {
-    const int keep[] = {self->signals, self->channel, self->access, self->link};
+    const int keep[] = {self->signals, self->channel, self->access, self->link, also_kept};
 
     if (!self->failed && !self->ready)
         warn("recording did not begin");
@@ -413,18 +413,29 @@ static void detach(struct supervisor *self)
     self->quiet = true;
 }
 
+/* A process or an allocation that is recorded is not our child, so its status does not reach us. */
 static void record_without_job(struct supervisor *self)
 {
-    int64_t duration = self->recording->duration ? self->recording->duration : NEVER;
+    const struct recording *recording = self->recording;
+    int64_t duration = recording->duration ? recording->duration : NEVER;
+    struct lifetime lifetime =
+        lifetime_begin(recording->attached, recording->sampling.allocation, recording->while_file);
 
-    wait_until(self, recorder_ready, duration == NEVER ? NEVER : MAX(duration, FINISH_TIMEOUT));
+    follow_until(self, &lifetime, recorder_ready, MAX(duration, FINISH_TIMEOUT));
+    if (!recorder_ready(self) && lifetime_has_ended(&lifetime))
+        wait_until(self, recorder_ready, FINISH_TIMEOUT);
     self->quiet = self->failed;
-    if (self->recording->detachment.waiter)
-        detach(self);
-    if (!self->failed && self->recording->attached)
-        follow_attached(self, duration);
-    else if (!self->failed)
-        wait_until(self, interrupted, duration);
+    if (recording->detachment.waiter)
+        detach(self, lifetime.file);
+    if (self->failed)
+        return;
+    if (recording->attached)
+        tell_recorder(self,
+                      (struct message){.kind = MESSAGE_STARTED, .value = recording->attached});
+    follow_until(self, &lifetime, interrupted, duration);
+    if (job_has_command(&recording->job))
+        tell_recorder(self,
+                      (struct message){.kind = MESSAGE_ENDED, .value = -1, .cpu_time = UNKNOWN});
 }
 
 /* Waits for as long as the recorder uses a CPU or waits for one, up to a limit, and returns whether

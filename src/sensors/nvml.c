@@ -26,11 +26,15 @@ static struct device identify(struct nvml_device *handle, enum device_kind kind,
     return device;
 }
 
-static void add_instance(struct nvml_gpu *gpu, struct nvml_device *handle, uint32_t slot)
+static void count_instance(struct nvml_gpu *gpu, struct nvml_device *handle, int index)
 {
-    /* Slots start again on each GPU; this index is unique on the host. */
-    struct device device =
-        identify(handle, DEVICE_MIG, gpu->index * MIG_INDICES_PER_GPU + (int)slot);
+    struct device device = identify(handle, DEVICE_MIG, index);
+    gpu->registry->count_instance(gpu->registry, &device);
+}
+
+static void add_instance(struct nvml_gpu *gpu, struct nvml_device *handle, int index)
+{
+    struct device device = identify(handle, DEVICE_MIG, index);
     uint32_t instance_id;
 
     device.parent = gpu->id;
@@ -49,9 +53,10 @@ static void add_instance(struct nvml_gpu *gpu, struct nvml_device *handle, uint3
     nvml_add_instance_gauges(instance);
 }
 
-static void find_instances(void *state)
+/* Slots start again on each GPU; the index that `take` gets is unique on the host. */
+static void each_instance(struct nvml_gpu *gpu,
+                          void (*take)(struct nvml_gpu *, struct nvml_device *, int index))
 {
-    struct nvml_gpu *gpu = state;
     uint32_t enabled, pending, slots;
 
     if (NVML(DeviceGetMigMode, gpu->handle, &enabled, &pending) == NVML_OK && enabled &&
@@ -59,9 +64,16 @@ static void find_instances(void *state)
         for (uint32_t slot = 0; slot < MIN(slots, INSTANCES_MAX); slot++) {
             struct nvml_device *handle;
             if (NVML(DeviceGetMigDeviceHandleByIndex, gpu->handle, slot, &handle) == NVML_OK)
-                add_instance(gpu, handle, slot);
+                take(gpu, handle, gpu->index * MIG_INDICES_PER_GPU + (int)slot);
         }
     }
+}
+
+static void find_instances(void *state)
+{
+    struct nvml_gpu *gpu = state;
+
+    each_instance(gpu, add_instance);
     nvml_add_processes(gpu);
 }
 
@@ -138,6 +150,8 @@ static void add_gpu(struct nvml_gpu *gpu)
 
     if (registry->wants_links)
         find_far_ends(gpu, &device);
+    if (registry->count_instance)
+        each_instance(gpu, count_instance);
     gpu->id = registry->add_device(registry, &device);
     if (gpu->id < 0)
         return;

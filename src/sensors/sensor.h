@@ -41,6 +41,8 @@ struct registry {
                       const struct process_entry *seen, size_t count);
     /* The registry sets the note's time. The code "sensor-failed" is shown to the user at once. */
     void (*note)(struct registry *registry, const struct note *note);
+    /* If not NULL, it is told of each MIG instance before the instance's GPU is added. */
+    void (*count_instance)(struct registry *registry, const struct device *instance);
     bool wants_links; /* whether to find NVLink peers, which takes some milliseconds */
 };
 

@@ -40,15 +40,17 @@ static bool is_copy(const struct job *a, const struct job *b)
            text_equal(a->id, b->id) && text_equal(a->host, b->host);
 }
 
-/* An id can come again, as in a job that is run twice. A rank that comes again begins another run.
- */
+/* An id can come again, as in a job that is run twice. A rank that comes again begins another run,
+ * and so does an allocation's host. */
 static size_t find_run(const struct runs *runs, const struct map *ranks, const struct job *job)
 {
     for (size_t run = runs->list.count; run-- > 0;) {
-        if (job_same_run(&runs->list.at[run].newest->job, job))
-            return job->rank >= 0 && map_find(ranks, map_key((int32_t)run, job->rank))
-                       ? runs->list.count
-                       : run;
+        if (!job_same_run(&runs->list.at[run].newest->job, job))
+            continue;
+        bool again = job->allocation
+                         ? names_find(&runs->list.at[run].hosts, job->host) != NAME_ABSENT
+                         : job->rank >= 0 && map_find(ranks, map_key((int32_t)run, job->rank));
+        return again ? runs->list.count : run;
     }
     return runs->list.count;
 }

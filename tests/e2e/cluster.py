@@ -4,7 +4,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from harness import BINARY, BUILD, PATIENCE
+from harness import BINARY, BUILD, PATIENCE, ROOT
 
 ISOLATED = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 LAUNCHERS = {
@@ -15,6 +15,8 @@ LAUNCHERS = {
 PROFILE = [BINARY, "profile"]
 # Each node gets GPUs of its own from the double.
 ON_ITS_NODE = ["sh", "-c", 'SIM_NVML=gpus=2,host=$SLURM_NODEID exec "$@"', "sh"]
+PROLOG, EPILOG = ROOT / "integrations/slurm/prolog.sh", ROOT / "integrations/slurm/epilog.sh"
+RECORDINGS = "/var/log/gpuwhy"
 
 
 def client(mpi):
@@ -77,13 +79,30 @@ PartitionName=p Nodes=ALL Default=YES State=UP
 """
 
 
-class Slurm:
-    """Two nodes of two sockets, each with a core and a GPU."""
+def as_a_node(programs, settings, recordings):
+    """Shell code for a mount namespace, which puts these folders where the prolog expects them."""
+    return ("mount -t tmpfs -o mode=755 none /run && mount -t tmpfs -o mode=755 none /var/log && "
+            f"mkdir -m 755 {RECORDINGS} && mount --bind '{recordings}' {RECORDINGS} && "
+            f"mount --bind '{programs}' /usr/local/bin && mount --bind '{settings}' /etc/default")
 
-    def __init__(self, folder):
+
+def as_user(name):
+    return ["setpriv", f"--reuid={name}", f"--regid={name}", "--clear-groups"]
+
+
+def write_script(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+
+
+class Slurm:
+    """Two nodes of two sockets, each with a core and a GPU. `settings` are more lines of
+    slurm.conf, and `mounts` is shell code that is run in the cluster's mount namespace."""
+
+    def __init__(self, folder, settings="", mounts="true"):
         host = socket.gethostname().split(".")[0]
         self.conf = {"SLURM_CONF": str(folder / "slurm.conf")}
-        (folder / "slurm.conf").write_text(SLURM_CONF.format(host=host, folder=folder))
+        (folder / "slurm.conf").write_text(SLURM_CONF.format(host=host, folder=folder) + settings)
         (folder / "gres.conf").write_text("".join(
             f"NodeName=n[1-2] Name=gpu File={folder}/gpu{n} Cores={n}\n" for n in (0, 1)))
         (folder / "hosts").write_text(f"127.0.0.1 localhost {host} {socket.gethostname()}\n")
@@ -91,7 +110,8 @@ class Slurm:
             os.mknod(folder / f"gpu{n}", 0o20666, os.makedev(1, 3))
         holder = subprocess.Popen(
             ["unshare", "-nm", "sh", "-c", "ip link set lo up && ip addr add 127.0.0.2/8 dev lo && "
-             f"mount --bind '{folder}/hosts' /etc/hosts && echo && exec sleep infinity"],
+             f"mount --bind '{folder}/hosts' /etc/hosts && {mounts} && "
+             "echo && exec sleep infinity"],
             stdout=subprocess.PIPE)
         assert holder.stdout.readline() == b"\n"
         self.holder, self.daemons = holder, []

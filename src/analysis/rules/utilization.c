@@ -37,7 +37,8 @@ static bool started_slowly(const struct result *result, const struct device_resu
 
     /* With monitor --pid, the job's start was not seen. */
     return needs_trust_utilization(gpu) && !result->is_snapshot &&
-           (gpu->whole_host || result_subject(result)->mode != JOB_MONITOR) &&
+           (gpu->whole_host || result_subject(result)->mode != JOB_MONITOR ||
+            result_subject(result)->allocation) &&
            lead.end - lead.start >= SHORTEST_SLOW_START &&
            gpu->history.lead_seconds >= SAMPLED_SHARE * clock_seconds(lead.end - lead.start) &&
            (double)(lead.end - lead.start) >= SLOW_START_SHARE * (double)(run.end - run.start);

@@ -195,8 +195,8 @@ static bool is_given_in_part(const struct result *result, const struct device_re
 {
     int parts = MAX(gpu->device.partitions, 0);
 
-    if (!gpu->given_parts)
-        return false;
+    if (gpu->device.given_in_part || !gpu->given_parts)
+        return gpu->device.given_in_part;
     for (size_t i = from; i < to; i++) {
         const struct device *other = &result->telemetry.devices.at[i]->device;
         parts += other->kind == DEVICE_MIG && other->parent == gpu->device.id;
@@ -220,6 +220,8 @@ static void decide_host(struct result *result, struct sink *notes, size_t from, 
             (gpu->whole_host && (gpu->ticks > 0 || !gpu->used_by_peers)) || gpu->given || gpu->used;
         gpu->given_in_part = is_given_in_part(result, gpu, from, to);
         gpu->shared |= shared_with_peers(gpu) || gpu->given_in_part;
+        /* An allocation's recording never names another job's process. */
+        gpu->shared |= gpu->has_unnamed_others && result->telemetry.jobs.at[gpu->source].allocation;
         claimed |= gpu->in_job;
         owner_unknown |= gpu->owner_unknown && !gpu->device.forbidden;
         busy |= is_doubtful(gpu) && !gpu->device.forbidden;

@@ -103,7 +103,7 @@ static void name_run(const struct runs *runs, const struct run *run, struct buff
     if (run->job->step >= 0)
         buffer_printf(out, "step %d", run->job->step);
     else
-        buffer_add_text(out, run->job->id);
+        buffer_add_text(out, run->job->allocation ? "the allocation" : run->job->id);
 }
 
 static void add_notes(struct result *result, struct sink *notes)
@@ -124,7 +124,8 @@ static void add_notes(struct result *result, struct sink *notes)
                       units_duration(run->span.end - run->span.start).text);
         if (run->exit_code > 0)
             buffer_printf(&list, ", exit status %d", run->exit_code);
-        buffer_add_text(&list, run->exit_code < 0 ? ", cut short)" : ")");
+        bool has_ended = run->job->allocation ? run->job->command_end > 0 : run->exit_code >= 0;
+        buffer_add_text(&list, has_ended ? ")" : ", cut short)");
     }
     sink_note(notes, "several-runs", "%sAll %zu runs are counted: %s%s. --job chooses.",
               runs->attempts > 1 ? "The job was requeued. " : "", runs->list.count,

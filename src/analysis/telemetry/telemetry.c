@@ -40,7 +40,7 @@ static void take_job(struct telemetry *telemetry, const struct job *job)
     out->jobs.at[telemetry->file] = *job;
     if (job_has_command(job))
         extend_file(telemetry, job->command_end);
-    if (!*job->command)
+    if (!*job->command && !job->allocation)
         return;
     FOR_EACH(id, telemetry->metered)
         energy_meter_set_job(telemetry->energies.at[*id].meter, job);
