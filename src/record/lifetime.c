@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "record/proc.h"
 
@@ -39,4 +40,11 @@ bool lifetime_has_ended(struct lifetime *lifetime)
                           (lifetime->allocation.allocation &&
                            allocation_end_has_come(&lifetime->allocation, clock_now()));
     return lifetime->has_ended;
+}
+
+void lifetime_free(struct lifetime *lifetime)
+{
+    if (lifetime->file >= 0)
+        close(lifetime->file);
+    squeue_free(&lifetime->allocation.squeue);
 }

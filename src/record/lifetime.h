@@ -20,3 +20,4 @@ struct lifetime lifetime_begin(int pid, const struct allocation *allocation, con
 bool lifetime_can_end(const struct lifetime *lifetime);
 
 bool lifetime_has_ended(struct lifetime *lifetime);
+void lifetime_free(struct lifetime *lifetime);

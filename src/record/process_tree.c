@@ -43,12 +43,13 @@ struct known_list {
 };
 
 struct process_tree {
+    const struct allocation *allocation; /* that is the job, or NULL */
+
     int supervisor; /* -1 if the job is not its child */
     struct {
         int supervisor, waiter;
         int64_t started; /* the recorder's; a later process may have the waiter's pid */
     } own;               /* if the job is not the supervisor's child */
-    const struct allocation *allocation; /* or NULL */
     int64_t slurm_job;
     atomic_bool begun;
     /* The job's first process. Until that is known, this is the recorder, which is older. */

@@ -193,9 +193,8 @@ struct sampler *sampler_start(const struct sampler_options *options, const char 
 {
     struct sampler *sampler = memory_new(sizeof *sampler);
 
-    sampler->registry = (struct registry){
-        add_device,     add_readers, discover,
-        take_processes, take_note,   .count_instance = options->allocation ? count_instance : NULL};
+    sampler->registry = (struct registry){add_device, add_readers, discover, take_processes,
+                                          take_note,  NULL,        false};
     sampler->tree = sampler->tracker.tree = tree;
     sampler->host = host;
     sampler->finds_gpus = options->finds_gpus;
@@ -203,8 +202,10 @@ struct sampler *sampler_start(const struct sampler_options *options, const char 
     sampler->low_overhead = options->low_overhead;
     device_filter_init(&sampler->device_filter, options->devices, options->vendor);
     sampler->of_allocation = options->allocation;
-    if (options->allocation)
+    if (options->allocation) {
         allocation_gpus_init(&sampler->allocation, options->allocation);
+        sampler->registry.count_instance = count_instance;
+    }
     pthread_mutex_init(&sampler->mutex, NULL);
 
     /* Choosing "the first vendor" means waiting for each in turn, however slowly it starts. */

@@ -52,6 +52,14 @@ void squeue_ask(struct squeue *squeue, const struct allocation *allocation)
     squeue->output = ends[0];
 }
 
+void squeue_free(struct squeue *squeue)
+{
+    if (squeue->asking && squeue->output >= 0)
+        close(squeue->output);
+    buffer_free(&squeue->text);
+    *squeue = (struct squeue){0};
+}
+
 /* The heading shows that the controller answered. An array's id lists all of its tasks. */
 static enum squeue_answer interpret(const char *text, int job)
 {
@@ -80,9 +88,6 @@ enum squeue_answer squeue_take_answer(struct squeue *squeue, const struct alloca
     if (size < 0 && errno == EAGAIN)
         return SQUEUE_WAITING;
     enum squeue_answer answer = interpret(buffer_text(&squeue->text), allocation->job);
-    if (squeue->output >= 0)
-        close(squeue->output);
-    buffer_free(&squeue->text);
-    *squeue = (struct squeue){0};
+    squeue_free(squeue);
     return answer;
 }

@@ -16,5 +16,8 @@ struct squeue {
 
 void squeue_ask(struct squeue *squeue, const struct allocation *allocation);
 
+/* Gives up the question, if there is one. */
+void squeue_free(struct squeue *squeue);
+
 /* Any answer but SQUEUE_WAITING ends the question. One comes within a minute. */
 enum squeue_answer squeue_take_answer(struct squeue *squeue, const struct allocation *allocation);

@@ -402,9 +402,10 @@ static void follow_until(struct supervisor *self, struct lifetime *lifetime,
         wait_until(self, over, MIN(left, period));
 }
 
-static void detach(struct supervisor *self, int also_kept)
+static void detach(struct supervisor *self, const struct lifetime *lifetime)
 {
-    const int keep[] = {self->signals, self->channel, self->access, self->link, also_kept};
+    const int keep[] = {self->signals, self->channel,  self->access,
+                        self->link,    lifetime->file, lifetime->allocation.squeue.output};
 
     if (!self->failed && !self->ready)
         warn("recording did not begin");
@@ -414,6 +415,16 @@ static void detach(struct supervisor *self, int also_kept)
 }
 
 /* A process or an allocation that is recorded is not our child, so its status does not reach us. */
+static void follow(struct supervisor *self, struct lifetime *lifetime, int64_t duration)
+{
+    if (lifetime->pid)
+        tell_recorder(self, (struct message){.kind = MESSAGE_STARTED, .value = lifetime->pid});
+    follow_until(self, lifetime, interrupted, duration);
+    if (job_has_command(&self->recording->job))
+        tell_recorder(self,
+                      (struct message){.kind = MESSAGE_ENDED, .value = -1, .cpu_time = UNKNOWN});
+}
+
 static void record_without_job(struct supervisor *self)
 {
     const struct recording *recording = self->recording;
@@ -422,20 +433,14 @@ static void record_without_job(struct supervisor *self)
         lifetime_begin(recording->attached, recording->sampling.allocation, recording->while_file);
 
     follow_until(self, &lifetime, recorder_ready, MAX(duration, FINISH_TIMEOUT));
-    if (!recorder_ready(self) && lifetime_has_ended(&lifetime))
+    if (lifetime.has_ended)
         wait_until(self, recorder_ready, FINISH_TIMEOUT);
     self->quiet = self->failed;
     if (recording->detachment.waiter)
-        detach(self, lifetime.file);
-    if (self->failed)
-        return;
-    if (recording->attached)
-        tell_recorder(self,
-                      (struct message){.kind = MESSAGE_STARTED, .value = recording->attached});
-    follow_until(self, &lifetime, interrupted, duration);
-    if (job_has_command(&recording->job))
-        tell_recorder(self,
-                      (struct message){.kind = MESSAGE_ENDED, .value = -1, .cpu_time = UNKNOWN});
+        detach(self, &lifetime);
+    if (!self->failed)
+        follow(self, &lifetime, duration);
+    lifetime_free(&lifetime);
 }
 
 /* Waits for as long as the recorder uses a CPU or waits for one, up to a limit, and returns whether

@@ -1,11 +1,11 @@
 #include "record/user_file.h"
 
-#include <endian.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/types.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
