@@ -156,6 +156,7 @@ def test_each_job_gets_its_own_joules(gpuwhy, site):
         False, True, False]
     assert [[process["owner"] for process in reports[job]["gpus"][0]["processes"]]
             for job in (busy, idle)] == [["job"], []]
+    assert "resident at peak" in gpuwhy("analyze", site.recordings, "--job", busy).stdout
     assert (site.work / "done").exists() and site.files(no_gpus) == []
     assert site.files(steps) == [f"{steps}.1.n1.gpuwhy", f"{steps}.1.n2.gpuwhy"]
     assert (site.work / "syslog").read_text() == ""
