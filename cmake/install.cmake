@@ -1,8 +1,9 @@
 # The installed tree, which can be moved, and the .deb. The build folder has the same layout.
 install(TARGETS gpuwhy DESTINATION bin)
 
-foreach(tool spark jupyter prometheus)
-  install(DIRECTORY integrations/${tool} DESTINATION share/gpuwhy USE_SOURCE_PERMISSIONS)
+foreach(tool spark jupyter prometheus python)
+  install(DIRECTORY integrations/${tool} DESTINATION share/gpuwhy USE_SOURCE_PERMISSIONS
+          PATTERN __pycache__ EXCLUDE)
 endforeach()
 install(FILES integrations/bash/gpuwhy DESTINATION share/bash-completion/completions)
 file(GLOB_RECURSE integrations CONFIGURE_DEPENDS integrations/*)
