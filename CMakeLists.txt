@@ -33,7 +33,9 @@ endif()
 
 # The analysis of one event crosses half a dozen small files.
 include(CheckIPOSupported)
-check_ipo_supported(RESULT can_optimise_at_link_time)
+if(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
+  check_ipo_supported(RESULT can_optimise_at_link_time)
+endif()
 
 find_package(Threads REQUIRED)
 include(cmake/probe.cmake)
@@ -116,6 +118,11 @@ target_compile_definitions(report PRIVATE GPUWHY_FONT="${GPUWHY_FONT}")
 
 # page(NAME LAYER FILE): makes web/NAME.ts into one HTML file, for src/LAYER/FILE to embed.
 find_program(GPUWHY_NODE node)
+# pip builds in a clone of its own, where nobody could have run npm first.
+if(SKBUILD AND NOT EXISTS ${PROJECT_SOURCE_DIR}/node_modules/esbuild)
+  execute_process(COMMAND npm ci --omit=dev --ignore-scripts --prefer-offline --no-audit --no-fund
+                  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endif()
 if(NOT GPUWHY_NODE OR NOT EXISTS ${PROJECT_SOURCE_DIR}/node_modules/esbuild)
   message(FATAL_ERROR "The pages need Node.js and `npm ci`: run scripts/setup")
 endif()
