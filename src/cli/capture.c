@@ -158,6 +158,31 @@ static void prepare_probe(struct recording *recording)
         recording->injection.parts |= PROBE_STACKS;
 }
 
+static void add_labels(const struct option_values *labels, struct job *job)
+{
+    struct error error;
+
+    FOR_EACH(label, labels->list) {
+        if (!labels_set(job->labels, *label, &error))
+            cli_usage_error("--label: %s", error.message);
+    }
+    free((void *)labels->list.at);
+}
+
+/* Returns only in the process that goes on. Nobody would see its summary. */
+static void detach(struct recording *recording)
+{
+    struct error error;
+
+    if (recording->destination.is_stream)
+        cli_usage_error("--detach records into a file, not a pipe or a device");
+    recording->destination.is_analysed = false;
+    if (!detach_begin(&recording->detachment, &error)) {
+        cli_warn("%s", error.message);
+        exit(EXIT_FAILURE);
+    }
+}
+
 int capture_run(const struct capture *capture)
 {
     if (capture->bind)
@@ -178,6 +203,7 @@ int capture_run(const struct capture *capture)
     };
     struct error error;
 
+    add_labels(&capture->labels, &recording.job);
     recording.job.interval = capture->sampling.interval;
     recording.job.baseline = capture->baseline;
     recording.job.stacks =
@@ -186,6 +212,8 @@ int capture_run(const struct capture *capture)
                              capture->output, capture->common.overwrite, &error))
         cli_usage_error("%s", error.message);
     prepare_probe(&recording);
+    if (capture->detaches)
+        detach(&recording);
 
     struct outcome outcome = supervisor_run(&recording, &closing.analysis);
     print_outcome(capture, &recording, &closing.analysis, &outcome);
