@@ -14,6 +14,7 @@ build:
   script:
     # pkg-config must not find the build machine's own libraries, such as OTF2.
     - export PKG_CONFIG_LIBDIR=$PREFIX/lib/pkgconfig:$PREFIX/share/pkgconfig
+    - export CMAKE_GENERATOR=Ninja
     - $PYTHON -m pip install . --no-deps --no-build-isolation --verbose
       -C cmake.define.GPUWHY_FONT=$PREFIX/fonts/DejaVuSans.ttf
     # The probes are loaded into other programs, and must not lead those to this environment.

@@ -2,7 +2,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import json
 import logging
 import os
@@ -14,13 +13,15 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 __all__ = ["Error", "Measurement", "load", "measure"]
 
 _START_LIMIT_S = 30.0
 _STOP_LIMIT_S = 30.0
 _ANALYSIS_LIMIT_S = 300.0
+# An energy counter rises in steps of 0.1 s, which is over 1% of a shorter block.
+_SHORTEST_FOR_COUNTER_S = 10.0
 # Notes which say that the figures are missing, or are not this process's alone.
 _NOTES_TO_LOG = {"sensor-failed", "no-gpu-used", "gpu-shared", "owner-unknown"}
 _RANK_VARIABLE = re.compile(r"(\w+_)?(RANK|RANKID|PROCID)")
@@ -36,7 +37,7 @@ def _program() -> str:
     """The one that was installed with this module, in PREFIX/lib/pythonX.Y/site-packages or in
     PREFIX/share/gpuwhy/python. It need not be on PATH."""
     prefixes = list(Path(__file__).resolve().parents)[4:5]
-    for name in [*(prefix / "bin/gpuwhy" for prefix in prefixes), "gpuwhy"]:
+    for name in [*(f"{prefix}/bin/gpuwhy" for prefix in prefixes), "gpuwhy"]:
         if found := shutil.which(name):
             return found
     raise Error("the gpuwhy program is neither installed with this module nor on PATH")
@@ -56,25 +57,27 @@ def _run(words: Sequence[str], **options: Any) -> str:
     return str(done.stdout)
 
 
-def _analyze(path: str, options: Sequence[str], **how: Any) -> dict[str, Any]:
-    result: dict[str, Any] = json.loads(_run(["analyze", "--json", *options, "--", path], **how))
+def _analyze(path: str | os.PathLike[str], *options: str, **how: Any) -> dict[str, Any]:
+    words = ["analyze", "--json", *options, "--", os.fspath(path)]
+    result: dict[str, Any] = json.loads(_run(words, **how))
     return result
 
 
 def load(path: str | os.PathLike[str], *options: str) -> dict[str, Any]:
     """What `gpuwhy analyze --json OPTIONS PATH` prints, for a recording, a trace, a log or a
     folder. Raises Error if it cannot be read."""
-    return _analyze(os.fspath(path), options)
+    return _analyze(path, *options)
 
 
-def _create(path: Path) -> IO[bytes]:
-    """Takes the first free name of NAME.gpuwhy, NAME-2.gpuwhy and so on."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+def _reserve(wanted: Path) -> Path:
+    """Creates the first of NAME.gpuwhy, NAME-2.gpuwhy and so on that does not exist."""
+    path, number = wanted, 1
     while True:
         with contextlib.suppress(FileExistsError):
-            return open(path, "x+b", buffering=0)
-        path = next(numbered)
+            path.touch(exist_ok=False)
+            return path
+        number += 1
+        path = wanted.with_stem(f"{wanted.stem}-{number}")
 
 
 def _running_since(pid: int) -> bytes | None:
@@ -90,14 +93,11 @@ class _Recorder:
     """`gpuwhy monitor` of this process. It is detached, so that it does not count as one of the
     process's children, and it ends by itself if the process is killed."""
 
-    def __init__(self, file: IO[bytes], options: Sequence[str]) -> None:
-        self._descriptor = file.fileno()
-        self._path = f"/dev/fd/{self._descriptor}"
+    def __init__(self, path: Path, options: Sequence[str]) -> None:
         # Recorders that know themselves as ranks of one job leave the sampling to one of them.
-        env = {name: text for name, text in os.environ.items() if not _RANK_VARIABLE.fullmatch(name)}
-        self._pid = int(_run(["monitor", "--pid", str(os.getpid()), "--detach", "-o", self._path,
-                              *options], env=env, pass_fds=[self._descriptor],
-                             timeout=_START_LIMIT_S))
+        env = {key: text for key, text in os.environ.items() if not _RANK_VARIABLE.fullmatch(key)}
+        self._pid = int(_run(["monitor", "--pid", str(os.getpid()), "--detach", *options,
+                              "-o", str(path).replace("%", "%%")], env=env, timeout=_START_LIMIT_S))
         self._since = _running_since(self._pid)
 
     def _is_running(self) -> bool:
@@ -116,13 +116,13 @@ class _Recorder:
             with contextlib.suppress(ChildProcessError):
                 os.waitpid(self._pid, os.WNOHANG)
 
-    def analyze(self, start_unix_s: float, duration_s: float) -> dict[str, Any]:
-        """Of that span alone. --from counts from the recording's start, which is asked first."""
-        how = {"pass_fds": [self._descriptor], "timeout": _ANALYSIS_LIMIT_S}
-        began = _analyze(self._path, ["--to", "1"], **how)["start_unix_s"]
-        start = max(start_unix_s - began, 0)
-        return _analyze(self._path, ["--from", f"{start:.6f}",
-                                     "--to", f"{start + duration_s + 1e-6:.6f}"], **how)
+
+def _analyze_span(path: Path, start_unix_s: float, duration_s: float) -> dict[str, Any]:
+    """--from counts from the recording's start, so that is asked first."""
+    began = _analyze(path, "--to", "1", timeout=_ANALYSIS_LIMIT_S)["start_unix_s"]
+    start = max(start_unix_s - began, 0)
+    return _analyze(path, "--from", f"{start:.6f}", "--to", f"{start + duration_s + 1e-6:.6f}",
+                    timeout=_ANALYSIS_LIMIT_S)
 
 
 def _of_each(devices: Sequence[Any], metric: str, statistic: str) -> list[float]:
@@ -134,9 +134,12 @@ def _of_each(devices: Sequence[Any], metric: str, statistic: str) -> list[float]
 def _mean_watts(gpu: Mapping[str, Any], duration_s: float) -> float | None:
     """None unless the readings cover the block, but for its edges or the odd gap."""
     covered_s = gpu.get("energy", {}).get("covered_s", 0)
-    if covered_s > 0 and duration_s - covered_s <= max(1, duration_s / 100):
-        return float(gpu["energy_j"] / covered_s)
-    return None
+    if covered_s <= 0 or duration_s - covered_s > max(1, duration_s / 100):
+        return None
+    readings = _of_each([gpu], "power_w", "mean")
+    if readings and duration_s < _SHORTEST_FOR_COUNTER_S:
+        return readings[0]
+    return float(gpu["energy_j"] / covered_s)
 
 
 def _figures(result: Mapping[str, Any], duration_s: float) -> Iterator[tuple[str, float]]:
@@ -201,13 +204,20 @@ def measure(output: str | os.PathLike[str] | None = None, *,
     """
     options = ["--interval", str(interval), *([] if stacks else ["--no-stacks"]),
                *(f"--label={key}={value}" for key, value in (labels or {}).items())]
-    measurement, owner, recorder = Measurement(), os.getpid(), None
-    with contextlib.ExitStack() as files:
+    kept = None if output is None else Path(output).absolute()
+    measurement, owner = Measurement(), os.getpid()
+    folder = recorder = None
+    try:
         with _harmless():
-            file = files.enter_context(tempfile.TemporaryFile(buffering=0) if output is None
-                                       else _create(Path(output).absolute()))
-            measurement.path = None if output is None else Path(file.name)
-            recorder = _Recorder(file, options)
+            if kept:
+                kept.parent.mkdir(parents=True, exist_ok=True)
+            folder = tempfile.mkdtemp(prefix="gpuwhy-", dir=kept.parent if kept else None)
+            path = Path(folder, "block.gpuwhy").absolute()
+            recorder = _Recorder(path, options)
+            # The recorder follows its file, and so several processes may ask for one name at once.
+            if kept:
+                path = measurement.path = path.replace(_reserve(kept))
+                os.rmdir(folder)
         start_unix_s, start = time.time(), time.monotonic()
         try:
             yield measurement
@@ -217,4 +227,7 @@ def measure(output: str | os.PathLike[str] | None = None, *,
             if recorder and os.getpid() == owner:
                 with _harmless():
                     recorder.stop()
-                    measurement._take(recorder.analyze(start_unix_s, duration_s))
+                    measurement._take(_analyze_span(path, start_unix_s, duration_s))
+    finally:
+        if folder and os.getpid() == owner:
+            shutil.rmtree(folder, ignore_errors=True)
