@@ -1,4 +1,4 @@
-# rattler-build build --recipe conda --output-dir build/conda
+# For rattler-build; docs/install.md has the command.
 context:
   version: "0.1.0"
 
@@ -21,8 +21,6 @@ build:
     - find $PREFIX/lib/gpuwhy -name '*.so' -exec patchelf --remove-rpath {} +
   dynamic_linking:
     binary_relocation: [bin/gpuwhy]
-  python:
-    version_independent: true
 
 requirements:
   build:
@@ -57,9 +55,9 @@ requirements:
     - libxml2-devel
     - xorg-xorgproto
   run:
-    - python >=3.9
+    - python
   ignore_run_exports:
-    from_package: [python, liblzma-devel, libxml2-devel, xorg-xorgproto]
+    from_package: [liblzma-devel, libxml2-devel, xorg-xorgproto]
 
 tests:
   - script:
@@ -69,5 +67,6 @@ tests:
 
 about:
   summary: Shows what a job's GPUs did, its energy, and why it was slow
-  license: Apache-2.0
-  license_file: [LICENSE]
+  # uPlot and DejaVu Sans are built in. share/doc/gpuwhy has uPlot's licence, and the font its own.
+  license: Apache-2.0 AND MIT AND Bitstream-Vera
+  license_file: LICENSE

@@ -118,8 +118,8 @@ class _Recorder:
 
 
 def _analyze_span(path: Path, start_unix_s: float, duration_s: float) -> dict[str, Any]:
-    """--from counts from the recording's start, so that is asked first."""
-    began = _analyze(path, "--to", "1", timeout=_ANALYSIS_LIMIT_S)["start_unix_s"]
+    """--from counts from the run's start, so that is asked first."""
+    began = _analyze(path, "--to", "1ms", timeout=_ANALYSIS_LIMIT_S)["runs"][0]["start_unix_s"]
     start = max(start_unix_s - began, 0)
     return _analyze(path, "--from", f"{start:.6f}", "--to", f"{start + duration_s + 1e-6:.6f}",
                     timeout=_ANALYSIS_LIMIT_S)

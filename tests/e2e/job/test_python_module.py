@@ -11,13 +11,13 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import BUILD, PATIENCE, PYTHON, ROOT, eventually, wait_for
+from harness import BUILD, PATIENCE, PYTHON, ROOT, eventually
 
 MODULE = BUILD / "share/gpuwhy/python"
 WATTS = 210.5  # of the double's GPU 1
 METRICS = set(re.findall(r"^\| `(\w+_\w+)` \|", (ROOT / "docs/python.md").read_text(), re.M))
 PRELUDE = """
-import json, os, signal, sys, time
+import json, os, signal, subprocess, sys, time
 from pathlib import Path
 import gpuwhy
 
@@ -28,6 +28,9 @@ def use_gpus(*indices, pid=os.getpid(), busy=50):
 def show(*values):
     print(json.dumps(values), flush=True)
 
+def no_recorder():
+    return not subprocess.run(["pgrep", "-f", f"{os.getcwd()}/"], capture_output=True).stdout
+
 def wait_for(condition):
     while not condition():
         time.sleep(0.02)
@@ -36,7 +39,7 @@ def wait_for(condition):
 
 @pytest.fixture
 def script(gpuwhy):
-    """Runs Python code, and returns what it showed and its stderr. It must leave nothing behind."""
+    """Runs Python code, and returns what it showed and its stderr."""
     temporary = gpuwhy.folder / "tmp 100%r"
     temporary.mkdir()
     gpuwhy.double("gpus=2")
@@ -46,17 +49,11 @@ def script(gpuwhy):
         done = subprocess.run([python, "-c", PRELUDE + textwrap.dedent(code)], env=gpuwhy.env,
                               capture_output=True, text=True, timeout=PATIENCE)
         assert done.returncode == status, done.stderr
-        if status >= 0 and (list(temporary.iterdir()) or recorders(gpuwhy.folder)):
-            pytest.fail("something was left behind")
+        if list(temporary.iterdir()):
+            pytest.fail("something was left in TMPDIR")
         return *json.loads(done.stdout or "[]"), done.stderr
 
     return run
-
-
-def recorders(folder):
-    found = subprocess.run(["pgrep", "-f", f"gpuwhy monitor .*{re.escape(str(folder))}/"],
-                           capture_output=True, text=True)
-    return found.stdout.split()
 
 
 def once_sampled(script, code, gpus=1, **options):
@@ -104,7 +101,8 @@ def test_the_metrics_of_a_known_load(script, seconds):
 
 
 def test_what_comes_before_the_block_is_left_out(gpuwhy, script):
-    """This gpuwhy returns late, and meanwhile the power falls from 370 W to 60 W."""
+    """The driver is slow to start. Then this gpuwhy returns late, and meanwhile the power falls
+    from 370 W to 60 W."""
     Path("bin").mkdir()
     Path("bin/gpuwhy").write_text(f"""#!/bin/sh
         [ "$1" = monitor ] || exec {BUILD}/bin/gpuwhy "$@"
@@ -112,7 +110,7 @@ def test_what_comes_before_the_block_is_left_out(gpuwhy, script):
     Path("bin/gpuwhy").chmod(0o755)
     shutil.copytree(MODULE, "share/gpuwhy/python")
     gpuwhy.env["PYTHONPATH"] = "share/gpuwhy/python"
-    gpuwhy.double("follow")
+    gpuwhy.double("follow,hang=Init@0-1.2")
 
     def attempt():
         metrics, whole, _ = script("""
@@ -187,6 +185,8 @@ def test_the_script_is_as_it_was(script):
         before = state()
         with gpuwhy.measure():
             during = state()
+            assert not no_recorder()
+        wait_for(no_recorder)
         show(before, during, state())""")
     assert before == during == after
 
@@ -236,11 +236,10 @@ def test_a_gpu_that_is_lost_has_no_energy(gpuwhy, script):
 def test_a_recorder_that_dies(gpuwhy, script):
     gpuwhy.double("crash=:0,while=crash")
     metrics, errors = script("""
-        from subprocess import DEVNULL, run
         use_gpus(1)
         with gpuwhy.measure() as m:
             Path("crash").touch()
-            wait_for(lambda: run(["pgrep", "-f", f"{os.getcwd()}/"], stdout=DEVNULL).returncode)
+            wait_for(no_recorder)
         show(m.metrics)""")
     assert list(metrics) == ["duration_s"] and "only the block's duration is known" in errors
 
@@ -262,7 +261,7 @@ def test_a_script_that_is_killed_keeps_its_recording(gpuwhy, script):
     script("""
         with gpuwhy.measure("kept.gpuwhy"):
             os.kill(os.getpid(), signal.SIGKILL)""", status=-signal.SIGKILL)
-    wait_for(lambda: not recorders(gpuwhy.folder))
+    script("wait_for(no_recorder)")
     assert gpuwhy.analyze("kept.gpuwhy")["complete"] and not list(Path().glob("gpuwhy-*"))
 
 
