@@ -36,8 +36,9 @@ class Error(Exception):
 def _program() -> str:
     """The one that was installed with this module, in PREFIX/lib/pythonX.Y/site-packages or in
     PREFIX/share/gpuwhy/python. It need not be on PATH."""
-    prefixes = list(Path(__file__).resolve().parents)[4:5]
-    for name in [*(f"{prefix}/bin/gpuwhy" for prefix in prefixes), "gpuwhy"]:
+    here = Path(__file__).resolve()
+    is_installed = here.parts[-5:-4] in [("lib",), ("lib64",), ("share",)]
+    for name in [f"{here.parents[4]}/bin/gpuwhy", "gpuwhy"] if is_installed else ["gpuwhy"]:
         if found := shutil.which(name):
             return found
     raise Error("the gpuwhy program is neither installed with this module nor on PATH")

@@ -81,7 +81,8 @@ def test_load_raises_with_gpuwhys_message(gpuwhy, script, first):
 
 
 @pytest.mark.parametrize("seconds", [0.3, 2.2])
-def test_the_metrics_of_a_known_load(script, seconds):
+def test_the_metrics_of_a_known_load(gpuwhy, script, seconds):
+    gpuwhy.double("counter_gain=0.97")  # as far off as one of its steps can make it
     metrics, took, result, _ = once_sampled(script, f"""
         use_gpus(1)
         with gpuwhy.measure() as m:
