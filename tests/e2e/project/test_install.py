@@ -116,7 +116,7 @@ def test_the_wheel_in_a_new_virtual_environment(home, wheel, tmp_path):
     home.chmod(0o755)  # for root in a user namespace
     subprocess.run([*ISOLATED, venv / "bin/gpuwhy", "profile", "-o", recording, "--",
                     *LAUNCHERS["mpich"], "-n", "4", client("mpich"), "everything"],
-                   check=True, stdin=subprocess.DEVNULL)
+                   cwd=tmp_path, check=True, stdin=subprocess.DEVNULL)
     report = subprocess.check_output([BINARY, "analyze", "--json", recording])
     assert calls(json.loads(report))["Allreduce"] == (8, 256)
 
