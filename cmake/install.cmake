@@ -1,7 +1,7 @@
 # The installed tree, which can be moved, and the .deb. The build folder has the same layout.
 install(TARGETS gpuwhy DESTINATION bin)
 
-foreach(tool spark jupyter prometheus python)
+foreach(tool spark jupyter prometheus python slurm)
   install(DIRECTORY integrations/${tool} DESTINATION share/gpuwhy USE_SOURCE_PERMISSIONS
           PATTERN __pycache__ EXCLUDE)
 endforeach()

@@ -1,7 +1,7 @@
 #include "analysis/analysis.h"
 
-#include "analysis/energy/power_log.h"
 #include "analysis/notes.h"
+#include "analysis/power_log.h"
 #include "analysis/rules/rules.h"
 #include "analysis/schedule.h"
 #include "analysis/telemetry/telemetry.h"
@@ -48,10 +48,9 @@ static bool read_samples(struct analysis *analysis, struct producer *producer, s
                          struct error *error)
 {
     struct sink nowhere = {0};
-    struct tee logs =
-        sink_tee(power_log_sink(analysis->power), utilization_log_sink(analysis->utilization));
-    struct tee others =
-        sink_tee(producer->has_events ? &logs.sink : &nowhere, also ? also : &nowhere);
+    struct tee logs = sink_tee(producer->has_events ? power_log_sink(analysis->power) : &nowhere,
+                               utilization_log_sink(analysis->utilization));
+    struct tee others = sink_tee(&logs.sink, also ? also : &nowhere);
     struct tee all = sink_tee(analysis_sink(analysis), &others.sink);
 
     all.sink.events = NULL;
@@ -65,7 +64,8 @@ static bool run_passes(struct analysis *analysis, struct producer *producer,
                                 options->threads,
                                 {analysis->result, &schedule.names, analysis->power,
                                  analysis->utilization, analysis->history, analysis->scratch,
-                                 &options->steps, options->keeps_stacks},
+                                 &options->steps, options->keeps_stacks, options->finds_overlaps,
+                                 &options->units},
                                 .facts = telemetry_sink(analysis->telemetry)};
     bool done = schedule_run(&schedule, error);
 

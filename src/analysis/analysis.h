@@ -11,7 +11,9 @@ struct analysis_options {
     bool is_snapshot;  /* see struct result */
     struct sink *also; /* if not NULL, it is given the facts and samples too */
     struct step_options steps;
-    bool keeps_stacks; /* for the result's stack_profile */
+    bool keeps_stacks;   /* for the result's stack_profile */
+    bool finds_overlaps; /* in the accounts, which takes another look at every operation */
+    struct work_units units;
 };
 
 /* Returns NULL if the producer fails, or on an I/O error in TMPDIR. result_free() releases the

@@ -23,7 +23,9 @@ struct pass_context {
     struct job_history *history;
     struct spool *scratch; /* for time logs; the analysis checks it for I/O errors at its end */
     const struct step_options *steps;
-    bool keeps_stacks; /* as in struct analysis_options */
+    /* These are as in struct analysis_options. */
+    bool keeps_stacks, finds_overlaps;
+    const struct work_units *units;
 };
 
 /* The unit whose partial is being combined. */
@@ -60,4 +62,5 @@ struct pass {
 
 extern const struct pass event_stats_pass, gpu_time_pass, range_work_pass, steps_pass, ranks_pass,
     telemetry_finish_pass, attribution_pass, account_pass, collectives_pass, operators_pass,
-    kernel_mix_pass, paging_pass, trends_pass, hangs_pass;
+    kernel_mix_pass, paging_pass, trends_pass, hangs_pass, wall_energy_pass, per_unit_pass,
+    sampled_overlap_pass;

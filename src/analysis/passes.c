@@ -4,7 +4,8 @@
 static const struct pass *const passes[] = {
     &ranks_pass,      &collectives_pass,      &event_stats_pass, &gpu_time_pass, &range_work_pass,
     &steps_pass,      &telemetry_finish_pass, &attribution_pass, &account_pass,  &operators_pass,
-    &kernel_mix_pass, &paging_pass,           &trends_pass,      &hangs_pass,
+    &kernel_mix_pass, &paging_pass,           &trends_pass,      &hangs_pass,    &wall_energy_pass,
+    &per_unit_pass,   &sampled_overlap_pass,
 };
 
 enum { PASSES = LENGTH(passes) };

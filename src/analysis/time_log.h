@@ -13,6 +13,9 @@ enum { TIME_LOG_BLOCK = 2048 };
 /* An entry with this tag holds the high bits of the next entry's wait. */
 #define TIME_LOG_LONG_WAIT UINT32_MAX
 
+/* For a log whose tags are values: a tag that stands for none. */
+#define TIME_LOG_UNKNOWN (UINT32_MAX - 1)
+
 struct time_log_entry {
     uint32_t wait; /* nanoseconds since the entry before */
     uint32_t tag;

@@ -1,32 +1,53 @@
 #include "analysis/utilization_log.h"
 
+#include "analysis/stats/gap_detector.h"
+
+struct device_log {
+    struct time_log log;
+    enum metric metric;
+    struct gap_detector detector;
+};
+
 struct utilization_log {
     struct sink sink;
     struct spool *spool;
-    bool is_wanted;
-    ARRAY(struct time_log) devices; /* by id */
+    int64_t interval;                 /* of the file that is being read */
+    ARRAY(struct device_log) devices; /* by id */
 };
 
 static void take_fact(struct sink *sink, const struct fact *fact)
 {
-    ((struct utilization_log *)sink)->is_wanted |= fact->kind == FACT_JOB && fact->job.stacks;
+    struct utilization_log *log = (struct utilization_log *)sink;
+
+    if (fact->kind == FACT_JOB)
+        log->interval = fact->job.interval;
+    if (fact->kind != FACT_DEVICE)
+        return;
+    ARRAY_EXTEND(log->devices, fact->device.id);
+    struct device_log *device = &log->devices.at[fact->device.id];
+    device->log.spool = log->spool;
+    device->metric = fact->device.kind == DEVICE_JOB ? METRIC_JOB_CPU : METRIC_UTIL;
+    device->detector = gap_detector_new(log->interval, device->metric);
 }
 
 static void take_samples(struct sink *sink, const struct samples *samples)
 {
-    struct utilization_log *log = (struct utilization_log *)sink;
-    int column = log->is_wanted ? samples_column(samples, METRIC_UTIL) : -1;
-    int64_t percent = metric_store(METRIC_UTIL, 1);
+    struct device_log *device = &((struct utilization_log *)sink)->devices.at[samples->device];
+    int column = samples_column(samples, device->metric);
+    int64_t one_percent = metric_store(device->metric, device->metric == METRIC_UTIL ? 1 : 0.01);
 
-    if (column < 0)
-        return;
-    ARRAY_EXTEND(log->devices, samples->device);
-    struct time_log *gpu = &log->devices.at[samples->device];
-    gpu->spool = log->spool;
-    for (size_t row = 0; row < samples->rows; row++) {
-        int64_t busy = samples->value[row * samples->width + (size_t)column];
-        if (busy >= 0)
-            time_log_extend(gpu, samples->time[row], (uint32_t)MAX(100 - busy / percent, 0));
+    for (size_t row = 0; column >= 0 && row < samples->rows; row++) {
+        int64_t value = samples->value[row * samples->width + (size_t)column],
+                time = samples->time[row];
+        if (value < 0)
+            continue;
+        int64_t percent = MIN(value / one_percent, INT32_MAX);
+        bool is_known =
+            device->log.last && !gap_detector_is_gap(&device->detector, time - device->log.last);
+        time_log_extend(&device->log, time,
+                        !is_known ? TIME_LOG_UNKNOWN
+                                  : (uint32_t)(device->metric == METRIC_UTIL ? MAX(100 - percent, 0)
+                                                                             : percent));
     }
 }
 
@@ -46,15 +67,15 @@ struct sink *utilization_log_sink(struct utilization_log *log)
 
 const struct time_log *utilization_log_of(const struct utilization_log *log, int device)
 {
-    return (size_t)device < log->devices.count && log->devices.at[device].last > 0
-               ? &log->devices.at[device]
+    return (size_t)device < log->devices.count && log->devices.at[device].log.last > 0
+               ? &log->devices.at[device].log
                : NULL;
 }
 
 void utilization_log_free(struct utilization_log *log)
 {
-    FOR_EACH(gpu, log->devices)
-        time_log_free(gpu);
+    FOR_EACH(device, log->devices)
+        time_log_free(&device->log);
     free(log->devices.at);
     free(log);
 }

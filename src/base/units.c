@@ -84,6 +84,12 @@ struct quantity units_span(double nanoseconds)
     return quantity;
 }
 
+struct quantity units_time(int64_t duration)
+{
+    return duration < SECOND && duration > 0 ? units_span((double)duration)
+                                             : units_duration(duration);
+}
+
 bool units_parse_duration(const char *text, int64_t default_unit, int64_t *duration)
 {
     const struct {

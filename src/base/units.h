@@ -27,6 +27,9 @@ struct quantity units_duration(int64_t duration);
 /* A duration for a table of events: from "12 ns" to "1234 s". */
 struct quantity units_span(double nanoseconds);
 
+/* As units_span() under a second, and otherwise as units_duration(). */
+struct quantity units_time(int64_t duration);
+
 /* Reads "500ms", "2m" or "1.5"; a bare number is multiplied by `default_unit`, in nanoseconds.
  * Fails for more than ten years. */
 bool units_parse_duration(const char *text, int64_t default_unit, int64_t *duration);

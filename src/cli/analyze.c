@@ -1,3 +1,4 @@
+#include <math.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -23,6 +24,7 @@ struct request {
     bool as_html; /* the picture is the report */
     int fail_on;  /* a severity, or one above them all */
     bool json;
+    const char *csv; /* the table to print */
     bool events;
     size_t top; /* if one was given */
     struct table_options tables;
@@ -39,6 +41,27 @@ static int parse_severity(const char *word)
     cli_usage_error("--fail-on takes info, warning or error, not '%s'", word);
 }
 
+static struct work_units parse_units(struct option_values *values)
+{
+    struct work_units units = {0};
+
+    FOR_EACH(value, values->list) {
+        const char *equals = strchr(*value, '=');
+        char *end;
+        if (!equals || equals == *value || !equals[1])
+            cli_usage_error("--per takes NAME=COUNT, such as sample=50000; not '%s'", *value);
+        double count = strtod(equals + 1, &end);
+        if (!*end && !(isfinite(count) && count > 0))
+            cli_usage_error("--per takes a count above 0, not '%s'", equals + 1);
+        ARRAY_PUSH(units.list,
+                   (struct work_unit){.range = *end ? equals + 1 : NULL, .count = count});
+        TEXT_FORMAT(units.list.at[units.list.count - 1].name, "%.*s", (int)(equals - *value),
+                    *value);
+    }
+    free((void *)values->list.at);
+    return units;
+}
+
 static struct request parse(int argc, char **argv)
 {
     struct request request = {.words = argv,
@@ -46,6 +69,7 @@ static struct request parse(int argc, char **argv)
                               .inputs = inputs_defaults(),
                               .common = cli_defaults()};
     const char *fail_on = NULL;
+    struct option_values units = {0};
     bool has_top = false;
     const struct option_row options[] = {
         {"-o, --output FILE", "also write a report to explore (.html), or a .png, .svg or .pdf",
@@ -53,6 +77,12 @@ static struct request parse(int argc, char **argv)
         {"--fail-on SEVERITY",
          "exit with 1 if there is an info, warning or error finding, or worse", .text = &fail_on},
         JSON_OPTION(request.json),
+        {"--csv TABLE", "print one table of the JSON, such as kernels or steps, as CSV",
+         .text = &request.csv},
+        {"--per NAME=COUNT",
+         "add the rate and the joules of each unit of work, such as token=1e6;\nCOUNT may name a "
+         "range, for the sum of its payloads",
+         .values = &units},
         TOP_OPTION(request.tables, has_top),
         {"--events", "list the events in time order, in place of the tables",
          .flag = &request.events},
@@ -69,6 +99,9 @@ static struct request parse(int argc, char **argv)
     request.fail_on = fail_on ? parse_severity(fail_on) : SEVERITY_ERROR + 1;
     request.inputs.causal = request.events;
     inputs_check(&request.inputs);
+    if (request.csv && (request.json || request.events))
+        cli_usage_error("--csv cannot be given with --json or --events");
+    request.inputs.units = parse_units(&units);
     if (request.path_count == 0)
         cli_usage_error("analyze needs a recording, a log or a folder");
     request.as_html = request.picture && text_has_extension(request.picture, ".html");
@@ -163,14 +196,14 @@ static int report(const struct request *request, const struct result *result, st
     struct error error;
     bool saved = !request->picture || save_picture(request, result, extras, &error);
 
-    if (request->json)
+    if (request->json || request->csv)
         report_json(result, &(struct json_options){request->common.tariff, request->top, listing},
                     &out);
     else
         add_text(request, result, listing, &out);
-    if (!request->json && saved)
+    if (!request->json && !request->csv && saved)
         add_last_line(request, result, &out);
-    int status = cli_print(out.data, out.size);
+    int status = request->csv ? cli_print_csv(&out, request->csv) : cli_print(out.data, out.size);
     buffer_free(&out);
     if (!saved)
         cli_warn("%s", error.message);
@@ -206,6 +239,7 @@ int analyze_main(int argc, char **argv)
     }
     source_close(source);
     step_selection_free(&request.inputs.selected_steps);
+    free(request.inputs.units.list.at);
     event_listing_free(&extras.listing);
     chart_series_free(extras.charts);
     html_free(extras.html);

@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/inputs.h"
+#include "model/job.h"
 #include "record/bind.h"
 #include "record/launch.h"
 #include "record/relay.h"
@@ -126,6 +127,9 @@ static void print_outcome(const struct capture *capture, const struct recording 
 {
     struct buffer *text = &analysis->summary;
 
+    if (job_is_driver(&recording->job) && outcome->saved.size && !capture->detaches)
+        cli_warn("for the driver and its executors: gpuwhy analyze %s",
+                 buffer_text(&outcome->saved));
     if (outcome->analysis == ANALYSIS_NOT_WANTED)
         return;
     if (outcome->analysis == ANALYSIS_FAILED) {

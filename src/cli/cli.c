@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/progress.h"
+#include "report/csv.h"
 
 static const char *command_name;
 
@@ -57,6 +58,20 @@ int cli_print(const char *text, size_t size)
         return EXIT_SUCCESS;
     cli_warn("cannot write to standard output: %s", strerror(errno));
     return EXIT_FAILURE;
+}
+
+int cli_print_csv(struct buffer *report, const char *table)
+{
+    struct buffer out = {0};
+    struct error error;
+
+    if (!csv_add_table(buffer_text(report), table, &out, &error))
+        cli_usage_error("%s", error.message);
+    if (out.size == 0)
+        cli_warn("the table of %s has no rows", table);
+    int status = cli_print(out.data, out.size);
+    buffer_free(&out);
+    return status;
 }
 
 bool cli_write(const struct staging *staging, const struct buffer *bytes, struct error *error)

@@ -15,6 +15,7 @@ int monitor_main(int argc, char **argv);
 int power_main(int argc, char **argv);
 int analyze_main(int argc, char **argv);
 int diff_main(int argc, char **argv);
+int jobs_main(int argc, char **argv);
 int export_main(int argc, char **argv);
 int serve_main(int argc, char **argv);
 int top_main(int argc, char **argv);
@@ -34,6 +35,9 @@ PRINTF_LIKE(1) _Noreturn void cli_usage_error(const char *format, ...);
 
 /* Writes to stdout. Returns the exit status. */
 int cli_print(const char *text, size_t size);
+
+/* Prints one table of a JSON report as CSV. Returns the exit status. */
+int cli_print_csv(struct buffer *report, const char *table);
 
 /* Writes the whole of a staged output. */
 bool cli_write(const struct staging *staging, const struct buffer *bytes, struct error *error);

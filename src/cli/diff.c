@@ -2,51 +2,123 @@
 
 #include "cli/inputs.h"
 #include "report/comparison/comparison.h"
+#include "report/comparison/gate_report.h"
+#include "report/comparison/saved_analysis.h"
+#include "source/saved.h"
 
 static const char help[] =
     "Usage: gpuwhy diff [OPTION]... BEFORE AFTER\n"
     "Says how the time and energy changed, and which causes and kernels explain that. Each is\n"
-    "anything that analyze reads.\n";
+    "anything that analyze reads, or what analyze --json printed.\n";
 
-static struct result *analyze(char *const *path, struct input_options wanted, struct error *error)
+/* What a compared job points into: one or the other. */
+struct loaded {
+    struct result *result;
+    struct saved_analysis saved;
+};
+
+static bool load(char *path, struct input_options wanted, struct loaded *loaded,
+                 struct compared_job *job, struct error *error)
 {
-    struct source *source = inputs_open(path, 1, &wanted, error);
-    struct result *result = source ? inputs_analyze(source, &wanted, NULL, error) : NULL;
+    struct source_options shown = inputs_show_progress(&wanted);
+    struct source *source = NULL;
+    struct buffer json = {0};
+    bool done = saved_read_or_open(path, &shown, &json, &source, error);
 
+    if (done && !source)
+        done = saved_analysis_read(path, buffer_text(&json), &loaded->saved, job, error);
+    else if (done)
+        done = inputs_select(source, &wanted, error) &&
+               (loaded->result = inputs_analyze(source, &wanted, NULL, error));
+    if (loaded->result)
+        *job = side_of_result(loaded->result);
     source_close(source);
+    buffer_free(&json);
     step_selection_free(&wanted.selected_steps);
-    return result;
+    return done;
+}
+
+static struct gate parse_gate(struct option_values *limits)
+{
+    struct gate gate = {0};
+    struct error error;
+
+    FOR_EACH(text, limits->list) {
+        if (!gate_parse(&gate, *text, &error))
+            cli_usage_error("%s", error.message);
+    }
+    free((void *)limits->list.at);
+    return gate;
+}
+
+static void warn_of_checks(const struct gate *gate)
+{
+    struct buffer line = {0};
+
+    FOR_EACH(check, gate->checks) {
+        line.size = 0;
+        gate_report_describe(check, &line);
+        if (check->outcome != GATE_PASSES)
+            cli_warn("%s", buffer_text(&line));
+    }
+    buffer_free(&line);
+}
+
+static int compare(const struct compared_job jobs[SIDES], struct gate *gate, bool as_json,
+                   const struct table_options *tables)
+{
+    struct buffer out = {0};
+
+    gate_judge(gate, jobs);
+    if (as_json)
+        comparison_add_json(jobs, gate, tables->top, &out);
+    else
+        comparison_add_text(jobs, gate, tables, &out);
+    int status = cli_print(out.data, out.size);
+    buffer_free(&out);
+    warn_of_checks(gate);
+    return gate_outcome(gate) == GATE_FAILS ? EXIT_FAILURE : status;
 }
 
 int diff_main(int argc, char **argv)
 {
     struct input_options inputs = inputs_defaults();
     struct table_options tables = cli_tables(STDOUT_FILENO);
+    struct option_values limits = {0};
     bool json = false, has_top = false;
     const struct option_row options[] = {
-        JSON_OPTION(json),      TOP_OPTION(tables, has_top), STEP_OPTIONS(inputs),
-        THREADS_OPTION(inputs), INPUT_OPTIONS(inputs),
+        {"--fail-if LIMITS",
+         "exit with 1 if a figure grew past its limit, as in 'step.time>5%';\nalso step.energy, "
+         "time and energy, with commas between",
+         .values = &limits},
+        JSON_OPTION(json),
+        TOP_OPTION(tables, has_top),
+        STEP_OPTIONS(inputs),
+        THREADS_OPTION(inputs),
+        INPUT_OPTIONS(inputs),
     };
     char **paths = options_parse(argc, argv, &(struct command_syntax){help, OPTIONS(options)});
-    struct buffer out = {0};
+    struct gate gate = parse_gate(&limits);
+    struct loaded loaded[SIDES] = {0};
+    struct compared_job jobs[SIDES] = {0};
     struct error error;
 
     inputs_check(&inputs);
-    if (cli_count_words(paths) != 2)
+    if (cli_count_words(paths) != SIDES)
         cli_usage_error("diff needs two recordings, logs or folders: before and after");
+    inputs.finds_overlaps = true;
+    tables.top = json && !has_top ? 0 : tables.top;
 
-    struct result *before = analyze(paths, inputs, &error);
-    struct result *after = before ? analyze(paths + 1, inputs, &error) : NULL;
-    bool read = after != NULL;
+    bool read = load(paths[BEFORE], inputs, &loaded[BEFORE], &jobs[BEFORE], &error) &&
+                load(paths[AFTER], inputs, &loaded[AFTER], &jobs[AFTER], &error);
     if (!read)
         cli_warn("%s", error.message);
-    else if (json)
-        comparison_add_json(before, after, has_top ? tables.top : 0, &out);
-    else
-        comparison_add_text(before, after, &tables, &out);
-    int status = read ? cli_print(out.data, out.size) : EXIT_FAILURE;
-    buffer_free(&out);
-    result_free(before);
-    result_free(after);
+    int status = read ? compare(jobs, &gate, json, &tables) : EXIT_FAILURE;
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        names_free(&jobs[side].gpu_models);
+        saved_analysis_free(&loaded[side].saved);
+        result_free(loaded[side].result);
+    }
+    free(gate.checks.at);
     return status;
 }

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -48,6 +49,9 @@ void inputs_check(struct input_options *options)
 {
     if (options->step_span && (options->selection.from || options->has_to))
         cli_usage_error("--steps cannot be given with --from or --to");
+    if (options->selection.range &&
+        (options->step_span || options->selection.from || options->has_to))
+        cli_usage_error("--range cannot be given with --steps, --from or --to");
     if (options->step_span)
         parse_step_span(options->step_span, &options->steps);
     if (options->has_to && options->selection.to <= options->selection.from)
@@ -89,6 +93,19 @@ static bool check_steps(const struct steps *steps, const struct step_options *op
     if (steps->count < options->select_first)
         return FAIL(error, "--steps: the job has only %" PRId64 " step%s", steps->count,
                     steps->count == 1 ? "" : "s");
+    return true;
+}
+
+static bool check_units(const struct work_units *units, struct error *error)
+{
+    FOR_EACH(unit, units->list) {
+        if (isnan(unit->count))
+            return FAIL(error, "--per: '%s' is not a number, nor a range that has payloads",
+                        unit->range);
+        if (unit->count <= 0)
+            return FAIL(error, "--per: the payloads of '%s' add up to %g", unit->range,
+                        unit->count);
+    }
     return true;
 }
 
@@ -140,20 +157,30 @@ char **inputs_find_recordings(char **paths)
     return paths;
 }
 
-struct source *inputs_open(char *const *paths, size_t count, struct input_options *options,
-                           struct error *error)
+struct source_options inputs_show_progress(const struct input_options *options)
 {
     struct source_options shown = options->source;
 
     shown.progress = progress_line_show;
     progress_line_start();
+    return shown;
+}
+
+bool inputs_select(struct source *source, struct input_options *options, struct error *error)
+{
+    return (!options->causal || !source_has_shifted_clocks(source) ||
+            respect_messages(source, options, error)) &&
+           (!options->step_span || select_steps(source, options, error)) &&
+           source_select(source, options->selection, error);
+}
+
+struct source *inputs_open(char *const *paths, size_t count, struct input_options *options,
+                           struct error *error)
+{
+    struct source_options shown = inputs_show_progress(options);
     struct source *source = source_open(paths, count, &shown, error);
-    bool ready = source &&
-                 (!options->causal || !source_has_shifted_clocks(source) ||
-                  respect_messages(source, options, error)) &&
-                 (!options->step_span || select_steps(source, options, error)) &&
-                 source_select(source, options->selection, error);
-    if (ready)
+
+    if (source && inputs_select(source, options, error))
         return source;
     source_close(source);
     return NULL;
@@ -177,13 +204,15 @@ struct result *inputs_analyze(struct source *source, const struct input_options 
                               struct sink *also, struct error *error)
 {
     struct producer *producer = source_producer(source);
-    struct result *result =
-        analysis_run(producer,
-                     &(struct analysis_options){threads_of(options), options->selection.from > 0,
-                                                also, options->steps, options->keeps_stacks},
-                     error);
+    struct result *result = analysis_run(
+        producer,
+        &(struct analysis_options){
+            threads_of(options), options->selection.from > 0 || options->selection.range, also,
+            options->steps, options->keeps_stacks, options->finds_overlaps, options->units},
+        error);
 
-    if (result && !check_steps(&result->steps, &options->steps, error)) {
+    if (result && !(check_steps(&result->steps, &options->steps, error) &&
+                    check_units(&result->per_unit, error))) {
         result_free(result);
         return NULL;
     }

@@ -12,9 +12,10 @@ struct input_options {
     /* If the files' clocks were shifted, analyse the job once beforehand, and delay ranks so that
      * no MPI message seems to arrive before it is sent. */
     bool causal;
-    bool keeps_stacks;     /* as in struct analysis_options */
-    const char *step_span; /* as --steps gives it */
+    bool keeps_stacks, finds_overlaps; /* as in struct analysis_options */
+    const char *step_span;             /* as --steps gives it */
     struct step_options steps;
+    struct work_units units;
     struct step_selection selected_steps; /* with --steps, the caller frees it */
 };
 
@@ -23,11 +24,16 @@ struct input_options {
     {"-j N", "threads (default: the usable cores, up to 16)", \
      .count = &(inputs).source.threads, .least = 1}
 
-#define STEP_OPTIONS(inputs) \
+#define STEP_OPTION(inputs) \
     {"--step NAME", "the range that marks a step (default: found by itself)", \
-     .text = &(inputs).steps.range}, \
+     .text = &(inputs).steps.range}
+
+#define STEP_OPTIONS(inputs) \
+    STEP_OPTION(inputs), \
     {"--steps A:B", "only these steps, counted from 1; either end may be left out", \
-     .text = &(inputs).step_span}
+     .text = &(inputs).step_span}, \
+    {"--range NAME", "only while a range of this name is open", \
+     .text = &(inputs).selection.range}
 
 #define INPUT_OPTIONS(inputs) \
     {"--from SECONDS", "only from this time on, counted from the start", \
@@ -54,8 +60,14 @@ void inputs_check(struct input_options *options);
  * in its place, replaces it by the recording's path and says so. Returns `paths`. */
 char **inputs_find_recordings(char **paths);
 
-/* Opens the job and selects from it, showing progress on a terminal. NULL on failure. With --steps,
- * it analyses the job to find them, and turns the options into a selection of their time. */
+/* The options for opening a source, which then shows its progress on a terminal. */
+struct source_options inputs_show_progress(const struct input_options *options);
+
+/* With --steps, this analyses the job to find them, and turns the options into a selection of their
+ * time. */
+bool inputs_select(struct source *source, struct input_options *options, struct error *error);
+
+/* Opens the job and selects from it, as those do. NULL on failure. */
 struct source *inputs_open(char *const *paths, size_t count, struct input_options *options,
                            struct error *error);
 

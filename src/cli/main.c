@@ -20,6 +20,7 @@ static const struct command {
     {"power", power_main, "trace GPU power, every millisecond by default"},
     {"analyze", analyze_main, "summarise and draw a recording, or another tool's log"},
     {"diff", diff_main, "show what changed between two recordings or logs"},
+    {"jobs", jobs_main, "list many jobs, and add up their GPU-hours and energy"},
     {"export", export_main, "convert for Perfetto, Vampir, SQLite or a spreadsheet"},
     {"serve", serve_main, "serve a live dashboard and Prometheus metrics"},
     {"top", top_main, "watch the GPUs in the terminal"},

@@ -107,6 +107,7 @@ enum event_flag {
  * nanoseconds. The process's other such events of that moment are its incomplete requests, and have
  * ARGUMENT_AWAITED: 1 if the call on their track waits for them, and otherwise 0. */
 #define ARGUMENT_GROUP_SIZE "Group size"
+#define ARGUMENT_PAYLOAD "payload" /* the number that NVTX gave a range or a mark */
 #define ARGUMENT_WAITED "waited_ns"
 #define ARGUMENT_AWAITED "awaited"
 

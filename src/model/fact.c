@@ -50,6 +50,7 @@ struct field {
 /* These names are part of the recording format. */
 static const struct field fields[] = {
     OF_JOB(id, TEXT, NULL),
+    OF_JOB(driver, TEXT, NULL),
     OF_JOB(run, COUNT, NULL),
     OF_JOB(mode, CHOICE, modes),
     OF_JOB(clock, CHOICE, clocks),

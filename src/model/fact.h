@@ -25,9 +25,10 @@ enum job_clock {
 /* The job fact. It describes one file: one rank of a job, or a period of monitoring. It comes
  * before all other facts, and again whenever more is known. */
 struct job {
-    int source;  /* the file's number in a merged job; see source/merge.h */
-    char id[96]; /* shared by the ranks of one run; see model/job.h */
-    int64_t run; /* its run's number in a merged job */
+    int source;      /* the file's number in a merged job; see source/merge.h */
+    char id[96];     /* shared by the ranks of one run; see model/job.h */
+    char driver[96]; /* in a Spark job, the id of its driver's recording */
+    int64_t run;     /* its run's number in a merged job */
     enum job_mode mode;
     enum job_clock clock;
     char format[32]; /* "gpuwhy 1.2.3", or the kind of foreign log */

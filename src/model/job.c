@@ -77,7 +77,8 @@ void job_identify(struct job *job, const struct rank *rank, int launcher)
     TEXT_COPY(job->name, value_of(scheduler.name));
     TEXT_COPY(job->account, value_of(scheduler.account));
     TEXT_COPY(job->partition, value_of(scheduler.partition));
-    TEXT_COPY(job->user, value_of(scheduler.user));
+    TEXT_COPY(job->user, value_of(*value_of(scheduler.user) ? scheduler.user : "USER"));
+    TEXT_COPY(job->driver, value_of("GPUWHY_DRIVER"));
     job->attempt = MAX(rank_number_in(scheduler.attempt), 0);
     job->step =
         rank->launch && text_equal(rank->launch, step) ? rank_number_in(scheduler.step) : -1;
@@ -102,6 +103,11 @@ bool job_is_recording(const struct job *job)
 bool job_has_command(const struct job *job)
 {
     return (*job->command || job->allocation) && job_is_recording(job);
+}
+
+bool job_is_driver(const struct job *job)
+{
+    return *job->driver && job->rank < 0;
 }
 
 void job_mark_as_export(struct job *job)
@@ -148,6 +154,8 @@ bool job_same_run(const struct job *a, const struct job *b)
 {
     if (a->attempt != b->attempt)
         return false;
+    if (job_is_driver(a) != job_is_driver(b))
+        return text_equal(a->driver, b->driver) && job_is_export(a) == job_is_export(b);
     if (a->clock == JOB_CLOCK_BOOT && b->clock == JOB_CLOCK_BOOT)
         return ran_together(a, b);
     return text_equal(a->id, b->id) || were_profiled_together(a, b) ||

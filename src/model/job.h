@@ -25,6 +25,10 @@ bool job_is_recording(const struct job *job);
  * Otherwise it monitors a host, or is another tool's. */
 bool job_has_command(const struct job *job);
 
+/* A Spark application gets its id only after its driver has begun. So the driver's recording has an
+ * id of its own, which its executors' recordings name. */
+bool job_is_driver(const struct job *job);
+
 /* An export has an id of its own, so that in a folder it is not mistaken for another file of the
  * original job. */
 void job_mark_as_export(struct job *job);

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "export/csv.h"
+#include "model/job.h"
 #include "record/channel.h"
 #include "record/launch.h"
 #include "record/power_files.h"
@@ -50,7 +51,7 @@ bool destination_prepare(struct destination_options *options, const struct job *
     }
     options->is_power_trace =
         job->mode == JOB_POWER && !text_has_extension(buffer_text(path), ".gpuwhy");
-    options->is_analysed = job->rank <= 0 || options->is_power_trace;
+    options->is_analysed = launch_has_summary(job) || options->is_power_trace;
     return true;
 }
 
@@ -211,7 +212,7 @@ void destination_add_names(const struct destination *destination, struct buffer 
         return;
     if (destination->traces) {
         power_files_add_names(destination->traces, out);
-    } else if (launch_is_one_of_several(destination->job)) {
+    } else if (launch_is_one_of_several(destination->job) || job_is_driver(destination->job)) {
         char *folder = memory_checked(strndup(path, (size_t)(text_basename(path) - path)));
         text_add_shell_word(out, *folder ? folder : ".");
         free(folder);

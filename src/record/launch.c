@@ -79,6 +79,11 @@ bool launch_is_one_of_several(const struct job *job)
     return job->rank >= 0 && job->ranks != 1;
 }
 
+bool launch_has_summary(const struct job *job)
+{
+    return job->rank <= 0 && !job_is_driver(job);
+}
+
 bool launch_has_ranks(char *const *command)
 {
     struct buffer line = {0};
@@ -127,6 +132,9 @@ struct job launch_describe(enum job_mode mode, char *const *command)
     job.ranks = rank.ranks;
     job.local_rank = rank.local;
     job_identify(&job, &rank, rank.rank >= 0 && !rank.launch ? find_launcher() : 0);
+    /* Spark's driver is no rank, even if Slurm started it as one. */
+    if (text_equal(job.id, job.driver))
+        job.rank = job.ranks = job.local_rank = job.step = -1;
 
     for (char *const *word = command; word && *word; word++) {
         buffer_add_text(&text, word == command ? "" : " ");

@@ -14,6 +14,10 @@ struct job launch_describe_running(int pid);
 /* Whether the job is one rank of a larger one. */
 bool launch_is_one_of_several(const struct job *job);
 
+/* Whether its recording ends with a summary: rank 0's does. Spark's driver, alone, shows nothing.
+ */
+bool launch_has_summary(const struct job *job);
+
 /* Whether we are a rank, or the command is a launcher that starts some. */
 bool launch_has_ranks(char *const *command);
 

@@ -27,6 +27,7 @@ struct decoder_thread {
     int64_t call_start;
     int64_t polled; /* when its last run of polls began */
     struct range_stack ranges;
+    struct probe_payload payload; /* of its next range or mark */
     struct probe_name *slots[PROBE_NAME_SLOTS];
 };
 
@@ -47,21 +48,33 @@ static int64_t time_of(struct decoder_thread *thread, uint64_t ticks)
     return thread->now = MAX(thread->now, time);
 }
 
+static struct probe_payload take_payload(struct decoder_thread *thread)
+{
+    struct probe_payload payload = thread->payload;
+
+    thread->payload.type = PAYLOAD_NONE;
+    return payload;
+}
+
 static struct open_range range_at(struct decoder_thread *thread, struct probe_name *name,
                                   uint64_t ticks)
 {
-    return (struct open_range){time_of(thread, ticks), name, thread->id, (uint16_t)thread->domain,
-                               false};
+    return (struct open_range){time_of(thread, ticks),   name,  thread->id,
+                               (uint16_t)thread->domain, false, take_payload(thread)};
 }
 
 static void mark(struct decoder_thread *thread, struct probe_name *name, uint64_t ticks)
 {
+    struct probe_output *output = &thread->decoder->output;
+    struct probe_payload payload = take_payload(thread);
     int64_t time = time_of(thread, ticks);
     struct event event = event_make(EVENT_MARK, time, time);
 
+    if (!decoder_context_wants(output->context, time))
+        return;
     event.track = thread->id;
-    if (decoder_context_wants(thread->decoder->output.context, time))
-        probe_output_emit(&thread->decoder->output, &event, name);
+    event.arguments = probe_output_add_payload(output, payload);
+    probe_output_emit(output, &event, name);
 }
 
 static int find_device(struct probe_decoder *decoder, int number)
@@ -287,7 +300,7 @@ static uint64_t payload_size(enum probe_operation operation, uint64_t value)
         return event_words(value);
     if (operation == OP_MPI)
         return sizeof(struct probe_mpi) / 8;
-    return operation == OP_START || operation == OP_END;
+    return operation == OP_START || operation == OP_END || operation == OP_PAYLOAD;
 }
 
 /* Returns false for a malformed record. */
@@ -329,7 +342,11 @@ static inline bool take_record(struct decoder_thread *thread, uint64_t word,
     case OP_FRAME:
         return probe_frames_add(&thread->decoder->frames, &thread->decoder->output.context->files,
                                 thread->decoder->output.task.task.pid, payload, value);
+    case OP_PAYLOAD:
+        thread->payload = (struct probe_payload){slot, .integer = (int64_t)*payload};
+        return true;
     case OP_GAP:
+        thread->payload.type = PAYLOAD_NONE;
         range_stack_forget(&thread->ranges);
         return true;
     default:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/batch.h"
+#include "probe/core/layout.h"
 #include "record/probe_clock.h"
 #include "stacks/symbolizer.h"
 
@@ -62,6 +63,18 @@ static inline void probe_output_claim(struct probe_output *output, struct event 
     output->task_sent = true;
     event->rank = output->task.task.rank;
     event->pid = output->task.task.pid;
+}
+
+/* Returns the arguments of the next event, which has this payload. */
+static inline uint32_t probe_output_add_payload(struct probe_output *output,
+                                                struct probe_payload payload)
+{
+    if (payload.type != PAYLOAD_INTEGER && payload.type != PAYLOAD_REAL)
+        return 0;
+    struct argument number = {ARGUMENT_PAYLOAD,
+                              payload.type == PAYLOAD_REAL ? ARGUMENT_REAL : ARGUMENT_INTEGER,
+                              .integer = payload.integer};
+    return arguments_add(&output->context->batch.arguments, (struct argument_list){1, &number});
 }
 
 static inline void probe_output_emit(struct probe_output *output, struct event *event,

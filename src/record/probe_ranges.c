@@ -9,6 +9,7 @@ static inline void emit_range(struct probe_output *output, const struct open_ran
 
     event.track = range->thread;
     event.flags = (uint16_t)(flags | (range->announced ? EVENT_CLOSES : 0));
+    event.arguments = probe_output_add_payload(output, range->payload);
     probe_output_emit(output, &event, range->name);
 }
 

@@ -10,6 +10,7 @@ struct open_range {
     int thread;
     uint16_t domain;
     bool announced;
+    struct probe_payload payload;
 };
 
 /* A thread's pushed ranges. Each domain nests by itself. Zero it. */

@@ -50,6 +50,7 @@ struct process_tree {
         int supervisor, waiter;
         int64_t started; /* the recorder's; a later process may have the waiter's pid */
     } own;               /* if the job is not the supervisor's child */
+    bool leaves_out_recorded;
     int64_t slurm_job;
     atomic_bool begun;
     /* The job's first process. Until that is known, this is the recorder, which is older. */
@@ -136,6 +137,11 @@ struct process_tree *process_tree_of_allocation(const struct allocation *allocat
     return tree;
 }
 
+void process_tree_leave_out_recorded(struct process_tree *tree)
+{
+    tree->leaves_out_recorded = true;
+}
+
 bool process_tree_is_attached(const struct process_tree *tree)
 {
     return tree->supervisor < 0;
@@ -157,6 +163,8 @@ static bool started_after_job(const struct process_tree *tree, int pid,
 static bool is_descendant(const struct process_tree *tree, int pid, struct proc_status status)
 {
     for (int depth = 0; depth < DEPTH_MAX; depth++) {
+        if (tree->leaves_out_recorded && text_equal(status.name, "gpuwhy"))
+            return false;
         if ((pid == tree->own.supervisor || pid == tree->own.waiter) &&
             status.started <= tree->own.started)
             return false;
@@ -166,7 +174,7 @@ static bool is_descendant(const struct process_tree *tree, int pid, struct proc_
         if (status.parent == tree->supervisor)
             return started_after_job(tree, pid, &status);
         int parent = status.parent;
-        if (status.started < tree->started || parent <= 1)
+        if (status.started < tree->started || parent < 1 || (parent == 1 && tree->first != 1))
             break;
         /* If the parent has just ended, the process has a new one, and is looked at again. */
         if (proc_status(parent, &status))

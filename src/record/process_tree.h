@@ -19,6 +19,10 @@ struct process_tree *process_tree_new(int supervisor, const char *program, bool 
 struct process_tree *process_tree_attach(int pid, int supervisor, int waiter);
 bool process_tree_is_attached(const struct process_tree *tree);
 
+/* Leaves out the descendants that run under a gpuwhy of their own, as a Spark driver's executors do
+ * in a local cluster. Call it before the tree is read. */
+void process_tree_leave_out_recorded(struct process_tree *tree);
+
 /* For a Slurm job, seen by root: the processes of its steps. A process of its user's that is in no
  * job, as after a login, is the job's too if it is found on a GPU. */
 struct process_tree *process_tree_of_allocation(const struct allocation *allocation);

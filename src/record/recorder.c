@@ -13,6 +13,7 @@
 #include "base/names.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "model/job.h"
 #include "model/redact.h"
 #include "model/validator.h"
 #include "record/channel.h"
@@ -396,6 +397,8 @@ void recorder_main(const struct recording *recording, int supervisor,
             process_tree_attach(recording->attached, supervisor, recording->detachment.waiter);
     else if (allocation)
         recorder.tree = process_tree_of_allocation(allocation);
+    if (recorder.tree && job_is_driver(&recording->job))
+        process_tree_leave_out_recorded(recorder.tree);
     recorder.sampler =
         sampler_start(&recording->sampling, recording->job.host, recorder.tree, recorder.wake);
     if (!*recorder.job.user)

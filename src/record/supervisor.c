@@ -496,7 +496,7 @@ static bool analyse(struct supervisor *self, struct analyzer_task *analysis)
 static void finish(struct supervisor *self, struct analyzer_task *analysis)
 {
     const struct destination_options *destination = &self->recording->destination;
-    bool reports = !self->quiet && self->recording->job.rank <= 0;
+    bool reports = !self->quiet && launch_has_summary(&self->recording->job);
 
     tell_recorder(self, (struct message){.kind = MESSAGE_STOP});
     bool in_time = await_recorder(self, recording_closed);

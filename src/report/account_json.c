@@ -53,7 +53,7 @@ static json_object *describe_step(const struct result *result, const struct step
     put_flag(entry, "warm_up", step->is_warm_up);
     if (step->is_stub || step->is_slow)
         put_flag(entry, step->is_stub ? "stub" : "slow", true);
-    put_number(entry, "energy_j", account_joules(&step->account));
+    put_number(entry, "energy_j", result_step_joules(result, step));
     put(entry, "time", account_json_causes(&step->account));
     return entry;
 }
@@ -61,6 +61,7 @@ static json_object *describe_step(const struct result *result, const struct step
 static void put_steps(json_object *root, const struct result *result)
 {
     const struct steps *steps = &result->steps;
+    const struct estimate *energy = &result->wall_energy.median_step;
     json_object *entry = put(root, "steps", json_object_new_object());
     struct buffer lines = {0};
 
@@ -69,6 +70,7 @@ static void put_steps(json_object *root, const struct result *result)
     put_flag(entry, "timed_on_gpu", steps->origin.is_projected);
     put_count(entry, "count", steps->count);
     put_count(entry, "warm_up_count", steps->warm_up_count);
+    put_count(entry, "steady_count", steps->steady_count);
     put_count(entry, "slow_count", steps->slow_count);
     if (steps->steady_count > 0) {
         put_count(entry, "median_ns", steps->median);
@@ -76,6 +78,9 @@ static void put_steps(json_object *root, const struct result *result)
         put_count(entry, "max_ns", steps->max);
         put_count(entry, "stddev_ns", steps->deviation);
     }
+    put_number(entry, "median_error_ns", steps->steady_count > 1 ? steps->median_error : NAN);
+    put_number(entry, "median_energy_j", energy->count > 0 ? energy->value : NAN);
+    put_number(entry, "median_energy_error_j", energy->count > 1 ? energy->error : NAN);
     if (steps->slowest.step.number) {
         json_object *slowest = put(entry, "slowest", describe_step(result, &steps->slowest.step));
         put_text(slowest, "cause", cause_name(steps->slowest.cause));

@@ -130,6 +130,19 @@ static void describe_price(double joules, struct tariff tariff, const char *whos
     buffer_add_text(line, line->size ? whose : "");
 }
 
+static void describe_unit(const struct result *result, const struct work_unit *unit,
+                          struct buffer *line)
+{
+    double joules = result->telemetry.energy.gpu / unit->count,
+           rate = unit->count / clock_seconds(result_duration(result));
+
+    buffer_printf(line, "%s: %.12g in all", unit->name, unit->count);
+    if (isfinite(rate))
+        buffer_printf(line, ", %s a second", units_number(rate).text);
+    if (isfinite(joules))
+        buffer_printf(line, ", %s of GPU energy each", units_joules(joules).text);
+}
+
 void energy_text_add(const struct result *result, struct tariff tariff, struct paragraphs *out)
 {
     const struct energy_totals *energy = &result->telemetry.energy;
@@ -139,6 +152,10 @@ void energy_text_add(const struct result *result, struct tariff tariff, struct p
     paragraphs_add(out, "Energy", &line);
     describe_meters(result, &line);
     paragraphs_add(out, isnan(energy->gpu) ? "Energy" : "", &line);
+    FOR_EACH(unit, result->per_unit.list) {
+        describe_unit(result, unit, &line);
+        paragraphs_add(out, "Per", &line);
+    }
     describe_price(energy->own, tariff,
                    !result->telemetry.runs.list.count ? ""
                    : energy->of_host                  ? ", for the host's GPUs"

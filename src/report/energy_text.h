@@ -4,7 +4,7 @@
 #include "analysis/result/result.h"
 #include "report/paragraphs.h"
 
-/* Adds the "Energy" and "Cost" paragraphs. */
+/* Adds the "Energy", "Per" and "Cost" paragraphs. */
 void energy_text_add(const struct result *result, struct tariff tariff, struct paragraphs *out);
 
 /* Appends the caveats of the GPUs' total energy, each preceded by "; ". */

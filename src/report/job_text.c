@@ -19,6 +19,8 @@ void job_text_add_subject(const struct result *result, size_t width, struct buff
 
     if (*job->command)
         text_add_printable(out, job->command, width);
+    else if (job->allocation)
+        text_add_printable(out, *job->name ? job->name : "Slurm allocation", width);
     else if (job->mode == JOB_LOG)
         text_add_printable(out, *job->format ? job->format : "Recording", width);
     else

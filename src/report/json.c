@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/result/summary.h"
 #include "base/units.h"
 #include "model/device.h"
 #include "report/account_json.h"
@@ -47,18 +48,41 @@ static void put_totals(json_object *root, const struct result *result, struct ta
     put_number(energy, "shared_co2_g", energy_at_rate(totals->shared, tariff.carbon));
 }
 
+static void put_units(json_object *root, const struct result *result)
+{
+    json_object *list = put(root, "per", json_object_new_array());
+
+    FOR_EACH(unit, result->per_unit.list) {
+        json_object *entry = put(list, NULL, json_object_new_object());
+        put_text(entry, "name", unit->name);
+        put_number(entry, "count", unit->count);
+        put_number(entry, "per_s", unit->count / clock_seconds(result_duration(result)));
+        put_number(entry, "energy_j", result->telemetry.energy.gpu / unit->count);
+    }
+}
+
+static void put_summary(json_object *root, const struct result *result)
+{
+    struct summary summary = summary_of(result);
+
+    put_count(root, "exit_code", summary.exit_code);
+    put_count(root, "traced_ns", summary.traced_time);
+    put_number(root, "gpu_s", summary.gpu_seconds);
+    put_number(root, "idle_gpu_s", summary.idle_gpu_seconds);
+    put_number(root, "util_pct", summary.busy_percent);
+}
+
 static void put_identity(json_object *root, const struct result *result)
 {
     const struct job *job = &result->telemetry.jobs.at[0];
 
-    put_text(root, "job",
-             result->telemetry.runs.list.count > 1 && *job->batch ? job->batch : job->id);
+    put_text(root, "job", result_job_id(result));
     put_text(root, "user", job->user);
     put_text(root, "batch_job", job->batch);
     put_text(root, "name", job->name);
     put_text(root, "account", job->account);
     put_text(root, "partition", job->partition);
-    put_labels(root, job->labels);
+    put(root, "labels", put_new_labels(job->labels));
 }
 
 static void put_runs(json_object *root, const struct runs *runs)
@@ -179,8 +203,10 @@ void report_json(const struct result *result, const struct json_options *options
     put_seconds(root, "between_runs_s",
                 result->telemetry.runs.paused ? result->telemetry.runs.paused : UNKNOWN);
     put_flag(root, "complete", result->telemetry.complete);
+    put_summary(root, result);
     account_json_put(root, result);
     put_totals(root, result, options->tariff);
+    put_units(root, result);
     json_object *lost = put(root, "lost", json_object_new_object());
     put_count(lost, "events", result->telemetry.lost.events);
     put_count(lost, "samples", result->telemetry.lost.samples);

@@ -86,11 +86,19 @@ void put_document(struct buffer *out, json_object *root)
     json_object_put(root);
 }
 
-void put_labels(json_object *parent, const char *labels)
+void put_change(json_object *parent, struct change change)
 {
-    json_object *object = put(parent, "labels", json_object_new_object());
+    put_number(parent, "change_pct", 100 * change.value);
+    put_number(parent, "low_pct", 100 * change.low);
+    put_number(parent, "high_pct", 100 * change.high);
+}
+
+json_object *put_new_labels(const char *labels)
+{
+    json_object *object = memory_checked(json_object_new_object());
     struct label label;
 
     while (labels_next(&labels, &label))
         json_object_object_add(object, label.key, json_object_new_string(label.value));
+    return object;
 }

@@ -5,6 +5,7 @@
 #include <json.h>
 #include <stdbool.h>
 
+#include "analysis/stats/estimate.h"
 #include "base/buffer.h"
 
 /* Returns `value`, which the parent now owns. */
@@ -18,8 +19,11 @@ void put_flag(json_object *parent, const char *key, bool flag);
 void put_number(json_object *parent, const char *key, double number);
 void put_seconds(json_object *parent, const char *key, int64_t duration);
 
-/* Adds "labels", an object, from a text of model/labels.h. */
-void put_labels(json_object *parent, const char *labels);
+/* Adds a relative change and its interval, as percentages. */
+void put_change(json_object *parent, struct change change);
+
+/* An object, from a text of model/labels.h. */
+json_object *put_new_labels(const char *labels);
 
 /* A finite number that prints with 12 significant digits, or 16 from 1e9 up. */
 json_object *put_new_number(double number);

@@ -31,6 +31,7 @@ enum {
     SIZE = 1 << 6,
     RATE = 1 << 7,
     INSTANT = 1 << 8,
+    OPEN = 1 << 9, /* what only ranges have */
 };
 
 struct totals {
@@ -171,6 +172,21 @@ static struct table_cell energy_with_error(struct table_cursor *at)
     return table_string("unresolved");
 }
 
+static struct table_cell wall_energy(struct table_cursor *at)
+{
+    return table_number(result_wall_joules(at->result, at->row));
+}
+
+static struct table_cell payload_sum(struct table_cursor *at)
+{
+    const struct stats_row *row = at->row;
+
+    if (row->payload_count == 0)
+        return table_unknown();
+    return at->form == FORM_JSON ? table_number(row->payload_sum)
+                                 : table_printf(at, "%.12g", row->payload_sum);
+}
+
 static struct table_cell unfinished(struct table_cursor *at)
 {
     const struct stats_row *row = at->row;
@@ -245,6 +261,9 @@ static const struct table_column columns[] = {
     {"energy_basis", .get = energy, FIGURE_BASIS},
     {NULL, "GPU energy", UNIT_JOULES, 15, energy_with_error, .flags = COLUMN_TEXT_ONLY,
      .group = ENERGY},
+    {"wall_energy_j", "While open", UNIT_JOULES, 10, wall_energy, .flags = COLUMN_OPTIONAL,
+     .group = OPEN},
+    {"payload_sum", "Payloads", UNIT_ID, 10, payload_sum, .flags = COLUMN_OPTIONAL | WIDE},
     {NULL, "Bytes", UNIT_BYTES, 8, size, TOTAL, COLUMN_OPTIONAL, .group = BYTES},
     {"unfinished", "Unfinished", UNIT_COUNT, 0, unfinished, .flags = COLUMN_HTML_ONLY,
      .group = TIME},
@@ -289,6 +308,7 @@ static void write_all_figures(const struct table_writer *writer, const struct st
                                .context = &totals, .one_line_per_row = true};
 
     table.groups |= (totals.ranks > 1 ? RANKS : 0) | (kind->ranges && has_gpu_work ? GPU_TIME : 0);
+    table.groups |= kind->ranges ? OPEN : 0;
     FOR_EACH(row, tables[kind->stats].rows)
         ARRAY_PUSH(table.rows, *row);
     data_table_limit(&table, writer->top);
@@ -309,7 +329,7 @@ struct json_object *stats_table_json_row(const struct table_writer *writer,
 static unsigned time_groups(const struct table_writer *writer, const struct stats_kind *kind,
                             const struct totals *totals)
 {
-    unsigned groups = TIME | GPU_TIME | (kind->sized ? 0 : BYTES);
+    unsigned groups = TIME | GPU_TIME | (kind->sized ? 0 : BYTES) | (kind->ranges ? OPEN : 0);
 
     if (totals->ranks > 1)
         return groups | RANKS | (writer->form == FORM_HTML ? CALLS : 0);

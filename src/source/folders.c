@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/names.h"
+#include "base/text.h"
 #include "source/prepare.h"
 
 /* JAX's traces lie three folders down, in plugins/profile/DATE. */
@@ -22,8 +23,8 @@ static int is_visible(const struct dirent *entry)
     return entry->d_name[0] != '.';
 }
 
-/* `folders` may be NULL. */
-static bool list(const char *folder, struct job_files *found, struct names *folders,
+/* Adds the folders in it to `folders`, until that holds `most`. */
+static bool list(const char *folder, struct job_files *found, struct names *folders, size_t most,
                  struct error *error)
 {
     struct dirent **entries;
@@ -34,11 +35,12 @@ static bool list(const char *folder, struct job_files *found, struct names *fold
     if (count < 0)
         return FAIL(error, "%s: %s", folder, strerror(errno));
     for (int i = 0; i < count; i++, path.size = 0) {
-        buffer_printf(&path, "%s/%s", folder, entries[i]->d_name);
+        buffer_printf(&path, "%s%s%s", folder, text_has_extension(folder, "/") ? "" : "/",
+                      entries[i]->d_name);
         free(entries[i]);
         if (stat(buffer_text(&path), &status) != 0)
             continue;
-        if (S_ISDIR(status.st_mode) && folders && folders->list.count < FOLDERS_MAX)
+        if (S_ISDIR(status.st_mode) && folders->list.count < most)
             names_add(folders, buffer_text(&path));
         if (!S_ISREG(status.st_mode))
             continue;
@@ -52,7 +54,48 @@ static bool list(const char *folder, struct job_files *found, struct names *fold
 
 bool folders_list(const char *folder, struct job_files *found, struct error *error)
 {
-    return list(folder, found, NULL, error);
+    return list(folder, found, &(struct names){0}, 0, error);
+}
+
+bool folders_is_recording_name(const char *path)
+{
+    const char *extension = strstr(text_basename(path), ".gpuwhy");
+
+    return text_has_extension(path, ".gpuwhy") || text_has_extension(path, ".gpuwhy.gz") ||
+           (extension && text_after(extension, ".gpuwhy.~"));
+}
+
+static void keep_recordings(struct job_files *found, size_t from)
+{
+    size_t kept = from;
+
+    for (size_t i = from; i < found->list.count; i++) {
+        if (folders_is_recording_name(found->list.at[i].path))
+            found->list.at[kept++] = found->list.at[i];
+        else
+            job_file_free(&found->list.at[i]);
+    }
+    found->list.count = kept;
+}
+
+/* A link to a folder is not followed, since it could lead in a circle. */
+void folders_list_all(const char *folder, struct job_files *found)
+{
+    struct names folders = {0};
+    struct error error;
+    struct stat status;
+
+    names_add(&folders, folder);
+    for (size_t i = 0; i < folders.list.count; i++) {
+        size_t first = found->list.count;
+        if (i > 0 && lstat(folders.list.at[i], &status) == 0 && S_ISLNK(status.st_mode))
+            continue;
+        if (!list(folders.list.at[i], found, &folders, SIZE_MAX, &error))
+            ARRAY_PUSH(found->damage, memory_checked(strdup(error.message)));
+        if (i > 0)
+            keep_recordings(found, first);
+    }
+    names_free(&folders);
 }
 
 static bool holds_trace(struct search *search, const char *folder, bool goes_deeper,
@@ -62,7 +105,7 @@ static bool holds_trace(struct search *search, const char *folder, bool goes_dee
     struct error ignored;
     bool holds = false;
 
-    list(folder, &found, goes_deeper ? &search->folders : NULL, &ignored);
+    list(folder, &found, &search->folders, goes_deeper ? FOLDERS_MAX : 0, &ignored);
     FOR_EACH(file, found.list) {
         bool is_open = !holds && search->files++ < FILES_MAX && prepare_open(file, &ignored);
         const char *sentence = is_open && !*search->unread.message ? prepare_explain(file) : NULL;

@@ -16,14 +16,15 @@ struct source_options {
 };
 
 struct selection {
-    int64_t from; /* counted from the job's start */
-    int64_t to;   /* likewise; 0 for its end */
-    int rank;     /* -1 for all */
+    int64_t from;      /* counted from the job's start */
+    int64_t to;        /* likewise; 0 for its end */
+    int rank;          /* -1 for all */
+    const char *range; /* in place of a span: only while a range of this name is open */
 };
 
 #define SELECT_ALL ((struct selection){.rank = -1})
 
 static inline bool selection_is_all(struct selection selection)
 {
-    return !selection.from && !selection.to && selection.rank < 0;
+    return !selection.from && !selection.to && selection.rank < 0 && !selection.range;
 }

@@ -40,9 +40,8 @@ static void keep_open_files(struct job_files *files)
     files->list.count = kept;
 }
 
-/* Of the forms of one trace, only one is read. A name cannot prove that a poorer form is of the
- * same run, so the first of those is told. */
-static void drop_twins(struct job_files *files)
+/* A name cannot prove that a poorer form is of the same run, so the first of those is told. */
+void paths_drop_twins(struct job_files *files)
 {
     struct names paths = {0};
     char twin[PATH_MAX];
@@ -78,8 +77,7 @@ static const struct job_file *find_newest(const struct job_files *files)
     return newest;
 }
 
-/* Puts the file's path before the error, unless it is there. Returns false. */
-static bool name_in_error(const struct job_file *file, struct error *error)
+bool paths_name_in_error(const struct job_file *file, struct error *error)
 {
     struct error cause = *error;
 
@@ -100,7 +98,7 @@ static bool identify_in_folder(struct job_file *file, const void *newest_file, s
         prepare_convert(file, error);
     enum file_fault fault = prepare_identify(file, error);
     if (fault != FAULT_NONE)
-        name_in_error(file, error);
+        paths_name_in_error(file, error);
     if (fault == FAULT_DAMAGED && !file->is_backup)
         file->damage = memory_checked(strdup(error->message));
     /* A batch job's later steps and attempts move its earlier files aside, if they share a name. */
@@ -123,7 +121,7 @@ static bool open_folder(const char *folder, struct job_files *found, struct erro
     if (!folders_list(folder, found, error))
         return false;
     file_sets_join(found);
-    drop_twins(found);
+    paths_drop_twins(found);
     job_files_each(found, open_in_folder, NULL, error);
     keep_open_files(found);
     if (!job_files_each(found, identify_in_folder, wanted ? NULL : find_newest(found), error))
@@ -180,15 +178,31 @@ static bool open_named(struct job_file *file, const void *is_alone, struct error
     const char *wanted = file->context->options.job;
 
     if (file->is_open)
-        return prepare_convert(file, error) || name_in_error(file, error);
+        return prepare_convert(file, error) || paths_name_in_error(file, error);
     if (!prepare_open(file, error) || !prepare_convert(file, error))
         return false;
     /* Any other fault shows when the file is replayed. */
     if ((file->format != FORMAT_LOG || wanted || !*(const bool *)is_alone) &&
         prepare_identify(file, error) == FAULT_FOREIGN)
         file->unread = prepare_explain(file);
-    file->is_open = !wanted || !job_is_recording(&file->job) || job_is_named(&file->job, wanted);
+    file->is_open = !wanted || !job_is_recording(&file->job) || job_is_named(&file->job, wanted) ||
+                    job_is_driver(&file->job);
     return true;
+}
+
+/* A driver does not know its application's id, so --job keeps it for its executors' sake. */
+static void leave_out_other_drivers(struct job_files *files, const char *wanted)
+{
+    struct names drivers = {0};
+
+    FOR_EACH(file, files->list) {
+        if (file->is_open && job_is_named(&file->job, wanted))
+            names_add(&drivers, file->job.driver);
+    }
+    FOR_EACH(file, files->list)
+        file->is_open &=
+            !job_is_driver(&file->job) || names_find(&drivers, file->job.driver) != NAME_ABSENT;
+    names_free(&drivers);
 }
 
 /* A shell's pattern takes in the summaries that a profiler writes beside its traces. */
@@ -233,10 +247,12 @@ bool paths_resolve(char *const *paths, size_t count, const struct source_options
             return false;
     }
     file_sets_join(files);
-    drop_twins(files);
+    paths_drop_twins(files);
     size_t named = files->list.count;
     if (!job_files_each(files, open_named, &(bool){count == 1}, error))
         return false;
+    if (options->job)
+        leave_out_other_drivers(files, options->job);
     keep_open_files(files);
     FOR_EACH(file, files->list)
         earliest = job_is_recording(&file->job) ? MIN(earliest, file->job.start) : earliest;

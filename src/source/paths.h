@@ -10,3 +10,9 @@ bool paths_resolve(char *const *paths, size_t count, const struct source_options
                    struct job_files *files, struct error *error);
 
 bool paths_is_folder(const char *path);
+
+/* Of the forms of one trace, keeps only one. */
+void paths_drop_twins(struct job_files *files);
+
+/* Puts the file's path before the error, unless it is there. Returns false. */
+bool paths_name_in_error(const struct job_file *file, struct error *error);

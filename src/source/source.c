@@ -1,6 +1,6 @@
 /* Each file is replayed through this chain of sinks:
  *
- *     range marker -> rank filter -> run filter -> merger -> time filter -> the caller's sink
+ *     range marker -> rank filter -> run filter -> merger -> time filter -> splice filter
  *
  * When only events are replayed, an event mapper stands in for the run filter and the merger. The
  * filters alone decide what is passed on. Skipping a block only saves decoding what they would
@@ -18,6 +18,7 @@
 #include "source/prepare.h"
 #include "source/rank_filter.h"
 #include "source/run_filter.h"
+#include "source/splice.h"
 #include "source/survey.h"
 #include "source/time_filter.h"
 
@@ -31,6 +32,7 @@ struct source {
     struct run_gpus run_gpus;
     int64_t largest_shift;
     struct chosen_rank rank;
+    struct splice splice;
 
     /* As the last replay of the samples left them. */
     struct time_span span;
@@ -164,6 +166,12 @@ static void add_notes(struct source *source, struct sink *sink)
         sink_note(sink, "same-trace", "%s", buffer_text(&source->files.twins));
     FOR_EACH(damage, source->files.damage)
         sink_note(sink, "damaged", "A file was left out. %s", *damage);
+    if (source->splice.spans.count > 1)
+        sink_note(sink, "range-spliced",
+                  "This is only the %s in which %s was open. Its %zu spans are put end to end, so "
+                  "times after the first are not the job's.",
+                  units_duration(splice_duration(&source->splice)).text, source->splice.range,
+                  source->splice.spans.count);
     if (source->largest_shift >= MILLISECOND)
         sink_note(sink, "clocks-aligned",
                   "The ranks' clocks were up to %s apart, and were aligned by their collectives.",
@@ -175,16 +183,19 @@ static bool merge_files(struct source *source, bool with_events, struct sink *si
 {
     struct progress *progress = &source->files.context->progress;
     struct time_filter times;
+    struct splice_filter splice;
     bool read = true;
 
     if (source->merge)
         merge_free(source->merge);
     source->span = time_span_new(source->span.selection);
-    source->merge = merge_new(time_filter_init(&times, &source->span, sink));
+    source->merge = merge_new(time_filter_init(&times, &source->span,
+                                               splice_filter_init(&splice, &source->splice, sink)));
     progress_begin_pass(progress, source->files.list.count);
     FOR_EACH(file, source->files.list)
         read = read && merge_file(source, file, with_events, error);
     filter_free(&times.filter);
+    splice_filter_free(&splice);
     progress_begin_pass(progress, source->files.list.count);
     if (read)
         add_notes(source, sink);
@@ -214,12 +225,15 @@ static bool play_events(struct producer *producer, int number, struct sink *sink
     struct replay replay = {source, file, true, NULL, merged};
     struct store_scope scope = survey_events_scope(file, (size_t)merged->number);
     struct time_filter times;
+    struct splice_filter splice;
     struct event_mapper mapper;
 
+    sink = splice_filter_init(&splice, &source->splice, sink);
     sink = event_mapper_init(&mapper, merged, time_filter_init(&times, &source->span, sink));
     bool read = replay_through_filters(&replay, scope, sink, error);
     filter_free(&mapper.filter);
     filter_free(&times.filter);
+    splice_filter_free(&splice);
     return read;
 }
 
@@ -250,12 +264,23 @@ static bool find_open_ranges(struct job_file *file, const void *chosen_rank, str
     return true;
 }
 
+static bool find_splice(struct source *source, const char *range, struct error *error)
+{
+    struct splice splice = {.range = range};
+    struct splice_finder finder = splice_finder_new(&splice);
+    bool found = source_replay(source, &finder.sink, error) && splice_finder_finish(&finder, error);
+
+    source->splice = splice;
+    return found;
+}
+
 bool source_select(struct source *source, struct selection selection, struct error *error)
 {
     source->span = time_span_new(selection);
     return chosen_rank_find(&source->rank, selection.rank, &source->files, error) &&
-           (!selection.from ||
-            job_files_each(&source->files, find_open_ranges, &source->rank, error));
+           ((!selection.from && !selection.range) ||
+            job_files_each(&source->files, find_open_ranges, &source->rank, error)) &&
+           (!selection.range || find_splice(source, selection.range, error));
 }
 
 static bool survey(struct job_file *file, const void *unused, struct error *error)
@@ -334,6 +359,7 @@ void source_close(struct source *source)
     if (source->merge)
         merge_free(source->merge);
     chosen_rank_free(&source->rank);
+    free(source->splice.spans.at);
     run_gpus_free(&source->run_gpus);
     job_files_free(&source->files);
     free(source);

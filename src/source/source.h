@@ -23,9 +23,9 @@ struct source *source_from_files(struct job_files *files, struct error *error);
 /* `source` may be NULL. */
 void source_close(struct source *source);
 
-/* Makes all later replays give only this rank and span. Fails if there is no such rank. A span that
- * begins after the job's end is not detected here, and makes the replay fail. Call this at most
- * once. */
+/* Makes all later replays give only this rank, and this span or range. Fails if there is no such
+ * rank or range. A span that begins after the job's end is not detected here, and makes the replay
+ * fail. Call this at most once. */
 bool source_select(struct source *source, struct selection selection, struct error *error);
 
 /* The producer's `file` numbers are the job facts' `source` numbers, so each part of a joined

@@ -37,6 +37,10 @@ struct slice {
         struct {
             int32_t seconds, nanoseconds;
         } unclipped;
+        struct {
+            int32_t unclipped[2];
+            double payload; /* of a range or a mark; NaN if it has none */
+        } nvtx;
     };
 };
 

@@ -1,5 +1,6 @@
 #include "timeline/timeline.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -122,12 +123,25 @@ static uint32_t find_stack(struct timeline *timeline, const struct events *event
     return *number;
 }
 
+/* Payloads seldom repeat, and would soon fill the table of arguments. So a slice holds its own. */
+static double find_payload(const struct events *events, const struct event *event)
+{
+    struct argument_list list = arguments_get(events->arguments, event->arguments);
+
+    if (list.count != 1 || list.at->type == ARGUMENT_TEXT ||
+        strcmp(list.at->key, ARGUMENT_PAYLOAD) != 0)
+        return NAN;
+    return list.at->type == ARGUMENT_REAL ? list.at->real : (double)list.at->integer;
+}
+
 static void add_event(struct timeline *timeline, const struct events *events,
                       const struct event *event)
 {
     struct slice *slice = sorter_add(timeline->sorter);
     enum event_role role = event_kinds[event->kind].role;
     struct name_memo name = find_name(timeline, events, event);
+    bool is_nvtx = role == ROLE_RANGE || role == ROLE_MARK;
+    double payload = is_nvtx && event->arguments ? find_payload(events, event) : NAN;
 
     slice->start = event->start;
     slice->end = event->end;
@@ -135,14 +149,17 @@ static void add_event(struct timeline *timeline, const struct events *events,
     slice->name = name.number;
     slice->track = find_track(timeline, event);
     slice->correlation = event->correlation;
-    slice->arguments =
-        event->arguments ? find_arguments(timeline, events, event->arguments) : name.arguments;
+    slice->arguments = event->arguments && isnan(payload)
+                           ? find_arguments(timeline, events, event->arguments)
+                           : name.arguments;
     slice->stack = event->stack ? find_stack(timeline, events, event->stack) : 0;
     slice->kind = (uint8_t)event->kind;
     slice->role = (uint8_t)role;
     slice->flags = event->flags;
     memcpy(slice->detail, event->detail, sizeof slice->detail);
 
+    if (is_nvtx)
+        slice->nvtx.payload = payload;
     if (role == ROLE_CONTEXT)
         slice->context.device = event->device;
     if (role != ROLE_RANGE) {

@@ -119,7 +119,11 @@ static struct result *stepped(int gpus, const int64_t *durations, int64_t median
     steps->judged = (struct interval){steps->list.at[0].span.end, time};
     steps->steady_count = steps->count - 1;
     result->accounts.judged_time = steps->steady_time = time - steps->judged.start;
+    double steady[10];
+    for (int64_t i = 0; i < steps->steady_count; i++)
+        steady[i] = (double)(steps->list.at[i + 1].span.end - steps->list.at[i + 1].span.start);
     steps->median = median;
+    steps->median_error = estimate_median(steady, (size_t)steps->steady_count).error;
     return result;
 }
 
@@ -127,7 +131,8 @@ static struct result *stepped(int gpus, const int64_t *durations, int64_t median
 
 static struct time_change change_between(struct result *before, struct result *after)
 {
-    struct time_change change = time_change_find((const struct result *[]){before, after});
+    struct time_change change =
+        time_change_find((struct compared_job[]){side_of_result(before), side_of_result(after)});
 
     result_free(before);
     result_free(after);

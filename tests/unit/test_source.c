@@ -278,7 +278,7 @@ TEST(reading_a_span_equals_reading_everything_and_filtering)
         for (int span = 0; span < SPANS; span++) {
             int64_t from = 1 + random_below(TICKS / 2 * TICK),
                     to = from + 1 + random_below(span * TICK + 1);
-            assert_same(read_job((struct selection){from, to, rank}, span % 2),
+            assert_same(read_job((struct selection){from, to, .rank = rank}, span % 2),
                         filter_span(&all, START + from, START + to));
         }
         free_kept(&all);

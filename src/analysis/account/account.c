@@ -11,6 +11,7 @@
 #include "analysis/account/serving.h"
 #include "analysis/account/sweep.h"
 #include "analysis/account/unit_account.h"
+#include "analysis/overlap.h"
 #include "base/units.h"
 
 enum { STRAY_RATIO = 100 }; /* of the busiest GPU's operations and time to a stray one's */
@@ -197,6 +198,26 @@ static void sweep_gpus(struct total *total, const struct pass_context *context,
     accounts->paused_time = paused_time == TIME_MAX ? 0 : paused_time;
 }
 
+static int busy_percent(uint32_t segment)
+{
+    enum cause cause = segment_cause(segment);
+    return cause == CAUSE_NONE ? -1 : cause_is_work(cause) ? 100 : 0;
+}
+
+static void find_overlaps(const struct total *total, struct result *result)
+{
+    struct overlap_logs logs = {.busy_percent = busy_percent};
+
+    for (size_t id = 0; id < result->accounts.by_device.count; id++) {
+        if (account_time(&result->accounts.by_device.at[id].judged) > 0)
+            ARRAY_PUSH(logs.gpus, &total->gpus.at[id].segments);
+    }
+    result->accounts.overlaps =
+        (struct overlaps){overlap_find(&logs, (struct interval){0, TIME_MAX}),
+                          overlap_find(&logs, result->steps.judged)};
+    free((void *)logs.gpus.at);
+}
+
 static void note_holes(const struct total *total, const struct result *result, struct sink *notes)
 {
     const struct accounts *accounts = &result->accounts;
@@ -249,6 +270,7 @@ static void find_sampled_places(struct sampled_host *host, const struct place_fi
     host->before_work = places_find(finder, TALLY_BEFORE_WORK);
     host->loader_workers = places_find(finder, TALLY_LOADER_WORKERS);
     host->core_waits = places_find(finder, TALLY_CORE_WAIT);
+    host->driver = places_find(finder, TALLY_DRIVER);
     host->rank_excess = places_find(finder, TALLY_RANK_EXCESS);
 }
 
@@ -297,6 +319,8 @@ static void finish(void *state, const struct pass_context *context, struct resul
     if (total->gpus.count > 0 && !result_lacks_work(result))
         savings_add_up(total->processes.at, total->processes.count, result->steps.judged,
                        total->tallies.times.at, accounts);
+    if (context->finds_overlaps && !result_lacks_work(result))
+        find_overlaps(total, result);
     accounts->sampled = total->sampled;
     accounts->sampled.busiest_rank = rank_work_tally(&total->rank_work, &total->tallies);
     accounts->profile = total->profile;

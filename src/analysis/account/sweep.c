@@ -2,10 +2,6 @@
 
 #include "analysis/account/causes.h"
 #include "analysis/account/serving.h"
-#include "analysis/stats/gap_detector.h"
-
-/* The part of a span for which the power must be known, for the span to have an energy. */
-#define POWERED_SHARE 0.9
 
 /* The account of one span of time. */
 struct window {
@@ -42,10 +38,6 @@ struct sweep {
         bool has_launch, has_queued;
     } gap;
 
-    /* Readings are moved earlier by `delay`, to when the GPU drew that power. */
-    int64_t delay;
-    struct gap_detector detector;
-    struct power_reading last;
     double logged_joules; /* by all the readings, in the trace or not */
 };
 
@@ -168,8 +160,10 @@ static int64_t look_in(struct spans *spans, int64_t now, bool *is_inside)
     return spans->count == 0 ? TIME_MAX : *is_inside ? spans->at->end : spans->at->start;
 }
 
-static void advance(struct sweep *sweep, int64_t until, double watts)
+static void advance(void *context, int64_t until, double watts)
 {
+    struct sweep *sweep = context;
+
     if (watts >= 0 && until > sweep->now)
         sweep->logged_joules += watts * clock_seconds(until - sweep->now);
     while (sweep->now < until && !sweep->has_ended) {
@@ -186,36 +180,6 @@ static void advance(struct sweep *sweep, int64_t until, double watts)
         sweep->now = part.end;
     }
     sweep->now = MAX(sweep->now, until);
-}
-
-/* The last value held until the sensor could have taken the new one. */
-static void take_reading(void *context, const struct power_reading *reading)
-{
-    struct sweep *sweep = context;
-    int64_t time = reading->time - sweep->delay;
-    bool is_known = sweep->last.time &&
-                    !gap_detector_is_gap(&sweep->detector, reading->time - sweep->last.time);
-
-    advance(sweep, time - reading->wait_us * MICROSECOND, is_known ? sweep->last.watts : -1);
-    advance(sweep, time, is_known ? (sweep->last.watts + reading->watts) / 2 : -1);
-    sweep->last = *reading;
-}
-
-static void sweep_with_power(struct sweep *sweep, const struct result *result)
-{
-    const struct sweep_input *input = sweep->input;
-    int device = input->gpu->device.id;
-    const struct sensor_model *sensor = result_sensor_model(result, device);
-    struct error error;
-
-    sweep->detector = gap_detector_new(input->gpu->interval, METRIC_POWER);
-    if (sensor && sensor->clear)
-        sweep->delay = sensor->lag + (sensor->exponential ? sensor->window : sensor->window / 2);
-    if (!power_log_read(input->power, device, take_reading, sweep, &error))
-        return;
-    struct power_reading last = power_log_last_poll(input->power, device);
-    take_reading(sweep, &last);
-    advance(sweep, last.time, last.watts);
 }
 
 /* A sensor's averaging spreads a kernel's power over the gaps beside it. The fit knows what idling
@@ -237,8 +201,9 @@ static void settle_energy(struct window *window, double scale, double idle_kept)
     struct account *account = &window->account;
     double work = 0, idle = 0;
 
-    account->has_energy = window->powered > 0 && isfinite(scale) &&
-                          (double)window->powered >= POWERED_SHARE * (double)account_time(account);
+    account->has_energy =
+        window->powered > 0 && isfinite(scale) &&
+        (double)window->powered >= POWER_KNOWN_SHARE * (double)account_time(account);
     for (enum cause cause = CAUSE_FIRST; cause < CAUSES; cause++)
         *(cause_is_work(cause) ? &work : &idle) += account->joules[cause];
     idle_kept = work > 0 ? idle_kept : 1;
@@ -291,7 +256,7 @@ struct gpu_account sweep_gpu(const struct sweep_input *input, struct site_times 
                    (struct window){.span = i < FIRST_STEP ? spans[i]
                                                           : steps->list.at[i - FIRST_STEP].span});
     if (!input->gpu->has_no_times && power_log_count(input->power, input->gpu->device.id) > 0)
-        sweep_with_power(sweep, result);
+        power_log_walk(input->power, result, input->gpu, advance, sweep);
     advance(sweep, TIME_MAX, -1);
     end_gap(sweep, false);
     finish_windows(sweep, result);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/account/tallies.h"
-#include "analysis/energy/power_log.h"
+#include "analysis/power_log.h"
 #include "analysis/result/result.h"
 #include "analysis/time_log.h"
 

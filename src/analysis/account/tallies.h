@@ -21,6 +21,7 @@ enum tally {
     TALLY_LOADER_WORKERS,
     TALLY_CORE_WAIT,
     TALLY_RANK_EXCESS,
+    TALLY_DRIVER,
     TALLIES,
 };
 

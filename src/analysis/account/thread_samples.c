@@ -3,6 +3,7 @@
 #include "analysis/stats/sums.h"
 #include "analysis/utilization_log.h"
 #include "base/text.h"
+#include "model/job.h"
 
 enum { TOTALS_MAX = 1 << 20 }; /* later stacks count as none */
 
@@ -33,7 +34,8 @@ static struct process_gpu find_gpu(struct thread_samples *samples,
 
     FOR_EACH(slot, telemetry->by_id) {
         const struct device_result *gpu = *slot;
-        if (!gpu || !utilization_log_of(context->utilization, gpu->device.id) ||
+        if (!gpu || gpu->device.kind == DEVICE_JOB ||
+            !utilization_log_of(context->utilization, gpu->device.id) ||
             !text_equal(gpu->device.host, telemetry->jobs.at[thread->file].host))
             continue;
         enum claim claim = claim_of(gpu, thread->id.pid);
@@ -52,7 +54,7 @@ static struct process_gpu find_gpu(struct thread_samples *samples,
         (*gpu)->first_work = best->history.active.start ? best->history.active.start : TIME_MAX;
         (*gpu)->reader.log = utilization_log_of(context->utilization, best->device.id);
     }
-    return (struct process_gpu){true, best_claim == HAS_THE_PROCESS, *gpu};
+    return (struct process_gpu){true, best_claim == HAS_THE_PROCESS, .gpu = *gpu};
 }
 
 /* Keeps the readings that overlap the span. Samples come in order, but they overlap each other. */
@@ -80,9 +82,11 @@ static void add_idleness(struct sample_total *total, struct sampled_gpu *gpu,
     read_idleness(gpu, (struct interval){sample->start, sample->end});
     for (size_t i = 0; i < gpu->readings.count && from < sample->end; i++) {
         int64_t time = MAX(MIN(gpu->readings.at[i].until, sample->end) - from, 0);
+        from += time;
+        if (gpu->readings.at[i].percent == TIME_LOG_UNKNOWN)
+            continue;
         add_saturating(&total->after_work, time);
         add_saturating(&total->idle, time / 100 * gpu->readings.at[i].percent);
-        from += time;
     }
 }
 
@@ -118,8 +122,10 @@ void thread_samples_add(struct thread_samples *samples, const struct slices *sli
                                            slices_name(slices, sample)->thread_state,
                                            .is_in_driver = sample->flags & EVENT_IN_DRIVER});
         add_saturating(&total->time, sample->end - sample->start);
-        if (!process->is_known)
+        if (!process->is_known) {
             *process = find_gpu(samples, thread, context);
+            process->is_driver = job_is_driver(&context->result->telemetry.jobs.at[thread->file]);
+        }
         if (process->gpu)
             add_idleness(total, process->gpu, sample);
     }
@@ -220,6 +226,16 @@ static void tally_time(const struct sample_total *total, const struct site *site
                        total->time);
 }
 
+/* While its executors work, a driver waits on a socket or a lock. */
+static void tally_driver(const struct sample_total *total, int64_t *tallies,
+                         struct sampled_host *host)
+{
+    if (total->state >= THREAD_NETWORK && total->state != THREAD_SLEEP)
+        return;
+    add_saturating(&tallies[TALLY_DRIVER], total->time);
+    add_saturating(&host->driver_time, total->time);
+}
+
 void thread_samples_tally(const struct thread_samples *samples, const struct tracks *tracks,
                           const uint32_t *of_stacks, bool blames_idleness,
                           struct site_tallies *tallies, struct sampled_host *host)
@@ -231,6 +247,9 @@ void thread_samples_tally(const struct thread_samples *samples, const struct tra
         uint32_t number = sites_in_state(&tallies->sites, of_stacks[total->stack], total->state);
         const struct site *site = &tallies->sites.list.at[number];
         tally_time(total, site, site_tallies_of(tallies, number), host);
+        if (samples->processes.at[tracks->list.at[total->track].process].is_driver &&
+            threads[total->track].feeding)
+            tally_driver(total, site_tallies_of(tallies, number), host);
         if (blames_idleness && threads[total->track].feeding)
             blame_idleness(total, &threads[total->track], site, site_tallies_of(tallies, number),
                            host);

@@ -30,6 +30,7 @@ struct sampled_gpu {
 struct process_gpu {
     bool is_known;
     bool is_listed;          /* on the GPU, so that is no guess */
+    bool is_driver;          /* it is one of the processes of a Spark job's driver */
     struct sampled_gpu *gpu; /* or NULL */
 };
 

@@ -1,33 +1,19 @@
 #include "analysis/diff/diff.h"
 
-#include "base/text.h"
-
-int64_t diff_count_steps(const struct result *result)
+struct diff diff_new(const struct compared_job jobs[SIDES])
 {
-    return result->steps.count - result->steps.ends_in_stub;
-}
+    struct diff diff = {jobs, .mismatches = mismatches_find(jobs), .time = time_change_find(jobs)};
+    int64_t before = jobs[BEFORE].summary.step_count, after = jobs[AFTER].summary.step_count;
 
-const struct finding *diff_find(const struct result *result, const char *id)
-{
-    FOR_EACH(finding, result->findings.list) {
-        if (text_equal(finding->id, id))
-            return finding;
-    }
-    return NULL;
-}
-
-struct diff diff_new(const struct result *before, const struct result *after)
-{
-    struct diff diff = {.results = {before, after},
-                        .is_traced = {before->events.count > 0, after->events.count > 0},
-                        .mismatches = mismatches_find(before, after)};
-
-    diff.time = time_change_find(diff.results);
+    diff.scaling = scaling_find(jobs, &diff.time);
+    diff.step_counts_differ = before && after && before != after;
+    if (!jobs[BEFORE].result || !jobs[AFTER].result)
+        return diff;
+    diff.results[BEFORE] = jobs[BEFORE].result;
+    diff.results[AFTER] = jobs[AFTER].result;
     diff.kernels = row_changes_of_events(diff.results, EVENT_KERNEL);
     diff.operators = row_changes_of_operators(diff.results);
-    if (before->steps.count && after->steps.count)
-        diff.step_counts_differ = diff_count_steps(before) != diff_count_steps(after);
-    else
+    if (!(before && after) && !diff.scaling.is_known)
         diff.call_growth = row_changes_common_growth(&diff.kernels);
     return diff;
 }

@@ -1,15 +1,17 @@
-/* What changed between the results of two jobs. */
+/* What changed between two jobs. */
 #pragma once
 
 #include "analysis/diff/mismatches.h"
-#include "analysis/diff/time_change.h"
+#include "analysis/diff/row_changes.h"
+#include "analysis/diff/scaling.h"
 
-/* It points into the results. */
+/* It points into the jobs. */
 struct diff {
-    const struct result *results[SIDES];
-    bool is_traced[SIDES];
+    const struct compared_job *jobs;
+    const struct result *results[SIDES]; /* both are NULL if either job is a saved analysis */
     struct mismatches mismatches;
     struct time_change time;
+    struct scaling scaling;
     struct row_changes kernels, operators;
 
     /* Signs that the traces hold different amounts of work, so that totals tell nothing of speed.
@@ -18,21 +20,17 @@ struct diff {
     double call_growth;
 };
 
-struct diff diff_new(const struct result *before, const struct result *after);
+struct diff diff_new(const struct compared_job jobs[SIDES]);
 void diff_free(struct diff *diff);
 
+/* Whether both jobs' events are at hand. */
 static inline bool diff_has_traces(const struct diff *diff)
 {
-    return diff->is_traced[BEFORE] && diff->is_traced[AFTER];
+    return diff->results[BEFORE] && side_is_traced(&diff->jobs[BEFORE]) &&
+           side_is_traced(&diff->jobs[AFTER]);
 }
 
 static inline bool diff_work_differs(const struct diff *diff)
 {
     return diff->step_counts_differ || diff->call_growth != 0;
 }
-
-/* The number of a job's steps, without a stub at the end. */
-int64_t diff_count_steps(const struct result *result);
-
-/* The first finding with this id, or NULL. */
-const struct finding *diff_find(const struct result *result, const char *id);

@@ -6,30 +6,11 @@
 #include "base/text.h"
 #include "base/units.h"
 
-int mismatches_exit_code(const struct result *result)
-{
-    const struct job *failed = result_failure(result).first;
-    const struct runs *runs = &result->telemetry.runs;
-
-    return failed             ? failed->exit_code
-           : runs->list.count ? runs->list.at[runs->list.count - 1].exit_code
-                              : -1;
-}
-
-int mismatches_count_gpus(const struct result *result)
-{
-    int count = 0;
-
-    FOR_EACH(gpu, result->telemetry.devices)
-        count += (*gpu)->in_job;
-    return count;
-}
-
 /* Each of these describes one aspect of a job, or appends nothing if that is unknown. */
 
-static void describe_ending(const struct result *result, struct buffer *out)
+static void describe_ending(const struct compared_job *job, struct buffer *out)
 {
-    int code = mismatches_exit_code(result);
+    int code = job->summary.exit_code;
 
     if (code > 0)
         buffer_printf(out, "failed with exit status %d", code);
@@ -37,9 +18,9 @@ static void describe_ending(const struct result *result, struct buffer *out)
         buffer_add_text(out, code == 0 ? "ended well" : "");
 }
 
-static void describe_gpu_count(const struct result *result, struct buffer *out)
+static void describe_gpu_count(const struct compared_job *job, struct buffer *out)
 {
-    int count = mismatches_count_gpus(result);
+    int count = job->summary.gpus;
     buffer_printf(out, "had %d GPU%s", count, count == 1 ? "" : "s");
 }
 
@@ -48,27 +29,23 @@ static int compare_texts(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static void describe_models(const struct result *result, struct buffer *out)
+static void describe_models(const struct compared_job *job, struct buffer *out)
 {
     ARRAY(const char *) models = {0};
 
-    ARRAY_RESERVE(models, result->telemetry.devices.count);
-    FOR_EACH(gpu, result->telemetry.devices) {
-        if ((*gpu)->in_job && *(*gpu)->device.name)
-            ARRAY_PUSH(models, (*gpu)->device.name);
-    }
+    ARRAY_RESERVE(models, 1);
+    FOR_EACH(model, job->gpu_models.list)
+        ARRAY_PUSH(models, *model);
     qsort((void *)models.at, models.count, sizeof *models.at, compare_texts);
-    FOR_EACH(model, models) {
-        if (model == models.at || !text_equal(*model, model[-1]))
-            buffer_printf(out, "%s%s", out->size ? " and " : "ran on ", *model);
-    }
+    FOR_EACH(model, models)
+        buffer_printf(out, "%s%s", out->size ? " and " : "ran on ", *model);
     free((void *)models.at);
 }
 
-static void describe_ranks(const struct result *result, struct buffer *out)
+static void describe_ranks(const struct compared_job *job, struct buffer *out)
 {
-    size_t recorded = result->ranks.list.count;
-    size_t count = MAX(recorded, (size_t)MAX(result->ranks.expected, 0));
+    size_t recorded = job->result ? job->result->ranks.list.count : 0;
+    size_t count = job->result ? MAX(recorded, (size_t)MAX(job->result->ranks.expected, 0)) : 0;
 
     if (count)
         buffer_printf(out, "had %zu rank%s", count, count == 1 ? "" : "s");
@@ -76,35 +53,37 @@ static void describe_ranks(const struct result *result, struct buffer *out)
         buffer_printf(out, " (%zu recorded)", recorded);
 }
 
-static void describe_sharing(const struct result *result, struct buffer *out)
+static void describe_sharing(const struct compared_job *job, struct buffer *out)
 {
-    if (result->telemetry.runs.list.count && !isnan(result->telemetry.energy.gpu))
+    const struct result *result = job->result;
+
+    if (result && result->telemetry.runs.list.count && !isnan(result->telemetry.energy.gpu))
         buffer_add_text(out, !isnan(result->telemetry.energy.gpu_shared)
                                  ? "shared its GPUs with other work"
                              : result->telemetry.energy.of_host ? "counts the host's GPUs"
                                                                 : "had its GPUs to itself");
 }
 
-static void describe_coverage(const struct result *result, struct buffer *out)
+static void describe_coverage(const struct compared_job *job, struct buffer *out)
 {
-    const struct energy_totals *energy = &result->telemetry.energy;
+    const struct summary *summary = &job->summary;
 
-    if (!result->telemetry.complete)
+    if (!summary->complete)
         buffer_add_text(out, "was cut short");
-    else if (energy->gpus_with_gaps)
+    else if (summary->energy_gaps >= GAP_WORTH_TELLING)
         buffer_printf(out, "leaves out up to %s of a GPU's energy",
-                      units_duration(energy->longest_gaps).text);
-    else if (energy->gpus_unknown && !isnan(energy->gpu))
+                      units_duration(summary->energy_gaps).text);
+    else if (summary->lacks_a_gpu && !isnan(summary->joules))
         buffer_add_text(out, "leaves out a GPU's energy");
     else
         buffer_add_text(out, "was recorded whole");
 }
 
-struct mismatches mismatches_find(const struct result *before, const struct result *after)
+struct mismatches mismatches_find(const struct compared_job jobs[SIDES])
 {
     static const struct {
         const char *code, *subject;
-        void (*describe)(const struct result *result, struct buffer *out);
+        void (*describe)(const struct compared_job *job, struct buffer *out);
     } aspects[] = {
         {"exit-status", "exit status", describe_ending},
         {"gpu-count", "number of GPUs", describe_gpu_count},
@@ -117,9 +96,11 @@ struct mismatches mismatches_find(const struct result *before, const struct resu
 
     for (size_t i = 0; i < LENGTH(aspects); i++) {
         struct buffer first = {0}, second = {0};
-        struct mismatch mismatch = {.code = aspects[i].code, .subject = aspects[i].subject};
-        aspects[i].describe(before, &first);
-        aspects[i].describe(after, &second);
+        struct mismatch mismatch = {aspects[i].code, aspects[i].subject,
+                                    .is_of_size = aspects[i].describe == describe_gpu_count ||
+                                                  aspects[i].describe == describe_ranks};
+        aspects[i].describe(&jobs[BEFORE], &first);
+        aspects[i].describe(&jobs[AFTER], &second);
         TEXT_FORMAT(mismatch.text, "The first job %s, and the second %s.", buffer_text(&first),
                     buffer_text(&second));
         if (first.size && second.size && !text_equal(first.data, second.data))

@@ -1,12 +1,13 @@
 /* What makes two jobs hard to compare. */
 #pragma once
 
-#include "analysis/result/result.h"
+#include "analysis/diff/side.h"
 
 /* A way in which two jobs differ, so that their totals should not be compared. */
 struct mismatch {
     const char *code;
     const char *subject; /* in words that follow "the jobs differ in" */
+    bool is_of_size;     /* the number of GPUs or of ranks */
     char text[400];
 };
 
@@ -14,10 +15,4 @@ struct mismatches {
     ARRAY(struct mismatch) list; /* free(list.at) releases it */
 };
 
-struct mismatches mismatches_find(const struct result *before, const struct result *after);
-
-/* The exit status of the rank that failed first, or 0; -1 if no command was seen to end. */
-int mismatches_exit_code(const struct result *result);
-
-/* How many GPUs are the job's. */
-int mismatches_count_gpus(const struct result *result);
+struct mismatches mismatches_find(const struct compared_job jobs[SIDES]);

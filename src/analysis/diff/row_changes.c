@@ -48,10 +48,22 @@ static int compare_changes(const void *a, const void *b)
                                             : strcmp(x->name, y->name);
 }
 
+/* A name that some rank had keeps at least one call. */
+static void divide(struct row_figures *figures, int64_t sharers)
+{
+    figures->count = figures->count ? MAX(figures->count / sharers, 1) : 0;
+    figures->time /= sharers;
+}
+
 static struct row_changes finish(struct matcher *matcher)
 {
     struct row_changes changes = matcher->changes;
 
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        changes.totals[side] /= changes.sharers[side];
+        FOR_EACH(change, changes.list)
+            divide(&change->on[side], changes.sharers[side]);
+    }
     FOR_EACH(change, changes.list)
         split(change);
     if (changes.list.at)
@@ -60,10 +72,25 @@ static struct row_changes finish(struct matcher *matcher)
     return changes;
 }
 
+void row_changes_count_sharers(const struct result *const results[SIDES], int table,
+                               int64_t sharers[SIDES])
+{
+    bool is_on_gpu = table == EVENT_KERNEL || table == EVENT_TRANSFER;
+
+    for (enum side side = BEFORE; side < SIDES; side++)
+        sharers[side] = (int64_t)(is_on_gpu ? results[side]->accounts.judged_gpus
+                                            : results[side]->ranks.with_events);
+    if (MAX(sharers[BEFORE], 1) == MAX(sharers[AFTER], 1))
+        sharers[BEFORE] = sharers[AFTER] = 1;
+    for (enum side side = BEFORE; side < SIDES; side++)
+        sharers[side] = MAX(sharers[side], 1);
+}
+
 struct row_changes row_changes_of_events(const struct result *const results[SIDES], int table)
 {
     struct matcher matcher = {0};
 
+    row_changes_count_sharers(results, table, matcher.changes.sharers);
     for (enum side side = BEFORE; side < SIDES; side++) {
         FOR_EACH(row, results[side]->events.tables[table].rows)
             add_row(&matcher, side, (*row)->name,
@@ -76,6 +103,7 @@ struct row_changes row_changes_of_operators(const struct result *const results[S
 {
     struct matcher matcher = {0};
 
+    row_changes_count_sharers(results, EVENT_KERNEL, matcher.changes.sharers);
     if (!results[BEFORE]->operators.gpu_time || !results[AFTER]->operators.gpu_time)
         return matcher.changes;
     for (enum side side = BEFORE; side < SIDES; side++) {

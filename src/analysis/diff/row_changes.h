@@ -1,9 +1,7 @@
 /* How the events of each name changed between two jobs. Times are in nanoseconds. */
 #pragma once
 
-#include "analysis/result/result.h"
-
-enum side { BEFORE, AFTER, SIDES };
+#include "analysis/diff/side.h"
 
 /* The events of one name in one job. It is zeroed if the job has none. */
 struct row_figures {
@@ -23,7 +21,13 @@ struct row_change {
 struct row_changes {
     ARRAY(struct row_change) list; /* the largest first; free(list.at) releases it */
     int64_t totals[SIDES];
+    int64_t sharers[SIDES];
 };
+
+/* If the jobs differ in how many ranks or GPUs had a table's events, their figures are divided by
+ * these numbers, so that one rank is compared with one rank. Otherwise both are 1. */
+void row_changes_count_sharers(const struct result *const results[SIDES], int table,
+                               int64_t sharers[SIDES]);
 
 /* Compares a table of the results' event statistics. */
 struct row_changes row_changes_of_events(const struct result *const results[SIDES], int table);

@@ -2,26 +2,6 @@
 
 #include <math.h>
 
-static bool is_steady(const struct step *step)
-{
-    return !step->is_warm_up && !step->is_stub;
-}
-
-/* The standard error of the median step. It comes from the median absolute deviation, so that one
- * slow step does not hide a change in all the others. The factors are a normal distribution's. */
-static double median_error(const struct steps *steps)
-{
-    struct histogram deviations = {0};
-
-    FOR_EACH(step, steps->list) {
-        if (is_steady(step))
-            histogram_add(&deviations, llabs(step->span.end - step->span.start - steps->median));
-    }
-    double deviation = deviations.count ? 1.4826 * histogram_median(&deviations) : 0;
-    histogram_free(&deviations);
-    return 1.2533 * deviation / sqrt((double)steps->steady_count);
-}
-
 static int count_traced_gpus(const struct result *result)
 {
     int count = 0;
@@ -42,7 +22,7 @@ static int64_t add_steady_steps(const struct result *result, struct account *sum
         return steps->steady_count;
     }
     FOR_EACH(step, steps->list) {
-        if (is_steady(step))
+        if (step_is_steady(step))
             account_add(sum, &step->account);
     }
     return steps->steady_count;
@@ -54,7 +34,7 @@ static double cause_error(const struct result *result, enum cause cause)
     double count = 0, mean = 0, squares = 0; /* Welford's method */
 
     FOR_EACH(step, result->steps.list) {
-        if (!is_steady(step))
+        if (!step_is_steady(step))
             continue;
         double time = (double)step->account.time[cause], excess = time - mean;
         mean += excess / ++count;
@@ -107,29 +87,35 @@ static void find_causes(const struct result *const results[SIDES], struct time_c
         qsort(change->causes.at, change->causes.count, sizeof *change->causes.at, compare_causes);
 }
 
-struct time_change time_change_find(const struct result *const results[SIDES])
+int64_t time_change_measure(const struct summary *job, enum time_basis basis)
 {
-    const struct result *before = results[BEFORE], *after = results[AFTER];
-    struct time_change change = {.basis = BASIS_DURATION};
-    double spread = 0;
+    return basis == BASIS_MEDIAN_STEP   ? (int64_t)job->step_time.value
+           : basis == BASIS_TRACED_TIME ? job->traced_time
+                                        : job->duration;
+}
 
-    if (before->steps.median > 0 && after->steps.median > 0) {
+struct time_change time_change_find(const struct compared_job jobs[SIDES])
+{
+    const struct result *before = jobs[BEFORE].result, *after = jobs[AFTER].result;
+    struct estimate first = jobs[BEFORE].summary.step_time, second = jobs[AFTER].summary.step_time;
+    struct time_change change = {BASIS_DURATION, .relative = {NAN, NAN, NAN}};
+
+    if (first.value > 0 && second.value > 0) {
         change.basis = BASIS_MEDIAN_STEP;
-        spread = 2 * hypot(median_error(&before->steps), median_error(&after->steps));
-    } else if (before->events.count && after->events.count) {
+        change.relative = estimate_change(first, second);
+    } else if (side_is_traced(&jobs[BEFORE]) && side_is_traced(&jobs[AFTER])) {
         change.basis = BASIS_TRACED_TIME;
     }
     for (enum side side = BEFORE; side < SIDES; side++)
-        change.time[side] = change.basis == BASIS_MEDIAN_STEP   ? results[side]->steps.median
-                            : change.basis == BASIS_TRACED_TIME ? result_traced_time(results[side])
-                                                                : result_duration(results[side]);
+        change.time[side] = time_change_measure(&jobs[side].summary, change.basis);
     double size = fabs((double)change.time[AFTER] - (double)change.time[BEFORE]);
     change.is_small = size <= RUN_TO_RUN * (double)change.time[BEFORE];
-    change.is_within_spread = !change.is_small && size <= spread;
+    change.is_within_spread =
+        !change.is_small && change.relative.low <= 0 && change.relative.high >= 0;
 
-    if (!count_traced_gpus(before) || !count_traced_gpus(after))
+    if (!before || !after || !count_traced_gpus(before) || !count_traced_gpus(after))
         return change;
     change.causes_are_per_step = result_is_by_step(before) && result_is_by_step(after);
-    find_causes(results, &change);
+    find_causes((const struct result *[]){before, after}, &change);
     return change;
 }

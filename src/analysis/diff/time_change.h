@@ -1,7 +1,7 @@
 /* How two jobs' times differ, and by which causes. Times are in nanoseconds. */
 #pragma once
 
-#include "analysis/diff/row_changes.h"
+#include "analysis/diff/side.h"
 
 /* By how much two runs of one job commonly differ. */
 #define RUN_TO_RUN 0.02
@@ -25,8 +25,9 @@ static inline double cause_change_time(const struct cause_change *change)
 struct time_change {
     enum time_basis basis;
     int64_t time[SIDES];
-    bool is_small;         /* a few percent, as between any two runs */
-    bool is_within_spread; /* not small, but the steps of one job vary as much */
+    struct change relative; /* only of median steps */
+    bool is_small;          /* a few percent, as between any two runs */
+    bool is_within_spread;  /* not small, but its interval includes 0 */
 
     /* The rest is zero unless both jobs have traced GPUs. */
     bool causes_are_per_step;          /* of the mean steady step; or of the whole trace */
@@ -35,4 +36,6 @@ struct time_change {
 };
 
 /* free(causes.at) releases it. */
-struct time_change time_change_find(const struct result *const results[SIDES]);
+struct time_change time_change_find(const struct compared_job jobs[SIDES]);
+
+int64_t time_change_measure(const struct summary *job, enum time_basis basis);

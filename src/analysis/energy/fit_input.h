@@ -3,7 +3,7 @@
  * fourth, and so on, so the whole run is still represented. */
 #pragma once
 
-#include "analysis/energy/power_log.h"
+#include "analysis/power_log.h"
 #include "analysis/stats/interval.h"
 
 enum { FIT_BLOCK_SHIFT = 32 }; /* a block is 2^32 ns, or 4.3 s */

@@ -148,11 +148,11 @@ double power_fit_variance(const struct power_fit *fit, const double *seconds)
     return fmax(variance, 0);
 }
 
-struct estimate {
+struct fitted_power {
     double joules, error;
 };
 
-static struct estimate estimate_groups(const struct power_fit *fit, size_t a, size_t b)
+static struct fitted_power estimate_groups(const struct power_fit *fit, size_t a, size_t b)
 {
     double seconds[UNKNOWNS_MAX] = {0}, joules = 0;
 
@@ -164,7 +164,7 @@ static struct estimate estimate_groups(const struct power_fit *fit, size_t a, si
         joules += seconds[load] * fit->watts[load];
     }
     joules += seconds[LOAD_OVERLAP] * fit->watts[LOAD_OVERLAP];
-    return (struct estimate){joules, 2 * sqrt(power_fit_variance(fit, seconds))};
+    return (struct fitted_power){joules, 2 * sqrt(power_fit_variance(fit, seconds))};
 }
 
 double power_fit_group_variance(const struct power_fit *fit, size_t group)
@@ -179,7 +179,7 @@ static bool join_uncertain_groups(struct power_fit *fit)
     size_t first = 0, second = 0;
 
     for (size_t a = LOAD_SMALL; a < fit->times->loads; a++) {
-        struct estimate own = estimate_groups(fit, a, a);
+        struct fitted_power own = estimate_groups(fit, a, a);
         errors[a] = own.error > FIT_LARGEST_ERROR * own.joules ? own.error : 0;
         for (size_t b = LOAD_SMALL; errors[a] > 0 && b < a; b++) {
             double left =

@@ -1,4 +1,5 @@
 /* The pass that counts and times events by name. It ends in result->events. */
+#include <math.h>
 #include <string.h>
 
 #include "analysis/pass.h"
@@ -65,6 +66,10 @@ static inline void add_time(struct partial *partial, uint32_t name, const struct
         histogram_add(&row->stats.time, duration);
     if (slice->flags & EVENT_UNFINISHED)
         row->stats.unfinished++;
+    if ((slice->role == ROLE_RANGE || slice->role == ROLE_MARK) && isfinite(slice->nvtx.payload)) {
+        row->stats.payload_count++;
+        row->stats.payload_sum += slice->nvtx.payload;
+    }
     if (slice->role == ROLE_CONSTRUCT)
         memcpy(row->stats.detail, slice->detail, sizeof row->stats.detail);
 }
@@ -166,6 +171,8 @@ static void merge_row(struct stats_row *row, struct stats_row *from)
     histogram_merge(&row->time, &from->time);
     add_saturating(&row->child_time, from->child_time);
     row->unfinished += from->unfinished;
+    row->payload_count += from->payload_count;
+    row->payload_sum += from->payload_sum;
 }
 
 static void add_rank_time(struct rank_spread *spread, int rank, int64_t time)

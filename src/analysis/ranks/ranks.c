@@ -209,8 +209,8 @@ static int add_ranks_with_files(struct rank_table *ranks, const struct telemetry
     bool has_ranks_within = expected > 0 || ranks->list.count > 1;
 
     FOR_EACH(job, telemetry->jobs) {
-        bool is_rank =
-            job->rank >= 0 || (job_has_command(job) && !job->allocation && !has_ranks_within);
+        bool is_rank = job->rank >= 0 || (job_has_command(job) && !job->allocation &&
+                                          !job_is_driver(job) && !has_ranks_within);
         expected = MAX(expected, job->ranks);
         if (!is_rank || job->samples_only)
             continue;

@@ -2,6 +2,7 @@
  * docs/why.md gives the rules. Times are in nanoseconds. */
 #pragma once
 
+#include "analysis/result/overlap.h"
 #include "analysis/result/stack_profile.h"
 #include "analysis/stats/interval.h"
 #include "base/clock.h"
@@ -146,6 +147,9 @@ struct sampled_host {
     int64_t loader_wait;          /* in which one waited for its workers */
     struct places loader_workers; /* while they fetched */
 
+    int64_t driver_time; /* in which a Spark driver's main threads were not waiting for others */
+    struct places driver;
+
     int busiest_rank;          /* outside MPI */
     struct places rank_excess; /* in which it spent more time than the others */
 };
@@ -171,11 +175,12 @@ struct accounts {
     ARRAY(struct gpu_account) by_device; /* see result_account() */
     struct account whole, judged;        /* of all the traced GPUs */
     struct account warm_up;              /* before the judged span */
-    size_t judged_gpus;   /* a GPU that ran only a stray operation or two is not judged */
-    int64_t request_time; /* left out of `judged`: the gaps in which a server had no request */
-    int64_t paused_time;  /* on the judged GPU that has least */
-    int64_t missing_work; /* of all the GPUs: see struct gaps */
-    int64_t judged_time;  /* how much of that span was traced, on the GPU that has most */
+    size_t judged_gpus;       /* a GPU that ran only a stray operation or two is not judged */
+    int64_t request_time;     /* left out of `judged`: the gaps in which a server had no request */
+    int64_t paused_time;      /* on the judged GPU that has least */
+    int64_t missing_work;     /* of all the GPUs: see struct gaps */
+    int64_t judged_time;      /* how much of that span was traced, on the GPU that has most */
+    struct overlaps overlaps; /* of the judged GPUs, if the analysis was asked for them */
 
     /* Where the host was in the judged span's gaps, for each cause that the host is blamed for. */
     struct places places[CAUSES];

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "analysis/stats/estimate.h"
 #include "base/clock.h"
 #include "base/memory.h"
 
@@ -106,3 +107,10 @@ struct energy_attribution {
 };
 
 void energy_attribution_free(struct energy_attribution *attribution);
+
+/* What the job's GPUs drew in some time, whatever they were doing. It is empty without power. */
+struct wall_energy {
+    ARRAY(double) by_name;       /* see result_wall_joules() */
+    ARRAY(double) by_step;       /* see result_step_joules() */
+    struct estimate median_step; /* of the listed steady steps */
+};

@@ -29,6 +29,8 @@ struct stats_row {
     struct byte_stats *bytes; /* or NULL */
     struct rank_spread spread;
     int64_t unfinished;
+    int64_t payload_count; /* of the ranges or marks that carry a number */
+    double payload_sum;
     int32_t detail[3]; /* an OpenACC construct's gangs, workers and vector length, when last seen */
     uint32_t number;   /* of its name; the index of every `by_name` array in the result */
     char *name;        /* demangled, and valid UTF-8 */
@@ -57,6 +59,17 @@ struct range_work {
 
 struct range_works {
     ARRAY(struct range_work) by_name;
+};
+
+/* A unit of work that the user names, such as a token. */
+struct work_unit {
+    char name[64];
+    const char *range; /* whose payloads add up to the count; NULL if the count is given */
+    double count;      /* NaN if no such range has a payload */
+};
+
+struct work_units {
+    ARRAY(struct work_unit) list;
 };
 
 /* When operations of several kinds overlap, the time counts for the kind listed first. */

@@ -3,8 +3,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/result/driver.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/job.h"
 
 /* An array's element, or a zeroed one if the array does not reach that far. */
 #define AT_OR_ZERO(array, index) \
@@ -32,6 +34,19 @@ const struct job *result_subject(const struct result *result)
             return job;
     }
     return result->telemetry.jobs.at;
+}
+
+const char *result_job_id(const struct result *result)
+{
+    const struct job *first = result->telemetry.jobs.at;
+
+    if (result->telemetry.runs.list.count > 1 && *first->batch)
+        return first->batch;
+    FOR_EACH(job, result->telemetry.jobs) {
+        if (!job_is_driver(job))
+            return job->id;
+    }
+    return first->id;
 }
 
 /* With no samples, nothing is known of the time between a trace's windows. */
@@ -262,8 +277,9 @@ bool result_lacks_work(const struct result *result)
 const struct places *result_sampled_idle(const struct result *result)
 {
     const struct sampled_host *host = &result->accounts.sampled;
-    const struct places *places =
-        host->idle_time >= host->time_before_work ? &host->idle : &host->before_work;
+    const struct places *places = driver_seconds_alone(result) > 0            ? &host->driver
+                                  : host->idle_time >= host->time_before_work ? &host->idle
+                                                                              : &host->before_work;
 
     return places->count > 0 && places->untraced_share < 0.5 ? places : NULL;
 }
@@ -384,6 +400,21 @@ double result_row_joules(const struct result *result, const struct stats_row *ro
 {
     struct row_energy energy = result_row_energy(result, row);
     return energy.basis >= BASIS_FITTED ? energy.joules : NAN;
+}
+
+double result_wall_joules(const struct result *result, const struct stats_row *row)
+{
+    return row->number < result->wall_energy.by_name.count
+               ? result->wall_energy.by_name.at[row->number]
+               : NAN;
+}
+
+double result_step_joules(const struct result *result, const struct step *step)
+{
+    size_t index = (size_t)(step->number - result->steps.list.at[0].number);
+
+    return index < result->wall_energy.by_step.count ? result->wall_energy.by_step.at[index]
+                                                     : account_joules(&step->account);
 }
 
 const char *energy_part_kind_name(enum energy_part_kind kind)

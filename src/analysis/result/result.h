@@ -23,12 +23,16 @@ struct result {
     struct event_stats events;
     struct gpu_times gpu_times;
     struct range_works range_works;
+    struct work_units per_unit;
     struct steps steps;
     struct accounts accounts;
+    struct overlaps sampled_overlaps;
+    struct driver_cpu driver_cpu;
     struct ranks ranks;
     struct hang hang;
     struct collective_rows collectives;
     struct energy_attribution attribution;
+    struct wall_energy wall_energy;
     struct operators operators;
     struct kernel_mix kernel_mix;
     struct paging paging;
@@ -44,6 +48,9 @@ void result_free(struct result *result);
 
 /* The first file's job fact, skipping the files of ranks that --rank leaves out. */
 const struct job *result_subject(const struct result *result);
+
+/* The batch job's id for several of its runs; for Spark, the application's; or else the run's. */
+const char *result_job_id(const struct result *result);
 
 /* From the first sample or event to the last, without the time between runs. */
 int64_t result_duration(const struct result *result);
@@ -140,7 +147,8 @@ double result_share_of_judged(const struct result *result, int64_t duration);
 bool result_lacks_work(const struct result *result);
 
 /* Where the host was while GPUs that have no trace were idle, once they had begun to work; or
- * before that, if that is the longer time. NULL if the stack samples do not tell. */
+ * before that, if that is the longer time; or where a driver was that they waited for. NULL if the
+ * stack samples do not tell. */
 const struct places *result_sampled_idle(const struct result *result);
 
 /* Whether every GPU's `queued` time is little, or only the gaps between back-to-back kernels. */
@@ -177,7 +185,13 @@ struct row_energy result_row_energy(const struct result *result, const struct st
 /* NaN if the row has no energy figure of its own. */
 double result_row_joules(const struct result *result, const struct stats_row *row);
 
+/* What the job's GPUs drew while a range of this name was open; or NaN. */
+double result_wall_joules(const struct result *result, const struct stats_row *row);
+
 /* Energy */
+
+/* What the GPUs drew in a step; or NaN. */
+double result_step_joules(const struct result *result, const struct step *step);
 
 const char *energy_part_kind_name(enum energy_part_kind kind);
 

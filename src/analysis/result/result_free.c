@@ -116,6 +116,7 @@ void result_free(struct result *result)
     event_stats_free(&result->events);
     gpu_times_free(&result->gpu_times);
     free(result->range_works.by_name.at);
+    free(result->per_unit.list.at);
     accounts_free(&result->accounts);
     steps_free(&result->steps);
     free(result->ranks.list.at);
@@ -124,6 +125,8 @@ void result_free(struct result *result)
     hang_free(&result->hang);
     collective_rows_free(&result->collectives);
     energy_attribution_free(&result->attribution);
+    free(result->wall_energy.by_name.at);
+    free(result->wall_energy.by_step.at);
     operators_free(&result->operators);
     names_free(&result->kernel_mix.texts);
     free(result->paging.by_device.at);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/result/account.h"
+#include "analysis/stats/estimate.h"
 
 enum step_source { STEPS_NONE, STEPS_ANNOTATED, STEPS_DETECTED };
 
@@ -39,6 +40,11 @@ struct step {
     struct account account; /* of all the traced GPUs */
 };
 
+static inline bool step_is_steady(const struct step *step)
+{
+    return !step->is_warm_up && !step->is_stub;
+}
+
 enum { STEPS_LISTED_MAX = 1000 };
 
 /* How the slowest steady step differs from the mean of the others. */
@@ -56,6 +62,7 @@ struct steps {
 
     /* Of the steady steps; 0 if there are none. */
     int64_t median, min, max, deviation, steady_time;
+    double median_error; /* its standard error, as in struct estimate */
 
     ARRAY(struct step) list; /* the first STEPS_LISTED_MAX */
     struct slow_step slowest;

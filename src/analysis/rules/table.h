@@ -62,6 +62,7 @@
     X(short_kernels,   "launch-bound",    WARNING, 48, NEED_TRACE,                      SAMPLED_IDLE) \
     X(page_faults,     "page-faults",     WARNING, 49, NEED_TRACE,                      0) \
     X(cpu_starved,     "cpu-starved",     WARNING, 54, NEED_STACKS,                     0) \
+    X(serial_driver,   "cpu-bound",       WARNING, 29, 0,                               ANY_IDLE | RULE(slow_start) | RULE(traced_start_up) | RULE(imbalance)) \
     X(busy_link,       "transfer-bound",  WARNING, 50, NEED_SAMPLES | NEED_UTILIZATION, RULE(cpu_bound) | RULE(low_utilization)) \
     X(cpu_bound,       "cpu-bound",       WARNING, 51, NEED_SAMPLES | NEED_UTILIZATION, RULE(low_utilization)) \
     X(low_utilization, "low-utilization", WARNING, 52, NEED_SAMPLES | NEED_UTILIZATION, 0) \

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/stats/histogram.h"
+#include "base/map.h"
 
 /* A step is slow if it is this much over the median, and as many median absolute deviations. Fewer
  * than four steps tell little of their spread, so a wider margin applies. */
@@ -15,6 +16,8 @@
 #define TAIL_SHARE 0.1   /* ...if it is also this much of the steps' time */
 #define HEAD_SHARE 0.5   /* of a step; less before the first is no warm-up */
 #define JUDGED_SHARE 0.1 /* of a trace, which must follow warm-up if no steady step does */
+
+enum { MEASURED_MAX = 1 << 20 }; /* steps for the median; of more, a random sample is taken */
 
 void step_spans_add(struct step_spans *spans, struct interval span)
 {
@@ -104,13 +107,33 @@ static int64_t count_warm_up(const struct step_spans *spans, int64_t count, int6
     return warm;
 }
 
+/* A histogram's median is too coarse to compare two runs by. */
+static struct estimate estimate_steady(const struct steps *steps, const struct step_spans *spans)
+{
+    struct time_log_reader reader = {.log = &spans->log};
+    uint64_t share = (uint64_t)((double)UINT32_MAX * MEASURED_MAX / (double)steps->steady_count);
+    ARRAY(double) durations = {0};
+    struct interval span;
+
+    for (int64_t i = -steps->warm_up_count;
+         i < steps->steady_count && step_spans_next(&reader, &span); i++) {
+        if (i >= 0 && (uint32_t)map_mix(1, (uint64_t)i) <= share)
+            ARRAY_PUSH(durations, (double)(span.end - span.start));
+    }
+    struct estimate median = estimate_median(durations.at, durations.count);
+    free(durations.at);
+    return median;
+}
+
 static void measure_steady(struct steps *steps, const struct step_spans *spans)
 {
     struct histogram durations =
         gather(spans, steps->warm_up_count, steps->warm_up_count + steps->steady_count, 0);
 
     if (durations.count > 0) {
-        steps->median = (int64_t)histogram_median(&durations);
+        struct estimate median = estimate_steady(steps, spans);
+        steps->median = (int64_t)median.value;
+        steps->median_error = median.error;
         steps->deviation = (int64_t)histogram_deviation(&durations);
         steps->min = durations.min;
         steps->max = durations.max;
@@ -131,7 +154,7 @@ static void list_steps(struct steps *steps, const struct step_spans *spans, int6
         step.number = number_offset + i + 1;
         step.is_warm_up = i < steps->warm_up_count;
         step.is_stub = i >= steady_end;
-        step.is_slow = !step.is_warm_up && !step.is_stub && (double)duration > limit;
+        step.is_slow = step_is_steady(&step) && (double)duration > limit;
         if (step.is_slow && duration == steps->max && !steps->slowest.step.number)
             steps->slowest.step = step;
         steps->slow_count += step.is_slow;

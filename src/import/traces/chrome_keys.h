@@ -86,6 +86,7 @@
     X(ELEMENTS_OUT,    "args/Out msg nelems") \
     X(DTYPE,           "args/dtype") \
     X(GROUP_SIZE,      "args/Group size") \
+    X(PAYLOAD,         "args/payload") \
     X(WAITED,          "args/waited_ns") \
     X(AWAITED,         "args/awaited") \
     X(GROUP_NAME,      "args/Process Group Name") \

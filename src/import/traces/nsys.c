@@ -60,9 +60,24 @@ static void name_task(struct nsys *nsys, const struct event *owner, const char *
         *map_get_or_add(&nsys->threads, map_key(owner->pid, owner->track)) = THREAD_NAMED;
 }
 
+static uint32_t read_payload(struct cupti_tables *tables, sqlite3_stmt *row, int column)
+{
+    struct argument number = {ARGUMENT_PAYLOAD, ARGUMENT_INTEGER, .integer = 0};
+    int type = sqlite3_column_type(row, column);
+
+    if (type == SQLITE_INTEGER)
+        number.integer = sqlite3_column_int64(row, column);
+    else if (type == SQLITE_FLOAT)
+        number = (struct argument){ARGUMENT_PAYLOAD, ARGUMENT_REAL,
+                                   .real = sqlite3_column_double(row, column)};
+    else
+        return 0;
+    return arguments_add(&tables->batch.arguments, (struct argument_list){1, &number});
+}
+
 static bool read_nvtx(struct cupti_tables *tables, sqlite3_stmt *row, struct event *event)
 {
-    enum { TYPE = OTHERS, DOMAIN };
+    enum { TYPE = OTHERS, DOMAIN, PAYLOAD };
     struct nsys *nsys = (struct nsys *)tables;
     int64_t type = database_number(row, TYPE);
     uint64_t domain = map_key(event->pid, (int32_t)database_number(row, DOMAIN));
@@ -70,6 +85,7 @@ static bool read_nvtx(struct cupti_tables *tables, sqlite3_stmt *row, struct eve
     const char *text = cupti_tables_name(tables, row, NAME);
 
     event->kind = type == NVTX_MARK ? EVENT_MARK : EVENT_RANGE;
+    event->arguments = read_payload(tables, row, PAYLOAD);
     if (type == NVTX_DOMAIN)
         *map_get_or_add(&nsys->domains, domain) = names_add(&nsys->domain_names, text);
     else if (type == NVTX_THREAD_NAME)
@@ -109,7 +125,8 @@ static const struct cupti_reader readers[] = {
     /* Domains and threads are named first. Old exports have 0 or '' where new ones have NULL. */
     {"NVTX_EVENTS", EVENT_RANGE, read_nvtx,
      "{start}, nullif({end}, 0), {globalTid}, 0, coalesce(nullif({text}, '') || '', {textId}), "
-     "{eventType}, {domainId}",
+     "{eventType}, {domainId}, coalesce({uint64Value}, {int64Value}, {doubleValue}, {uint32Value}, "
+     "{int32Value}, {floatValue})",
      "WHERE {eventType} IN (34, 39, 59, 60, 70, 71, 75) ORDER BY {eventType} NOT IN (39, 75), 1"},
     {"CUPTI_ACTIVITY_KIND_RUNTIME", EVENT_API, read_call,
      "{start}, {end}, {globalTid}, {correlationId}, coalesce({nameId}, {name})", "ORDER BY 1"},

@@ -26,7 +26,7 @@
 #define PROBE_VARIABLE "GPUWHY_PROBE"
 
 enum {
-    PROBE_VERSION = 6,
+    PROBE_VERSION = 7,
     PROBE_CHUNK_SIZE = 64 << 10,
     PROBE_CHUNKS_MAX = 4096, /* the header takes the first */
     PROBE_NAME_SLOTS = 1024,
@@ -158,6 +158,17 @@ enum probe_operation {
     OP_SITE_NAME,   /* as OP_NAME; the text is a call site, a NUL, and a suffix for its name */
     OP_FRAME,       /* as OP_NAME, but with no slot; the text starts with a probe_frame_header */
     OP_MPI,         /* a struct probe_mpi follows; the value is its start */
+    OP_PAYLOAD,     /* the next word is the next range's or mark's number; the slot is its type */
+};
+
+enum probe_payload_type { PAYLOAD_NONE, PAYLOAD_INTEGER, PAYLOAD_REAL };
+
+struct probe_payload {
+    enum probe_payload_type type;
+    union {
+        int64_t integer;
+        double real;
+    };
 };
 
 enum {

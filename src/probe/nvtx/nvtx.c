@@ -48,6 +48,44 @@ static const char *text_of(const struct nvtx_attributes *attributes, struct narr
     }
 }
 
+static struct probe_payload payload_of(const struct nvtx_attributes *attributes)
+{
+    switch (attributes->payload_type) {
+    case NVTX_UINT64:
+        if (attributes->uint64 > INT64_MAX)
+            return (struct probe_payload){PAYLOAD_REAL, .real = (double)attributes->uint64};
+        /* fall through */
+    case NVTX_INT64:
+        return (struct probe_payload){PAYLOAD_INTEGER, .integer = attributes->int64};
+    case NVTX_UINT32:
+        return (struct probe_payload){PAYLOAD_INTEGER, .integer = attributes->uint32};
+    case NVTX_INT32:
+        return (struct probe_payload){PAYLOAD_INTEGER, .integer = attributes->int32};
+    case NVTX_DOUBLE:
+        return (struct probe_payload){PAYLOAD_REAL, .real = attributes->real64};
+    case NVTX_FLOAT:
+        return (struct probe_payload){PAYLOAD_REAL, .real = attributes->real32};
+    default:
+        return (struct probe_payload){PAYLOAD_NONE, .integer = 0};
+    }
+}
+
+/* Sends the number that the next range or mark carries, if it has one. False if there was no room.
+ */
+static inline bool send_payload(struct writer *writer, const struct nvtx_attributes *attributes)
+{
+    if (!attributes || !attributes->payload_type)
+        return true;
+    struct probe_payload payload = payload_of(attributes);
+    uint64_t *at = writer_reserve(writer, 2);
+    if (!at)
+        return false;
+    at[0] = probe_word(OP_PAYLOAD, payload.type, 0);
+    at[1] = (uint64_t)payload.integer;
+    writer_commit(writer, at + 2);
+    return true;
+}
+
 static inline int name_in(struct writer *writer, const struct pooled_string *domain,
                           const char *text)
 {
@@ -75,7 +113,8 @@ static inline bool enter_domain(struct writer *writer, unsigned number)
     return true;
 }
 
-static inline int push(const struct pooled_string *domain, const char *text)
+static inline int push(const struct pooled_string *domain, const char *text,
+                       const struct nvtx_attributes *attributes)
 {
     struct writer *writer = writer_current();
     unsigned number = domain ? domain->domain : 0;
@@ -88,7 +127,7 @@ static inline int push(const struct pooled_string *domain, const char *text)
     }
     bool seen = capture_range_is_open();
     int slot = seen ? name_in(writer, domain, text) : 0;
-    if (slot >= 0 && enter_domain(writer, number))
+    if (slot >= 0 && enter_domain(writer, number) && send_payload(writer, attributes))
         writer_put(writer, seen ? OP_PUSH : OP_PUSH_UNSEEN, (unsigned)slot, (uint64_t)writer_now());
     return (*depth)++;
 }
@@ -110,14 +149,16 @@ static inline int pop_in(const struct pooled_string *domain)
     return *depth;
 }
 
-static void mark(const struct pooled_string *domain, const char *text)
+static void mark(const struct pooled_string *domain, const char *text,
+                 const struct nvtx_attributes *attributes)
 {
     struct writer *writer = writer_current();
 
     if (!capture_range_is_open())
         return;
     int slot = name_in(writer, domain, text);
-    if (slot < 0 || !writer_put(writer, OP_MARK, (unsigned)slot, (uint64_t)writer_now()))
+    if (slot < 0 || !send_payload(writer, attributes) ||
+        !writer_put(writer, OP_MARK, (unsigned)slot, (uint64_t)writer_now()))
         shared_memory_count_dropped();
 }
 
@@ -136,15 +177,18 @@ static bool put_with_id(enum probe_operation operation, int slot, uint64_t id)
 }
 
 /* A range that was not recorded has the id 0. */
-static uint64_t start(const struct pooled_string *domain, const char *text)
+static uint64_t start(const struct pooled_string *domain, const char *text,
+                      const struct nvtx_attributes *attributes)
 {
     uint64_t triggering = is_trigger(domain, text) ? TRIGGERING : 0, id = ++last_id;
 
     if (triggering)
         capture_range_change(1);
-    bool recorded = capture_range_is_open() &&
-                    put_with_id(OP_START, name_in(writer_current(), domain, text), id);
-    return (recorded ? id : 0) | triggering;
+    if (!capture_range_is_open())
+        return triggering;
+    int slot =
+        send_payload(writer_current(), attributes) ? name_in(writer_current(), domain, text) : -1;
+    return (put_with_id(OP_START, slot, id) ? id : 0) | triggering;
 }
 
 static void end(uint64_t id)
@@ -188,7 +232,7 @@ static int push_attributes(const struct pooled_string *domain,
                            const struct nvtx_attributes *attributes)
 {
     struct narrowed room;
-    int depth = push(domain, text_of(attributes, &room));
+    int depth = push(domain, text_of(attributes, &room), attributes);
 
     if (domain && domain == nccl_domain && attributes &&
         attributes->payload_type == NVTX_HAS_PAYLOADS)
@@ -209,26 +253,26 @@ static int pop_payload(const struct pooled_string *domain, const struct nvtx_pay
 typedef const struct pooled_string *domain_t;
 typedef const struct nvtx_attributes *attributes_t;
 
-static void mark_in(domain_t d, attributes_t a)      { struct narrowed room; mark(d, text_of(a, &room)); }
+static void mark_in(domain_t d, attributes_t a)      { struct narrowed room; mark(d, text_of(a, &room), a); }
 static void mark_ex(attributes_t a)                  { mark_in(NULL, a); }
-static void mark_a(const char *text)                 { mark(NULL, text); }
-static void mark_w(const wchar_t *text)              { struct narrowed room; mark(NULL, narrow(text, &room)); }
-static uint64_t start_in(domain_t d, attributes_t a) { struct narrowed room; return start(d, text_of(a, &room)); }
+static void mark_a(const char *text)                 { mark(NULL, text, NULL); }
+static void mark_w(const wchar_t *text)              { struct narrowed room; mark(NULL, narrow(text, &room), NULL); }
+static uint64_t start_in(domain_t d, attributes_t a) { struct narrowed room; return start(d, text_of(a, &room), a); }
 static uint64_t start_ex(attributes_t a)             { return start_in(NULL, a); }
-static uint64_t start_a(const char *text)            { return start(NULL, text); }
-static uint64_t start_w(const wchar_t *text)         { struct narrowed room; return start(NULL, narrow(text, &room)); }
+static uint64_t start_a(const char *text)            { return start(NULL, text, NULL); }
+static uint64_t start_w(const wchar_t *text)         { struct narrowed room; return start(NULL, narrow(text, &room), NULL); }
 static void end_in(domain_t d, uint64_t id)          { (void)d; end(id); }
 static int push_ex(attributes_t a)                   { return push_attributes(NULL, a); }
-static int push_a(const char *text)                  { return push(NULL, text); }
-static int push_w(const wchar_t *text)               { struct narrowed room; return push(NULL, narrow(text, &room)); }
+static int push_a(const char *text)                  { return push(NULL, text, NULL); }
+static int push_w(const wchar_t *text)               { struct narrowed room; return push(NULL, narrow(text, &room), NULL); }
 static int pop(void)                                 { return pop_in(NULL); }
 static void name_thread_w(uint32_t id, const wchar_t *text) { struct narrowed room; name_thread(id, narrow(text, &room)); }
 static domain_t register_w(domain_t d, const wchar_t *text) { struct narrowed room; return register_string(d, narrow(text, &room)); }
 static domain_t create_domain_w(const wchar_t *text) { struct narrowed room; return create_domain(narrow(text, &room)); }
 
 /* A range that begins with payloads has its name inside them, under a schema of the job's own. */
-static int push_payload(domain_t d, const void *p, size_t n)       { (void)p, (void)n; return push(d, "(payload)"); }
-static uint64_t start_payload(domain_t d, const void *p, size_t n) { (void)p, (void)n; return start(d, "(payload)"); }
+static int push_payload(domain_t d, const void *p, size_t n)       { (void)p, (void)n; return push(d, "(payload)", NULL); }
+static uint64_t start_payload(domain_t d, const void *p, size_t n) { (void)p, (void)n; return start(d, "(payload)", NULL); }
 static void end_payload(domain_t d, uint64_t id, const void *p, size_t n) { (void)d, (void)p, (void)n; end(id); }
 
 #define HOOK(module, id, function) {module, id, (nvtx_function)(function)}

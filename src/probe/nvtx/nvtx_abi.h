@@ -42,6 +42,8 @@ struct nvtx_payload {
     const void *data;
 };
 
+enum { NVTX_UINT64 = 1, NVTX_INT64, NVTX_DOUBLE, NVTX_UINT32, NVTX_INT32, NVTX_FLOAT };
+
 #define NVTX_HAS_PAYLOADS 0xdfbd0009U
 
 struct nvtx_attributes {
@@ -49,8 +51,16 @@ struct nvtx_attributes {
     uint16_t size;
     uint32_t category_and_colour[3];
     uint32_t payload_type;
-    uint32_t payload_count;              /* with NVTX_HAS_PAYLOADS */
-    const struct nvtx_payload *payloads; /* likewise */
+    uint32_t payload_count; /* with NVTX_HAS_PAYLOADS */
+    union {
+        const struct nvtx_payload *payloads; /* likewise */
+        uint64_t uint64;
+        int64_t int64;
+        double real64;
+        uint32_t uint32;
+        int32_t int32;
+        float real32;
+    };
     int32_t message_type;
     const void *message;
 };

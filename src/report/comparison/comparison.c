@@ -1,20 +1,27 @@
 #include "report/comparison/comparison.h"
 
+#include <math.h>
+
 #include "report/comparison/cause_table.h"
+#include "report/comparison/gate_report.h"
 #include "report/comparison/headline.h"
 #include "report/comparison/row_sentences.h"
 #include "report/comparison/row_tables.h"
+#include "report/comparison/scaling_report.h"
 #include "report/comparison/totals.h"
 #include "report/prose.h"
 
 static void add_mismatches(const struct diff *diff, struct buffer *out)
 {
     struct buffer line = {0};
+    bool is_unfair = false;
 
-    FOR_EACH(mismatch, diff->mismatches.list)
-        buffer_printf(&line, "%s ", mismatch->text);
-    if (line.size)
-        buffer_add_text(&line, "So the figures below do not compare like with like.");
+    FOR_EACH(mismatch, diff->mismatches.list) {
+        buffer_printf(&line, "%s%s", line.size ? " " : "", mismatch->text);
+        is_unfair |= !mismatch->is_of_size || !diff->scaling.is_known;
+    }
+    if (is_unfair)
+        buffer_add_text(&line, " So the figures below do not compare like with like.");
     prose_add(out, "Unlike", &line, PROSE_WIDTH);
     if (headline_add_work(diff, &line))
         buffer_add_text(&line, " So totals can differ with no change in speed.");
@@ -26,12 +33,12 @@ static void add_mismatches(const struct diff *diff, struct buffer *out)
  * trace's account are left out, and the others are not called new or gone. */
 static void add_unmatched_findings(const struct diff *diff, enum side side, struct buffer *out)
 {
-    bool is_fair = diff->is_traced[BEFORE] == diff->is_traced[AFTER];
+    bool is_fair = side_is_traced(&diff->jobs[BEFORE]) == side_is_traced(&diff->jobs[AFTER]);
     const char *label = side == AFTER ? (is_fair ? "New" : "After") : (is_fair ? "Gone" : "Before");
     struct buffer line = {0};
 
-    FOR_EACH(finding, diff->results[side]->findings.list) {
-        if (!diff_find(diff->results[side == AFTER ? BEFORE : AFTER], finding->id) &&
+    FOR_EACH(finding, diff->jobs[side].findings->list) {
+        if (!side_find(&diff->jobs[side == AFTER ? BEFORE : AFTER], finding->id) &&
             (is_fair || finding->cause == CAUSE_NONE))
             buffer_printf(&line, "%s: %s", finding->id, finding->message.data);
         prose_add(out, label, &line, PROSE_WIDTH);
@@ -49,12 +56,13 @@ static void add_lasting_findings(const struct diff *diff, struct buffer *out)
 {
     struct buffer line = {0};
 
-    FOR_EACH(finding, diff->results[AFTER]->findings.list) {
-        const struct finding *earlier = diff_find(diff->results[BEFORE], finding->id);
+    FOR_EACH(finding, diff->jobs[AFTER].findings->list) {
+        const struct finding *earlier = side_find(&diff->jobs[BEFORE], finding->id);
         if (!earlier)
             continue;
         buffer_printf(&line, "%s: %s", finding->id, finding->message.data);
-        if (earlier->lost_time && finding->lost_time && !diff_work_differs(diff))
+        if (earlier->lost_time && finding->lost_time && !diff_work_differs(diff) &&
+            !diff->scaling.is_known)
             buffer_printf(&line, " It cost %s of GPU time, and now %s.",
                           units_duration(earlier->lost_time).text,
                           units_duration(finding->lost_time).text);
@@ -65,18 +73,22 @@ static void add_lasting_findings(const struct diff *diff, struct buffer *out)
 
 static void add_notes(const struct diff *diff, struct buffer *out)
 {
-    const struct telemetry_result *before = &diff->results[BEFORE]->telemetry,
-                                  *after = &diff->results[AFTER]->telemetry;
     struct buffer line = {0};
+    bool has_lost = false;
 
-    if (!before->complete || !after->complete || before->lost.events || after->lost.events)
+    for (const struct compared_job *job = diff->jobs; job < diff->jobs + SIDES; job++)
+        has_lost |= !job->summary.complete || (job->result && job->result->telemetry.lost.events);
+    if (has_lost)
         buffer_add_text(&line,
                         "A file was cut short or has lost events, so its figures are too low.");
     prose_add(out, "Note", &line, PROSE_WIDTH);
-    if (diff->is_traced[BEFORE] != diff->is_traced[AFTER])
+    if (side_is_traced(&diff->jobs[BEFORE]) != side_is_traced(&diff->jobs[AFTER]))
         buffer_add_text(&line, "Only one was traced, so steps, causes and kernels cannot be "
                                "compared, and a finding may be missing only because the other "
                                "could not show it.");
+    else if (!diff->results[BEFORE] && side_is_traced(&diff->jobs[BEFORE]))
+        buffer_add_text(&line, "To compare causes and kernels too, give the recording in place of "
+                               "its saved analysis.");
     prose_add(out, "Note", &line, PROSE_WIDTH);
     buffer_free(&line);
 }
@@ -93,16 +105,32 @@ static void add_section(const struct diff *diff, void (*add)(const struct diff *
         out->size = size;
 }
 
-void comparison_add_text(const struct result *before, const struct result *after,
+static void add_verdict(const struct diff *diff, const struct gate *gate, struct buffer *out)
+{
+    struct buffer line = {0};
+
+    headline_add(diff, &line);
+    prose_add_flush(out, &line, PROSE_WIDTH);
+    headline_add_interval(diff, &line);
+    buffer_add_text(out, line.size || gate->checks.count ? "\n" : "");
+    prose_add(out, "Step", &line, PROSE_WIDTH);
+    FOR_EACH(check, gate->checks) {
+        gate_report_describe(check, &line);
+        prose_add(out, "Gate", &line, PROSE_WIDTH);
+    }
+    buffer_free(&line);
+}
+
+void comparison_add_text(const struct compared_job jobs[SIDES], const struct gate *gate,
                          const struct table_options *options, struct buffer *out)
 {
-    struct table_writer writer = table_text_writer(after, options, out);
-    struct diff diff = diff_new(before, after);
-    struct buffer verdict = {0};
+    struct table_writer writer = table_text_writer(NULL, options, out);
+    struct diff diff = diff_new(jobs);
 
-    headline_add(&diff, &verdict);
-    prose_add_flush(out, &verdict, PROSE_WIDTH);
+    add_verdict(&diff, gate, out);
     add_section(&diff, add_mismatches, out);
+    if (diff.scaling.is_known)
+        scaling_report_write_table(&diff, &writer);
     cause_table_write(&diff, &writer);
     add_section(&diff, add_changed_findings, out);
     if (diff_has_traces(&diff))
@@ -112,17 +140,16 @@ void comparison_add_text(const struct result *before, const struct result *after
     totals_add_text(&diff, &writer);
     if (diff_has_traces(&diff))
         row_tables_write(&diff, &writer);
-    buffer_free(&verdict);
     diff_free(&diff);
 }
 
-static void put_missing_from(json_object *root, const char *key, const struct result *having,
-                             const struct result *lacking)
+static void put_missing_from(json_object *root, const char *key, const struct compared_job *having,
+                             const struct compared_job *lacking)
 {
     json_object *list = put(root, key, json_object_new_array());
 
-    FOR_EACH(finding, having->findings.list) {
-        if (!diff_find(lacking, finding->id))
+    FOR_EACH(finding, having->findings->list) {
+        if (!side_find(lacking, finding->id))
             put_text(list, NULL, finding->id);
     }
 }
@@ -148,18 +175,25 @@ static void put_differences(json_object *root, const struct diff *diff)
     buffer_free(&work);
 }
 
-void comparison_add_json(const struct result *before, const struct result *after, size_t top,
+void comparison_add_json(const struct compared_job jobs[SIDES], const struct gate *gate, size_t top,
                          struct buffer *out)
 {
     json_object *root = memory_checked(json_object_new_object());
-    struct table_writer writer = table_json_writer(after, top, root);
-    struct diff diff = diff_new(before, after);
+    struct table_writer writer = table_json_writer(NULL, top, root);
+    const struct compared_job *before = &jobs[BEFORE], *after = &jobs[AFTER];
+    struct diff diff = diff_new(jobs);
     struct buffer verdict = {0};
 
     put_count(root, "schema", 1);
     put_differences(root, &diff);
     headline_add(&diff, &verdict);
     put_text(root, "verdict", buffer_text(&verdict));
+    if (!isnan(diff.time.relative.value))
+        put_change(put(root, "step", json_object_new_object()), diff.time.relative);
+    if (gate->checks.count)
+        gate_report_put(root, gate);
+    if (diff.scaling.is_known)
+        scaling_report_put(root, &diff);
     totals_put(&writer, "before", before);
     totals_put(&writer, "after", after);
     put_missing_from(root, "new_findings", after, before);

@@ -1,12 +1,13 @@
 /* The output of `gpuwhy diff`: two jobs side by side, as text or as JSON. */
 #pragma once
 
-#include "analysis/result/result.h"
+#include "analysis/diff/gate.h"
 #include "report/table_text.h"
 
-void comparison_add_text(const struct result *before, const struct result *after,
+/* The gate must have been judged, and may have no checks. */
+void comparison_add_text(const struct compared_job jobs[SIDES], const struct gate *gate,
                          const struct table_options *options, struct buffer *out);
 
 /* `top` is the number of rows in each table, or 0 for all. */
-void comparison_add_json(const struct result *before, const struct result *after, size_t top,
+void comparison_add_json(const struct compared_job jobs[SIDES], const struct gate *gate, size_t top,
                          struct buffer *out);

@@ -3,12 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/units.h"
-
-static struct quantity time_text(int64_t time)
-{
-    return time < SECOND && time > 0 ? units_span((double)time) : units_duration(time);
-}
+#include "report/comparison/scaling_report.h"
 
 /* "down 34% from 117 ms" */
 static void add_relative(struct buffer *out, double before, double after, const char *before_text)
@@ -29,9 +24,9 @@ static void add_time(const struct time_change *change, struct buffer *out)
     static const char *const subjects[] = {[BASIS_MEDIAN_STEP] = "The median step takes",
                                            [BASIS_TRACED_TIME] = "The second trace lasts",
                                            [BASIS_DURATION] = "The second job lasts"};
-    struct quantity before = time_text(change->time[BEFORE]);
+    struct quantity before = units_time(change->time[BEFORE]);
 
-    buffer_printf(out, "%s %s, ", subjects[change->basis], time_text(change->time[AFTER]).text);
+    buffer_printf(out, "%s %s, ", subjects[change->basis], units_time(change->time[AFTER]).text);
     if (change->is_small)
         buffer_printf(out, "about as long as before (%s)", before.text);
     else if (change->is_within_spread)
@@ -43,8 +38,7 @@ static void add_time(const struct time_change *change, struct buffer *out)
 
 static void add_energy(const struct diff *diff, struct buffer *out)
 {
-    double before = diff->results[BEFORE]->telemetry.energy.gpu,
-           after = diff->results[AFTER]->telemetry.energy.gpu;
+    double before = diff->jobs[BEFORE].summary.joules, after = diff->jobs[AFTER].summary.joules;
 
     if (isnan(before) || isnan(after))
         return;
@@ -101,8 +95,8 @@ static void add_causes(const struct time_change *change, struct buffer *out)
 static bool trace_contradicts_steps(const struct diff *diff)
 {
     const struct time_change *change = &diff->time;
-    double before = (double)result_traced_time(diff->results[BEFORE]),
-           after = (double)result_traced_time(diff->results[AFTER]);
+    double before = (double)diff->jobs[BEFORE].summary.traced_time,
+           after = (double)diff->jobs[AFTER].summary.traced_time;
 
     return change->basis == BASIS_MEDIAN_STEP && diff->step_counts_differ && !change->is_small &&
            !change->is_within_spread && fabs(after - before) > RUN_TO_RUN * before &&
@@ -111,19 +105,22 @@ static bool trace_contradicts_steps(const struct diff *diff)
 
 static void add_traced_time(const struct diff *diff, struct buffer *out)
 {
-    bool has_fewer =
-        diff_count_steps(diff->results[AFTER]) < diff_count_steps(diff->results[BEFORE]);
+    bool has_fewer = diff->jobs[AFTER].summary.step_count < diff->jobs[BEFORE].summary.step_count;
 
     buffer_printf(out, "; but with %s steps, the whole trace lasts %s in place of %s",
                   has_fewer ? "fewer" : "more",
-                  time_text(result_traced_time(diff->results[AFTER])).text,
-                  time_text(result_traced_time(diff->results[BEFORE])).text);
+                  units_time(diff->jobs[AFTER].summary.traced_time).text,
+                  units_time(diff->jobs[BEFORE].summary.traced_time).text);
 }
 
 void headline_add(const struct diff *diff, struct buffer *out)
 {
     const struct time_change *change = &diff->time;
 
+    if (diff->scaling.is_known) {
+        scaling_report_describe(diff, out);
+        return;
+    }
     add_time(change, out);
     if (change->basis == BASIS_DURATION)
         add_energy(diff, out);
@@ -140,13 +137,26 @@ void headline_add(const struct diff *diff, struct buffer *out)
     buffer_add_char(out, '.');
 }
 
+void headline_add_interval(const struct diff *diff, struct buffer *out)
+{
+    const struct change *change = &diff->time.relative;
+
+    if (!isnan(change->low))
+        buffer_printf(
+            out,
+            "%+.1f%%, and with 95%% confidence %+.1f%% to %+.1f%%, by the medians of %" PRId64
+            " and %" PRId64 " steps after warm-up.",
+            100 * change->value, 100 * change->low, 100 * change->high,
+            diff->jobs[BEFORE].summary.step_time.count, diff->jobs[AFTER].summary.step_time.count);
+}
+
 bool headline_add_work(const struct diff *diff, struct buffer *out)
 {
-    int64_t steps = diff_count_steps(diff->results[BEFORE]);
+    int64_t steps = diff->jobs[BEFORE].summary.step_count;
 
     if (diff->step_counts_differ)
         buffer_printf(out, "The first trace holds %" PRId64 " step%s, and the second %" PRId64 ".",
-                      steps, steps == 1 ? "" : "s", diff_count_steps(diff->results[AFTER]));
+                      steps, steps == 1 ? "" : "s", diff->jobs[AFTER].summary.step_count);
     else if (diff->call_growth != 0)
         buffer_printf(out, "The second trace has %.0f%% %s calls of the same kernels.",
                       MIN(100 * fabs(diff->call_growth), diff->call_growth < 0 ? 99 : INFINITY),

@@ -6,6 +6,11 @@
 
 /* A struct row_change is the row, and `arg` is a side. */
 
+struct context {
+    const struct result *const *results;
+    const int64_t *sharers;
+};
+
 static const struct row_figures *on(const struct table_cursor *at, enum side side)
 {
     const struct row_change *change = at->row;
@@ -16,11 +21,13 @@ static const struct row_figures *on(const struct table_cursor *at, enum side sid
 static struct table_cell energy_on(const struct table_cursor *at, enum side side,
                                    enum energy_figure figure)
 {
-    const struct result *const *results = at->context;
+    const struct context *context = at->context;
 
-    if (on(at, side)->row)
-        return stats_table_energy(results[side], on(at, side)->row, figure);
-    return at->form == FORM_JSON ? table_unknown() : table_number(0);
+    if (!on(at, side)->row)
+        return at->form == FORM_JSON ? table_unknown() : table_number(0);
+    struct table_cell cell = stats_table_energy(context->results[side], on(at, side)->row, figure);
+    return cell.type == CELL_NUMBER ? table_number(cell.number / (double)context->sharers[side])
+                                    : cell;
 }
 
 static struct table_cell name(struct table_cursor *at)
@@ -109,8 +116,9 @@ static const struct table_column change_columns[] = {
 static void write_changes(const struct diff *diff, const struct table_writer *writer,
                           const char *key, const char *title, const struct row_changes *changes)
 {
-    struct data_table table = {key, title, TABLE_COLUMNS(change_columns),
-                               .context = (const void *)diff->results, .one_line_per_row = true};
+    struct context context = {diff->results, changes->sharers};
+    struct data_table table = {key, title, TABLE_COLUMNS(change_columns), .context = &context,
+                               .one_line_per_row = true};
     struct table_cursor at = data_table_cursor(&table, writer);
 
     FOR_EACH(change, changes->list) {
@@ -127,6 +135,8 @@ static void write_changes(const struct diff *diff, const struct table_writer *wr
             table_cell_value(energy_on(&at, AFTER, FIGURE_JOULES)) > 0)
             table.groups = ENERGY;
     }
+    if (changes->sharers[BEFORE] != changes->sharers[AFTER])
+        buffer_add_text(&table.subtitle, "for one rank or GPU");
     data_table_write(&table, writer);
 }
 
@@ -135,8 +145,10 @@ void row_tables_write(const struct diff *diff, const struct table_writer *writer
     for (const struct stats_kind *kind = stats_kinds; kind->key; kind++) {
         if (kind->instant)
             continue;
-        struct row_changes changes =
-            row_changes_of_events(diff->results, kind->ranges ? FOLDED_RANGES : kind->stats);
+        struct row_changes changes = {.sharers = {1, 1}};
+        if (diff->results[BEFORE])
+            changes =
+                row_changes_of_events(diff->results, kind->ranges ? FOLDED_RANGES : kind->stats);
         write_changes(diff, writer, kind->key, kind->title, &changes);
         free(changes.list.at);
         if (kind->stats == EVENT_KERNEL)

@@ -48,10 +48,10 @@ def test_includes_point_one_way():
 
 
 PASS_FOLDERS = ["telemetry", "events", "ranks", "energy", "operators", "collectives", "trends",
-                "hangs"]
+                "hangs", "wall_energy", "concurrency"]
 SHARED_BY_PASSES = ["analysis/result/*", "analysis/stats/*"]
 PUBLIC = [*SHARED_BY_PASSES, "analysis/views/*", "analysis/analysis.h", "analysis/diff/*",
-          "analysis/causality.h", "analysis/job_history.h"]
+          "analysis/jobs/*", "analysis/causality.h", "analysis/job_history.h"]
 
 
 def analysis_includes(path):
@@ -71,7 +71,8 @@ def test_no_pass_includes_another():
     for folder in PASS_FOLDERS:
         assert_includes_only(f"analysis/{folder}",
                              [*SHARED_BY_PASSES, "analysis/pass.h", "analysis/job_history.h",
-                              "analysis/source_line.h", f"analysis/{folder}/*"])
+                              "analysis/source_line.h", "analysis/*_log.h", "analysis/time_merge.h",
+                              "analysis/overlap.h", f"analysis/{folder}/*"])
         for path in (ROOT / "src/analysis" / folder).glob("*.c"):
             if re.search(r"^const struct pass ", path.read_text(), re.M):
                 assert not path.with_suffix(".h").exists(), f"the pass {path} has a header"

@@ -1,5 +1,6 @@
-#include "analysis/energy/power_log.h"
+#include "analysis/power_log.h"
 
+#include "analysis/stats/gap_detector.h"
 #include "base/clock.h"
 #include "base/spool.h"
 
@@ -113,6 +114,45 @@ bool power_log_read(struct power_log *log, int device,
     FOR_EACH(reading, log->devices.at[device].latest)
         take(context, reading);
     return true;
+}
+
+struct walk {
+    power_walker *advance;
+    void *context;
+    int64_t delay;
+    struct gap_detector detector;
+    struct power_reading last;
+};
+
+/* The last value held until the sensor could have taken the new one. */
+static void walk_to(void *context, const struct power_reading *reading)
+{
+    struct walk *walk = context;
+    int64_t time = reading->time - walk->delay;
+    bool is_known =
+        walk->last.time && !gap_detector_is_gap(&walk->detector, reading->time - walk->last.time);
+
+    walk->advance(walk->context, time - reading->wait_us * MICROSECOND,
+                  is_known ? walk->last.watts : -1);
+    walk->advance(walk->context, time, is_known ? (walk->last.watts + reading->watts) / 2 : -1);
+    walk->last = *reading;
+}
+
+void power_log_walk(struct power_log *log, const struct result *result,
+                    const struct device_result *gpu, power_walker *advance, void *context)
+{
+    const struct sensor_model *sensor = result_sensor_model(result, gpu->device.id);
+    struct walk walk = {advance, context,
+                        .detector = gap_detector_new(gpu->interval, METRIC_POWER)};
+    struct power_reading last = power_log_last_poll(log, gpu->device.id);
+    struct error error;
+
+    if (sensor && sensor->clear)
+        walk.delay = sensor->lag + (sensor->exponential ? sensor->window : sensor->window / 2);
+    if (!power_log_read(log, gpu->device.id, walk_to, &walk, &error))
+        return;
+    walk_to(&walk, &last);
+    advance(context, last.time, last.watts);
 }
 
 void power_log_free(struct power_log *log)

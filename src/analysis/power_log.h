@@ -3,7 +3,10 @@
  * log goes to TMPDIR. */
 #pragma once
 
-#include "model/sink.h"
+#include "analysis/result/result.h"
+
+/* The part of a span for which the power must be known, for the span to have an energy. */
+#define POWER_KNOWN_SHARE 0.9
 
 struct power_reading {
     int64_t time;
@@ -26,5 +29,14 @@ struct power_reading power_log_last_poll(const struct power_log *log, int device
 bool power_log_read(struct power_log *log, int device,
                     void (*take)(void *context, const struct power_reading *reading), void *context,
                     struct error *error);
+
+/* Says that the GPU drew `watts` from the last call's time up to `until`, which may be earlier than
+ * that. `watts` is negative if the power is unknown. */
+typedef void power_walker(void *context, int64_t until, double watts);
+
+/* Walks through the readings of a GPU that has some, as a step function. They are moved earlier by
+ * the sensor's delay, if the fit found it. */
+void power_log_walk(struct power_log *log, const struct result *result,
+                    const struct device_result *gpu, power_walker *advance, void *context);
 
 void power_log_free(struct power_log *log);

@@ -1,0 +1,20 @@
+#include "analysis/result/driver.h"
+
+#include <math.h>
+
+#define IDLE_SHARE 0.25  /* of the job, in which no GPU worked */
+#define DRIVER_SHARE 0.5 /* of that */
+
+/* A driver that is short of a core, or reads files, shows in its stacks and not in its CPU time. */
+double driver_seconds_alone(const struct result *result)
+{
+    const struct overlap *overlap = &result->sampled_overlaps.whole;
+    const struct driver_cpu *cpu = &result->driver_cpu;
+    double seconds = fmax(cpu->driver, clock_seconds(result->accounts.sampled.driver_time));
+
+    if (!cpu->is_known || overlap->mean_busy == 0 ||
+        overlap->none_busy < IDLE_SHARE * overlap->seconds ||
+        seconds < DRIVER_SHARE * overlap->none_busy || seconds < cpu->busiest_executor)
+        return 0;
+    return fmin(seconds, overlap->none_busy);
+}
