@@ -238,6 +238,33 @@ static void cuda(void)
     launch("outside", 1);
 }
 
+/* The ranges' payloads add up to 2^40 + 10.75, and the marks' to 3. */
+static void numbers(void)
+{
+    const nvtxEventAttributes_t typed[] = {
+        {.payloadType = NVTX_PAYLOAD_TYPE_UNSIGNED_INT64, .payload.ullValue = 1ULL << 40},
+        {.payloadType = NVTX_PAYLOAD_TYPE_INT64, .payload.llValue = -1},
+        {.payloadType = NVTX_PAYLOAD_TYPE_DOUBLE, .payload.dValue = 0.5},
+        {.payloadType = NVTX_PAYLOAD_TYPE_UNSIGNED_INT32, .payload.uiValue = 14},
+        {.payloadType = NVTX_PAYLOAD_TYPE_FLOAT, .payload.fValue = 0.25F},
+        {.payloadType = NVTX_PAYLOAD_TYPE_INT32, .payload.iValue = -3}};
+    nvtxEventAttributes_t event =
+        with_message(NVTX_MESSAGE_TYPE_ASCII, (nvtxMessageValue_t){.ascii = "typed"});
+
+    for (size_t i = 0; i < sizeof typed / sizeof *typed; i++) {
+        event.payloadType = typed[i].payloadType;
+        event.payload = typed[i].payload;
+        nvtxRangePushEx(&event);
+        pairs("plain", 1);
+        nvtxRangePop();
+    }
+    event.payload.iValue = 3;
+    nvtxMarkEx(&event);
+    event.message.ascii = "counted";
+    for (event.payload.iValue = 0; event.payload.iValue < count; event.payload.iValue++)
+        nvtxRangeEnd(nvtxRangeStartEx(&event));
+}
+
 /* The second launch waits for a line of input. */
 static void two_lines(void)
 {
@@ -257,7 +284,7 @@ int main(int argc, char **argv)
                   {"forks", forks},           {"timed", timed},       {"distinct", distinct},
                   {"killed", killed},         {"obedient", obedient}, {"cuda", cuda},
                   {"assembly", assembly},     {"payloads", payloads}, {"ticks", ticks},
-                  {"two-lines", two_lines}};
+                  {"two-lines", two_lines},   {"numbers", numbers}};
 
     nvtxInitialize(NULL); /* The header's own lazy start is a data race. */
     program = argv[0];

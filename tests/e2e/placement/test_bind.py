@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
+import spark
 from cluster import LAUNCHERS, isolated
-from harness import BINARY, BUILD, PATIENCE, ROOT, wait_for
+from harness import BINARY, BUILD, wait_for
 from machines import AMD, INTEL, NVIDIA, pretend, uuids
 
 WHERE = ["sh", "-c", 'echo $(grep Cpus_allowed_list /proc/self/status | cut -f2) '
@@ -189,6 +190,7 @@ def test_real_ranks_under_srun(gpuwhy, slurm, words):
 
 SPARK_JOB = """
 import os
+import re
 from pyspark import BarrierTaskContext, SparkContext
 
 def where(_):
@@ -204,23 +206,7 @@ print(sorted(SparkContext().parallelize(range(2), 2).barrier().mapPartitions(whe
 @pytest.mark.slow
 def test_real_spark_executors_with_the_lines_in_the_manual(gpuwhy):
     expected = [([str(socket)], [socket], uuid) for socket, uuid in enumerate(uuids(gpuwhy))]
-    python = ROOT / ".deps/spark/bin/python"
-    home = Path("spark")
-    home.mkdir()
-    for part in "bin", "jars", "python":
-        (home / part).symlink_to(ROOT / ".deps/spark/lib/python3.11/site-packages/pyspark" / part)
-    lines = re.findall(r"^    --conf (\S+)$", (ROOT / "docs/placement.md").read_text(), re.M)
-    settings = [line.replace("$SPARK", str(BUILD / "share/gpuwhy/spark")) for line in lines] + [
-        f"spark.executorEnv.GPUWHY_RECORD={gpuwhy.folder}/records", "spark.executor.cores=1",
-        "spark.executor.memory=512m", "spark.ui.enabled=false", "spark.driver.host=127.0.0.1",
-        "spark.scheduler.barrier.maxConcurrentTasksCheck.interval=1s",
-        f"spark.scheduler.barrier.maxConcurrentTasksCheck.maxFailures={PATIENCE}"]
-    gpuwhy.env.update(SPARK_HOME=str(home.absolute()), PYSPARK_PYTHON=str(python),
-                      SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="localhost",
-                      JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
-    Path("job.py").write_text(SPARK_JOB)
-    out = isolated(gpuwhy, home / "bin/spark-submit", "--master", "local-cluster[1,2,1024]",
-                   *(f"--conf={setting}" for setting in settings), "job.py").stdout
+    out = spark.submit(gpuwhy, SPARK_JOB, setting=f"GPUWHY_RECORD={gpuwhy.folder}/records").stdout
     assert repr(expected) in out.splitlines()
     # While it shuts down, Spark's local cluster may start more executors in place of these.
     report = gpuwhy.analyze(*Path("records").glob("*.[01].gpuwhy"))

@@ -37,6 +37,13 @@ def test_every_kind_of_call(gpuwhy):
     assert "\x1b" not in result.stderr and "never ended (1 unfinished)" in result.stderr
 
 
+def test_numeric_payloads(gpuwhy):
+    report = gpuwhy.profile(CLIENT, "numbers", 20_000)
+    assert {name: row.get("payload_sum") for name, row in rows(report, "ranges").items()} == {
+        "typed": 2**40 + 10.75, "plain": None, "counted": sum(range(20_000))}
+    assert report["marks"][0]["payload_sum"] == 3
+
+
 @pytest.mark.parametrize("scene, threads, pairs", [("threads", 8, 50_000), ("crowd", 1000, 10)])
 def test_threads(gpuwhy, scene, threads, pairs):
     report = gpuwhy.profile(CLIENT, scene, pairs)
@@ -90,7 +97,7 @@ with nvtx.annotate("epoch"):
     with multiprocessing.get_context("fork").Pool(3) as pool:
         pool.map(item, range(500))
 began = time.monotonic_ns()
-timed = nvtx.start_range("timed")
+timed = nvtx.start_range("timed", payload=4096)
 time.sleep(0.5)
 nvtx.end_range(timed)
 print(time.monotonic_ns() - began)
@@ -103,6 +110,7 @@ def test_python_with_threads_and_forked_workers(gpuwhy):
     report = gpuwhy.analyze("p.gpuwhy")
     assert tally(report, "ranges") == {"epoch": 1, "loader:item": 801, "decode": 801, "timed": 1}
     assert 0.5e9 <= rows(report, "ranges")["timed"]["total_ns"] <= own_time + 1e5
+    assert rows(report, "ranges")["timed"]["payload_sum"] == 4096
 
 
 @pytest.mark.heavy

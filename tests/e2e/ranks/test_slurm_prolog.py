@@ -156,6 +156,12 @@ def test_each_job_gets_its_own_joules(gpuwhy, site):
         False, True, False]
     assert [[process["owner"] for process in reports[job]["gpus"][0]["processes"]]
             for job in (busy, idle)] == [["job"], []]
+    totals = gpuwhy.json("jobs", "--json", "--by", "user", site.recordings)
+    assert [job["job"] for job in totals["jobs"]] == [busy, idle, steps]
+    assert {group["name"]: (group["jobs"], group["energy_j"]) for group in totals["groups"]} == {
+        FIRST_USER: (2, approx(reports[busy]["energy_j"] + reports[steps]["energy_j"])),
+        SECOND_USER: (1, approx(reports[idle]["energy_j"]))}
+    assert totals["jobs"][1]["idle_gpu_s"] == totals["jobs"][1]["gpu_s"] > 0
     assert "resident at peak" in gpuwhy("analyze", site.recordings, "--job", busy).stdout
     assert (site.work / "done").exists() and site.files(no_gpus) == []
     assert site.files(steps) == [f"{steps}.1.n1.gpuwhy", f"{steps}.1.n2.gpuwhy"]
