@@ -11,11 +11,12 @@ from pathlib import Path
 import pytest
 
 from cluster import ISOLATED
-from harness import BUILD, PATIENCE, PYTHON, ROOT, wait_for
+from harness import BUILD, PATIENCE, ROOT, wait_for
 from logs import event, make_export, query
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUNS = re.compile(r"(mkdir \w+$|((srun|mpirun)( -\w+ \d+)+ )?gpuwhy [a-z])")
+RUNS = re.compile(
+    r"mkdir \w+$|python \w+\.py$|((srun|mpirun)( -\w+ \d+)+ |CUDA\w+=\S+ )?gpuwhy [a-z]")
 
 
 def commands(page):
@@ -34,7 +35,10 @@ def stage(gpuwhy):
         Path(name).write_text("#!/bin/sh\nsleep 0.2\n")
         Path(name).chmod(0o755)
     Path("train.py").write_text("print('trained')\n")
-    Path("python").symlink_to(PYTHON)
+    recipes = (ROOT / "docs/recipes.md").read_text()
+    for script, name in re.findall(r"^```python\n(# (\S+)\n.*?)^```", recipes, re.M | re.S):
+        Path(name).write_text(script)
+    Path("python").symlink_to(ROOT / ".deps/python/bin/python")
     trace = json.dumps([event("kernel", "k", 0, 5)])
     Path("trace.json").write_text(trace)
     Path("trace.json.gz").write_bytes(gzip.compress(trace.encode()))
@@ -42,7 +46,8 @@ def stage(gpuwhy):
     make_export("report.sqlite")
     gpuwhy.env.update(PATH=f"{BUILD / 'bin'}:{gpuwhy.folder}:{os.environ['PATH']}",
                       OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
-                      OMPI_MCA_rmaps_base_oversubscribe="1", TERM="xterm")
+                      OMPI_MCA_rmaps_base_oversubscribe="1", TERM="xterm",
+                      PYTHONPATH=str(BUILD / "share/gpuwhy/python"), PYTHONDONTWRITEBYTECODE="1")
 
 
 def awaits_ctrl_c(pid):
@@ -64,6 +69,11 @@ def run_until_stopped(gpuwhy, line):
     assert process.returncode == 0, f"{line}\n{errors}"
 
 
+def is_judged_slower(result):
+    """A crowded machine may really slow the steps that a gate compares. It must have both figures."""
+    return result.returncode == 1 and re.fullmatch(r"(gpuwhy: step\..*, then .*\n)+", result.stderr)
+
+
 @pytest.mark.heavy
 @pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
 def test_the_examples_run(gpuwhy, stage, slurm, page):
@@ -71,6 +81,8 @@ def test_the_examples_run(gpuwhy, stage, slurm, page):
         if f"mkdir {Path(name).parent}" not in commands(page):
             Path(name).parent.mkdir(exist_ok=True)
             gpuwhy("run", "-o", name, "true")
+    if "regions.gpuwhy" in page.read_text():
+        gpuwhy("profile", "-o", "regions.gpuwhy", "python", "steps.py")
     for line in commands(page):
         if line.startswith("srun"):
             wait_for(slurm.is_idle)
@@ -80,7 +92,7 @@ def test_the_examples_run(gpuwhy, stage, slurm, page):
         else:
             result = subprocess.run([*ISOLATED, "sh", "-c", line], env=gpuwhy.env, text=True,
                                     capture_output=True, stdin=subprocess.DEVNULL)
-            assert result.returncode == 0, f"{line}\n{result.stderr}"
+            assert result.returncode == 0 or is_judged_slower(result), f"{line}\n{result.stderr}"
 
 
 def test_each_synopsis_has_only_real_flags(gpuwhy):
