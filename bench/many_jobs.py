@@ -11,19 +11,23 @@ from measure import GPUWHY, ROOT, measured, start
 PAIRS, STEPS, JOBS = 20, 500, 500
 
 
-def train(path: str, batches: int) -> None:
-    assert start([GPUWHY, "profile", "--force-overwrite", "-o", path,
-                  ROOT / ".deps/torch/bin/python", ROOT / "bench/training_steps.py", batches,
-                  STEPS]).wait() == 0
+def train(batches: int, *wrapper: object) -> float:
+    """Returns the median step, by the script's own clock."""
+    process = start([*wrapper, ROOT / ".deps/torch/bin/python", ROOT / "bench/training_steps.py",
+                     batches, STEPS])
+    return float(process.communicate()[0])
 
 
 def gate() -> None:
     """diff --fail-if 'step.time>5%' on pairs of real PyTorch runs, alike and 10% slower"""
     outcomes: dict[int, list[tuple[str, float]]] = {10: [], 11: []}
+    bare = []
+    profile = GPUWHY, "profile", "--force-overwrite", "-o"
     for _ in range(PAIRS):
+        bare.append(100 * abs(train(10) / train(10) - 1))
         for batches, found in outcomes.items():
-            train("before.gpuwhy", 10)
-            train("after.gpuwhy", batches)
+            train(10, *profile, "before.gpuwhy")
+            train(batches, *profile, "after.gpuwhy")
             check, = json.loads(subprocess.run(
                 [GPUWHY, "diff", "--json", "--fail-if", "step.time>5%", "before.gpuwhy",
                  "after.gpuwhy"], capture_output=True).stdout)["gate"]["checks"]
@@ -33,6 +37,8 @@ def gate() -> None:
         print(f"{name}: of {PAIRS} pairs, {counts['pass']} pass, {counts['inconclusive']} are "
               f"inconclusive and {counts['fail']} fail; changes from {min(changes):+.1f}% to "
               f"{max(changes):+.1f}%, median {median(changes):+.1f}%")
+    print(f"with no gpuwhy, identical runs differ by {median(bare):.1f}% in the median and "
+          f"{max(bare):.1f}% at most; {sum(each > 5 for each in bare)} pairs by over 5%")
 
 
 def jobs() -> None:

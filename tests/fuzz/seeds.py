@@ -1,6 +1,7 @@
 """seeds.py FROM TO: sorts the files that some end-to-end tests left in FROM into a folder of seeds
 for each fuzzer, and adds those that no test leaves."""
 import hashlib
+import json
 import re
 import sqlite3
 import struct
@@ -65,7 +66,8 @@ def probe_memory(kind):
     event = struct.pack("<qqqIHHiiiiI9i", 200, 900, 64, 0, kind, 1 << 8, 0, 0, 7, 0, 1, *range(9))
     header = struct.pack("<IIQQQiiQiiIII48s24s8s", 3, 1, 0, 2, 1, 0, 2, 1, 2, 1, 1, 0, 1,
                          b"GPU-1", b"1:0.0", b"A")
-    first = (name(1, b"step") + word(1, 1, 100) + word(7, 3) + word(2, 1, 110) + word(4, 1, 120)
+    first = (name(1, b"step") + word(18, 1) + word(7) + word(1, 1, 100)
+             + word(7, 3) + word(2, 1, 110) + word(4, 1, 120)
              + word(5, 1, 130) + word(1) + word(9, 1, len(event) // 8) + event)
     second = word(3, 0, 950) + word(11, 1, 43) + word(13) + word(1, 1, 960) + word(14, 0, 999)
     second = word(17, 1, 900) + struct.pack("<IIiiiHHq", 9, 0, 1, 2, 0, 6, 1 << 5, 64) + second
@@ -86,7 +88,20 @@ def launched_logs():
                           for rank in range(2)).encode()
 
 
+def saved_analysis(gpus, step):
+    return json.dumps({
+        "schema": 1, "duration_s": 10.5, "complete": True, "exit_code": 0, "traced_ns": 10**10,
+        "energy_j": 900, "energy": {"gaps_s": 0.01, "gpu_shared_j": 1}, "util_pct": 50,
+        "gpus": [{"in_job": True, "name": "A", "energy_j": 900}] * gpus,
+        "steps": {"count": 9, "steady_count": 8, "warm_up_count": 1, "median_ns": step,
+                  "median_error_ns": 3, "median_energy_j": 2, "median_energy_error_j": 0.1},
+        "findings": [{"id": "gpu-gaps", "severity": "warning", "message": "m", "cause": "input",
+                      "lost_gpu_s": 1}]}).encode()
+
+
 def made_up():
+    yield from (("saved", saved_analysis(1, 100) + b"AFTER" + saved_analysis(gpus, 106))
+                for gpus in (1, 2))
     yield from (("logs", log) for log in launched_logs())
     yield from (("probe", probe_memory(kind)) for kind in range(9))
     yield from (("gpu_metrics", metrics_table(revision)) for revision in range(10))

@@ -142,12 +142,12 @@ void headline_add_interval(const struct diff *diff, struct buffer *out)
     const struct change *change = &diff->time.relative;
 
     if (!isnan(change->low))
-        buffer_printf(
-            out,
-            "%+.1f%%, and with 95%% confidence %+.1f%% to %+.1f%%, by the medians of %" PRId64
-            " and %" PRId64 " steps after warm-up.",
-            100 * change->value, 100 * change->low, 100 * change->high,
-            diff->jobs[BEFORE].summary.step_time.count, diff->jobs[AFTER].summary.step_time.count);
+        buffer_printf(out,
+                      "%+.1f%%, and with 95%% confidence %+.1f%% to %+.1f%%, going by how %" PRId64
+                      " and %" PRId64 " steps after warm-up vary. Whole runs can vary more.",
+                      100 * change->value, 100 * change->low, 100 * change->high,
+                      diff->jobs[BEFORE].summary.step_time.count,
+                      diff->jobs[AFTER].summary.step_time.count);
 }
 
 bool headline_add_work(const struct diff *diff, struct buffer *out)
