@@ -7,13 +7,18 @@
 #include "base/text.h"
 #include "import/input.h"
 
-/* jq may have sorted the keys. A Chrome trace has neither of these. */
+/* Its keys may have been reordered, and only the first chunk is seen, so any of these tells it. */
 static bool is_analysis(struct input *input)
 {
+    static const char *const keys[] = {"\"duration_s\"", "\"in_job\"", "\"share_pct\"",
+                                       "\"warm_up\"", "\"energy_breakdown\""};
     const char *text = input_as_text(input) ? buffer_text(&input->bytes) + input->used : "";
+    bool has_key = false;
 
-    return text[strspn(text, " \t\r\n")] == '{' && !strstr(text, "\"traceEvents\"") &&
-           strstr(text, "\"duration_s\"") && strstr(text, "\"complete\"");
+    for (size_t i = 0; i < LENGTH(keys); i++)
+        has_key |= strstr(text, keys[i]) != NULL;
+    return has_key && text[strspn(text, " \t\r\n")] == '{' && !strstr(text, "\"traceEvents\"") &&
+           !strstr(text, "\"ph\"");
 }
 
 static bool read_rest(struct input *input, struct buffer *json, struct error *error)

@@ -62,7 +62,7 @@ def test_each_figure_has_its_own_limit(gpuwhy):
 def test_a_job_that_failed_or_lacks_the_figure_never_passes(gpuwhy, limit, make, reason):
     good, bad = job("good.csv"), make("bad.csv")
     Path("bad.json").write_text(gpuwhy("analyze", "--json", bad).stdout)
-    for files, which in ((good, bad), "second"), ((bad, good), "first"), (("bad.json", good), "first"):
+    for which, *files in ("second", good, bad), ("first", bad, good), ("first", "bad.json", good):
         message = gate(gpuwhy, f"{limit}>500%", *files, status=1)["checks"][0]["message"]
         assert f"The {which} job" in message and reason in message
 
@@ -75,12 +75,14 @@ def test_a_failure_after_the_chosen_range_still_fails(gpuwhy):
 @pytest.mark.parametrize("save", [
     str.encode, lambda text: gzip.compress(text.encode()), lambda text: text.encode("utf-8-sig"),
     lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    lambda text: json.dumps(dict(reversed(json.loads(text).items())), indent=400).encode(),
     lambda text: json.dumps(json.loads(text), sort_keys=True).encode()])
 def test_a_saved_analysis_is_as_good_a_baseline(gpuwhy, save):
     before, after = job("a.csv"), job("b.csv", 0.11)
     Path("baseline.json").write_bytes(save(gpuwhy("analyze", "--json", before).stdout))
     limits = "step.time>5%,step.energy>5%,time>50%,energy>50%"
-    saved, whole = (gate(gpuwhy, limits, each, after, status=1) for each in ("baseline.json", before))
+    saved, whole = (gate(gpuwhy, limits, each, after, status=1)
+                    for each in ("baseline.json", before))
     assert saved["checks"] == [approx(check, rel=1e-6) for check in whole["checks"]]
     report = gpuwhy.json("diff", "--json", "baseline.json", after)
     assert report["differences"] == report["new_findings"] == report["ranges"] == []
@@ -89,7 +91,8 @@ def test_a_saved_analysis_is_as_good_a_baseline(gpuwhy, save):
 def test_either_input_may_be_a_pipe(gpuwhy):
     before = job("a.csv")
     for text in gpuwhy("analyze", "--json", before).stdout, Path(before).read_text():
-        assert "passes" in gpuwhy("diff", "--fail-if", "step.time>5%", "-", before, input=text).stdout
+        result = gpuwhy("diff", "--fail-if", "step.time>5%", "-", before, input=text)
+        assert "passes" in result.stdout
 
 
 def test_a_damaged_baseline_is_named_with_its_line(gpuwhy):

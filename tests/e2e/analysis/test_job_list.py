@@ -45,7 +45,8 @@ def test_a_row_for_each_job_agrees_with_analyze(gpuwhy, cluster):
 
 @pytest.mark.threads
 def test_any_number_of_threads_gives_the_same(gpuwhy, cluster):
-    assert jobs(gpuwhy, "all", "-j", 1) == jobs(gpuwhy, "all", "-j", 2) == jobs(gpuwhy, "all", "-j", 9)
+    assert [jobs(gpuwhy, "all", "-j", count) for count in (2, 9)] == [
+        jobs(gpuwhy, "all", "-j", 1)] * 2
 
 
 @pytest.mark.parametrize("words, expected", [
@@ -65,7 +66,8 @@ def test_groups(gpuwhy, cluster):
     assert groups("user") == [("ada", 2, 4600), ("bo", 1, 12030)]
     assert groups("user", "--sort", "energy_j")[0][0] == "bo"
     assert groups("account") == [(None, 2, 12630), ("x", 1, 4000)]
-    assert groups("batch", "--sort", "batch") == [("32", 1, 600), ("128", 1, 4000), (None, 1, 12030)]
+    assert groups("batch", "--sort", "batch") == [
+        ("32", 1, 600), ("128", 1, 4000), (None, 1, 12030)]
     assert gpuwhy("jobs", "all", "--by", "user", "--csv").stdout.splitlines()[:2] == [
         "name,jobs,gpu_s,idle_gpu_s,energy_j,jobs_without_energy", "ada,2,50,30,4600,0"]
 
@@ -92,7 +94,8 @@ def test_a_file_that_cannot_be_read_costs_only_its_row(gpuwhy, cluster):
 def test_what_makes_one_job(gpuwhy):
     for rank in 0, 1:
         record(f"mpi.{rank}.csv", id="mpi", rank=rank, ranks=2, host=f"n{rank}")
-        record(f"hydra.{rank}.csv", id=f"7@n{rank}", rank=rank, ranks=2, host=f"n{rank}", begins=100)
+        record(f"hydra.{rank}.csv", id=f"7@n{rank}", rank=rank, ranks=2, host=f"n{rank}",
+               begins=100)
         record(f"step.{rank}.csv", id=f"9.{rank}", batch=9, step=rank, begins=200 + 20 * rank)
         record(f"sweep.{rank}.csv", id=f"8.{rank}", batch=8, step=rank, begins=300 + 20 * rank,
                labels=f"seed={rank}")

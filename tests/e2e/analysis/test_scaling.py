@@ -52,8 +52,9 @@ def test_a_step_on_two_ranks_is_compared_for_one_rank(gpuwhy):
     assert "like with like" not in gpuwhy("diff", *files).stdout
 
     backwards = gpuwhy.json("diff", "--json", *reversed(files))
-    assert parts(backwards) == parts(report) and backwards["scaling"]["speedup"] == approx(62 / 101)
-    assert "the larger job has a speed-up of 1.63, and an efficiency of 81%" in backwards["verdict"]
+    assert parts(backwards) == parts(report)
+    assert backwards["scaling"]["speedup"] == approx(62 / 101)
+    assert "larger job has a speed-up of 1.63, and an efficiency of 81%" in backwards["verdict"]
 
 
 def test_a_job_that_kept_each_gpus_batch_is_not_called_wasteful(gpuwhy):

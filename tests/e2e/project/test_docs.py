@@ -70,7 +70,7 @@ def run_until_stopped(gpuwhy, line):
 
 
 def is_judged_slower(result):
-    """A crowded machine may really slow the steps that a gate compares. It must have both figures."""
+    """A crowded machine may really slow a job's steps. The gate must still have both figures."""
     return result.returncode == 1 and re.fullmatch(r"(gpuwhy: step\..*, then .*\n)+", result.stderr)
 
 
