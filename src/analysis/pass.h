@@ -44,6 +44,7 @@ struct pass {
     /* Prepares a new partial, if zeroing is not enough. The context outlives the partial. */
     void (*begin)(void *partial, const struct pass_context *context);
     void (*take)(void *partial, const struct slices *slices);
+    bool takes_outside; /* `take` also gets the slices of slice_is_outside() */
     /* Gets the stack samples, in their turn, which `take` does not. It may be NULL. */
     void (*take_stack_samples)(void *partial, const struct slices *samples);
     /* Adds a partial to the total, and may take over the partial's memory. It fails only on an I/O

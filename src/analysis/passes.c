@@ -46,7 +46,7 @@ void passes_take(struct pass_states *partials, const struct slices *slices)
     for (size_t i = 0; i < PASSES; i++) {
         void (*take)(void *, const struct slices *) =
             slices->at->role == ROLE_STACK_SAMPLE ? passes[i]->take_stack_samples : passes[i]->take;
-        if (partials->of[i] && take)
+        if (partials->of[i] && take && (passes[i]->takes_outside || !slice_is_outside(slices->at)))
             take(partials->of[i], slices);
     }
 }

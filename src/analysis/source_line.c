@@ -33,13 +33,18 @@ static bool is_listed(const char *list, const char *word, size_t length)
     return false;
 }
 
-/* The path within the folder of installed packages, or NULL. */
+/* The path within the folder of installed packages, or NULL. Spark brings its own in archives. */
 static const char *installed_path(const char *file)
 {
-    const char *folder = strstr(file, "site-packages/");
+    static const char *const folders[] = {"site-packages/", "dist-packages/", "pyspark.zip/",
+                                          "-src.zip/py4j/"};
 
-    folder = folder ? folder : strstr(file, "dist-packages/");
-    return folder ? strchr(folder, '/') + 1 : NULL;
+    for (size_t i = 0; i < LENGTH(folders); i++) {
+        const char *folder = strstr(file, folders[i]);
+        if (folder)
+            return strchr(folder, '/') + 1;
+    }
+    return NULL;
 }
 
 /* The path from the package's own folder on. A library may be run from its source tree, in a folder
@@ -168,10 +173,12 @@ unsigned source_line_traits(const struct stack_frame *frame)
                     is_listed(" step stop __exit__ stop_trace export_chrome_trace ", name, length);
     bool starts_child = strstr(frame->file, "multiprocessing/") &&
                         is_listed(" _bootstrap spawn_main main ", name, length);
+    bool runs_tasks =
+        strstr(frame->file, "pyspark/daemon.py") || strstr(frame->file, "pyspark/worker.py");
     bool is_pytorch = text_after(package_path(frame->file), "torch/");
 
     return waits * FRAME_WAITS | serves * FRAME_SERVES | polls * FRAME_POLLS |
            profiles * FRAME_PROFILES | activity_frame_reads_input(frame) * FRAME_READS_INPUT |
            is_pytorch * FRAME_PYTORCH | loader_traits(frame) | starts_child * FRAME_STARTS_CHILD |
-           is_kernel_stub(frame) * FRAME_KERNEL_STUB;
+           is_kernel_stub(frame) * FRAME_KERNEL_STUB | runs_tasks * FRAME_SPARK_WORKER;
 }

@@ -31,7 +31,8 @@ enum frame_trait {
     FRAME_LOADER_WORKER = 1 << 8,  /* it is such a worker's main loop */
     FRAME_STARTS_CHILD = 1 << 9,   /* multiprocessing begins a process in it */
     FRAME_KERNEL_STUB = 1 << 10,   /* nvcc wrote it, to launch a kernel */
-    FRAME_IN_STACK = 1 << 11,      /* only in a site: its frames are a call's or a sample's */
+    FRAME_SPARK_WORKER = 1 << 11,  /* it is the main loop of a process that runs Spark's tasks */
+    FRAME_IN_STACK = 1 << 12,      /* only in a site: its frames are a call's or a sample's */
 };
 
 /* A set of enum frame_trait. */

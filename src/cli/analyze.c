@@ -197,7 +197,9 @@ static int report(const struct request *request, const struct result *result, st
     bool saved = !request->picture || save_picture(request, result, extras, &error);
 
     if (request->json || request->csv)
-        report_json(result, &(struct json_options){request->common.tariff, request->top, listing},
+        report_json(result,
+                    &(struct json_options){request->common.tariff, request->top, listing,
+                                           request->inputs.selection_text},
                     &out);
     else
         add_text(request, result, listing, &out);

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "base/text.h"
 #include "cli/inputs.h"
 #include "report/comparison/comparison.h"
 #include "report/comparison/gate_report.h"
@@ -36,6 +37,24 @@ static bool load(char *path, struct input_options wanted, struct loaded *loaded,
     buffer_free(&json);
     step_selection_free(&wanted.selected_steps);
     return done;
+}
+
+/* The options do not apply to a saved analysis, which must have been made with the same. */
+static bool check_selections(char *const *paths, const struct loaded loaded[SIDES],
+                             const char *given, struct error *error)
+{
+    const char *chosen[SIDES];
+
+    for (enum side side = BEFORE; side < SIDES; side++)
+        chosen[side] = loaded[side].result ? given : loaded[side].saved.selection;
+    enum side saved = loaded[BEFORE].result ? AFTER : BEFORE,
+              other = saved == BEFORE ? AFTER : BEFORE;
+    return text_equal(chosen[BEFORE], chosen[AFTER]) ||
+           FAIL(
+               error,
+               "%s was saved for %s, but %s is read for %s. Give analyze and diff the same options",
+               paths[saved], *chosen[saved] ? chosen[saved] : "the whole job", paths[other],
+               *chosen[other] ? chosen[other] : "the whole job");
 }
 
 static struct gate parse_gate(struct option_values *limits)
@@ -110,7 +129,8 @@ int diff_main(int argc, char **argv)
     tables.top = json && !has_top ? 0 : tables.top;
 
     bool read = load(paths[BEFORE], inputs, &loaded[BEFORE], &jobs[BEFORE], &error) &&
-                load(paths[AFTER], inputs, &loaded[AFTER], &jobs[AFTER], &error);
+                load(paths[AFTER], inputs, &loaded[AFTER], &jobs[AFTER], &error) &&
+                check_selections(paths, loaded, inputs.selection_text, &error);
     if (!read)
         cli_warn("%s", error.message);
     int status = read ? compare(jobs, &gate, json, &tables) : EXIT_FAILURE;

@@ -45,6 +45,30 @@ static void parse_step_span(const char *text, struct step_options *steps)
         cli_usage_error("--steps takes FIRST:LAST, counted from 1, such as 3:10; not '%s'", text);
 }
 
+static void describe_selection(struct input_options *options)
+{
+    const struct selection *selection = &options->selection;
+    const char *const texts[][2] = {{"--range", selection->range},
+                                    {"--step", options->steps.range},
+                                    {"--steps", options->step_span}};
+    struct buffer words = {0};
+
+    for (size_t i = 0; i < LENGTH(texts); i++) {
+        if (!texts[i][1])
+            continue;
+        buffer_printf(&words, " %s ", texts[i][0]);
+        text_add_shell_word(&words, texts[i][1]);
+    }
+    if (selection->from)
+        buffer_printf(&words, " --from %.12g", clock_seconds(selection->from));
+    if (selection->to)
+        buffer_printf(&words, " --to %.12g", clock_seconds(selection->to));
+    if (selection->rank >= 0)
+        buffer_printf(&words, " --rank %d", selection->rank);
+    TEXT_COPY(options->selection_text, buffer_text(&words) + (words.size > 0));
+    buffer_free(&words);
+}
+
 void inputs_check(struct input_options *options)
 {
     if (options->step_span && (options->selection.from || options->has_to))
@@ -52,6 +76,8 @@ void inputs_check(struct input_options *options)
     if (options->selection.range &&
         (options->step_span || options->selection.from || options->has_to))
         cli_usage_error("--range cannot be given with --steps, --from or --to");
+    describe_selection(options);
+    options->steps.has_warm_up = options->selection.range != NULL;
     if (options->step_span)
         parse_step_span(options->step_span, &options->steps);
     if (options->has_to && options->selection.to <= options->selection.from)

@@ -16,6 +16,7 @@ struct input_options {
     const char *step_span;             /* as --steps gives it */
     struct step_options steps;
     struct work_units units;
+    char selection_text[512]; /* the options that choose a part of the job, spelt in one way */
     struct step_selection selected_steps; /* with --steps, the caller frees it */
 };
 
@@ -53,7 +54,8 @@ struct input_options {
 
 struct input_options inputs_defaults(void);
 
-/* Reads --steps. Exits with a usage error if that fails, or the options contradict each other. */
+/* Reads --steps, and sets `selection_text`. Exits with a usage error if that fails, or the options
+ * contradict each other. */
 void inputs_check(struct input_options *options);
 
 /* Where a path names a file of nsys or nvprof that does not exist, and `profile` made a recording

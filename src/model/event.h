@@ -92,6 +92,7 @@ enum event_flag {
     EVENT_PREFETCHED = 1 << 12, /* a migration that is known not to be for a page fault */
     EVENT_UNORDERED = 1 << 13,  /* its track may be a hardware queue, where operations overlap */
     EVENT_IN_DRIVER = 1 << 14,  /* a stack sample of a thread that was in a GPU's driver */
+    EVENT_CUT = 1 << 15,        /* --range left out some of its time, or all. Never recorded. */
     /* A stack sample with no stack, of a thread that began to run at `start` and kept the sampler
      * from its core. The next sample's state holds from `end`. It shares the bit of a flag
      * that only GPU operations have. */
@@ -241,6 +242,12 @@ static inline bool event_kind_is_mpi(enum event_kind kind)
 static inline bool event_is_on_gpu(const struct event *event)
 {
     return event_role(event) == ROLE_GPU_OPERATION;
+}
+
+/* Whether it is a GPU operation or a launch that --range keeps only to explain a gap. */
+static inline bool event_is_outside(const struct event *event)
+{
+    return event->flags & EVENT_CUT && event->start == event->end;
 }
 
 /* How many calls or operations the event stands for. */

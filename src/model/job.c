@@ -160,8 +160,8 @@ bool job_same_run(const struct job *a, const struct job *b)
         return ran_together(a, b);
     return text_equal(a->id, b->id) || were_profiled_together(a, b) ||
            (strchr(a->id, '@') && strchr(b->id, '@') && a->ranks == b->ranks &&
-            text_equal(a->batch, b->batch) && !text_equal(a->host, b->host) &&
-            llabs(a->start - b->start) < LAUNCH_SPREAD);
+            text_equal(a->batch, b->batch) && text_equal(a->user, b->user) &&
+            !text_equal(a->host, b->host) && llabs(a->start - b->start) < LAUNCH_SPREAD);
 }
 
 bool job_same_batch(const struct job *a, const struct job *b)

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/result/summary.h"
 #include "base/units.h"
 
 static const char *energy_method(const struct result *result)
@@ -133,7 +134,7 @@ static void describe_price(double joules, struct tariff tariff, const char *whos
 static void describe_unit(const struct result *result, const struct work_unit *unit,
                           struct buffer *line)
 {
-    double joules = result->telemetry.energy.gpu / unit->count,
+    double joules = summary_joules_each(result, unit->count),
            rate = unit->count / clock_seconds(result_duration(result));
 
     buffer_printf(line, "%s: %.12g in all", unit->name, unit->count);

@@ -63,6 +63,20 @@ static struct table_cell median_step(struct table_cursor *at)
     return median > 0 ? table_count((int64_t)median) : table_unknown();
 }
 
+static struct table_cell energy(struct table_cursor *at)
+{
+    const struct summary *job = &((const struct job_row *)at->row)->summary;
+
+    if (at->form == FORM_JSON || isnan(job->joules) || !summary_energy_is_partial(job))
+        return table_number(job->joules);
+    return table_printf(at, ">%s", units_joules(job->joules).text);
+}
+
+static struct table_cell energy_is_partial(struct table_cursor *at)
+{
+    return table_flag(summary_energy_is_partial(&((const struct job_row *)at->row)->summary));
+}
+
 static struct table_cell flag_field(struct table_cursor *at)
 {
     return table_flag(*((const bool *)at->row + at->arg));
@@ -98,11 +112,12 @@ static const struct table_column job_columns[] = {
     {"gpus", "GPUs", UNIT_COUNT, 4, SUMMARY(gpus)},
     {"gpu_s", "GPU-h", UNIT_ID, 8, HOURS(struct job_row, summary.gpu_seconds)},
     {"idle_gpu_s", "Idle h", UNIT_ID, 8, HOURS(struct job_row, summary.idle_gpu_seconds)},
-    {"energy_j", "Energy", UNIT_JOULES, 8, SUMMARY(joules)},
+    {"energy_j", "Energy", UNIT_JOULES, 8, .get = energy},
     {"median_step_ns", "Step", UNIT_NS, 8, median_step, .flags = COLUMN_OPTIONAL},
     {"finding", "Finding", UNIT_TEXT, 24, finding, .flags = COLUMN_FIT, .gap = 1},
     {"all_clear", FLAG(is_all_clear)},
     {"complete", FLAG(summary.complete)},
+    {"partial_energy", .get = energy_is_partial},
     {"gpu_shared_j", SUMMARY(shared_joules)},
     {"within_allocation", FLAG(is_within_allocation)},
     {"path", TEXT(path)},
@@ -115,7 +130,7 @@ static const struct table_column group_columns[] = {
     {"gpu_s", "GPU-h", UNIT_ID, 10, HOURS(struct job_group, gpu_seconds)},
     {"idle_gpu_s", "Idle h", UNIT_ID, 10, HOURS(struct job_group, idle_gpu_seconds)},
     {"energy_j", "Energy", UNIT_JOULES, 10, TABLE_FIELD(struct job_group, joules)},
-    {"jobs_without_energy", "Unmetered", UNIT_COUNT, 10,
+    {"jobs_without_energy", "Partial", UNIT_COUNT, 10,
      TABLE_FIELD(struct job_group, jobs_without_energy), .flags = COLUMN_NONZERO},
 };
 
@@ -128,6 +143,7 @@ static const struct table_column *find_column(const struct data_table *table, co
          name && column < table->columns + table->column_count; column++) {
         const char *unit = text_after(column->key, name);
         if (unit && column->get != labels && column->get != flag_field &&
+            column->get != energy_is_partial &&
             (!*unit || text_equal(unit, "_s") || text_equal(unit, "_j") ||
              text_equal(unit, "_ns") || text_equal(unit, "_unix_s")))
             return column;

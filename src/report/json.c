@@ -57,7 +57,7 @@ static void put_units(json_object *root, const struct result *result)
         put_text(entry, "name", unit->name);
         put_number(entry, "count", unit->count);
         put_number(entry, "per_s", unit->count / clock_seconds(result_duration(result)));
-        put_number(entry, "energy_j", result->telemetry.energy.gpu / unit->count);
+        put_number(entry, "energy_j", summary_joules_each(result, unit->count));
     }
 }
 
@@ -196,6 +196,7 @@ void report_json(const struct result *result, const struct json_options *options
 
     put_count(root, "schema", SCHEMA);
     put_identity(root, result);
+    put_text(root, "selection", options->selection ? options->selection : "");
     put_text(root, "format", job->format);
     if (job->clock == JOB_CLOCK_WALL)
         put_seconds(root, "start_unix_s", result->telemetry.start);

@@ -9,6 +9,7 @@ struct json_options {
     struct tariff tariff;
     size_t top;                          /* rows in each table; 0 for all */
     const struct event_listing *listing; /* the events to list, or NULL */
+    const char *selection;               /* the options that chose a part of the job, or NULL */
 };
 
 void report_json(const struct result *result, const struct json_options *options,

@@ -10,6 +10,9 @@
 #include "source/paths.h"
 #include "source/prepare.h"
 
+/* Another tool's ranks begin their traces within about this time of each other. */
+#define TRACING_SPREAD (10 * MINUTE)
+
 enum { LOOKED_BACK = 64 }; /* runs, for one that a file may be of though its id differs */
 
 struct run {
@@ -69,12 +72,24 @@ static bool are_in_one_folder(const char *a, const char *b)
     return text_basename(b) == b + length && strncmp(a, b, length) == 0;
 }
 
-/* An id can come again, as a pid does in each new container. Then a rank does too. */
-static bool has_room(const struct sorting *sorting, size_t run, const struct job *job)
+/* An id can come again, as a pid does in each new container. Then a rank does too. Another tool's
+ * id may say no more than how many ranks there were. */
+static bool has_room(const struct sorting *sorting, size_t run, const struct job_file *file)
 {
-    const int64_t *start = map_find(&sorting->starts, map_key((int32_t)run, job->rank));
+    const struct job_file *first = sorting->runs.at[run].first;
+    const int64_t *start = map_find(&sorting->starts, map_key((int32_t)run, file->job.rank));
 
-    return !start || *start == job->start || !job_is_recording(job) || job->allocation;
+    if (!job_is_recording(&file->job))
+        return file->job.start - first->job.start < TRACING_SPREAD &&
+               are_in_one_folder(first->path, file->path);
+    return !start || *start == file->job.start || file->job.allocation;
+}
+
+/* Among many jobs, several may well start together. */
+static bool are_launched_alike(const struct job *a, const struct job *b)
+{
+    return job_same_run(a, b) && (!job_is_recording(a) || (text_equal(a->command, b->command) &&
+                                                           text_equal(a->labels, b->labels)));
 }
 
 /* Returns the run's number plus one, or 0. */
@@ -85,13 +100,12 @@ static size_t find_run(const struct sorting *sorting, const struct job_file *fil
 
     if (namesake || (driver && *file->job.driver)) {
         size_t run = (size_t)(namesake ? *namesake : *driver);
-        return has_room(sorting, run - 1, &file->job) ? run : 0;
+        return has_room(sorting, run - 1, file) ? run : 0;
     }
     for (size_t run = sorting->runs.count; run > 0 && run + LOOKED_BACK > sorting->runs.count;
          run--) {
         const struct job_file *first = sorting->runs.at[run - 1].first;
-        if (are_in_one_folder(first->path, file->path) && job_same_run(&first->job, &file->job) &&
-            has_room(sorting, run - 1, &file->job))
+        if (are_launched_alike(&first->job, &file->job) && has_room(sorting, run - 1, file))
             return run;
     }
     return 0;

@@ -169,7 +169,7 @@ static void add_notes(struct source *source, struct sink *sink)
     if (source->splice.spans.count > 1)
         sink_note(sink, "range-spliced",
                   "This is only the %s in which %s was open. Its %zu spans are put end to end, so "
-                  "times after the first are not the job's.",
+                  "times after the first are not the job's, and a step is only its part in them.",
                   units_duration(splice_duration(&source->splice)).text, source->splice.range,
                   source->splice.spans.count);
     if (source->largest_shift >= MILLISECOND)
@@ -268,8 +268,12 @@ static bool find_splice(struct source *source, const char *range, struct error *
 {
     struct splice splice = {.range = range};
     struct splice_finder finder = splice_finder_new(&splice);
-    bool found = source_replay(source, &finder.sink, error) && splice_finder_finish(&finder, error);
+    struct splice_finder work_finder = splice_work_finder_new(&splice);
+    bool found = source_replay(source, &finder.sink, error) &&
+                 splice_finder_finish(&finder, error) &&
+                 source_replay(source, &work_finder.sink, error);
 
+    spliced_work_finish(&splice.work);
     source->splice = splice;
     return found;
 }
@@ -359,7 +363,7 @@ void source_close(struct source *source)
     if (source->merge)
         merge_free(source->merge);
     chosen_rank_free(&source->rank);
-    free(source->splice.spans.at);
+    splice_free(&source->splice);
     run_gpus_free(&source->run_gpus);
     job_files_free(&source->files);
     free(source);

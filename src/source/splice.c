@@ -5,7 +5,7 @@
 
 #include "base/symbol.h"
 
-enum { SPANS_MAX = 4000000, SPANS_BEFORE_JOINING = 1 << 16 };
+enum { SPANS_MAX = 1000000, SPANS_BEFORE_JOINING = 1 << 16 };
 
 /* A device's energy counter, as it is made to stand still between the spans. */
 struct spliced_counter {
@@ -112,6 +112,37 @@ static int64_t move(const struct splice *splice, int64_t time)
     return span->moved_to + MIN(MAX(time, span->start), span->end) - span->start;
 }
 
+/* -1 if some of this time is in a span; otherwise the number of spans before it. */
+static int64_t place_of(const struct splice *splice, int64_t start, int64_t end)
+{
+    const struct kept_span *span = find_span(splice, start);
+
+    if ((span->start <= start && start < span->end) || move(splice, end) > move(splice, start))
+        return -1;
+    return span - splice->spans.at + (span->start <= start);
+}
+
+static void find_work(struct sink *sink, const struct events *events)
+{
+    struct splice *splice = ((struct splice_finder *)sink)->splice;
+
+    for (const struct event *event = events->at; event < events->at + events->count; event++) {
+        if (event_is_on_gpu(event))
+            spliced_work_add(&splice->work, event, place_of(splice, event->start, event->end));
+    }
+}
+
+struct splice_finder splice_work_finder_new(struct splice *splice)
+{
+    return (struct splice_finder){{.events = find_work}, .splice = splice};
+}
+
+void splice_free(struct splice *splice)
+{
+    free(splice->spans.at);
+    spliced_work_free(&splice->work);
+}
+
 int64_t splice_duration(const struct splice *splice)
 {
     return move(splice, TIME_MAX) - splice->spans.at[0].start;
@@ -202,30 +233,45 @@ static void take_samples(struct sink *sink, const struct samples *samples)
     sink_samples(filter->filter.out, &kept);
 }
 
-static bool is_within(const struct splice *splice, int64_t time)
+/* Moves and cuts the event, and returns whether it is kept. A long range is known from the event
+ * that closes it, unless there is none. */
+static bool splice_event(const struct splice *splice, struct event *event)
 {
-    const struct kept_span *span = find_span(splice, time);
-    return span->start <= time && time < span->end;
+    bool is_range = event_role(event) == ROLE_RANGE, opens = is_range && event->flags & EVENT_OPENS;
+    enum launched launched = event_role(event) == ROLE_CALL
+                                 ? spliced_work_of_call(&splice->work, event)
+                                 : LAUNCHED_NOTHING;
+    int64_t start = event->start, end = opens ? TIME_MAX : event->end,
+            place = place_of(splice, start, end);
+
+    if (opens && !(event->flags & EVENT_UNFINISHED))
+        return false;
+    if (place >= 0 && launched != LAUNCHED_KEPT_WORK &&
+        !(event_is_on_gpu(event) && spliced_work_is_neighbour(&splice->work, event, place)))
+        return false;
+    event->start = move(splice, start);
+    event->end = move(splice, end);
+    event->flags &= (uint16_t) ~(EVENT_OPENS | EVENT_CLOSES | EVENT_CUT);
+    event->correlation = launched == LAUNCHED_DROPPED_WORK ? 0 : event->correlation;
+    if (is_range && start < splice->spans.at[0].start)
+        event_set_unclipped(event, end - start);
+    if (place < 0 && (event->end == event->start || event->end - event->start == end - start))
+        return true;
+    event->flags |= EVENT_CUT;
+    if (event->bytes > 0 && end > start)
+        event->bytes =
+            (int64_t)((__int128)event->bytes * (event->end - event->start) / (end - start));
+    return true;
 }
 
-/* A long range is known from the event that closes it, unless there is none. */
 static void take_events(struct sink *sink, const struct events *events)
 {
     struct splice_filter *filter = (struct splice_filter *)sink;
-    const struct splice *splice = filter->splice;
 
     for (const struct event *event = events->at; event < events->at + events->count; event++) {
         struct event kept = *event;
-        bool opens = event_role(event) == ROLE_RANGE && event->flags & EVENT_OPENS;
-        kept.start = move(splice, event->start);
-        kept.end = move(splice, opens ? TIME_MAX : event->end);
-        kept.flags &= (uint16_t) ~(EVENT_OPENS | EVENT_CLOSES);
-        if ((opens && !(event->flags & EVENT_UNFINISHED)) ||
-            (kept.end == kept.start && !is_within(splice, event->start)))
-            continue;
-        if (event_role(event) == ROLE_RANGE && event->start < splice->spans.at[0].start)
-            event_set_unclipped(&kept, MAX(event->end, kept.end) - event->start);
-        ARRAY_PUSH(filter->filter.kept, kept);
+        if (splice_event(filter->splice, &kept))
+            ARRAY_PUSH(filter->filter.kept, kept);
     }
     filter_pass_kept(&filter->filter, events);
 }

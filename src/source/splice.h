@@ -4,6 +4,7 @@
 #pragma once
 
 #include "source/filter.h"
+#include "source/spliced_work.h"
 
 struct kept_span {
     int64_t start, end;
@@ -14,6 +15,7 @@ struct kept_span {
 struct splice {
     const char *range;
     ARRAY(struct kept_span) spans;
+    struct spliced_work work;
 };
 
 /* A sink that gathers the spans of the ranges called `splice->range`, with or without a per-call
@@ -29,6 +31,12 @@ struct splice_finder splice_finder_new(struct splice *splice);
 
 /* Fails if the range was never open, or was so in too many separate spans. */
 bool splice_finder_finish(struct splice_finder *finder, struct error *error);
+
+/* Once the spans are known, a second replay into this sink finds the GPU work to keep. Then call
+ * spliced_work_finish(). */
+struct splice_finder splice_work_finder_new(struct splice *splice);
+
+void splice_free(struct splice *splice);
 
 /* How much time is kept. */
 int64_t splice_duration(const struct splice *splice);

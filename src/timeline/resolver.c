@@ -47,6 +47,12 @@ struct resolver *resolver_new(struct timeline_tables *tables,
     return resolver;
 }
 
+/* A batch holds slices of one sort. */
+static int sort_of(const struct slice *slice)
+{
+    return slice->role == ROLE_STACK_SAMPLE ? 1 : slice_is_outside(slice) ? 2 : 0;
+}
+
 static void pass_on_until(struct resolver *resolver, size_t end)
 {
     while (resolver->head < end) {
@@ -55,11 +61,9 @@ static void pass_on_until(struct resolver *resolver, size_t end)
                                 resolver->relations + resolver->head,
                                 resolver->tables,
                                 {resolver->operations, 0}};
-        bool are_samples = slices.at->role == ROLE_STACK_SAMPLE;
+        int sort = sort_of(slices.at);
         for (size_t most = end - resolver->head;
-             slices.count < most &&
-             (slices.at[slices.count].role == ROLE_STACK_SAMPLE) == are_samples;
-             slices.count++) {
+             slices.count < most && sort_of(&slices.at[slices.count]) == sort; slices.count++) {
             resolver->operations[slices.operations.count] = (uint16_t)slices.count;
             slices.operations.count += slices.at[slices.count].role == ROLE_GPU_OPERATION;
         }
@@ -98,6 +102,11 @@ static void add_launch(struct resolver *resolver, const struct slice *call)
 {
     struct timeline_tables *tables = resolver->tables;
     struct launch launch = nesting_describe_launch(&resolver->nesting, tables, call);
+
+    /* What is open where it was moved to is not what it was made in. */
+    if (slice_is_outside(call))
+        launch = (struct launch){launch.start, launch.end, launch.track, .operator_name = NO_NAME,
+                                 .stack = call->stack};
     uint64_t waiting = correlation_add_launch(
         &resolver->correlation, &tables->tracks.list.at[call->track], call->correlation, &launch,
         tables->names.list.at[call->name].launches_many);

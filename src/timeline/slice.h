@@ -50,6 +50,12 @@ static inline bool slice_is_clipped(const struct slice *slice)
     return slice->role == ROLE_RANGE && slice->unclipped.seconds >= 0;
 }
 
+/* As event_is_outside(). */
+static inline bool slice_is_outside(const struct slice *slice)
+{
+    return slice->flags & EVENT_CUT && slice->start == slice->end;
+}
+
 static inline bool slice_encloses(const struct slice *slice)
 {
     return slice->role == ROLE_RANGE || slice->role == ROLE_OPERATOR || slice->role == ROLE_FRAME;
@@ -101,7 +107,8 @@ struct timeline_tables {
 /* The next slices, in the order of their starts; a slice with EVENT_CLOSES comes at its end
  * instead. Of slices that start together, the outer comes first. This order does not depend on the
  * order of the input. The numbers of names and tracks do, so a pass's result must not depend on
- * those numbers. Stack samples are no part of a trace, and come in batches of their own. */
+ * those numbers. Stack samples are no part of a trace, and come in batches of their own. So do the
+ * slices that are outside a chosen range. */
 struct slices {
     size_t count;
     const struct slice *at;

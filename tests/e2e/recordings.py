@@ -31,7 +31,8 @@ def record(path, seconds=10, gpus=1, load=steady(), ranges=(), begins=0, interva
 
     def fact(kind, device="", /, **fields):
         add(kind, device=device, details=" ".join(
-            f"{key}={quote(str(value), safe='')}" for key, value in fields.items()))
+            f"{key}={quote(str(value), safe='')}" for key, value in fields.items()
+            if value is not None))
 
     fact("job", **job)
     for gpu in range(gpus):

@@ -360,6 +360,7 @@ const struct pass account_pass = {
     .is_wanted = is_wanted,
     .begin = begin,
     .take = take,
+    .takes_outside = true,
     .take_stack_samples = take_stack_samples,
     .combine = combine,
     .finish = finish,

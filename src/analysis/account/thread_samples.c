@@ -136,7 +136,8 @@ enum feeding { FEEDS_NOTHING, IS_MAIN_THREAD, IS_MAIN_THREAD_ON_GPU, USES_DRIVER
 
 struct thread_sums {
     enum feeding feeding;
-    bool is_loader_worker;
+    bool is_loader_worker, is_spark_worker;
+    bool drives; /* it is a main thread of a Spark driver */
     int64_t idle, idle_outside_driver;
 };
 
@@ -158,6 +159,9 @@ static struct thread_sums *sum_threads(const struct thread_samples *samples,
                                    : IS_MAIN_THREAD;
         thread->feeding = MAX(thread->feeding, feeding);
         thread->is_loader_worker |= site->traits & FRAME_LOADER_WORKER;
+        thread->is_spark_worker |= site->traits & FRAME_SPARK_WORKER;
+        thread->drives |=
+            feeding == IS_MAIN_THREAD && samples->processes.at[track->process].is_driver;
         add_saturating(&thread->idle, total->idle);
         add_saturating(&thread->idle_outside_driver, total->is_in_driver ? 0 : total->idle);
     }
@@ -247,12 +251,15 @@ void thread_samples_tally(const struct thread_samples *samples, const struct tra
         uint32_t number = sites_in_state(&tallies->sites, of_stacks[total->stack], total->state);
         const struct site *site = &tallies->sites.list.at[number];
         tally_time(total, site, site_tallies_of(tallies, number), host);
-        if (samples->processes.at[tracks->list.at[total->track].process].is_driver &&
-            threads[total->track].feeding)
+        const struct thread_sums *thread = &threads[total->track];
+        bool drives = thread->drives && !thread->is_spark_worker;
+        /* Between tasks, Spark's worker waits for the driver to send one. */
+        bool has_no_task =
+            thread->is_spark_worker && total->state == THREAD_NETWORK && !site->own.file;
+        if (drives)
             tally_driver(total, site_tallies_of(tallies, number), host);
-        if (blames_idleness && threads[total->track].feeding)
-            blame_idleness(total, &threads[total->track], site, site_tallies_of(tallies, number),
-                           host);
+        if (blames_idleness && (thread->feeding || drives) && !has_no_task)
+            blame_idleness(total, thread, site, site_tallies_of(tallies, number), host);
     }
     add_saturating(&host->duration, samples->span.end - samples->span.start);
     free(threads);

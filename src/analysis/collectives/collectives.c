@@ -87,7 +87,8 @@ static void add_arrival(struct partial *partial, const struct slices *slices,
     const struct timeline_track *track = slices_track(slices, slice);
     int rank = MAX(track->id.rank, 0), member = slice->kind == EVENT_MPI ? rank : track->id.device;
 
-    if (member >= 0 && call->ranks != 1 && partial->arrivals.list.count < ARRIVALS_MAX)
+    if (member >= 0 && call->ranks != 1 && !(slice->flags & EVENT_CUT) &&
+        partial->arrivals.list.count < ARRIVALS_MAX)
         ARRAY_PUSH(partial->arrivals.list,
                    (struct arrival){{slice->start, slice->end},
                                     *call,
@@ -131,6 +132,7 @@ static void add_kernel(struct partial *partial, const struct slices *slices,
     if (call.operation == COMMUNICATION_NONE || call.operation == COMMUNICATION_UNKNOWN)
         call.operation = slices_name(slices, kernel)->communication;
 
+    call.bytes = kernel->flags & EVENT_CUT ? 0 : call.bytes;
     struct collective_row row = row_of(&call, kernel->end - kernel->start);
     if (is_continued)
         row.count = row.sized_count = row.bytes = 0;

@@ -38,8 +38,10 @@ static struct driver_cpu compare_processes(const struct overlap_logs *logs, cons
     for (size_t i = 0; i < logs->cpus.count; i++) {
         double *most = is_driver[i] ? &cpu.driver : &cpu.busiest_executor;
         *most = fmax(*most, logs->cpu_seconds[i]);
-        cpu.is_known |= is_driver[i] && logs->cpus.count > 1;
+        cpu.is_known |= is_driver[i];
     }
+    /* In local mode, the tasks run in the driver's own processes. */
+    cpu.driver = logs->cpus.count > 1 ? cpu.driver : 0;
     return cpu;
 }
 

@@ -6,7 +6,6 @@
 #include "base/text.h"
 
 #define BLANKS " \t"
-#define GAPS_SHARE 0.01 /* of a job, that its energy may leave out */
 
 const char *gate_figure_name(enum gate_figure figure)
 {
@@ -78,10 +77,10 @@ static const char *find_obstacle(const struct compared_job *job, enum gate_figur
         return "has under two steps after warm-up, or was saved without their spread";
     if (!(estimate.value > 0) || (is_of_steps && estimate.count < 2))
         return figure == GATE_TIME ? "has no duration" : "has no figure for its GPUs' energy";
-    if (figure != GATE_TIME && figure != GATE_STEP_TIME && summary->lacks_a_gpu)
-        return "lacks the energy of one of its GPUs";
-    if (figure == GATE_ENERGY &&
-        (double)summary->energy_gaps > GAPS_SHARE * (double)summary->duration)
+    if (figure != GATE_TIME && figure != GATE_STEP_TIME &&
+        (summary->lacks_a_gpu || summary->lacks_ranks))
+        return "lacks the energy of some of its ranks or GPUs";
+    if (figure == GATE_ENERGY && summary_energy_is_partial(summary))
         return "has gaps in its energy";
     return NULL;
 }

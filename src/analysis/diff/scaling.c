@@ -149,7 +149,7 @@ struct scaling scaling_find(const struct compared_job jobs[SIDES], const struct 
         scaling.gpus[side] = jobs[side].summary.gpus;
         scaling.time[side] = time_change_measure(&jobs[side].summary, scaling.basis);
         shares[side] = find_shares(jobs[side].result, scaling.basis, by_trace);
-        if (scaling.gpus[side] == 0 || scaling.time[side] <= 0)
+        if (scaling.gpus[side] == 0 || jobs[side].summary.lacks_ranks || scaling.time[side] <= 0)
             return scaling;
     }
     scaling.is_known = scaling.gpus[BEFORE] != scaling.gpus[AFTER];

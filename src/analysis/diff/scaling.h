@@ -24,7 +24,7 @@ struct scaling_part {
 };
 
 struct scaling {
-    bool is_known; /* both jobs had GPUs, and not as many */
+    bool is_known; /* both jobs had GPUs, and not as many, and all their ranks are there */
     int gpus[SIDES];
     enum side larger; /* the job with more GPUs */
     enum time_basis basis;

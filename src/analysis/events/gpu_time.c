@@ -163,6 +163,7 @@ const struct pass gpu_time_pass = {
     .partial_size = sizeof(struct partial),
     .total_size = sizeof(struct total),
     .take = take,
+    .takes_outside = true,
     .combine = combine,
     .finish = finish,
     .free_partial = free_partial,

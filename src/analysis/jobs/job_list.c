@@ -52,7 +52,8 @@ static struct job_group new_group(const char *name)
 static void add_to_group(struct job_group *group, const struct summary *job)
 {
     group->jobs++;
-    group->jobs_without_energy += job->gpus > 0 && (isnan(job->joules) || job->lacks_a_gpu);
+    group->jobs_without_energy +=
+        job->gpus > 0 && (isnan(job->joules) || summary_energy_is_partial(job));
     group->gpu_seconds = add_known(group->gpu_seconds, job->gpu_seconds);
     group->idle_gpu_seconds = add_known(group->idle_gpu_seconds, job->idle_gpu_seconds);
     group->joules = add_known(group->joules, job->joules);

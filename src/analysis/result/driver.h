@@ -3,6 +3,9 @@
 
 #include "analysis/result/result.h"
 
-/* For how many seconds the driver worked while no GPU did, if that is most of such time and much of
+/* For how many seconds the driver worked while no GPU did, if that is much of such time and of
  * the job; otherwise 0. */
 double driver_seconds_alone(const struct result *result);
+
+/* Words that follow "No GPU worked for some of the time, ". A driver that sleeps does not work. */
+const char *driver_words(const struct result *result);

@@ -18,6 +18,6 @@ struct overlaps {
 
 /* For how many seconds Spark's processes kept a core busy while no GPU was, by the samples. */
 struct driver_cpu {
-    bool is_known; /* the job has a driver and executors */
+    bool is_known; /* the job has a driver */
     double driver, busiest_executor;
 };

@@ -190,6 +190,20 @@ const struct job *result_first_failure(const struct result *result)
     return failure_has_culprit(&failure) ? failure.first : NULL;
 }
 
+bool result_note_is_of_missing_ranks(const char *code)
+{
+    return text_equal(code, "ranks-missing") || text_equal(code, "ranks-out-of-reach");
+}
+
+bool result_lacks_ranks(const struct result *result)
+{
+    FOR_EACH(note, result->notes) {
+        if (result_note_is_of_missing_ranks(note->code))
+            return true;
+    }
+    return false;
+}
+
 bool result_trace_is_partial(const struct result *result)
 {
     return result_has_note(result, NOTE_WORK_MISSING) ||

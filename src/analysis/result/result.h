@@ -77,6 +77,10 @@ const struct job *result_first_failure(const struct result *result);
 
 bool result_has_note(const struct result *result, const char *code);
 
+/* Whether some ranks have no file, or were not traced. */
+bool result_lacks_ranks(const struct result *result);
+bool result_note_is_of_missing_ranks(const char *code);
+
 /* Whether some process's GPU work went untraced, or may have. A GPU that looks idle may then have
  * been busy. */
 bool result_trace_is_partial(const struct result *result);

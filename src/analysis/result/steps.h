@@ -27,6 +27,7 @@ struct step_options {
     const char *range; /* the name of the ranges that are steps */
     /* The steps to select, counted from 1. The last may be past the job's. */
     int64_t select_first, select_last;
+    bool has_warm_up; /* the first steps may be warm-up, though the job is a snapshot */
     const struct step_selection *given; /* if not NULL, these are the steps */
 };
 

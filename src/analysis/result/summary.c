@@ -2,7 +2,10 @@
 
 #include <math.h>
 
-/* A span or a range that ends before the command does has no failure, but the job still has. */
+#include "model/job.h"
+
+/* A span or a range that ends before the command does has no failure, but the job still has.
+ * Spark's executors do not know how their driver ended. */
 static int find_exit_code(const struct result *result)
 {
     const struct job *failed = result_failure(result).first;
@@ -12,6 +15,8 @@ static int find_exit_code(const struct result *result)
     if (failed || runs->list.count == 0)
         return failed ? failed->exit_code : -1;
     FOR_EACH(file, result->telemetry.jobs) {
+        if (job_is_driver(file))
+            return file->exit_code;
         if (!file->samples_only && file->run == runs->list.at[runs->list.count - 1].job->run &&
             code <= 0)
             code = MAX(code, failure_is_dismissal(file) ? 0 : file->exit_code);
@@ -46,6 +51,7 @@ struct summary summary_of(const struct result *result)
         .traced_time = result->events.count ? result_traced_time(result) : -1,
         .exit_code = find_exit_code(result),
         .complete = result->telemetry.complete,
+        .lacks_ranks = result_lacks_ranks(result),
         .joules = energy->gpu,
         .shared_joules = energy->gpu_shared,
         .energy_gaps = energy->longest_gaps,
@@ -58,4 +64,16 @@ struct summary summary_of(const struct result *result)
 
     add_gpus(&summary, result);
     return summary;
+}
+
+bool summary_energy_is_partial(const struct summary *summary)
+{
+    return summary->lacks_ranks || summary->lacks_a_gpu ||
+           summary->energy_gaps > MAX(summary->duration / 100, GAP_WORTH_TELLING);
+}
+
+double summary_joules_each(const struct result *result, double count)
+{
+    struct summary summary = summary_of(result);
+    return summary_energy_is_partial(&summary) ? NAN : summary.joules / count;
 }

@@ -9,6 +9,7 @@ struct summary {
     int64_t traced_time; /* -1 if the job has no events */
     int exit_code;       /* of the rank that failed first, or 0; -1 if no command was seen to end */
     bool complete;
+    bool lacks_ranks; /* so the figures of its GPUs are of only some */
 
     int gpus;
     double gpu_seconds, idle_gpu_seconds;
@@ -24,3 +25,9 @@ struct summary {
 };
 
 struct summary summary_of(const struct result *result);
+
+/* The GPUs' energy for one of `count` units of work; NaN unless all of the energy is known. */
+double summary_joules_each(const struct result *result, double count);
+
+/* Whether `joules` leaves out a rank, a GPU, or over a hundredth of a GPU's time. */
+bool summary_energy_is_partial(const struct summary *summary);

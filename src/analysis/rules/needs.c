@@ -118,12 +118,6 @@ static bool has_lost_events(const struct result *result)
            (result->telemetry.lost.blocks > 0 && result->events.count > 0);
 }
 
-static bool has_missing_ranks(const struct result *result)
-{
-    return result_has_note(result, "ranks-missing") ||
-           result_has_note(result, "ranks-out-of-reach");
-}
-
 static bool has_stalled_ranks(const struct result *result)
 {
     return result_has_note(result, NOTE_TRACER_STALLED);
@@ -222,7 +216,7 @@ static const struct missing_evidence all_lacks[] = {
      "the whole trace (events were lost)"},
     {has_stalled_ranks, NEED_RANKS, SHORTFALL_PARTIAL, true,
      "the balance of the ranks (the tracer held some of them up)"},
-    {has_missing_ranks, NEED_RANKS, SHORTFALL_PARTIAL, false,
+    {result_lacks_ranks, NEED_RANKS, SHORTFALL_PARTIAL, false,
      "the balance of the ranks (some are missing)"},
     {result_trace_is_partial, NEED_RANKS, SHORTFALL_PARTIAL, false,
      "the balance of the ranks (communication kernels may be missing from the trace)"},

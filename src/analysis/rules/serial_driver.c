@@ -20,13 +20,13 @@ void rule_serial_driver(struct rule_context *context)
             rule_add_idle_gpu(&finding, *gpu, alone);
     }
     finding.cause = CAUSE_HOST_CODE;
-    buffer_printf(&finding.message,
-                  "No GPU worked for %.0f%% of the time, and the driver did, for about %s.",
-                  idle_percent, units_duration((int64_t)(alone * SECOND)).text);
+    buffer_printf(&finding.message, "No GPU worked for %.0f%% of the time, %s, for about %s.",
+                  idle_percent, driver_words(result),
+                  units_duration((int64_t)(alone * SECOND)).text);
     if (traced_name_places(&finding, &result->accounts.sampled.driver, " It was in "))
         buffer_add_char(&finding.message, '.');
     buffer_printf(&finding.fix,
-                  "Move that work to the executors, or do it while a stage runs. That would save "
+                  "Move that to the executors, or do it while a stage runs. That would save "
                   "at most %.0f%% of the time. More GPUs cannot shorten it.",
                   100 * alone / overlap->seconds);
     rule_add_evidence(&finding, "driver_s", alone);

@@ -80,7 +80,8 @@ static double student(double freedom)
 {
     static const double table[] = {12.706, 4.303, 3.182, 2.776, 2.571, 2.447,
                                    2.365,  2.306, 2.262, 2.228, 2.201};
-    double whole = fmin(fmax(floor(freedom), 1), LENGTH(table) - 1);
+    size_t last = LENGTH(table) - 1;
+    double whole = fmin(fmax(floor(freedom), 1), (double)last);
     double part = (1 / whole - 1 / freedom) / (1 / whole - 1 / (whole + 1));
     const double *below = &table[(size_t)whole - 1];
 

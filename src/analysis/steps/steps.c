@@ -337,7 +337,7 @@ static void finish(void *state, const struct pass_context *context, struct resul
     (void)notes;
     total->setting.has_other_phase |=
         total->first_end && total->first_end < total->spans.first.start;
-    total->setting.lacks_start = result->is_snapshot;
+    total->setting.lacks_start = result->is_snapshot && !options->has_warm_up;
     if (options->given)
         take_given(total, context);
     steps->origin = copy_origin(total->origin);

@@ -51,9 +51,9 @@ static void take_events(struct sink *sink, const struct events *events)
 
     for (size_t i = 0; i < events->count; i++) {
         struct event event = events->at[i];
-        if (event.flags & EVENT_OPENS || event_role(&event) == ROLE_OPERATOR ||
-            event_role(&event) == ROLE_FRAME || event.kind == EVENT_STACK ||
-            event_role(&event) == ROLE_STATUS)
+        if (event.flags & EVENT_OPENS || event_is_outside(&event) ||
+            event_role(&event) == ROLE_OPERATOR || event_role(&event) == ROLE_FRAME ||
+            event.kind == EVENT_STACK || event_role(&event) == ROLE_STATUS)
             continue;
         listing->seen++;
         if (event.start > listing->cutoff)

@@ -129,7 +129,7 @@ static bool is_drawn(const struct event *event)
 
     return role != ROLE_CONTEXT && role != ROLE_MESSAGE && role != ROLE_OPERATOR &&
            role != ROLE_FRAME && role != ROLE_STACK_SAMPLE && role != ROLE_STATUS &&
-           event->kind != EVENT_NCCL && !(event->flags & EVENT_OPENS);
+           event->kind != EVENT_NCCL && !(event->flags & EVENT_OPENS) && !event_is_outside(event);
 }
 
 static void take_events(struct sink *sink, const struct events *events)

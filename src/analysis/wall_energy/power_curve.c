@@ -86,19 +86,15 @@ static void accumulate(struct power_curve *curve, size_t bins)
     free(curve->changes);
 }
 
-static bool is_counted(const struct device_result *gpu)
-{
-    return gpu->in_job && !isnan(gpu->energy.joules);
-}
-
 struct power_curve *power_curve_new(const struct result *result, struct power_log *log)
 {
     size_t gpus = 0;
 
     FOR_EACH(gpu, result->telemetry.devices) {
-        if (is_counted(*gpu) && power_log_count(log, (*gpu)->device.id) == 0)
+        if ((*gpu)->in_job &&
+            (isnan((*gpu)->energy.joules) || power_log_count(log, (*gpu)->device.id) == 0))
             return NULL;
-        gpus += is_counted(*gpu);
+        gpus += (*gpu)->in_job;
     }
     if (gpus == 0)
         return NULL;
@@ -111,7 +107,7 @@ struct power_curve *power_curve_new(const struct result *result, struct power_lo
     curve->before = memory_new(bins * sizeof *curve->before);
     curve->changes = memory_new(bins * sizeof *curve->changes);
     FOR_EACH(gpu, result->telemetry.devices) {
-        if (is_counted(*gpu))
+        if ((*gpu)->in_job)
             add_gpu(curve, result, log, *gpu, gpus);
     }
     accumulate(curve, bins);

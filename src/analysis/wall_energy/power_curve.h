@@ -14,7 +14,7 @@ struct draw {
 
 struct power_curve;
 
-/* NULL if none of the job's GPUs has an energy, or one has no power readings to divide it by. */
+/* NULL unless the job has GPUs, and each has power readings. */
 struct power_curve *power_curve_new(const struct result *result, struct power_log *log);
 
 /* Adds what was drawn in the span. */

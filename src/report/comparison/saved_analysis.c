@@ -97,6 +97,17 @@ static void read_findings(json_object *root, struct saved_analysis *saved)
     }
 }
 
+static bool lacks_ranks(json_object *root)
+{
+    json_object *note;
+
+    for (size_t i = 0; (note = item(root, "notes", i)); i++) {
+        if (result_note_is_of_missing_ranks(text(note, "code")))
+            return true;
+    }
+    return false;
+}
+
 static void read_job(json_object *root, struct saved_analysis *saved, struct compared_job *job)
 {
     job->findings = &saved->findings;
@@ -105,6 +116,7 @@ static void read_job(json_object *root, struct saved_analysis *saved, struct com
         .traced_time = whole(root, "traced_ns", 1),
         .exit_code = (int)MIN(whole(root, "exit_code", 1), INT32_MAX),
         .complete = json_object_get_boolean(member(root, "complete")),
+        .lacks_ranks = lacks_ranks(root),
         .gpu_seconds = number(root, "gpu_s"),
         .idle_gpu_seconds = number(root, "idle_gpu_s"),
         .busy_percent = number(root, "util_pct"),
@@ -112,6 +124,7 @@ static void read_job(json_object *root, struct saved_analysis *saved, struct com
         .shared_joules = number(member(root, "energy"), "gpu_shared_j"),
         .energy_gaps = MAX(whole(member(root, "energy"), "gaps_s", SECOND), 0),
     };
+    TEXT_COPY(saved->selection, text(root, "selection"));
     read_steps(member(root, "steps"), &job->summary);
     read_gpus(root, job);
     read_findings(root, saved);

@@ -5,7 +5,8 @@
 
 struct saved_analysis {
     struct findings findings;
-    struct names ids; /* of the findings */
+    struct names ids;    /* of the findings */
+    char selection[512]; /* as in struct json_options */
 };
 
 /* Fills in `job`, which then points into `saved`. Messages call the text `path`. */

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "analysis/result/driver.h"
+
 #define WORTH_EXPLAINING 0.05 /* of the larger job's time */
 #define MOST 0.5
 
@@ -48,6 +50,18 @@ static void add_losses(const struct scaling *scaling, struct buffer *out)
                   has_second ? phrases[parts[1].kind] : "");
 }
 
+/* Whether the time with no GPU working is known not to have shrunk as the rest did. */
+static bool is_idleness_serial(const struct scaling *scaling)
+{
+    double efficiency = scaling->larger == AFTER ? scaling->efficiency : 1 / scaling->efficiency;
+
+    /* With no parts, only the efficiency shows it: all the work cannot have lost that much. */
+    if (scaling->part_count == 0)
+        return scaling->no_gpu_busy - efficiency > WORTH_EXPLAINING || scaling->driver_seconds > 0;
+    return scaling->parts[0].kind == SCALING_NO_GPU_BUSY &&
+           scaling->parts[0].lost >= WORTH_EXPLAINING * (double)scaling->time[scaling->larger];
+}
+
 static void add_idleness(const struct diff *diff, struct buffer *out)
 {
     const struct scaling *scaling = &diff->scaling;
@@ -55,12 +69,13 @@ static void add_idleness(const struct diff *diff, struct buffer *out)
     buffer_printf(out, " No GPU worked for %.0f%% of the %stime", 100 * scaling->no_gpu_busy,
                   scaling->larger == AFTER ? "" : "larger job's ");
     if (scaling->driver_seconds > 0) {
-        const struct places *places = &diff->jobs[scaling->larger].result->accounts.sampled.driver;
-        buffer_add_text(out, ", and the driver did");
+        const struct result *result = diff->jobs[scaling->larger].result;
+        const struct places *places = &result->accounts.sampled.driver;
+        buffer_printf(out, ", %s", driver_words(result));
         if (places->count > 0 && places->at[0].share > MOST)
             buffer_printf(out, ", mostly in %s", places->at[0].description);
     }
-    buffer_add_text(out, ". More GPUs cannot shorten that.");
+    buffer_add_text(out, is_idleness_serial(scaling) ? ". More GPUs cannot shorten that." : ".");
 }
 
 void scaling_report_describe(const struct diff *diff, struct buffer *out)

@@ -57,6 +57,7 @@ def test_each_figure_has_its_own_limit(gpuwhy):
     ("time", lambda path: job(path, 0.01, whole=False), "was cut short"),
     ("step.time", lambda path: record(path), "has no steps"),
     ("step.energy", lambda path: job(path, gpus=0), "no figure for its GPUs' energy"),
+    ("step.energy", lambda path: job(path, rank=0, ranks=2), "some of its ranks"),
     ("energy", lambda path: job(path, load=lambda gpu, time: None if 2 < time < 5 else (50, 100)),
      "has gaps in its energy")])
 def test_a_job_that_failed_or_lacks_the_figure_never_passes(gpuwhy, limit, make, reason):
@@ -86,6 +87,14 @@ def test_a_saved_analysis_is_as_good_a_baseline(gpuwhy, save):
     assert saved["checks"] == [approx(check, rel=1e-6) for check in whole["checks"]]
     report = gpuwhy.json("diff", "--json", "baseline.json", after)
     assert report["differences"] == report["new_findings"] == report["ranges"] == []
+
+
+def test_a_baseline_of_another_part_of_the_job_is_refused(gpuwhy):
+    part = "--steps", "5:20"
+    Path("part.json").write_text(gpuwhy("analyze", "--json", job("a.csv"), *part).stdout)
+    assert gate(gpuwhy, "time>1%", "part.json", "a.csv", *part)["outcome"] == "pass"
+    assert ("part.json was saved for --steps 5:20, but a.csv is read for the whole job"
+            in gpuwhy("diff", "part.json", "a.csv", status=1).stderr)
 
 
 def test_either_input_may_be_a_pipe(gpuwhy):

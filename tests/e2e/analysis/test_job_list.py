@@ -1,13 +1,14 @@
 """gpuwhy jobs."""
 import csv
 import io
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
-from logs import query
+from logs import event, query
 from recordings import record, steady, stepping
 
 DAY = 86400
@@ -106,6 +107,28 @@ def test_what_makes_one_job(gpuwhy):
     assert [(job["job"], job["energy_j"]) for job in jobs(gpuwhy, ".", "mpi.1.csv")["jobs"]] == [
         ("smi.csv", 1005), ("mpi", 2000), ("7@n0", 2000), ("9", 2000), ("8.0", 1000), ("8.1", 1000),
         ("box-1", 1000), ("box-1", 1000)]
+
+
+def test_jobs_that_only_look_alike_stay_apart(gpuwhy):
+    for number, user in enumerate(["ada", "bo", "bo", "ada"]):
+        record(f"n{number}/r.gpuwhy", id=f"7@n{number}", rank=number // 2, ranks=2, user=user,
+               host=f"n{number}", load=steady(watts=100 if user == "ada" else 300))
+    for rank, year in (0, 52), (1, 55):
+        Path(f"rank{rank}.json").write_text(json.dumps({
+            "distributedInfo": {"rank": rank, "world_size": 2},
+            "traceEvents": [event("kernel", "k", year * 365 * DAY * 10**6, 5)]}))
+    assert [(job.get("user"), job.get("energy_j"), job["duration_s"])
+            for job in jobs(gpuwhy, ".")["jobs"]] == [
+        (None, None, 5e-6), (None, None, 5e-6), ("ada", 2000, 10), ("bo", 6000, 10)]
+
+
+def test_part_of_a_jobs_energy_is_not_shown_as_all_of_it(gpuwhy):
+    record("gap.csv", load=lambda gpu, time: None if 3 < time < 7 else (50, 100))
+    record("rank.csv", rank=0, ranks=2)
+    record("whole.csv")
+    report = jobs(gpuwhy, ".")
+    assert [job["partial_energy"] for job in report["jobs"]] == [True, True, False]
+    assert report["total"]["jobs_without_energy"] == 2 and ">600 J" in gpuwhy("jobs", ".").stdout
 
 
 def test_a_run_within_a_recorded_allocation_is_not_counted_twice(gpuwhy):

@@ -1,6 +1,7 @@
 """A region's joules, and the joules of each unit of work."""
 import csv
 import io
+import json
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from pytest import approx
 
 from databases import make_nsys, nsys_range
 from harness import notes, rows
+from logs import event
 from recordings import record, steady, stepping
 
 
@@ -60,6 +62,55 @@ def test_only_while_a_range_is_open(gpuwhy, counter):
     report = gpuwhy.analyze("a.csv", "--range", "rest")
     assert (report["duration_s"], report["energy_j"]) == approx((2, 120), rel=0.01)
     assert "range-spliced" not in notes(report)
+
+
+def shares(account):
+    return {part["cause"]: part["pct"] for part in account if part["pct"] > 0.5}
+
+
+def test_a_gap_is_explained_by_work_and_launches_outside_the_range(gpuwhy):
+    """The GPU runs behind: what `submit` launches runs in `wait`, and nothing runs in `head`."""
+    events = []
+    for step in range(5):
+        start, link = 30_000 * step, {"correlation": step + 1}
+        events += [event("user_annotation", "DataLoader", start, 19_000),
+                   event("user_annotation", "head", start, 19_500),
+                   event("user_annotation", "submit", start + 19_900, 50),
+                   event("cuda_runtime", "cudaLaunchKernel", start + 19_940, 5, **link),
+                   event("user_annotation", "wait", start + 19_955, 10_045),
+                   event("kernel", "k", start + 19_960, 10_040, **link)]
+    Path("t.json").write_text(json.dumps(events))
+    head, submit, wait = (gpuwhy.analyze("t.json", "--range", name, "--events")
+                          for name in ("head", "submit", "wait"))
+    assert shares(head["time"]) == approx({"input": 97.4, "host-code": 2.6}, abs=0.1)
+    assert head["kernels"] == head["api"] == [] and head["gpus"][0]["busy_ns"] == 0
+    assert {each["kind"] for each in head["events"]} == {"range"}
+    assert set(notes(submit)) == set(notes(wait)) == {"range-spliced"}
+    assert shares(wait["time"]) == approx({"compute": 100}, abs=0.1)
+    assert wait["api"] == [] and wait["ranges"][0]["gpu_ns"] == 0
+
+
+def test_a_real_steps_range_has_that_steps_account(gpuwhy, samples):
+    path = samples / "traces/two_ranks"
+    step = gpuwhy.analyze(path)["steps"]["list"][1]
+    assert shares(gpuwhy.analyze(path, "--range", "ProfilerStep#552")["time"]) == approx(
+        shares(step["time"]), abs=0.5)
+
+
+def test_warm_up_within_a_range_is_still_warm_up(gpuwhy):
+    steps = [("step", 1, 3), *(("step", 3 + i / 2, 3.5 + i / 2) for i in range(8))]
+    record("a.csv", ranges=[("train", 0.5, 9), *steps])
+    assert gpuwhy.analyze("a.csv", "--range", "train")["steps"]["warm_up_count"] == 1
+
+
+def test_part_of_the_energy_is_not_divided_by_all_of_the_work(gpuwhy):
+    record("gap.csv", load=lambda gpu, time: None if 3 < time < 7 else (50, 100))
+    record("one.csv", gpus=2, load=lambda gpu, time: None if gpu else (50, 100),
+           ranges=[("train", 1, 2)])
+    for path in "gap.csv", "one.csv":
+        assert gpuwhy.analyze(path, "--per", "s=10")["per"] == [
+            {"name": "s", "count": 10, "per_s": 1}]
+    assert wall_joules(gpuwhy, "one.csv") == {"train": None}
 
 
 def test_a_range_that_a_kill_left_open_lasts_to_the_end(gpuwhy):

@@ -61,7 +61,7 @@ def test_a_job_that_kept_each_gpus_batch_is_not_called_wasteful(gpuwhy):
     files = ranks("one", [100_000]), ranks("four", [100_000] * 4, exchange=5000)
     report = gpuwhy.json("diff", "--json", *files)
     assert report["scaling"]["weak_efficiency"] == approx(101 / 106)
-    assert "If it kept its batch, so that more gets done, the efficiency is 95%" in report["verdict"]
+    assert "kept its batch, so that more gets done, the efficiency is 95%" in report["verdict"]
 
 
 def stages(busy, idle):
@@ -90,6 +90,18 @@ def test_samples_show_imbalance_and_a_gap_is_not_idleness(gpuwhy):
     assert parts(report) == approx({"imbalance": 10e9, "work": 0}, abs=1e7)
 
 
+def test_idleness_that_shrank_too_is_not_called_serial(gpuwhy):
+    record("one.csv", 40, load=stages(lambda gpu: 4, lambda gpu: 6))
+    record("two.csv", 20, gpus=2, load=stages(lambda gpu: 2, lambda gpu: 3))
+    assert "cannot shorten" not in gpuwhy.json("diff", "--json", "one.csv", "two.csv")["verdict"]
+
+
+def test_missing_ranks_are_not_fewer_gpus(gpuwhy):
+    files = ranks("all", [9000] * 2), ranks("some", [9000] * 2)
+    Path("some/rank1.json").unlink()
+    assert "scaling" not in gpuwhy.json("diff", "--json", *files)
+
+
 def application(folder, driver_cores, executor_cores):
     load = stages(lambda gpu: 2, lambda gpu: 8)
     record(f"{folder}/driver.csv", 40, gpus=0, id="d", driver="d", cores=lambda time: driver_cores)
@@ -104,3 +116,9 @@ def test_only_a_driver_that_works_is_blamed(gpuwhy):
     assert (busy["job"], busy["exit_code"], len(busy["ranks"])) == ("app-1", 0, 1)
     for folder in application("idle", 0.05, 0.05), application("executors", 0.6, 1):
         assert "driver" not in gpuwhy("analyze", folder).stdout
+
+
+def test_executors_do_not_speak_for_a_driver_whose_end_is_unknown(gpuwhy):
+    record(Path(application("watched", 1, 0.1), "driver.csv"), gpus=0, id="d", driver="d",
+           mode="monitor", exit_code=None)
+    assert "exit_code" not in gpuwhy.analyze("watched")

@@ -60,6 +60,7 @@ def test_three_gpus_gain_nothing_and_the_driver_is_why(gpuwhy):
         finding = findings(report)["cpu-bound"]
         assert "and the driver did" in finding["message"] and "batch" not in finding["fix"]
         assert finding["where"][0]["function"] == "merge_models"
+        assert max(report["lines"], key=lambda line: line["idle_ns"])["function"] != "read_int"
         assert finding["evidence"]["no_gpu_busy_pct"] > 50
         assert not {"low-utilization", "slow-start", "job-failed"} & set(findings(report))
     assert tally(report, "ranges") == {"train": 6}
