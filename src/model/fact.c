@@ -89,6 +89,7 @@ static const struct field fields[] = {
     OF_DEVICE(vendor, CHOICE, vendors),
     OF_DEVICE(index, INT, NULL),
     OF_DEVICE(ordinal, INT, NULL),
+    OF_DEVICE(minor, INT, NULL),
     OF_DEVICE(partitions, INT, NULL),
     OF_DEVICE(parent, DEVICE, NULL),
     OF_DEVICE(instance, INT, NULL),

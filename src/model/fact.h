@@ -97,6 +97,7 @@ struct device {
     enum vendor vendor;
     int index;           /* as the vendor's own tool numbers it */
     int ordinal;         /* as its compute runtime numbers it, where the driver says */
+    int minor;           /* the N of an NVIDIA GPU's /dev/nvidiaN */
     int partitions;      /* AMD partitions or Intel tiles, if it has several */
     int parent;          /* the GPU of a MIG instance, or the die that reports this one's power */
     int instance;        /* a MIG instance's GPU instance id */

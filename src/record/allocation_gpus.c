@@ -7,9 +7,16 @@
 
 void allocation_gpus_init(struct allocation_gpus *gpus, const struct allocation *allocation)
 {
+    bool has_numbers = false;
+    int64_t number;
+
     *gpus = (struct allocation_gpus){.vendor = allocation->vendor};
     for (char *rest = memory_checked(strdup(allocation->gpus)); rest;)
         ARRAY_PUSH(gpus->words, (struct allocation_word){.text = text_trim(strsep(&rest, ","))});
+    FOR_EACH(word, gpus->words)
+        has_numbers |= text_to_integer(word->text, &number);
+    if (has_numbers)
+        gpus->numbering = slurm_numbering_find(allocation->node);
 }
 
 static struct allocation_gpu *get_gpu(struct allocation_gpus *gpus, int index)
@@ -29,12 +36,21 @@ static bool names_instance(struct allocation_gpus *gpus, const struct device *in
     return named;
 }
 
-void allocation_gpus_count_instance(struct allocation_gpus *gpus, const struct device *instance)
+void allocation_gpus_preview(struct allocation_gpus *gpus, const struct device *device)
 {
-    struct allocation_gpu *gpu = get_gpu(gpus, instance->index / MIG_INDICES_PER_GPU);
+    bool is_instance = device->kind == DEVICE_MIG;
+    struct allocation_gpu *gpu =
+        get_gpu(gpus, is_instance ? device->index / MIG_INDICES_PER_GPU : device->index);
 
-    gpu->parts++;
-    gpu->parts_given += names_instance(gpus, instance);
+    if (is_instance) {
+        gpu->parts++;
+        gpu->parts_given += names_instance(gpus, device);
+    } else if (!device->lost) {
+        if (!*gpus->nvidia.model)
+            TEXT_COPY(gpus->nvidia.model, device->name);
+        gpus->nvidia.models_differ |= !text_equal(gpus->nvidia.model, device->name);
+        gpus->nvidia.minors_differ |= device->minor != device->index;
+    }
 }
 
 static int first_number(const struct allocation_gpus *gpus, int index)
@@ -46,24 +62,64 @@ static int first_number(const struct allocation_gpus *gpus, int index)
     return number;
 }
 
+/* Why the job's numbers could mean other GPUs than they do to nvidia-smi, or NULL. */
+static const char *find_doubt(const struct allocation_gpus *gpus)
+{
+    const char *cuda_order = getenv("CUDA_DEVICE_ORDER");
+    bool has_all = gpus->words.count == (size_t)first_number(gpus, (int)gpus->seen.count);
+
+    if (gpus->vendor != VENDOR_NVIDIA || gpus->numbering.order == SLURM_ORDER_OF_FILES || has_all)
+        return NULL;
+    if (gpus->numbering.order == SLURM_ORDER_UNKNOWN)
+        return gpus->nvidia.minors_differ || gpus->nvidia.models_differ
+                   ? gpus->numbering.why_unknown.message
+                   : NULL;
+    return gpus->nvidia.models_differ && !(cuda_order && text_equal(cuda_order, "PCI_BUS_ID"))
+               ? "the GPUs are of several models, so without ConstrainDevices that depends on the "
+                 "job's CUDA_DEVICE_ORDER"
+               : NULL;
+}
+
+/* How many of a GPU's `parts` one of Slurm's numbers gives to the job. */
+static int parts_numbered(const struct allocation_gpus *gpus, const struct device *device,
+                          int parts, int64_t number)
+{
+    if (gpus->numbering.order == SLURM_ORDER_OF_FILES) {
+        const struct slurm_gpu_file *file =
+            slurm_numbering_file_of(&gpus->numbering, number, device);
+        return !file ? 0 : file->is_instance || device->partitions > 1 ? 1 : parts;
+    }
+    bool by_rocr = gpus->numbering.order == SLURM_ORDER_OF_RUNTIME &&
+                   device->vendor == VENDOR_AMD && device->ordinal >= 0;
+    int first = by_rocr ? device->ordinal : first_number(gpus, device->index);
+    return !find_doubt(gpus) && number >= first && number < first + parts;
+}
+
+static int parts_named(const struct allocation_gpus *gpus, const struct device *device, int parts,
+                       const char *word)
+{
+    /* The old name of a MIG instance is MIG-GPU-<its GPU's UUID>/<instance>/<slice>. */
+    const char *old_name = text_after(word, "MIG-");
+    int64_t number;
+
+    if (text_to_integer(word, &number))
+        return parts_numbered(gpus, device, parts, number);
+    if (device_named(device, word))
+        return parts;
+    return old_name && *device->uuid && text_after(old_name, device->uuid);
+}
+
 static bool admit_gpu(struct allocation_gpus *gpus, struct device *device)
 {
     struct allocation_gpu *gpu = get_gpu(gpus, device->index);
 
     if (device->vendor == VENDOR_AMD)
         gpu->parts = MAX(device->partitions, 0);
-    int first = first_number(gpus, device->index), parts = MAX(gpu->parts, 1);
-    int given = gpu->parts_given;
+    int parts = MAX(gpu->parts, 1), given = gpu->parts_given;
     FOR_EACH(word, gpus->words) {
-        /* The old name of a MIG instance is MIG-GPU-<its GPU's UUID>/<instance>/<slice>. */
-        const char *old_name = text_after(word->text, "MIG-");
-        int64_t number;
-        bool is_number = text_to_integer(word->text, &number);
-        bool is_whole = !is_number && device_named(device, word->text);
-        bool is_part = is_number ? number >= first && number < first + parts
-                                 : old_name && *device->uuid && text_after(old_name, device->uuid);
-        given += is_whole ? parts : is_part;
-        word->matched |= is_whole || is_part;
+        int named = parts_named(gpus, device, parts, word->text);
+        given += named;
+        word->matched |= named > 0;
     }
     device->given = given > 0;
     device->given_in_part = given > 0 && given < parts;
@@ -83,7 +139,14 @@ bool allocation_gpus_admit(struct allocation_gpus *gpus, struct device *device)
 
 bool allocation_gpus_check(const struct allocation_gpus *gpus, struct error *error)
 {
+    const char *doubt = find_doubt(gpus);
+    int64_t number;
+
     FOR_EACH(word, gpus->words) {
+        if (doubt && text_to_integer(word->text, &number))
+            return FAIL(error,
+                        "which GPU Slurm means by %s cannot be told, so it is not recorded: %s",
+                        word->text, doubt);
         if (!word->matched)
             return FAIL(error, "Slurm gave the job GPU %s, which was not found", word->text);
     }

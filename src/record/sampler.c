@@ -74,12 +74,12 @@ static bool admits(struct sampler *sampler, struct device *device)
     return admitted;
 }
 
-static void count_instance(struct registry *registry, const struct device *instance)
+static void preview(struct registry *registry, const struct device *device)
 {
     struct sampler *sampler = (struct sampler *)registry;
 
     pthread_mutex_lock(&sampler->mutex);
-    allocation_gpus_count_instance(&sampler->allocation, instance);
+    allocation_gpus_preview(&sampler->allocation, device);
     pthread_mutex_unlock(&sampler->mutex);
 }
 
@@ -204,7 +204,7 @@ struct sampler *sampler_start(const struct sampler_options *options, const char 
     sampler->of_allocation = options->allocation;
     if (options->allocation) {
         allocation_gpus_init(&sampler->allocation, options->allocation);
-        sampler->registry.count_instance = count_instance;
+        sampler->registry.preview = preview;
     }
     pthread_mutex_init(&sampler->mutex, NULL);
 

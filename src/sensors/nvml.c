@@ -21,15 +21,19 @@ static void get_text(enum nvml_status (*get)(struct nvml_device *, char *, uint3
 static struct device identify(struct nvml_device *handle, enum device_kind kind, int index)
 {
     struct device device = device_new(kind, VENDOR_NVIDIA, index);
+    uint32_t minor;
+
     get_text(nvml.DeviceGetName, handle, device.name, sizeof device.name);
     get_text(nvml.DeviceGetUUID, handle, device.uuid, sizeof device.uuid);
+    if (kind == DEVICE_GPU && NVML(DeviceGetMinorNumber, handle, &minor) == NVML_OK)
+        device.minor = (int)minor;
     return device;
 }
 
-static void count_instance(struct nvml_gpu *gpu, struct nvml_device *handle, int index)
+static void preview_instance(struct nvml_gpu *gpu, struct nvml_device *handle, int index)
 {
     struct device device = identify(handle, DEVICE_MIG, index);
-    gpu->registry->count_instance(gpu->registry, &device);
+    gpu->registry->preview(gpu->registry, &device);
 }
 
 static void add_instance(struct nvml_gpu *gpu, struct nvml_device *handle, int index)
@@ -67,6 +71,19 @@ static void each_instance(struct nvml_gpu *gpu,
                 take(gpu, handle, gpu->index * MIG_INDICES_PER_GPU + (int)slot);
         }
     }
+}
+
+static void preview_gpu(void *state)
+{
+    struct nvml_gpu *gpu = state;
+    struct device device = device_new(DEVICE_GPU, VENDOR_NVIDIA, gpu->index);
+
+    device.lost = NVML(DeviceGetHandleByIndex_v2, (uint32_t)gpu->index, &gpu->handle) != NVML_OK;
+    if (!device.lost) {
+        device = identify(gpu->handle, DEVICE_GPU, gpu->index);
+        each_instance(gpu, preview_instance);
+    }
+    gpu->registry->preview(gpu->registry, &device);
 }
 
 static void find_instances(void *state)
@@ -150,8 +167,6 @@ static void add_gpu(struct nvml_gpu *gpu)
 
     if (registry->wants_links)
         find_far_ends(gpu, &device);
-    if (registry->count_instance)
-        each_instance(gpu, count_instance);
     gpu->id = registry->add_device(registry, &device);
     if (gpu->id < 0)
         return;
@@ -167,6 +182,16 @@ static void open_gpu(void *state)
 
     add_gpu(gpu);
     gpu->open_finished = true;
+}
+
+static struct nvml_gpu *new_gpu(struct registry *registry, uint32_t index)
+{
+    struct nvml_gpu *gpu = memory_new(sizeof *gpu);
+
+    gpu->registry = registry;
+    gpu->index = (int)index;
+    TEXT_FORMAT(gpu->opening, "Opening NVIDIA GPU %u", index);
+    return gpu;
 }
 
 static const char *advice(enum nvml_status status)
@@ -195,12 +220,13 @@ void nvml_find(void *state)
 
     if (NVML(SystemGetDriverVersion, driver, NVML_TEXT_SIZE) != NVML_OK)
         *driver = '\0';
+    for (uint32_t index = 0; registry->preview && index < MIN(count, GPUS_MAX); index++) {
+        struct nvml_gpu *gpu = new_gpu(registry, index);
+        registry->discover(registry, gpu->opening, preview_gpu, gpu);
+    }
     for (uint32_t index = 0; index < MIN(count, GPUS_MAX); index++) {
-        struct nvml_gpu *gpu = memory_new(sizeof *gpu);
-        gpu->registry = registry;
-        gpu->index = (int)index;
+        struct nvml_gpu *gpu = new_gpu(registry, index);
         TEXT_COPY(gpu->driver, driver);
-        TEXT_FORMAT(gpu->opening, "Opening NVIDIA GPU %u", index);
         registry->discover(registry, gpu->opening, open_gpu, gpu);
         registry->discover(registry, "Checking an NVIDIA GPU", check_opened, gpu);
     }

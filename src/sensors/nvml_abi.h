@@ -157,6 +157,7 @@ struct nvml_gpm_request {
     X(DeviceGetHandleByIndex_v2, uint32_t, struct nvml_device **) \
     X(DeviceGetName, struct nvml_device *, char *, uint32_t) \
     X(DeviceGetUUID, struct nvml_device *, char *, uint32_t) \
+    X(DeviceGetMinorNumber, struct nvml_device *, uint32_t *) \
     X(DeviceGetSerial, struct nvml_device *, char *, uint32_t) \
     X(DeviceGetVbiosVersion, struct nvml_device *, char *, uint32_t) \
     X(DeviceGetCudaComputeCapability, struct nvml_device *, int32_t *, int32_t *) \

@@ -41,8 +41,8 @@ struct registry {
                       const struct process_entry *seen, size_t count);
     /* The registry sets the note's time. The code "sensor-failed" is shown to the user at once. */
     void (*note)(struct registry *registry, const struct note *note);
-    /* If not NULL, it is told of each MIG instance before the instance's GPU is added. */
-    void (*count_instance)(struct registry *registry, const struct device *instance);
+    /* If not NULL, it is shown every NVIDIA GPU and MIG instance before the first is added. */
+    void (*preview)(struct registry *registry, const struct device *device);
     bool wants_links; /* whether to find NVLink peers, which takes some milliseconds */
 };
 

@@ -129,6 +129,16 @@ enum nvml_status nvmlDeviceGetUUID(struct nvml_device *device, char *out, uint32
     return give_text(out, size, text);
 }
 
+enum nvml_status nvmlDeviceGetMinorNumber(struct nvml_device *device, uint32_t *out)
+{
+    const char *digits = sim_setting("minors");
+
+    ENTER_OR_RETURN(device, 0);
+    bool is_set = digits && (size_t)device->index < strlen(digits);
+    *out = (uint32_t)(is_set ? digits[device->index] - '0' : device->index);
+    return NVML_OK;
+}
+
 enum nvml_status nvmlDeviceGetSerial(struct nvml_device *device, char *out, uint32_t size)
 {
     char text[32];

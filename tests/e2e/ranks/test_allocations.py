@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import EPILOG, PROLOG, RECORDINGS, as_a_node, as_user, write_script
+from cluster import EPILOG, PROLOG, RECORDINGS, SLURM_CONF, as_a_node, as_user, write_script
 from harness import BINARY, PATIENCE, findings, notes, processes, wait_for
 from sysfs_trees import amd_gpu, partitioned_amd_gpus, write
 
@@ -28,6 +28,7 @@ class Node:
         write_script(Path("bin/squeue"), "exit 1")
         gpuwhy.env.update(SLURM_JOB_ID=str(JOB), SLURM_JOB_UID=str(pwd.getpwnam(USER).pw_uid),
                           SLURM_JOB_GPUS="1", SLURMD_NODENAME="n1",
+                          SLURM_CONF=str(gpuwhy.folder / "slurm.conf"),
                           PATH="/usr/local/bin:" + gpuwhy.env["PATH"])
         script = as_a_node("bin", "default", "kept") + " && echo && exec cat"
         self.holder = subprocess.Popen(["unshare", "-m", "sh", "-c", script],
@@ -191,6 +192,96 @@ def test_slurms_names_for_nvidias_gpus(gpuwhy, node):
     assert given(gpuwhy, node, CUDA_VISIBLE_DEVICES=uuid("MIG-0002")) == [(0, True, ["MIG-0002"])]
     assert "GPU 9, which was not found" in node.record(CUDA_VISIBLE_DEVICES="9",
                                                        SLURM_JOB_GPUS="9").stderr
+
+
+def configure(gpuwhy, gres, *lines, constrain="yes"):
+    """Writes what a real slurmd reads. `lines` are of gres.conf, with files in this folder."""
+    settings = SLURM_CONF.format(host="localhost", folder=gpuwhy.folder)
+    Path("slurm.conf").write_text(settings.replace("gpu:2", gres).replace(
+        "TaskPlugin=task/affinity", "#TaskPlugin=task/none\nInclude tasks.conf"))
+    Path("tasks.conf").write_text("taskplugin = task/affinity,task/cgroup\n")
+    Path("cgroup.conf").write_text(f"ConstrainCores=yes\nConstrainDevices={constrain}\n")
+    Path("gres.conf").write_text("".join(
+        f"Name=gpu {line}\n".replace("./", f"{gpuwhy.folder}/") for line in lines))
+    if not Path("spool-n1").exists():
+        Path("spool-n1").mkdir()
+        Path("bin/slurmd").symlink_to("/usr/sbin/slurmd")
+        for n in range(4):
+            os.mknod(f"nvidia{n}", 0o20600, os.makedev(195, n))
+            os.mknod(f"renderD{128 + n}", 0o20600, os.makedev(226, 128 + n))
+
+
+def indices(gpuwhy, node, numbers, **variables):
+    return [gpu[0] for gpu in given(gpuwhy, node, SLURM_JOB_GPUS=numbers, **variables)]
+
+
+@pytest.mark.heavy
+def test_a_confined_job_has_the_files_that_slurmd_lists(gpuwhy, node):
+    """Slurm orders them by the types in slurm.conf, and then as gres.conf does."""
+    gpuwhy.double("gpus=4,minors=2301")
+    configure(gpuwhy, "gpu:4", "File=./nvidia[0-3]")
+    assert indices(gpuwhy, node, "0,3") == [1, 2]
+    gpuwhy.double("gpus=4")
+    configure(gpuwhy, "gpu:b:2,gpu:a:1", "Type=a File=./nvidia1", "Type=b File=./nvidia3",
+              "Type=b File=./nvidia2")
+    assert [indices(gpuwhy, node, number) for number in "02"] == [[3], [1]]
+    assert os.listdir("spool-n1") == []
+
+
+def test_other_forms_of_slurmds_list(gpuwhy, node):
+    configure(gpuwhy, "gpu:4")
+    Path("bin/slurmd").unlink()
+    write_script(Path("bin/slurmd"), """cat >&2 <<END
+        gpu/nvml: 4 GPU system device(s) detected
+        Gres Name=shard Type=(null) Count=8 Index=0 ID=1 File=nvidia0
+        Gres Name=gpu Type=(null) Count=3 Index=0 ID=2 File=nvidia[3,0-1] Links=(null)
+        Gres Name=gpu Type=3g Count=1 Index=9 ID=2 File=nvidia2,/dev/nvidia-caps/nvidia-cap9
+        Gres Name=gpu Type=3g Count=1 Index=8 ID=2 File=nvidia2,/dev/nvidia-caps/nvidia-cap8\nEND""")
+    gpuwhy.double("gpus=4,minors=2301,mig")
+    assert indices(gpuwhy, node, "0,2") == [1, 3]
+    assert given(gpuwhy, node, SLURM_JOB_GPUS="4") == [(0, True, [])]
+
+
+def test_a_job_that_is_not_confined_has_what_cuda_counts(gpuwhy, node):
+    gpuwhy.double("gpus=4,minors=2301")
+    configure(gpuwhy, "gpu:4", "File=./nvidia[0-3]", constrain="no")
+    assert indices(gpuwhy, node, "0") == [0]
+    gpuwhy.double("gpus=4,mixed")
+    assert "several models" in node.record().stderr
+    assert gpuwhy.analyze("kept")["gpus"] == []
+    next(Path("kept").iterdir()).unlink()
+    assert indices(gpuwhy, node, "1", CUDA_DEVICE_ORDER="PCI_BUS_ID") == [1]
+
+
+@pytest.mark.parametrize("harm, reason", [
+    ("rm tasks.conf", "tasks.conf: No such file"),
+    ("echo 'echo fatal: no such node' >>bin/slurmd", "lists no GPU: fatal: no such node"),
+    ("echo 'echo Gres Name=gpu Count=1 File=/dev/null' >>bin/slurmd", "no GPU's device file")])
+def test_numbers_in_doubt_select_no_gpu(gpuwhy, node, harm, reason):
+    """GPU 1 is /dev/nvidia1, but that proves nothing where the others are out of order."""
+    configure(gpuwhy, "gpu:3")
+    Path("bin/slurmd").unlink()
+    write_script(Path("bin/slurmd"), "")
+    node.shell(harm)
+    gpuwhy.double("gpus=3,minors=210")
+    assert indices(gpuwhy, node, "0,1,2") == [0, 1, 2]
+    gpuwhy.env["SLURM_JOB_GPUS"] = "1"
+    node.as_slurmd(PROLOG)
+    wait_for(logged(reason))
+    node.as_slurmd(EPILOG)
+    wait_for(lambda: not node.others())
+    report = gpuwhy.analyze("kept")
+    assert report["gpus"] == [] and reason in notes(report)["sensor-failed"]
+
+
+@pytest.mark.heavy
+def test_amds_gpus_are_found_by_their_files_or_as_rocm_counts(gpuwhy, node):
+    gpuwhy.no_nvidia()
+    for card, bus, kfd_node in (1, 0xc1, 3), (2, 0xc6, 1), (0, 0xd1, 2):
+        amd_gpu(gpuwhy.folder / "sys", card, bus, node=kfd_node)
+    for constrain, index in ("yes", 2), ("no", 1):
+        configure(gpuwhy, "gpu:3", "File=./renderD[128-130]", constrain=constrain)
+        assert indices(gpuwhy, node, "0") == [index]
 
 
 def test_slurms_numbers_for_amds_partitions(gpuwhy, node):

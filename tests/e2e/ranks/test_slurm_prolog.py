@@ -114,8 +114,9 @@ def assert_draws(report, gpus, watts):
 
 
 def test_each_job_gets_its_own_joules(gpuwhy, site):
-    """Two jobs share a node, and one of them is idle. Then a third has three steps on two nodes."""
-    site.configure("follow")
+    """Two jobs share a node, and one of them is idle. Then a third has three steps on two nodes.
+    This Slurm does not confine jobs, so the GPUs' minor numbers do not matter."""
+    site.configure("follow,minors=10")
     # The load is there from the first reading, so that the power is known throughout.
     (site.work / "jobs").write_text(f"{os.getpid()} 0 0 100 G\n")
     (site.work / "jobs").chmod(0o666)
