@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "cli/capture.h"
+#include "record/launch.h"
 #include "record/proc.h"
 
 static const char help[] =
@@ -11,6 +12,7 @@ int monitor_main(int argc, char **argv)
 {
     struct capture capture = capture_new(JOB_MONITOR);
     struct allocation allocation;
+    struct buffer environment = {0};
     int slurm_job = 0;
     bool has_interval = false;
     const struct option_row options[] = {
@@ -50,8 +52,13 @@ int monitor_main(int argc, char **argv)
     if (capture.while_file && access(capture.while_file, F_OK) != 0)
         cli_usage_error("--while %s: there is no such file", capture.while_file);
     capture.attached = capture.attached ? proc_thread_group(capture.attached) : 0;
+    if (capture.attached)
+        capture.sampling.environment =
+            launch_environment_of_running(capture.attached, &environment);
     capture.sampling.allocation = slurm_job ? &allocation : NULL;
     if (slurm_job && !has_interval)
         capture.sampling.interval = ALLOCATION_INTERVAL;
-    return capture_run(&capture);
+    int status = capture_run(&capture);
+    buffer_free(&environment);
+    return status;
 }

@@ -174,6 +174,17 @@ struct job launch_describe_running(int pid)
     return job;
 }
 
+const struct buffer *launch_environment_of_running(int pid, struct buffer *storage)
+{
+    /* /proc shows the environment that a process began with, and its child has any later change. */
+    if (pid == getppid())
+        return NULL;
+    if (text_equal(proc_container(pid).text, proc_container(getpid()).text) &&
+        proc_slurm_job_of_cgroup(pid) == proc_slurm_job_of_cgroup(getpid()))
+        proc_read(pid, "environ", storage);
+    return storage;
+}
+
 static void add_default_name(const struct job *job, struct buffer *name)
 {
     time_t start = job->start / SECOND;

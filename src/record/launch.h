@@ -11,6 +11,11 @@ struct job launch_describe(enum job_mode mode, char *const *command);
 /* The same for a process that is already running. Another user's arguments are left out. */
 struct job launch_describe_running(int pid);
 
+/* The environment that says which GPUs a running process was given: NULL for our own, or else
+ * `storage`. That is left empty for a process in another container or Slurm job, where the same
+ * numbers mean other GPUs. */
+const struct buffer *launch_environment_of_running(int pid, struct buffer *storage);
+
 /* Whether the job is one rank of a larger one. */
 bool launch_is_one_of_several(const struct job *job);
 

@@ -17,6 +17,7 @@ struct sampler {
     struct sampler_pool *pool;
     struct process_tree *tree;
     const char *host;
+    const struct buffer *environment;
     bool of_allocation, finds_gpus, live_view, low_overhead;
     struct machine machine;
 
@@ -197,6 +198,7 @@ struct sampler *sampler_start(const struct sampler_options *options, const char 
                                           take_note,  NULL,        false};
     sampler->tree = sampler->tracker.tree = tree;
     sampler->host = host;
+    sampler->environment = options->environment;
     sampler->finds_gpus = options->finds_gpus;
     sampler->live_view = options->live_view;
     sampler->low_overhead = options->low_overhead;
@@ -272,8 +274,8 @@ uint64_t sampler_hash_devices(struct sampler *sampler, uint64_t seed)
     return sum;
 }
 
-/* GPUs that are asked for by name are the job's. A job that we did not start has an environment of
- * its own. An allocation's were marked as they were admitted. */
+/* GPUs that are asked for by name are the job's. An allocation's were marked as they were admitted.
+ */
 static void mark_given(struct sampler *sampler)
 {
     bool named = sampler->device_filter.words.count > 0;
@@ -281,10 +283,9 @@ static void mark_given(struct sampler *sampler)
     if (sampler->of_allocation)
         return;
     if (!named)
-        visible_devices_mark(sampler->devices.at, sampler->devices.count, NULL);
+        visible_devices_mark(sampler->devices.at, sampler->devices.count, sampler->environment);
     FOR_EACH(device, sampler->devices)
         device->given = device->kind == DEVICE_GPU && sampler->tree &&
-                        !process_tree_is_attached(sampler->tree) &&
                         (named ? !sampler->finds_gpus : device->given);
 }
 

@@ -13,6 +13,8 @@ struct sampler_options {
     const char *devices; /* "all", or a list of indices, UUIDs and PCI addresses */
     enum vendor vendor;  /* of those GPUs; VENDOR_NONE takes the first that has any */
     const struct allocation *allocation; /* if not NULL, only what belongs to it is read */
+    /* The job's, for its CUDA_VISIBLE_DEVICES and the like; NULL if the job inherits ours. */
+    const struct buffer *environment;
     bool finds_gpus;   /* which of `devices` are the job's is decided after it ends */
     bool low_overhead; /* only power is read each tick, and less often where that is slow */
     bool live_view;    /* the host and the links are read more often */

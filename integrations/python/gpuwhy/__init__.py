@@ -143,8 +143,16 @@ def _mean_watts(gpu: Mapping[str, Any], duration_s: float) -> float | None:
     return float(gpu["energy_j"] / covered_s)
 
 
+def _counted_gpus(result: Mapping[str, Any]) -> list[Any]:
+    """Ranks are often all given every GPU, and each takes one. So those that this process was seen
+    on count, if there are any."""
+    given = [gpu for gpu in result["gpus"] if gpu["in_job"]]
+    return [gpu for gpu in given
+            if any(process["owner"] == "job" for process in gpu["processes"])] or given
+
+
 def _figures(result: Mapping[str, Any], duration_s: float) -> Iterator[tuple[str, float]]:
-    gpus = [gpu for gpu in result["gpus"] if gpu["in_job"]]
+    gpus = _counted_gpus(result)
     watts = [mean for gpu in gpus if (mean := _mean_watts(gpu, duration_s)) is not None]
     if gpus:
         yield "gpu_count", len(gpus)
@@ -176,8 +184,9 @@ class Measurement:
 
     def _take(self, result: dict[str, Any]) -> None:
         self.result = result
+        may_be_shared = any(gpu.get("shared", True) for gpu in _counted_gpus(result))
         for note in result["notes"]:
-            if note["code"] in _NOTES_TO_LOG:
+            if note["code"] in _NOTES_TO_LOG and (may_be_shared or note["code"] != "gpu-shared"):
                 _log.warning("gpuwhy: %s", note["message"])
         if not result["complete"]:
             raise Error("the recording was cut short")

@@ -211,6 +211,28 @@ def test_a_forked_child_counts_and_does_not_end_the_block(script):
     assert [process["pid"] for process in result["gpus"][1]["processes"]] == [child]
 
 
+def test_the_variable_names_the_gpus_where_pids_are_foreign(gpuwhy, script):
+    """The script changes the variable, which /proc does not show."""
+    gpuwhy.env["CUDA_VISIBLE_DEVICES"] = "0"
+    metrics, errors = once_sampled(script, """
+        use_gpus(0, 1, pid=2 ** 22 + 1)
+        os.environ["CUDA_VISIBLE_DEVICES"] = "1"
+        with gpuwhy.measure(stacks=False) as m:
+            time.sleep(0.3)
+        show(m.metrics)""")
+    assert metrics["gpu_power_w"] == approx(WATTS) and "Set CUDA_VISIBLE_DEVICES" not in errors
+
+
+def test_a_rank_that_is_given_every_gpu_counts_the_one_it_uses(gpuwhy, script):
+    gpuwhy.env["CUDA_VISIBLE_DEVICES"] = "0,1"
+    metrics, errors = once_sampled(script, """
+        Path("jobs").write_text(f"{os.getppid()} 0 500 50\\n{os.getpid()} 1 500 50\\n")
+        with gpuwhy.measure(stacks=False) as m:
+            time.sleep(0.3)
+        show(m.metrics)""")
+    assert metrics["gpu_power_w"] == approx(WATTS) and errors == ""
+
+
 def test_with_no_gpu(gpuwhy, script):
     gpuwhy.no_nvidia()
     metrics, errors = script("""
