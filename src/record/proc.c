@@ -286,6 +286,9 @@ int64_t proc_slurm_job_of_cgroup(int pid)
     char cgroups[4096];
 
     file_read(cgroups, sizeof cgroups, "/proc/%d/cgroup", pid);
+    /* Below user@UID.service, systemd lets a user make cgroups of any name. */
+    for (char *at = cgroups; (at = strstr(at, "/user@"));)
+        memset(at, ' ', strcspn(at, "\n"));
     return number_after(cgroups, "/job_", "/\n");
 }
 

@@ -66,7 +66,9 @@ static void filter_fact(struct sink *sink, const struct fact *fact)
     bool urgent = (text_equal(code, "sensor-failed") && recorder->job.local_rank <= 0) ||
                   text_after(code, "cupti-") || text_after(code, "probe-");
 
-    if (urgent && names_find(&recorder->warned, code) == NAME_ABSENT) {
+    /* An allocation's warnings go to syslog, where no summary follows them. */
+    if (urgent &&
+        (recorder->job.allocation || names_find(&recorder->warned, code) == NAME_ABSENT)) {
         warn(recorder, fact->note.text);
         names_add(&recorder->warned, code);
     }

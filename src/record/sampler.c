@@ -231,7 +231,8 @@ bool sampler_check(struct sampler *sampler, bool *explained, struct error *error
     pthread_mutex_lock(&sampler->mutex);
     bool satisfied = sampler->of_allocation ? allocation_gpus_check(&sampler->allocation, error)
                                             : device_filter_check(&sampler->device_filter, error);
-    *explained = sampler->sensor_failed;
+    /* The GPU that failed may be another job's. */
+    *explained = sampler->sensor_failed && !sampler->of_allocation;
     pthread_mutex_unlock(&sampler->mutex);
     return satisfied;
 }

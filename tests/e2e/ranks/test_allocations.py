@@ -125,6 +125,22 @@ def test_nothing_of_other_jobs_is_kept(gpuwhy, node):
         assert secret.encode() not in kept
 
 
+def test_a_cgroup_that_a_user_named_is_not_believed(gpuwhy, node):
+    """systemd lets each user make cgroups below user@UID.service."""
+    cgroups = [f"0::/system.slice/slurmstepd.scope/job_{JOB}/step_0",
+               f"0::/user.slice/user-2.slice/user@2.service/job_{JOB}"]
+    pids = [subprocess.Popen([*node.inside, "sleep", str(PATIENCE)]).pid for _ in cgroups]
+    for pid, cgroup in zip(pids, cgroups):
+        Path(f"cgroup-{pid}").write_text(cgroup + "\n")
+        node.shell(f"mount --bind cgroup-{pid} /proc/{pid}/cgroup")
+    Path("jobs").write_text("".join(f"{pid} 1 100 9\n" for pid in pids))
+    process = node.start()
+    gpuwhy.reaches("kept", lambda report: report["gpus"][0]["processes"])
+    process.terminate()
+    assert process.wait() == 0
+    assert [each["pid"] for each in gpuwhy.analyze("kept")["gpus"][0]["processes"]] == pids[:1]
+
+
 @pytest.mark.parametrize("has_access_lists", [True, False])
 def test_only_its_user_can_read_it(node, has_access_lists):
     if not has_access_lists:
@@ -236,7 +252,8 @@ def test_other_forms_of_slurmds_list(gpuwhy, node):
         Gres Name=shard Type=(null) Count=8 Index=0 ID=1 File=nvidia0
         Gres Name=gpu Type=(null) Count=3 Index=0 ID=2 File=nvidia[3,0-1] Links=(null)
         Gres Name=gpu Type=3g Count=1 Index=9 ID=2 File=nvidia2,/dev/nvidia-caps/nvidia-cap9
-        Gres Name=gpu Type=3g Count=1 Index=8 ID=2 File=nvidia2,/dev/nvidia-caps/nvidia-cap8\nEND""")
+        Gres Name=gpu Type=3g Count=1 Index=8 ID=2 File=nvidia2,/dev/nvidia-caps/nvidia-cap8
+END""")
     gpuwhy.double("gpus=4,minors=2301,mig")
     assert indices(gpuwhy, node, "0,2") == [1, 3]
     assert given(gpuwhy, node, SLURM_JOB_GPUS="4") == [(0, True, [])]
@@ -272,6 +289,12 @@ def test_numbers_in_doubt_select_no_gpu(gpuwhy, node, harm, reason):
     wait_for(lambda: not node.others())
     report = gpuwhy.analyze("kept")
     assert report["gpus"] == [] and reason in notes(report)["sensor-failed"]
+
+
+def test_a_broken_gpu_does_not_hide_why_the_jobs_is_not_recorded(gpuwhy, node):
+    gpuwhy.double("gpus=3,minors=210,lose=:0")
+    errors = node.record("--detach").stderr
+    assert "GPU 0 cannot be opened" in errors and "cannot be told" in errors
 
 
 @pytest.mark.heavy
