@@ -98,6 +98,8 @@ static size_t find_run(const struct sorting *sorting, const struct job_file *fil
     const int64_t *namesake = map_find(&sorting->runs_by_id, hash_id(file));
     const int64_t *driver = map_find(&sorting->runs_by_id, hash_of(file->job.driver, ""));
 
+    if (sorting->runs.count == 0)
+        return 0;
     if (namesake || (driver && *file->job.driver)) {
         size_t run = (size_t)(namesake ? *namesake : *driver);
         return has_room(sorting, run - 1, file) ? run : 0;
