@@ -160,7 +160,7 @@ def test_an_installed_tree_that_was_moved(home):
     pages = sorted((tree / "share/man/man1").iterdir())
     shown = [subprocess.run(["man", "--warnings", page], capture_output=True, text=True)
              for page in pages]
-    assert len(pages) == 14 and {result.stderr for result in shown} == {""}
+    assert len(pages) == 15 and {result.stderr for result in shown} == {""}
     assert "--fail-on SEVERITY" in shown[0].stdout
 
 
