@@ -1,5 +1,6 @@
 /* Hangs among made-up ranks. Each rank has a file, and the job is seen from 0 s until `now`. */
 #include "analysis/analysis.h"
+#include "analysis/hangs/process_samples.h"
 #include "analysis/hangs/wait_graph.h"
 #include "base/text.h"
 #include "model/batch.h"
@@ -410,6 +411,34 @@ TEST(knots_are_the_sets_that_reach_each_other_and_nothing_else)
     }
 }
 
+/* For half a second, a thread has one stack, which is in its own code. It polls ten times in each
+ * 10 ms, of which `between` is not in the polls. */
+static bool starved_poller_works(int64_t between)
+{
+    struct process_progress process = {.polled = START, .observed = START};
+
+    ARRAY_PUSH(process.pending, (struct operation){.thread = 1, .is_call = true, .polls = true});
+    for (int64_t at = START; at < START + SAMPLE; at += 10 * MILLISECOND) {
+        struct event poll = event_make(EVENT_MPI, at + between, at + 10 * MILLISECOND);
+        struct event sample = event_make(EVENT_STACK, at, poll.end);
+        poll.track = sample.track = 1;
+        poll.flags = EVENT_REPEATED;
+        poll.mpi.calls = 10;
+        sample.stack = at == START;
+        process_samples_add(&process, &(struct progress_event){&sample, .state = THREAD_RUNNABLE,
+                                                               .stack_class = STACK_WORKS});
+        process_progress_add(&process, &(struct progress_event){&poll, .class = CALL_POLL});
+    }
+    process_progress_free(&process);
+    return process.own_code_ran > 0;
+}
+
+TEST(one_stack_between_bare_polls_is_no_work)
+{
+    assert_false(starved_poller_works(4 * MICROSECOND));
+    assert_true(starved_poller_works(500 * MICROSECOND));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -426,6 +455,7 @@ int main(void)
         cmocka_unit_test(a_receive_may_be_matched_by_a_send_that_no_call_waits_for),
         cmocka_unit_test(a_matched_request_is_under_way_only_while_its_bytes_could_need),
         cmocka_unit_test(a_call_whose_peers_are_unknown_proves_no_deadlock),
+        cmocka_unit_test(one_stack_between_bare_polls_is_no_work),
         cmocka_unit_test(a_thousand_ranks_fold_into_a_few_stacks),
         cmocka_unit_test(knots_are_the_sets_that_reach_each_other_and_nothing_else),
     };

@@ -3,6 +3,8 @@
 #include "base/text.h"
 
 #define LONGEST_POLL_GAP (2 * SECOND)
+/* A bare loop takes less between two polls, and under a hundredth of the time in them. */
+#define LONGEST_SPIN_GAP (10 * MICROSECOND)
 
 enum { PENDING_MAX = 4096 };
 
@@ -98,7 +100,12 @@ static void add_call(struct process_progress *process, const struct progress_eve
 /* A thread that polls seldom may not have looked since its message came, so it is not waiting. */
 static void add_poll(struct process_progress *process, const struct event *poll)
 {
-    if (poll->start - process->polled >= LONGEST_POLL_GAP)
+    int64_t gap = poll->start - process->polled;
+    int64_t calls = poll->flags & EVENT_REPEATED ? poll->mpi.calls : 1;
+    bool spins = gap >= 0 && gap < MIN(calls * LONGEST_SPIN_GAP, (poll->end - poll->start) / 100);
+
+    process->spinning_thread = spins ? poll->track : 0;
+    if (gap >= LONGEST_POLL_GAP)
         process->own_code_ran = MAX(process->own_code_ran, poll->start);
     process->polled = MAX(process->polled, poll->end);
     work_record_add(&process->any, poll->start, poll->end);

@@ -108,7 +108,8 @@ struct process_progress {
     ARRAY(struct operation) pending;
     int64_t observed; /* when those were pending */
     int64_t polled;
-    bool poller_works; /* by the last stack of a thread that polls */
+    int spinning_thread; /* it did nothing between its polls, up to that time; or 0 */
+    bool poller_works;   /* by the last stack of a thread that polls */
 
     struct operation nccl_init; /* an open call that makes a communicator, if it has a name */
     ARRAY(struct channel) channels;

@@ -4,7 +4,8 @@
 #define FAIR_DUTY (100 * MILLISECOND) /* in that window */
 #define LONG_WAIT (250 * MILLISECOND) /* the sampler cuts a wait into samples of twice this */
 #define SHORT_IO (50 * MILLISECOND)
-#define PENDING_LASTS SECOND /* an open call is recorded twice as often */
+#define POLLS_LAG (50 * MILLISECOND) /* a run of polls is recorded only when it is cut */
+#define PENDING_LASTS SECOND         /* an open call is recorded twice as often */
 
 static bool is_fair_duty(struct duty *duty, const struct event *sample)
 {
@@ -15,7 +16,9 @@ static bool is_fair_duty(struct duty *duty, const struct event *sample)
 }
 
 /* A thread that polls may work between its polls. Python's stacks do not reach into MPI or a sleep,
- * so the lines of those must be known. */
+ * so the lines of those must be known. A thread that is short of a core has few stacks, and one
+ * that caught it between two polls must not stand for the time that it is known to have spent in
+ * them. */
 static bool runs_program(struct process_progress *process, const struct progress_event *sample,
                          const struct operation *poll)
 {
@@ -27,6 +30,9 @@ static bool runs_program(struct process_progress *process, const struct progress
         process->poller_works = sample->stack_class == STACK_WORKS &&
                                 (!sample->stack || (sample->stack != poll->stack &&
                                                     sample->stack != process->wait_stack));
+    else if (sample->event->track == process->spinning_thread &&
+             sample->event->start - process->polled < POLLS_LAG)
+        return false;
     return process->poller_works;
 }
 
