@@ -172,10 +172,13 @@ static void add_text(const struct request *request, const struct result *result,
 /* A rule that should have judged the job, and had nothing to go by, is no pass. */
 static bool passes(const struct findings *findings, int fail_on)
 {
+    bool has_passed = true;
+
     FOR_EACH(finding, findings->list) {
         if ((int)finding->severity >= fail_on) {
             cli_warn("failing, as --fail-on asks, because of %s", finding->id);
-            return false;
+            has_passed = false;
+            break;
         }
     }
     FOR_EACH(outcome, findings->outcomes) {
@@ -186,7 +189,7 @@ static bool passes(const struct findings *findings, int fail_on)
             return false;
         }
     }
-    return true;
+    return has_passed;
 }
 
 static int report(const struct request *request, const struct result *result, struct extras *extras)
