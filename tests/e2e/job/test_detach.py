@@ -62,7 +62,8 @@ def test_it_stops_if_nobody_learns_its_pid(gpuwhy):
 def test_a_job_that_starts_its_own_recorder_is_not_charged_for_it(gpuwhy, detached):
     """The job adopts orphans, as the first process of a container does."""
     adopt = "import ctypes, os, sys; ctypes.CDLL(None).prctl(36, 1); os.execvp('sh', sys.argv[1:])"
-    script = f"{BINARY} monitor --detach --pid $$ -o m.gpuwhy; read go"
+    # The recorder is adopted only when the command has ended, so its pid is told after that.
+    script = f"echo $({BINARY} monitor --detach --pid $$ -o m.gpuwhy); read go"
     job = subprocess.Popen([PYTHON, "-c", adopt, "sh", "-c", script], env=gpuwhy.env, text=True,
                            stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     detached.append(pid := int(job.stdout.readline()))
