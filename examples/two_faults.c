@@ -9,7 +9,9 @@
 
 #include "example.h"
 
-enum { STEPS = 100, MAP_SIDE = 8192, WIDTH = 800, PIXELS = WIDTH * 600, LAST = (STEPS - 1) % 2 };
+/* On PoCL, an upload must outlast a CRC by bits, and that must outlast the kernel. These sizes keep
+ * them well apart, even on a CPU that divides slowly. */
+enum { STEPS = 100, MAP_SIDE = 8192, WIDTH = 640, PIXELS = WIDTH * 480, LAST = (STEPS - 1) % 2 };
 
 static const char *source =
     "kernel void shade(int step, int width, int map_side, global const uchar *map,\n"
@@ -18,7 +20,7 @@ static const char *source =
     "    int pixel = get_global_id(0);\n"
     "    global const uchar *at = map + (pixel / width + 64 * step) * map_side + pixel % width;\n"
     "    int east = at[1] - at[0], south = at[map_side] - at[0];\n"
-    "    frame[pixel] = 128 + 127 * (east + south) / (1 + (int)abs(east) + (int)abs(south));\n"
+    "    frame[pixel] = 128 + 8 * clamp(east + south, -15, 15);\n"
     "}\n";
 
 static cl_uchar heights[MAP_SIDE][MAP_SIDE];
