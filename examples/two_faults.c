@@ -1,16 +1,16 @@
 /* two-faults [--mended | --mended-twice]: flies over a height map, and takes each frame's CRC-32.
  *
  * The first fault: each step uploads the whole map, which never changes.
- * The first mend: it is uploaded once. That saves much less than the uploads took, because the
- * second fault was hiding behind them.
+ * The first mend: it is uploaded once. That saves less than the uploads took, because the second
+ * fault was hiding behind them.
  * The second fault: the host works out the CRC one bit at a time.
  * The second mend: zlib works it out. */
 #include <zlib.h>
 
 #include "example.h"
 
-/* On PoCL, an upload must outlast a CRC by bits, and that must outlast the kernel. These sizes keep
- * them well apart, even on a CPU that divides slowly. */
+/* Both faults show only if an upload takes longer than the slow CRC, and that CRC longer than the
+ * kernel. On PoCL, these sizes keep the three well apart, even on a CPU that divides slowly. */
 enum { STEPS = 100, MAP_SIDE = 8192, WIDTH = 640, PIXELS = WIDTH * 480, LAST = (STEPS - 1) % 2 };
 
 static const char *source =
