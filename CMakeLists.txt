@@ -116,7 +116,7 @@ if(GPUWHY_OPENCL_HEADERS)
 endif()
 target_compile_definitions(report PRIVATE GPUWHY_FONT="${GPUWHY_FONT}")
 
-# page(NAME LAYER FILE): makes web/NAME.ts into one HTML file, for src/LAYER/FILE to embed.
+# page(NAME LAYER FILE): makes web/NAME/main.ts into one HTML file, for src/LAYER/FILE to embed.
 find_program(GPUWHY_NODE node)
 # pip builds in a clone of its own, where nobody could have run npm first.
 if(SKBUILD AND NOT EXISTS ${PROJECT_SOURCE_DIR}/node_modules/esbuild)
@@ -126,7 +126,7 @@ endif()
 if(NOT GPUWHY_NODE OR NOT EXISTS ${PROJECT_SOURCE_DIR}/node_modules/esbuild)
   message(FATAL_ERROR "The pages need Node.js and `npm ci`: run scripts/setup")
 endif()
-file(GLOB web_sources CONFIGURE_DEPENDS web/*)
+file(GLOB_RECURSE web_sources CONFIGURE_DEPENDS web/*)
 function(page name layer file)
   set(html ${PROJECT_BINARY_DIR}/${name}.html)
   add_custom_command(OUTPUT ${html} DEPENDS ${web_sources} package-lock.json
@@ -135,7 +135,8 @@ function(page name layer file)
                               COMPILE_DEFINITIONS GPUWHY_PAGE="${html}")
 endfunction()
 page(dashboard live server.c)
-page(report report html.c)
+page(report report html/report.c)
+page(summary report html/summary.c)
 
 add_executable(gpuwhy src/cli/main.c)
 target_link_libraries(gpuwhy cli)

@@ -1,8 +1,10 @@
-// node build.js NAME FILE: makes NAME.ts into one HTML file that can load nothing from elsewhere.
+// node build.js NAME FILE: makes NAME/main.ts into one HTML file that can load nothing from elsewhere.
 import { createHash } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { buildSync } from "esbuild";
+
+const UPLOT_CREDIT = "<!-- Charts by uPlot, copyright Leon Sorokin, under the MIT licence. -->";
 
 const [name, file] = process.argv.slice(2);
 
@@ -11,7 +13,7 @@ const bundle = (source) => buildSync({
   bundle: true, minify: true, write: false, target: "es2020", legalComments: "eof",
 }).outputFiles[0].text;
 
-const script = bundle(`${name}.ts`);
+const script = bundle(`${name}/main.ts`);
 const policy = "default-src 'none'; connect-src 'self'; img-src data:; style-src 'unsafe-inline';" +
   ` script-src 'sha256-${createHash("sha256").update(script).digest("base64")}'`;
 
@@ -22,8 +24,8 @@ writeFileSync(file, `<!doctype html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <link rel="icon" href="data:,">
 <title>gpuwhy</title>
-<!-- Charts by uPlot, copyright Leon Sorokin, under the MIT licence. -->
-<style>${bundle("style.css")}</style>
+${script.includes("uplot") ? UPLOT_CREDIT : ""}
+<style>${bundle(`${name}/style.css`)}</style>
 <body>
 <script type="application/json" id="data">null</script>
 <script>${script}</script>

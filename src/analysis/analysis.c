@@ -64,15 +64,16 @@ static bool run_passes(struct analysis *analysis, struct producer *producer,
                                 options->threads,
                                 {analysis->result, &schedule.names, analysis->power,
                                  analysis->utilization, analysis->history, analysis->scratch,
-                                 &options->steps, options->keeps_stacks, options->finds_overlaps,
-                                 &options->units},
+                                 &options->steps, options->keeps_stacks, options->keeps_evidence,
+                                 options->finds_overlaps, &options->units},
                                 .facts = telemetry_sink(analysis->telemetry)};
     bool done = schedule_run(&schedule, error);
 
     analysis->notes.from_files = false;
     if (done)
         passes_finish(schedule.totals, &schedule.context, analysis->result, &analysis->notes.sink);
-    done = done && spool_check(analysis->scratch, error);
+    struct spool *kept = analysis->result->accounts.cause_logs.spool;
+    done = done && spool_check(analysis->scratch, error) && (!kept || spool_check(kept, error));
     schedule_free(&schedule);
     return done;
 }

@@ -12,6 +12,7 @@ struct analysis_options {
     struct sink *also; /* if not NULL, it is given the facts and samples too */
     struct step_options steps;
     bool keeps_stacks;   /* for the result's stack_profile */
+    bool keeps_evidence; /* for its call paths and cause logs, which the report draws */
     bool finds_overlaps; /* in the accounts, which takes another look at every operation */
     struct work_units units;
 };

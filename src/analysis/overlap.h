@@ -3,7 +3,7 @@
 
 #include "analysis/result/overlap.h"
 #include "analysis/stats/interval.h"
-#include "analysis/time_log.h"
+#include "analysis/stats/time_log.h"
 
 /* An entry's tag tells of the time since the entry before. */
 struct overlap_logs {

@@ -24,7 +24,7 @@ struct pass_context {
     struct spool *scratch; /* for time logs; the analysis checks it for I/O errors at its end */
     const struct step_options *steps;
     /* These are as in struct analysis_options. */
-    bool keeps_stacks, finds_overlaps;
+    bool keeps_stacks, keeps_evidence, finds_overlaps;
     const struct work_units *units;
 };
 

@@ -1,7 +1,7 @@
 /* Reads several time logs as one, in the order of their times. */
 #pragma once
 
-#include "analysis/time_log.h"
+#include "analysis/stats/time_log.h"
 
 struct time_merge_input {
     struct time_log_reader reader; /* at its next entry, unless it has ended */

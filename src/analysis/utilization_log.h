@@ -2,7 +2,7 @@
  * until the passes need them. A long log goes to TMPDIR. */
 #pragma once
 
-#include "analysis/time_log.h"
+#include "analysis/stats/time_log.h"
 #include "model/sink.h"
 
 struct utilization_log;

@@ -6,7 +6,7 @@
 #include "cli/inputs.h"
 #include "report/chart.h"
 #include "report/event_list.h"
-#include "report/html.h"
+#include "report/html/report.h"
 #include "report/json.h"
 #include "report/text.h"
 
@@ -105,6 +105,7 @@ static struct request parse(int argc, char **argv)
     if (request.path_count == 0)
         cli_usage_error("analyze needs a recording, a log or a folder");
     request.as_html = request.picture && text_has_extension(request.picture, ".html");
+    request.inputs.keeps_evidence = request.as_html;
     if (request.picture && !request.as_html && canvas_format_for(request.picture) == PICTURE_NONE)
         cli_usage_error("-o takes a name that ends in .html, .png, .svg or .pdf, not '%s'",
                         request.picture);
@@ -220,9 +221,8 @@ int analyze_main(int argc, char **argv)
     struct request request = parse(argc, argv);
     struct error error;
     struct source *source = inputs_open(request.paths, request.path_count, &request.inputs, &error);
-    struct extras extras = {.source = source,
-                            .charts = chart_series_new(chart_metrics()),
-                            .html = html_new((struct interval){0, TIME_MAX})};
+    struct extras extras = {
+        .source = source, .charts = chart_series_new(chart_metrics()), .html = html_new(NULL)};
     struct sink unwanted = {0};
     struct tee both = sink_tee(request.as_html   ? html_sink(extras.html)
                                : request.picture ? chart_series_sink(extras.charts)

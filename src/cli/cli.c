@@ -96,6 +96,12 @@ bool cli_commit(struct staging *staging, bool written, bool overwrite, struct er
     return committed;
 }
 
+void cli_check_page_name(const char *path)
+{
+    if (path && !text_has_extension(path, ".html"))
+        cli_usage_error("-o takes a name that ends in .html, not '%s'", path);
+}
+
 struct common_options cli_defaults(void)
 {
     return (struct common_options){.tariff = {NAN, NAN}};

@@ -46,6 +46,9 @@ bool cli_write(const struct staging *staging, const struct buffer *bytes, struct
  * that was moved aside. Returns whether the output is in place. */
 bool cli_commit(struct staging *staging, bool written, bool overwrite, struct error *error);
 
+/* Exits with a usage error unless `path` is NULL or names a page. */
+void cli_check_page_name(const char *path);
+
 /* The options of the commands that report energy and write files. */
 struct common_options {
     struct tariff tariff;
@@ -61,6 +64,8 @@ struct common_options {
     {"--price AMOUNT", "add the cost, at AMOUNT per kWh", .rate = &(common).tariff.price}, \
     {"--carbon-intensity G", "add the CO2, at G grams per kWh", .rate = &(common).tariff.carbon}, \
     OVERWRITE_OPTION((common).overwrite)
+
+#define PAGE_OPTION(path) {"-o, --output FILE", "also write a page to explore (.html)", .text = &(path)}
 
 #define JSON_OPTION(json) {"--json", "print JSON instead of text", .flag = &(json)}
 

@@ -16,9 +16,10 @@ static const char help[] =
 struct loaded {
     struct result *result;
     struct saved_analysis saved;
+    struct source *source; /* of the result; kept only for a page's file mode */
 };
 
-static bool load(char *path, struct input_options wanted, struct loaded *loaded,
+static bool load(char *path, struct input_options wanted, bool keeps_source, struct loaded *loaded,
                  struct compared_job *job, struct error *error)
 {
     struct source_options shown = inputs_show_progress(&wanted);
@@ -33,7 +34,10 @@ static bool load(char *path, struct input_options wanted, struct loaded *loaded,
                (loaded->result = inputs_analyze(source, &wanted, NULL, error));
     if (loaded->result)
         *job = side_of_result(loaded->result);
-    source_close(source);
+    if (keeps_source)
+        loaded->source = source;
+    else
+        source_close(source);
     buffer_free(&json);
     step_selection_free(&wanted.selected_steps);
     return done;
@@ -83,6 +87,28 @@ static void warn_of_checks(const struct gate *gate)
     buffer_free(&line);
 }
 
+static bool save_page(const char *name, bool overwrite, char *const *paths,
+                      const struct loaded loaded[SIDES], const struct compared_job jobs[SIDES],
+                      const struct gate *gate, struct error *error)
+{
+    struct buffer subject = {0}, page = {0};
+    struct staging staging;
+    bool staged = staging_begin(&staging, name, error);
+
+    buffer_printf(&subject, "%s → %s", paths[BEFORE], paths[AFTER]);
+    comparison_add_page(jobs, gate, buffer_text(&subject), &page);
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        if (loaded[side].source)
+            source_limit_mode(loaded[side].source, &staging);
+        else
+            staging_limit_mode(&staging, paths[side]);
+    }
+    bool written = staged && cli_write(&staging, &page, error);
+    buffer_free(&subject);
+    buffer_free(&page);
+    return cli_commit(&staging, written, overwrite, error);
+}
+
 static int compare(const struct compared_job jobs[SIDES], struct gate *gate, bool as_json,
                    const struct table_options *tables)
 {
@@ -104,17 +130,20 @@ int diff_main(int argc, char **argv)
     struct input_options inputs = inputs_defaults();
     struct table_options tables = cli_tables(STDOUT_FILENO);
     struct option_values limits = {0};
-    bool json = false, has_top = false;
+    const char *page = NULL;
+    bool json = false, has_top = false, overwrite = false;
     const struct option_row options[] = {
         {"--fail-if LIMITS",
          "exit with 1 if a figure grew past its limit, as in 'step.time>5%';\nalso step.energy, "
          "time and energy, with commas between",
          .values = &limits},
+        PAGE_OPTION(page),
         JSON_OPTION(json),
         TOP_OPTION(tables, has_top),
         STEP_OPTIONS(inputs),
         THREADS_OPTION(inputs),
         INPUT_OPTIONS(inputs),
+        OVERWRITE_OPTION(overwrite),
     };
     char **paths = options_parse(argc, argv, &(struct command_syntax){help, OPTIONS(options)});
     struct gate gate = parse_gate(&limits);
@@ -123,21 +152,25 @@ int diff_main(int argc, char **argv)
     struct error error;
 
     inputs_check(&inputs);
+    cli_check_page_name(page);
     if (cli_count_words(paths) != SIDES)
         cli_usage_error("diff needs two recordings, logs or folders: before and after");
     inputs.finds_overlaps = true;
     tables.top = json && !has_top ? 0 : tables.top;
 
-    bool read = load(paths[BEFORE], inputs, &loaded[BEFORE], &jobs[BEFORE], &error) &&
-                load(paths[AFTER], inputs, &loaded[AFTER], &jobs[AFTER], &error) &&
+    bool read = load(paths[BEFORE], inputs, page, &loaded[BEFORE], &jobs[BEFORE], &error) &&
+                load(paths[AFTER], inputs, page, &loaded[AFTER], &jobs[AFTER], &error) &&
                 check_selections(paths, loaded, inputs.selection_text, &error);
-    if (!read)
-        cli_warn("%s", error.message);
     int status = read ? compare(jobs, &gate, json, &tables) : EXIT_FAILURE;
+    if (!read || (page && !save_page(page, overwrite, paths, loaded, jobs, &gate, &error))) {
+        cli_warn("%s", error.message);
+        status = EXIT_FAILURE;
+    }
     for (enum side side = BEFORE; side < SIDES; side++) {
         names_free(&jobs[side].gpu_models);
         saved_analysis_free(&loaded[side].saved);
         result_free(loaded[side].result);
+        source_close(loaded[side].source);
     }
     free(gate.checks.at);
     return status;

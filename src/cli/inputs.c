@@ -232,9 +232,10 @@ struct result *inputs_analyze(struct source *source, const struct input_options 
     struct producer *producer = source_producer(source);
     struct result *result = analysis_run(
         producer,
-        &(struct analysis_options){
-            threads_of(options), options->selection.from > 0 || options->selection.range, also,
-            options->steps, options->keeps_stacks, options->finds_overlaps, options->units},
+        &(struct analysis_options){threads_of(options),
+                                   options->selection.from > 0 || options->selection.range, also,
+                                   options->steps, options->keeps_stacks, options->keeps_evidence,
+                                   options->finds_overlaps, options->units},
         error);
 
     if (result && !(check_steps(&result->steps, &options->steps, error) &&

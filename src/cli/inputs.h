@@ -12,8 +12,8 @@ struct input_options {
     /* If the files' clocks were shifted, analyse the job once beforehand, and delay ranks so that
      * no MPI message seems to arrive before it is sent. */
     bool causal;
-    bool keeps_stacks, finds_overlaps; /* as in struct analysis_options */
-    const char *step_span;             /* as --steps gives it */
+    bool keeps_stacks, keeps_evidence, finds_overlaps; /* as in struct analysis_options */
+    const char *step_span;                             /* as --steps gives it */
     struct step_options steps;
     struct work_units units;
     char selection_text[512]; /* the options that choose a part of the job, spelt in one way */

@@ -16,7 +16,8 @@ struct request {
     struct interval started; /* the jobs wanted */
     struct job_table_options table;
     struct input_options inputs;
-    bool json, csv;
+    const char *page;
+    bool json, csv, overwrite;
 };
 
 /* The jobs are analysed at once, and each leaves only its row, or why it has none. */
@@ -109,6 +110,28 @@ static struct job_list list_jobs(const struct request *request, struct catalog *
     return list;
 }
 
+static bool save_page(const struct request *request, const char *subject,
+                      const struct job_list *list, const struct catalog *catalog)
+{
+    struct buffer page = {0};
+    struct staging staging;
+    struct error error;
+    bool saved = staging_begin(&staging, request->page, &error);
+
+    job_table_add_page(list, &request->table, subject, catalog->unread.at, catalog->unread.count,
+                       &page);
+    FOR_EACH(job, catalog->jobs) {
+        FOR_EACH(path, job->paths)
+            staging_limit_mode(&staging, *path);
+    }
+    saved = cli_commit(&staging, saved && cli_write(&staging, &page, &error), request->overwrite,
+                       &error);
+    if (!saved)
+        cli_warn("%s", error.message);
+    buffer_free(&page);
+    return saved;
+}
+
 static int print(const struct request *request, const struct job_list *list,
                  const struct catalog *catalog)
 {
@@ -136,10 +159,12 @@ int jobs_main(int argc, char **argv)
          .text = &request.table.by},
         {"--sort COLUMN", "by a key of the JSON, such as energy_j, or by a label",
          .text = &request.table.sort},
+        PAGE_OPTION(request.page),
         JSON_OPTION(request.json),
         {"--csv", "print CSV instead of text", .flag = &request.csv},
         STEP_OPTION(request.inputs),
         THREADS_OPTION(request.inputs),
+        OVERWRITE_OPTION(request.overwrite),
     };
     char **paths = options_parse(argc, argv, &(struct command_syntax){help, OPTIONS(options)});
     struct error error;
@@ -148,6 +173,7 @@ int jobs_main(int argc, char **argv)
         cli_usage_error("jobs needs a folder of recordings");
     if (request.json && request.csv)
         cli_usage_error("--csv cannot be given with --json");
+    cli_check_page_name(request.page);
     request.started = (struct interval){since ? parse_date("--since", since).start : INT64_MIN,
                                         until ? parse_date("--until", until).end : INT64_MAX};
 
@@ -163,6 +189,8 @@ int jobs_main(int argc, char **argv)
     else
         cli_warn("there is no job that can be read in %s%s", *paths,
                  paths[1] ? " or the other paths" : "");
+    if (status == EXIT_SUCCESS && request.page && !save_page(&request, *paths, &list, &catalog))
+        status = EXIT_FAILURE;
     job_list_free(&list);
     catalog_free(&catalog);
     return status;

@@ -14,6 +14,16 @@ static const char help[] =
 
 enum { USUAL_PORT = 5000, PORTS_TO_TRY = 100 };
 
+/* While the files are first being read, the report's page waits, and then leads to the right one.
+ */
+static bool has_report(const struct window *window)
+{
+    window_lock(window);
+    bool has_one = window->state == WINDOW_FINISHED || window->progress.stage;
+    window_unlock(window);
+    return has_one;
+}
+
 static void print_url(const struct server_options *server)
 {
     char host[HOST_NAME_MAX + 1] = "";
@@ -25,8 +35,8 @@ static void print_url(const struct server_options *server)
     gethostname(host, sizeof host - 1);
     buffer_printf(&url, "http://%s%s%s:%d/%s%s%s\n", bracketed ? "[" : "",
                   everywhere ? host : server->address, bracketed ? "]" : "", server->port,
-                  server->window->result->events.count ? "Report" : "",
-                  server->token ? "?token=" : "", token);
+                  has_report(server->window) ? "Report" : "", server->token ? "?token=" : "",
+                  token);
     cli_print(url.data, url.size);
     if (getenv("SSH_CONNECTION") && text_after(server->address, "127."))
         cli_warn("to open that on your own machine: ssh -N -L %d:%s:%d %s", server->port,
@@ -39,7 +49,7 @@ static bool serve(struct server_options *wanted, struct viewing *viewing, struct
 {
     wanted->window = viewing->window;
     wanted->update = viewing_update;
-    wanted->replay = viewing_replay;
+    wanted->read_detail = viewing_read_detail;
     wanted->state = viewing;
     struct server *server = server_new(wanted, error);
     if (!server)
@@ -47,7 +57,7 @@ static bool serve(struct server_options *wanted, struct viewing *viewing, struct
     print_url(wanted);
     server_run(server);
     server_free(server);
-    return true;
+    return viewing_check(viewing, error);
 }
 
 int serve_main(int argc, char **argv)
@@ -73,7 +83,7 @@ int serve_main(int argc, char **argv)
         cli_usage_error("--port is at most %d", UINT16_MAX);
     server.ports_to_try = has_port ? 1 : PORTS_TO_TRY;
     server.token = no_token ? NULL : given && *given ? given : made;
-    bool served = viewing_open(&viewing, paths, cli_count_words(paths), &inputs, &error) &&
+    bool served = viewing_open(&viewing, paths, cli_count_words(paths), &inputs, true, &error) &&
                   access_make_token(made, &error) && serve(&server, &viewing, &error);
     viewing_exit(&viewing, served, &error);
 }

@@ -15,7 +15,7 @@ int top_main(int argc, char **argv)
     struct error error;
 
     inputs_check(&inputs);
-    bool shown = viewing_open(&viewing, paths, cli_count_words(paths), &inputs, &error) &&
+    bool shown = viewing_open(&viewing, paths, cli_count_words(paths), &inputs, false, &error) &&
                  screen_run(viewing.window, viewing_update, &viewing, &error);
     viewing_exit(&viewing, shown, &error);
 }

@@ -1,6 +1,7 @@
 #include "live/listener.h"
 
 #include <errno.h>
+#include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/listener.h>
 #include <netdb.h>
@@ -11,11 +12,19 @@
 
 #define ADMISSION_TIMEOUT (10 * SECOND)
 
-enum { UNREAD_MAX = 1 << 16 };
+#define STALLED SECOND /* for so long, a viewer has taken nothing of what is queued for it */
+
+enum {
+    UNREAD_MAX = 1 << 16,
+    SOCKET_BUFFER = 128 << 10, /* or the kernel would take megabytes for each viewer */
+    BACKLOGS_MAX = 32 << 20,
+};
 
 struct connection {
     struct bufferevent *events;
     int64_t deadline; /* TIME_MAX once admitted */
+    size_t backlog;   /* at the last sweep */
+    int64_t moved;    /* when that was last seen to be empty, or to shrink */
 };
 
 struct listener {
@@ -57,9 +66,38 @@ static void sweep(struct listener *listener, int64_t now)
     }
 }
 
+static size_t backlog_of(const struct connection *connection)
+{
+    return evbuffer_get_length(bufferevent_get_output(connection->events));
+}
+
+bool listener_has_room(const struct listener *listener)
+{
+    size_t backlogs = 0;
+
+    FOR_EACH(connection, listener->connections)
+        backlogs += backlog_of(connection);
+    return backlogs < BACKLOGS_MAX;
+}
+
+static void cut_off_stalled(struct listener *listener, int64_t now)
+{
+    bool has_room = listener_has_room(listener);
+
+    FOR_EACH(connection, listener->connections) {
+        size_t backlog = backlog_of(connection);
+        if (backlog < connection->backlog || connection->backlog == 0)
+            connection->moved = now;
+        connection->backlog = backlog;
+        if (!has_room && now - connection->moved > STALLED)
+            shutdown(bufferevent_getfd(connection->events), SHUT_RDWR);
+    }
+}
+
 void listener_sweep(struct listener *listener)
 {
     sweep(listener, clock_now());
+    cut_off_stalled(listener, clock_now());
     if (listener->connections.count < LISTENER_CONNECTIONS_MAX)
         evconnlistener_enable(listener->acceptor);
 }
@@ -73,7 +111,8 @@ static struct bufferevent *accept_connection(struct event_base *base, void *cont
     sweep(listener, clock_now());
     bufferevent_setwatermark(events, EV_READ, 0, UNREAD_MAX);
     bufferevent_incref(events);
-    ARRAY_PUSH(listener->connections, (struct connection){events, clock_now() + ADMISSION_TIMEOUT});
+    ARRAY_PUSH(listener->connections,
+               (struct connection){events, .deadline = clock_now() + ADMISSION_TIMEOUT});
     if (listener->connections.count >= LISTENER_CONNECTIONS_MAX)
         evconnlistener_disable(listener->acceptor);
     return events;
@@ -84,6 +123,8 @@ void listener_admit(struct listener *listener, struct evhttp_request *request)
     struct bufferevent *events =
         evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
 
+    setsockopt(bufferevent_getfd(events), SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BUFFER},
+               sizeof(int));
     FOR_EACH(connection, listener->connections)
         connection->deadline = connection->events == events ? TIME_MAX : connection->deadline;
 }

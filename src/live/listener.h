@@ -1,5 +1,5 @@
-/* Accepts connections for evhttp, and bounds their number, which evhttp does not. A connection that
- * makes no authorised request in time is closed. */
+/* Accepts connections for evhttp, and bounds their number and what is queued for them, which evhttp
+ * does not. */
 #pragma once
 
 #include <event2/http.h>
@@ -20,5 +20,9 @@ void listener_close(struct listener *listener);
 /* Says that the request was authorised, so that its connection may stay. */
 void listener_admit(struct listener *listener, struct evhttp_request *request);
 
-/* To be called about once a second. It closes the connections that were not admitted in time. */
+/* Whether little enough is queued, for all connections together, to add a large reply. */
+bool listener_has_room(const struct listener *listener);
+
+/* To be called at least once a second. It closes the connections that were not admitted in time
+ * and, while there is no room, those that have stopped reading. */
 void listener_sweep(struct listener *listener);

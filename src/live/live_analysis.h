@@ -6,11 +6,3 @@
 
 /* Replaces the window's result, if that is 2 s old and the job has not finished. */
 void live_analysis_update(struct window *window);
-
-enum tone { TONE_QUIET, TONE_GOOD, TONE_WARNING, TONE_ERROR };
-
-/* Appends the job's name or command, and its host. */
-void live_analysis_subject(const struct window *window, struct buffer *out);
-
-/* Appends the answer to "are the GPUs used well?". */
-enum tone live_analysis_verdict(const struct window *window, struct buffer *out);

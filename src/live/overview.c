@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "live/live_analysis.h"
+#include "live/headline.h"
 #include "report/process_table.h"
 #include "report/prose.h"
 
@@ -184,15 +184,24 @@ static void add_host(const struct window *window, struct buffer *out)
 static void add_heading(const struct window *window, struct buffer *out)
 {
     static const enum ink inks[] = {INK_PLAIN, INK_GOOD, INK_WARNING, INK_ERROR};
+    struct alerts alerts = alerts_find(window);
     struct buffer verdict = {0};
 
     ink(out, INK_STRONG);
     buffer_add_text(out, "gpuwhy  ");
-    live_analysis_subject(window, out);
+    headline_add_subject(window, out);
     ink(out, INK_FAINT);
     buffer_add_text(out, window->state == WINDOW_FINISHED ? "  finished: these are means\n" : "\n");
-    ink(out, inks[live_analysis_verdict(window, &verdict)]);
-    buffer_printf(out, "%s\n\n", buffer_text(&verdict));
+    ink(out, inks[headline_add_verdict(window, &alerts, &verdict)]);
+    buffer_printf(out, "%s\n", buffer_text(&verdict));
+    FOR_EACH(alert, alerts.list) {
+        if (text_equal(buffer_text(&alert->text), buffer_text(&verdict)))
+            continue;
+        ink(out, inks[alert->tone]);
+        buffer_printf(out, "%s\n", buffer_text(&alert->text));
+    }
+    buffer_add_char(out, '\n');
+    alerts_free(&alerts);
     buffer_free(&verdict);
 }
 

@@ -228,7 +228,8 @@ void prometheus_add(const struct window *window, struct buffer *out)
     add_gpu_findings(window, out);
     add_findings(window, out);
     add_family(out, "live", "gauge", "0 if these are the last readings of a finished recording");
-    buffer_printf(out, "gpuwhy_live %d\n", window->state != WINDOW_FINISHED);
+    buffer_printf(out, "gpuwhy_live %d\n",
+                  window->state != WINDOW_FINISHED && !window->progress.stage);
     add_family(out, "lost_samples_total", "counter", "Ticks that the sampler missed");
     buffer_printf(out, "gpuwhy_lost_samples_total %" PRId64 "\n", window->lost_samples);
 }

@@ -52,13 +52,14 @@ static void add_number(double value, struct buffer *out)
         buffer_add_text(out, "null");
 }
 
-static void add_metric(const struct window *window, int device, enum metric metric,
+static void add_metric(const struct window *window, int device, enum metric metric, bool is_old,
                        const struct slot_range *slots, struct buffer *out)
 {
     const struct history_series *series = metric_set_has(slots->metrics, metric)
                                               ? window_series(window, slots->span, device, metric)
                                               : NULL;
-    double value = window_value(window, device, metric);
+    double value =
+        is_old ? window_last(window, device, metric) : window_value(window, device, metric);
 
     if (!series && isnan(value))
         return;
@@ -79,9 +80,12 @@ static void add_devices(const struct window *window, const struct subscription *
             continue;
         separate(out);
         buffer_printf(out, "\"%d\":{", (*state)->device.id);
+        int64_t age = window_age(window, (*state)->device.id);
+        if (age)
+            buffer_printf(out, "\"age_s\":[%" PRId64 "]", MAX(age / SECOND, 1));
         for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
             if (metric_set_has(subscription->metrics, metric))
-                add_metric(window, (*state)->device.id, metric, slots, out);
+                add_metric(window, (*state)->device.id, metric, age > 0, slots, out);
         }
         buffer_add_char(out, '}');
     }
@@ -104,16 +108,32 @@ static void add_cores(const struct window *window, const struct subscription *su
     buffer_add_char(out, ']');
 }
 
+static enum window_span span_for(const struct window *window,
+                                 const struct subscription *subscription)
+{
+    return window->state == WINDOW_FINISHED ? SPAN_WHOLE : subscription->span;
+}
+
+bool readings_continue(const struct window *window, const struct subscription *subscription)
+{
+    enum window_span span = span_for(window, subscription);
+
+    return subscription->generation == window->generation &&
+           subscription->step ==
+               window->histories[span].step * choose_stride(window, subscription, span);
+}
+
 void readings_add(const struct window *window, struct subscription *subscription,
                   struct buffer *out)
 {
-    enum window_span span = window->state == WINDOW_FINISHED ? SPAN_WHOLE : subscription->span;
+    enum window_span span = span_for(window, subscription);
     const struct history *history = &window->histories[span];
     int64_t stride = choose_stride(window, subscription, span), step = history->step * stride;
     int64_t last = history->last < 0 ? -1 : history->last / stride;
     int64_t first = MIN(history->first / stride, last + 1);
-    bool continues = subscription->generation == window->generation && subscription->step == step;
-    int64_t from = continues ? MIN(subscription->since / step, history->changed / stride) : first;
+    int64_t from = readings_continue(window, subscription)
+                       ? MIN(subscription->since / step, history->changed / stride)
+                       : first;
     struct slot_range slots = {span, subscription->histories, stride,
                                MIN(MAX(from, first), last + 1), last};
 

@@ -16,6 +16,9 @@ struct subscription {
     int64_t step, since;
 };
 
+/* Whether the page has a history to add to, and so needs no whole one. */
+bool readings_continue(const struct window *window, const struct subscription *subscription);
+
 /* Appends what the page lacks, and notes that it now has it. */
 void readings_add(const struct window *window, struct subscription *subscription,
                   struct buffer *out);

@@ -63,8 +63,10 @@ static void draw(struct screen *screen, const struct window *window)
 
     screen->options.width = (size_t)COLS;
     screen->options.height = rows;
+    window_lock(window);
     if (!screen->paused)
         overview_make(&screen->overview, window, &screen->options);
+    window_unlock(window);
     size_t count = screen->overview.starts.count;
     screen->top = MIN(screen->top, count > rows ? count - rows : 0);
     erase();
@@ -113,7 +115,7 @@ static SCREEN *open_terminal(void)
     return terminal ? terminal : newterm("xterm", stdout, stdin);
 }
 
-bool screen_run(struct window *window, void (*update)(void *state), void *state,
+bool screen_run(struct window *window, bool (*update)(void *state), void *state,
                 struct error *error)
 {
     struct screen screen = {0};
@@ -132,10 +134,11 @@ bool screen_run(struct window *window, void (*update)(void *state), void *state,
     noecho();
     curs_set(0);
     keypad(stdscr, true);
+    window_lock(window);
     timeout((int)(MIN(window->interval, SECOND) / MILLISECOND));
+    window_unlock(window);
     choose_colours();
-    while (!leaving && isatty(STDIN_FILENO)) {
-        update(state);
+    while (!leaving && isatty(STDIN_FILENO) && update(state)) {
         draw(&screen, window);
         press(&screen, getch());
     }

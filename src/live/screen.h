@@ -3,6 +3,7 @@
 
 #include "live/window.h"
 
-/* Shows the window until the user leaves, calling `update` before each drawing. */
-bool screen_run(struct window *window, void (*update)(void *state), void *state,
+/* Shows the window until the user leaves, or `update`, which precedes each drawing, returns false.
+ */
+bool screen_run(struct window *window, bool (*update)(void *state), void *state,
                 struct error *error);

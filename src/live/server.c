@@ -3,7 +3,6 @@
 #include <event2/buffer.h>
 #include <event2/event.h>
 #include <event2/keyvalq_struct.h>
-#include <math.h>
 #include <signal.h>
 #include <string.h>
 
@@ -12,12 +11,18 @@
 #include "live/access.h"
 #include "live/listener.h"
 #include "live/prometheus.h"
+#include "live/replies.h"
+#include "live/status.h"
 #include "live/streams.h"
-#include "report/html.h"
 
 EMBED(dashboard, GPUWHY_PAGE);
 
-enum { HEADERS_MAX = 32 << 10, PATIENCE_SECONDS = 30, HTTP_FORBIDDEN = 403 };
+enum {
+    HEADERS_MAX = 32 << 10,
+    PATIENCE_SECONDS = 30,
+    HTTP_STILL_READING = 202,
+    HTTP_FORBIDDEN = 403
+};
 
 /* One HTML file serves every page of the dashboard, and tells from its URL which to show. */
 static const char *const pages[] = {
@@ -38,22 +43,11 @@ struct server {
     struct evhttp *http;
     struct listener *listener;
     struct streams streams;
+    struct details *details;
+    struct evbuffer *report; /* or NULL */
+    int report_generation;
     struct event *events[3];
 };
-
-static void reply(struct evhttp_request *request, int status, const char *type, const void *body,
-                  size_t size)
-{
-    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", type);
-    if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
-        evbuffer_add(evhttp_request_get_output_buffer(request), body, size);
-    evhttp_send_reply(request, status, NULL, NULL);
-}
-
-static void refuse(struct evhttp_request *request, int status, const char *why)
-{
-    reply(request, status, "text/plain; charset=utf-8", why, strlen(why));
-}
 
 static bool is_page(const char *name)
 {
@@ -64,57 +58,87 @@ static bool is_page(const char *name)
     return false;
 }
 
-/* A moment of the job, from the seconds that the query gives. */
-static int64_t time_in(const struct result *result, const struct evkeyvalq *query, const char *key)
+static void take_report(struct server *server)
 {
-    const char *text = evhttp_find_header(query, key);
-    double time = (double)result_origin(result), after = text ? strtod(text, NULL) * 1e9 : 0;
+    struct window *window = server->options.window;
 
-    return result_origin(result) +
-           (int64_t)fmin(fmax(after, -time), (double)TIME_MAX / 2 - time / 2);
+    if (server->report &&
+        (server->report_generation != window->generation || window->report.size)) {
+        evbuffer_free(server->report);
+        server->report = NULL;
+    }
+    if (window->report.size == 0)
+        return;
+    server->report = memory_checked(evbuffer_new());
+    server->report_generation = window->generation;
+    evbuffer_add(server->report, window->report.data, window->report.size);
+    buffer_free(&window->report);
+    window->report = (struct buffer){0};
 }
 
-/* Nothing is kept between requests: a recording is read again faster than a page could draw it. */
 static void reply_with_report(struct server *server, struct evhttp_request *request,
-                              const struct evkeyvalq *detail, struct buffer *body)
+                              struct buffer *body)
 {
-    const struct result *result = server->options.window->result;
-    struct html *html = html_new(detail ? (struct interval){time_in(result, detail, "from_s"),
-                                                            time_in(result, detail, "to_s")}
-                                        : (struct interval){0, TIME_MAX});
-    struct error error;
-
-    if (!server->options.replay(server->options.state, html_sink(html), &error)) {
-        refuse(request, HTTP_NOTFOUND, error.message);
-    } else if (detail) {
-        html_add_detail(html, result, body);
-        reply(request, HTTP_OK, "application/json", body->data, body->size);
+    take_report(server);
+    if (server->options.window->progress.stage) {
+        html_add_waiting_page(body);
+        reply_with(request, HTTP_STILL_READING, TYPE_HTML, body->data, body->size);
+    } else if (server->report) {
+        reply_sharing(request, TYPE_HTML, server->report);
     } else {
-        html_add_page(html, result, (struct tariff){NAN, NAN}, true, body);
-        reply(request, HTTP_OK, "text/html; charset=utf-8", body->data, body->size);
+        reply_refusing(request, HTTP_NOTFOUND,
+                       "There is a report only of a job that has finished, and could be read.\n");
     }
-    html_free(html);
+}
+
+/* A page's links are relative, so "/GPU-Power/" must become "/GPU-Power". */
+static bool redirect_from_slash(struct evhttp_request *request, const char *path,
+                                struct buffer *place)
+{
+    const char *words = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request));
+
+    buffer_add_text(place, path);
+    place->size -= place->size > 0;
+    char *name = memory_checked(strdup(text_basename(buffer_text(place))));
+    bool is_named = *name && (is_page(name) || text_equal(name, "Report"));
+    place->size = 0;
+    buffer_printf(place, "../%s%s%s", name, words ? "?" : "", words ? words : "");
+    free(name);
+    if (is_named) {
+        evhttp_add_header(evhttp_request_get_output_headers(request), "Location",
+                          buffer_text(place));
+        reply_with(request, HTTP_MOVETEMP, TYPE_HTML, NULL, 0);
+    }
+    return is_named;
 }
 
 /* Only a path's last part counts, so any prefix that a proxy leaves on it is harmless. */
 static void route(struct server *server, struct evhttp_request *request, const char *path,
                   const struct evkeyvalq *query)
 {
+    const struct window *window = server->options.window;
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    bool is_get = evhttp_request_get_command(request) == EVHTTP_REQ_GET;
     struct buffer body = {0};
 
     if (is_page(name)) {
-        reply(request, HTTP_OK, "text/html; charset=utf-8", dashboard, EMBEDDED_SIZE(dashboard));
-    } else if (text_equal(name, "Report") || text_equal(name, "detail")) {
-        reply_with_report(server, request, text_equal(name, "detail") ? query : NULL, &body);
+        if (*name || !redirect_from_slash(request, path, &body))
+            reply_with(request, HTTP_OK, TYPE_HTML, dashboard, EMBEDDED_SIZE(dashboard));
+    } else if (text_equal(name, "Report")) {
+        reply_with_report(server, request, &body);
+    } else if (text_equal(name, "detail") && is_get) {
+        details_add(server->details, request, query, result_origin(window->result));
+    } else if (text_equal(name, "progress")) {
+        status_add_progress(window, &body);
+        reply_with(request, HTTP_OK, TYPE_JSON, body.data, body.size);
     } else if (text_equal(name, "metrics")) {
-        prometheus_add(server->options.window, &body);
-        reply(request, HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", body.data, body.size);
-    } else if (text_equal(name, "stream") &&
-               evhttp_request_get_command(request) == EVHTTP_REQ_GET) {
+        prometheus_add(window, &body);
+        reply_with(request, HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", body.data,
+                   body.size);
+    } else if (text_equal(name, "stream") && is_get) {
         streams_add(&server->streams, request, query);
     } else {
-        refuse(request, HTTP_NOTFOUND, "There is no such page.\n");
+        reply_refusing(request, HTTP_NOTFOUND, "There is no such page.\n");
     }
     buffer_free(&body);
 }
@@ -134,10 +158,12 @@ static void answer(struct evhttp_request *request, void *state)
     const char *refusal =
         access_refusal(server->options.token, server->options.address, request, &query);
     if (refusal) {
-        refuse(request, HTTP_FORBIDDEN, refusal);
+        reply_refusing(request, HTTP_FORBIDDEN, refusal);
     } else {
         listener_admit(server->listener, request);
+        window_lock(server->options.window);
         route(server, request, path ? path : "", &query);
+        window_unlock(server->options.window);
     }
     evhttp_clear_headers(&query);
 }
@@ -147,8 +173,11 @@ static void tick(evutil_socket_t fd, short what, void *state)
     struct server *server = state;
 
     (void)fd, (void)what;
-    server->options.update(server->options.state);
+    if (!server->options.update(server->options.state))
+        event_base_loopbreak(server->base);
+    window_lock(server->options.window);
     streams_push(&server->streams);
+    window_unlock(server->options.window);
     listener_sweep(server->listener);
 }
 
@@ -160,7 +189,9 @@ static void stop(evutil_socket_t signal, short what, void *base)
 
 static void add_events(struct server *server)
 {
+    window_lock(server->options.window);
     int64_t period = MIN(server->options.window->interval, SECOND);
+    window_unlock(server->options.window);
 
     server->events[0] = evsignal_new(server->base, SIGINT, stop, server->base);
     server->events[1] = evsignal_new(server->base, SIGTERM, stop, server->base);
@@ -172,31 +203,23 @@ static void add_events(struct server *server)
     signal(SIGPIPE, SIG_IGN);
 }
 
-/* With libevent's cached time, a reply's timeout would run from before its files were read. */
-static struct event_base *new_base(void)
-{
-    struct event_config *config = memory_checked(event_config_new());
-
-    event_config_set_flag(config, EVENT_BASE_FLAG_NO_CACHE_TIME);
-    struct event_base *base = memory_checked(event_base_new_with_config(config));
-    event_config_free(config);
-    return base;
-}
-
 struct server *server_new(struct server_options *options, struct error *error)
 {
     struct server *server = memory_new(sizeof *server);
 
-    server->base = new_base();
+    server->base = memory_checked(event_base_new());
     server->http = memory_checked(evhttp_new(server->base));
     server->listener = listener_open(server->base, server->http, options->address, &options->port,
                                      options->ports_to_try, error);
-    if (!server->listener) {
+    if (server->listener)
+        server->details = details_new(server->base, options->read_detail, options->state, error);
+    if (!server->details) {
         server_free(server);
         return NULL;
     }
     server->options = *options;
     server->streams.window = options->window;
+    server->streams.listener = server->listener;
     evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
     evhttp_set_max_headers_size(server->http, HEADERS_MAX);
     evhttp_set_max_body_size(server->http, 0);
@@ -214,11 +237,15 @@ void server_run(struct server *server)
 void server_free(struct server *server)
 {
     streams_free(&server->streams);
+    if (server->details)
+        details_free(server->details);
     evhttp_free(server->http);
     if (server->listener)
         listener_close(server->listener);
     for (size_t i = 0; i < LENGTH(server->events) && server->events[i]; i++)
         event_free(server->events[i]);
     event_base_free(server->base);
+    if (server->report)
+        evbuffer_free(server->report);
     free(server);
 }

@@ -1,6 +1,8 @@
-/* The web server: the dashboard's pages, their event streams, and /metrics. It has one thread. */
+/* The web server: the dashboard's pages, their event streams, the report and /metrics. Its own
+ * thread reads no file. */
 #pragma once
 
+#include "live/details.h"
 #include "live/window.h"
 
 struct server_options {
@@ -9,9 +11,8 @@ struct server_options {
     int ports_to_try;
     const char *token; /* NULL if none is needed */
     struct window *window;
-    void (*update)(void *state); /* brings the window up to date */
-    /* Replays a finished job for a report. It fails, saying why, while the job goes on. */
-    bool (*replay)(void *state, struct sink *sink, struct error *error);
+    bool (*update)(void *state); /* precedes each push to the pages */
+    detail_reader *read_detail;
     void *state; /* for those two */
 };
 
@@ -19,6 +20,6 @@ struct server;
 
 struct server *server_new(struct server_options *options, struct error *error);
 
-/* Returns on SIGINT or SIGTERM. */
+/* Returns on SIGINT or SIGTERM, or once `update` has returned false. */
 void server_run(struct server *server);
 void server_free(struct server *server);

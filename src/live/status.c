@@ -1,7 +1,8 @@
 #include "live/status.h"
 
 #include "base/text.h"
-#include "live/live_analysis.h"
+#include "live/headline.h"
+#include "report/answer.h"
 #include "report/json.h"
 #include "report/json_put.h"
 #include "report/process_table.h"
@@ -33,28 +34,70 @@ static void put_processes(json_object *root, const struct result *result)
     }
 }
 
-void status_add(const struct window *window, struct buffer *out)
+static void put_state(json_object *root, const struct window *window)
 {
-    static const char *const states[] = {"sampling", "following", "finished"}, *const tones[] = {
-                                                                                   "quiet", "good",
-                                                                                   "warning",
-                                                                                   "error"};
-    const struct result *result = window->result;
-    json_object *root = memory_checked(json_object_new_object());
+    static const char *const states[] = {"sampling", "following", "finished"};
+
+    put_text(root, "state", window->progress.stage ? "reading" : states[window->state]);
+    put_count(root, "generation", window->generation);
+    if (!window->progress.stage)
+        return;
+    json_object *progress = put(root, "progress", json_object_new_object());
+    put_text(progress, "stage", window->progress.stage);
+    put_count(progress, "records", window->progress.records);
+    put_count(progress, "pct", (int64_t)(100 * window->progress.fraction));
+}
+
+static void put_headline(json_object *root, const struct window *window)
+{
+    static const char *const tones[] = {"quiet", "good", "warning", "error"};
+    struct alerts alerts = alerts_find(window);
+    json_object *list = put(root, "alerts", json_object_new_array());
     struct buffer text = {0};
 
-    put_text(root, "state", states[window->state]);
-    put_seconds(root, "interval_s", window->interval);
-    put_flag(root, "dated", result->telemetry.jobs.at[0].clock == JOB_CLOCK_WALL);
-    live_analysis_subject(window, &text);
+    FOR_EACH(alert, alerts.list) {
+        json_object *entry = put(list, NULL, json_object_new_object());
+        put_text(entry, "tone", tones[alert->tone]);
+        put_text(entry, "text", buffer_text(&alert->text));
+    }
+    headline_add_subject(window, &text);
     put(root, "subject", json_object_new_string(buffer_text(&text)));
     text.size = 0;
-    put_text(root, "tone", tones[live_analysis_verdict(window, &text)]);
+    put_text(root, "tone", tones[headline_add_verdict(window, &alerts, &text)]);
     put_text(root, "verdict", buffer_text(&text));
+    text.size = 0;
+    if (window->state == WINDOW_FINISHED)
+        answer_add_caveats(window->result, &text);
+    put_text(root, "caveats", buffer_text(&text));
+    alerts_free(&alerts);
+    buffer_free(&text);
+}
+
+static void add_line(json_object *root, struct buffer *out)
+{
+    text_add_json(out, json_object_to_json_string_ext(root, JSON_C_TO_STRING_PLAIN));
+    json_object_put(root);
+}
+
+void status_add_progress(const struct window *window, struct buffer *out)
+{
+    json_object *root = memory_checked(json_object_new_object());
+
+    put_state(root, window);
+    add_line(root, out);
+}
+
+void status_add(const struct window *window, struct buffer *out)
+{
+    const struct result *result = window->result;
+    json_object *root = memory_checked(json_object_new_object());
+
+    put_state(root, window);
+    put_seconds(root, "interval_s", window->interval);
+    put_flag(root, "dated", result->telemetry.jobs.at[0].clock == JOB_CLOCK_WALL);
+    put_headline(root, window);
     report_json_device_labels(root, result);
     put_processes(root, result);
     report_json_findings(root, result);
-    text_add_json(out, json_object_to_json_string_ext(root, JSON_C_TO_STRING_PLAIN));
-    json_object_put(root);
-    buffer_free(&text);
+    add_line(root, out);
 }

@@ -5,3 +5,6 @@
 #include "live/window.h"
 
 void status_add(const struct window *window, struct buffer *out);
+
+/* Appends only the state, and how far reading has come. */
+void status_add_progress(const struct window *window, struct buffer *out);

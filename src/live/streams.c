@@ -3,7 +3,6 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <string.h>
-#include <sys/socket.h>
 
 #include "base/text.h"
 #include "live/readings.h"
@@ -13,19 +12,22 @@
  * still open reconnects. */
 #define LIFETIME (10 * MINUTE)
 
+#define STATUS_PERIOD (SECOND / 2)
+
+/* Whole histories are slow to write. Past this much of a push, the rest wait for the next. */
+#define HISTORIES_BUDGET (50 * MILLISECOND)
+
 enum {
     STREAMS_MAX = 400,
-    BACKLOG_MAX = 256 << 10,   /* beyond a stream's largest message */
-    SOCKET_BUFFER = 128 << 10, /* or the kernel would first take megabytes */
-    ALL_BACKLOGS_MAX = 256 << 20,
+    BACKLOG_MAX = 256 << 10, /* beyond a stream's largest message */
 };
 
 struct stream {
     struct evhttp_request *request; /* NULL once it has ended */
     struct subscription subscription;
     int statuses;
-    int64_t ends;
-    size_t largest;
+    int64_t ends;   /* or after its first readings, if that is later */
+    size_t largest; /* of its messages with readings; 0 before the first */
 };
 
 static struct bufferevent *connection_of(const struct stream *stream)
@@ -42,9 +44,10 @@ static void refresh_status(struct streams *streams)
 {
     struct buffer *fresh = &streams->message;
 
-    if (streams->results == streams->window->results)
+    if (streams->generation == streams->window->generation && clock_now() < streams->status_due)
         return;
-    streams->results = streams->window->results;
+    streams->generation = streams->window->generation;
+    streams->status_due = clock_now() + STATUS_PERIOD;
     fresh->size = 0;
     status_add(streams->window, fresh);
     if (text_equal(buffer_text(fresh), buffer_text(&streams->status)))
@@ -54,10 +57,9 @@ static void refresh_status(struct streams *streams)
     streams->statuses++;
 }
 
-static void send_news(struct streams *streams, struct stream *stream)
+static void add_readings(struct streams *streams, struct stream *stream)
 {
     struct buffer *message = &streams->message;
-    struct evbuffer *chunk = memory_checked(evbuffer_new());
 
     refresh_status(streams);
     message->size = 0;
@@ -68,7 +70,23 @@ static void send_news(struct streams *streams, struct stream *stream)
     readings_add(streams->window, &stream->subscription, message);
     buffer_add_text(message, "\n\n");
     stream->largest = MAX(stream->largest, message->size);
-    evbuffer_add(chunk, message->data, message->size);
+}
+
+static void send_news(struct streams *streams, struct stream *stream)
+{
+    struct evbuffer *chunk = memory_checked(evbuffer_new());
+    bool is_small =
+        stream->largest > 0 && readings_continue(streams->window, &stream->subscription);
+    int64_t began = clock_now();
+
+    if (is_small || (streams->spent < HISTORIES_BUDGET && listener_has_room(streams->listener))) {
+        add_readings(streams, stream);
+        evbuffer_add(chunk, streams->message.data, streams->message.size);
+        streams->spent += is_small ? 0 : clock_now() - began;
+    } else {
+        stream->subscription.generation = -1; /* It misses this push's changes. */
+        evbuffer_add_printf(chunk, "event: wait\ndata: {}\n\n");
+    }
     evhttp_send_reply_chunk(stream->request, chunk);
     evbuffer_free(chunk);
 }
@@ -94,6 +112,17 @@ static void end_stream(struct stream *stream, bool politely)
     else
         evhttp_connection_free(connection);
     stream->request = NULL;
+}
+
+static void serve(struct streams *streams, struct stream *stream)
+{
+    if (backlog_of(stream) > stream->largest + BACKLOG_MAX) {
+        end_stream(stream, false);
+        return;
+    }
+    send_news(streams, stream);
+    if (stream->largest > 0 && clock_now() > stream->ends)
+        end_stream(stream, true);
 }
 
 static int64_t number_in(const struct evkeyvalq *query, const char *key)
@@ -140,44 +169,38 @@ void streams_add(struct streams *streams, struct evhttp_request *request,
                  const struct evkeyvalq *query)
 {
     struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
-    size_t backlogs = 0;
 
-    FOR_EACH(other, streams->list)
-        backlogs += backlog_of(*other);
-    if (streams->list.count >= STREAMS_MAX || backlogs > ALL_BACKLOGS_MAX) {
+    if (streams->list.count >= STREAMS_MAX) {
         evhttp_send_error(request, HTTP_SERVUNAVAIL, "Too many viewers");
         return;
     }
     struct stream *stream = memory_new(sizeof *stream);
-    *stream = (struct stream){request, subscribe(query), -1, clock_now() + LIFETIME, 0};
+    *stream = (struct stream){request, subscribe(query), -1,
+                              number_in(query, "once") ? 0 : clock_now() + LIFETIME, 0};
     ARRAY_PUSH(streams->list, stream);
-    setsockopt(bufferevent_getfd(connection_of(stream)), SOL_SOCKET, SO_SNDBUF,
-               &(int){SOCKET_BUFFER}, sizeof(int));
     bufferevent_set_timeouts(connection_of(stream), NULL, &(struct timeval){.tv_sec = 30});
     evhttp_connection_set_closecb(evhttp_request_get_connection(request), on_close, stream);
     evhttp_add_header(headers, "Content-Type", "text/event-stream");
     evhttp_add_header(headers, "X-Accel-Buffering", "no");
     evhttp_send_reply_start(request, HTTP_OK, "OK");
-    send_news(streams, stream);
-    if (number_in(query, "once"))
-        end_stream(stream, true);
+    serve(streams, stream);
 }
 
 void streams_push(struct streams *streams)
 {
     size_t kept = 0;
 
-    FOR_EACH(each, streams->list) {
-        struct stream *stream = *each;
-        bool behind = backlog_of(stream) > stream->largest + BACKLOG_MAX;
-        if (stream->request && (behind || streams->window->now > stream->ends))
-            end_stream(stream, !behind);
-        if (!stream->request) {
-            free(stream);
-            continue;
-        }
-        send_news(streams, stream);
-        streams->list.at[kept++] = stream;
+    /* The newest first, so that a viewer does not wait behind a crowd that has stalled. */
+    streams->spent = 0;
+    for (size_t i = streams->list.count; i-- > 0;) {
+        if (streams->list.at[i]->request)
+            serve(streams, streams->list.at[i]);
+    }
+    FOR_EACH(stream, streams->list) {
+        if ((*stream)->request)
+            streams->list.at[kept++] = *stream;
+        else
+            free(*stream);
     }
     streams->list.count = kept;
     for (int span = 0; span < WINDOW_SPANS; span++)

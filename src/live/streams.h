@@ -4,17 +4,21 @@
 
 #include <event2/http.h>
 
+#include "live/listener.h"
 #include "live/window.h"
 
 struct stream;
 
-/* Zero it and set `window`. */
+/* Zero it and set `window` and `listener`. */
 struct streams {
     struct window *window;
+    const struct listener *listener;
     ARRAY(struct stream *) list;
     struct buffer status, message;
-    int results;  /* the window's `results` when `status` was made */
-    int statuses; /* how often `status` has changed */
+    int generation; /* the window's when `status` was made */
+    int64_t status_due;
+    int statuses;  /* how often `status` has changed */
+    int64_t spent; /* on whole histories, since the last push began */
 };
 
 void streams_add(struct streams *streams, struct evhttp_request *request,

@@ -4,12 +4,16 @@
 
 #include "analysis/analysis.h"
 #include "base/text.h"
+#include "model/job.h"
 
 #define USUAL_INTERVAL (200 * MILLISECOND)
 #define SHORTEST_INTERVAL (20 * MILLISECOND)
 
-/* A recorder may write only every 10 s, and a shared file system adds its own delay. */
-#define FILE_DELAY (30 * SECOND)
+/* A recorder may write only every 10 s, and a shared file system adds its own delay. So a file may
+ * be twice as late as it has recently been, within these limits. */
+#define FILE_DELAY_LEAST (4 * SECOND)
+#define FILE_DELAY_MAX (30 * SECOND)
+#define SAME_ARRIVAL (100 * MILLISECOND)
 
 enum { FLAG_BITS = 0xffff }; /* what a float holds exactly */
 
@@ -80,6 +84,7 @@ static void take_fact(struct sink *sink, const struct fact *fact)
 
     if (window->job_history)
         sink_fact(&window->job_history->sink, fact);
+    window_lock(window);
     if (fact->kind == FACT_JOB)
         take_job(window, &fact->job);
     else if (fact->kind == FACT_DEVICE)
@@ -90,6 +95,9 @@ static void take_fact(struct sink *sink, const struct fact *fact)
         take_note(window, &fact->note);
     else if (fact->kind == FACT_LOSS)
         add_saturating(&window->lost_samples, fact->loss.samples);
+    else if (fact->kind == FACT_END)
+        ARRAY_PUSH(window->ends, fact->end.time);
+    window_unlock(window);
 }
 
 static bool is_worth_a_history(const struct device *device, enum metric metric)
@@ -116,7 +124,7 @@ static struct gauge *add_gauge(struct window *window, struct device_state *state
 }
 
 static void take_value(struct window *window, struct device_state *state, enum metric metric,
-                       int64_t time, int64_t value)
+                       int64_t time, int64_t value, int64_t now)
 {
     struct gauge *gauge =
         state->gauges[metric] ? state->gauges[metric] : add_gauge(window, state, metric);
@@ -131,11 +139,26 @@ static void take_value(struct window *window, struct device_state *state, enum m
                      : (float)metric_in_units(metric, (double)value);
     gauge->time = time;
     gauge->value = value;
-    gauge->arrived = window->now;
+    gauge->arrived = MAX(gauge->arrived, window->is_catching_up ? MIN(time, now) : now);
     for (int span = 0; span < WINDOW_SPANS; span++) {
         if (gauge->series[span])
             history_add(&window->histories[span], gauge->series[span], time, cell, joined);
     }
+}
+
+static void note_arrival(struct device_state *state, bool is_news)
+{
+    int64_t before = state->arrived;
+
+    state->arrived = 0;
+    state->limit = TIME_MAX;
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        const struct gauge *gauge = state->gauges[metric];
+        state->arrived = gauge ? MAX(state->arrived, gauge->arrived) : state->arrived;
+        state->limit = gauge ? MIN(state->limit, gauge->gap_detector.limit) : state->limit;
+    }
+    if (is_news && before && state->arrived - before > SAME_ARRIVAL)
+        state->lag = MAX(state->arrived - before, state->lag / 10 * 9);
 }
 
 static void take_samples(struct sink *sink, const struct samples *samples)
@@ -143,15 +166,19 @@ static void take_samples(struct sink *sink, const struct samples *samples)
     struct window *window = (struct window *)sink;
     struct device_state *state = find_device(window, samples->device);
     const int64_t *value = samples->value;
+    int64_t now = clock_now();
 
     if (window->job_history)
         sink_samples(&window->job_history->sink, samples);
+    window_lock(window);
     for (size_t row = 0; row < samples->rows; row++) {
         for (size_t column = 0; column < samples->width; column++, value++) {
             if (*value != UNKNOWN)
-                take_value(window, state, samples->metric[column], samples->time[row], *value);
+                take_value(window, state, samples->metric[column], samples->time[row], *value, now);
         }
     }
+    note_arrival(state, !window->is_catching_up);
+    window_unlock(window);
 }
 
 static void release(struct window *window)
@@ -167,59 +194,162 @@ static void release(struct window *window)
     free((void *)window->devices.at);
     free(window->jobs.at);
     free(window->notes.at);
+    free(window->ends.at);
     job_history_free(window->job_history);
+    result_free(window->result);
+    buffer_free(&window->report);
 }
 
-void window_begin(struct window *window, enum window_state state)
-{
-    release(window);
-    *window = (struct window){
-        .sink = {.fact = take_fact, .samples = take_samples},
-        .state = state,
-        .interval = window->interval,
-        .now = clock_now(),
-        .generation = window->generation + 1,
-        .histories = {history_new(window->interval, true), history_new(MILLISECOND, false)},
-        .job_history = state == WINDOW_FINISHED ? NULL : job_history_new(true),
-        .result = window->result,
-        .results = window->results,
-    };
-    window_set_result(window, analysis_finish(analysis_new(false)));
-}
-
-struct window *window_new(int64_t interval)
+struct window *window_new(int64_t interval, enum window_state state)
 {
     struct window *window = memory_new(sizeof *window);
 
-    window->interval = interval ? MAX(interval, SHORTEST_INTERVAL) : USUAL_INTERVAL;
-    window_begin(window, WINDOW_SAMPLING);
+    interval = interval ? MAX(interval, SHORTEST_INTERVAL) : USUAL_INTERVAL;
+    *window = (struct window){
+        .sink = {.fact = take_fact, .samples = take_samples},
+        .lock = memory_new(sizeof(pthread_mutex_t)),
+        .state = state,
+        .interval = interval,
+        .generation = 1,
+        .histories = {history_new(interval, true), history_new(MILLISECOND, false)},
+        .job_history = state == WINDOW_FINISHED ? NULL : job_history_new(true),
+        .result = analysis_finish(analysis_new(false)),
+    };
+    pthread_mutex_init(window->lock, NULL);
     return window;
 }
 
 void window_free(struct window *window)
 {
     release(window);
-    result_free(window->result);
+    pthread_mutex_destroy(window->lock);
+    free(window->lock);
     free(window);
+}
+
+void window_replace(struct window *window, struct window *filled)
+{
+    window_lock(window);
+    struct window old = *window;
+    /* The lock's pointer is read without the lock, so it is not written. */
+    memcpy(&window->state, &filled->state, sizeof *window - offsetof(struct window, state));
+    window->generation = old.generation + 1;
+    window_unlock(window);
+    old.lock = filled->lock;
+    *filled = old;
+    window_free(filled);
+}
+
+void window_lock(const struct window *window)
+{
+    pthread_mutex_lock(window->lock);
+}
+
+void window_unlock(const struct window *window)
+{
+    pthread_mutex_unlock(window->lock);
+}
+
+void window_date_arrivals(struct window *window, int64_t written, int64_t lag)
+{
+    int64_t newest = (window->histories[SPAN_RECENT].last + 1) * window->interval;
+
+    FOR_EACH(state, window->devices) {
+        if (!*state)
+            continue;
+        for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+            struct gauge *gauge = (*state)->gauges[metric];
+            if (gauge)
+                gauge->arrived = MAX(written - MAX(newest - gauge->time, 0), 1);
+        }
+        note_arrival(*state, false);
+        (*state)->lag = lag;
+    }
 }
 
 void window_set_result(struct window *window, struct result *result)
 {
-    result_free(window->result);
+    struct result *old = window->result;
+
+    window_lock(window);
     window->result = result;
-    window->results++;
+    window_unlock(window);
+    result_free(old);
+}
+
+bool window_has_readings(const struct window *window, int device)
+{
+    const struct device_state *state = find_device(window, device);
+    return state && state->arrived;
+}
+
+static bool is_overdue(const struct window *window, const struct device_state *state,
+                       int64_t arrived, int64_t limit)
+{
+    int64_t delay = window->state == WINDOW_FOLLOWING
+                        ? MIN(MAX(2 * state->lag, FILE_DELAY_LEAST), FILE_DELAY_MAX)
+                        : 0;
+
+    return window->state != WINDOW_FINISHED && clock_now() - arrived - delay > limit;
+}
+
+int64_t window_age(const struct window *window, int device)
+{
+    const struct device_state *state = find_device(window, device);
+
+    return state && state->arrived && is_overdue(window, state, state->arrived, state->limit)
+               ? clock_now() - state->arrived
+               : 0;
+}
+
+/* A recording's end does not say whose it is, so it goes by the time of the host's last reading. */
+static bool has_end_at_last_reading(const struct window *window, const char *host)
+{
+    FOR_EACH(state, window->devices) {
+        const struct gauge *cpu = *state && (*state)->device.kind == DEVICE_HOST &&
+                                          text_equal((*state)->device.host, host)
+                                      ? (*state)->gauges[METRIC_CPU]
+                                      : NULL;
+        for (size_t i = 0; cpu && i < window->ends.count; i++) {
+            if (llabs(window->ends.at[i] - cpu->time) <= cpu->gap_detector.limit)
+                return true;
+        }
+    }
+    return false;
+}
+
+bool window_host_has_ended(const struct window *window, const char *host)
+{
+    bool has_command = false;
+
+    FOR_EACH(job, window->jobs) {
+        if (!text_equal(job->host, host) || !job_has_command(job))
+            continue;
+        if (job->exit_code < 0)
+            return false;
+        has_command = true;
+    }
+    return has_command || has_end_at_last_reading(window, host);
+}
+
+double window_last(const struct window *window, int device, enum metric metric)
+{
+    const struct device_state *state = find_device(window, device);
+
+    return state && state->gauges[metric]
+               ? metric_in_units(metric, (double)state->gauges[metric]->value)
+               : NAN;
 }
 
 double window_latest(const struct window *window, int device, enum metric metric)
 {
     const struct device_state *state = find_device(window, device);
     const struct gauge *gauge = state ? state->gauges[metric] : NULL;
-    int64_t delay = window->state == WINDOW_FOLLOWING ? FILE_DELAY : 0;
 
-    if (!gauge || (window->state != WINDOW_FINISHED &&
-                   window->now - gauge->arrived > gauge->gap_detector.limit + delay))
+    if (!gauge || window_age(window, device) ||
+        is_overdue(window, state, gauge->arrived, gauge->gap_detector.limit))
         return NAN;
-    return metric_in_units(metric, (double)gauge->value);
+    return window_last(window, device, metric);
 }
 
 double window_value(const struct window *window, int device, enum metric metric)

@@ -20,6 +20,7 @@ struct card {
     int multiprocessors;              /* -1 if unknown */
     int compute_major, compute_minor; /* likewise */
     double peaks[PRECISIONS];         /* of dense products, in FLOP/s; 0 if unknown */
+    double bandwidth;                 /* of its memory, in bytes a second; 0 if unknown */
 };
 
 /* What the device fact states, and what its model's name adds. The name adds nothing to a GPU that

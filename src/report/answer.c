@@ -6,66 +6,15 @@
 #include "base/symbol.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/account_rows.h"
 #include "report/prose.h"
 #include "report/step_text.h"
 
 #define SMALLEST_ROW 0.025 /* a smaller cause is under "other" */
-#define REMARKED_ROW 0.05
-#define MAIN_PLACE 0.25
-#define MOSTLY_AWAITED 0.6
+#define WORTH_TELLING 0.05
 #define HEALTHY 0.85 /* the share of computing without which nothing is called all right */
 
 enum { ROWS_MAX = 5, WORDS_WIDTH = 22, KERNEL_WIDTH = 48 };
-
-static const char *explain_unrecorded(const struct result *result)
-{
-    if (result_lacks_work(result))
-        return "GPU work may be missing from the trace";
-    if (result->accounts.missing_work > result->accounts.judged.time[CAUSE_UNRECORDED] / 2)
-        return "after launches whose work is not in the trace";
-    return result_is_behind_earlier_work(result) ? "behind work from before the trace"
-                                                 : "before work whose launch is not in the trace";
-}
-
-/* False if no one rank is waited for much more than the others. */
-static bool name_awaited_rank(const struct result *result, struct buffer *out)
-{
-    struct awaited_rank awaited = peers_most_awaited(result);
-    struct buffer excess = {0};
-
-    if (awaited.rank < 0 || awaited.share < MOSTLY_AWAITED)
-        return false;
-    out->size = 0;
-    buffer_printf(out, "%.0f%% for rank %d", 100 * awaited.share, awaited.rank);
-    if (peers_describe_excess(result, awaited.rank, &excess))
-        buffer_printf(out, ", which is %s", buffer_text(&excess));
-    buffer_free(&excess);
-    return true;
-}
-
-/* The remark may be made in `room`. */
-static const char *remark_on(const struct result *result, enum cause cause, struct buffer *room)
-{
-    const struct places *places = &result->accounts.places[cause];
-
-    FOR_EACH(finding, result->findings.list) {
-        if (finding->cause == cause && finding->brief.size > 0)
-            return finding->brief.data;
-    }
-    if (cause == CAUSE_PEER_WAIT && name_awaited_rank(result, room))
-        return buffer_text(room);
-    if (cause == CAUSE_PEER_WAIT && places->count == 0)
-        return "in communication kernels, for whichever rank is late";
-    if (cause == CAUSE_UNRECORDED)
-        return explain_unrecorded(result);
-    if (cause == CAUSE_COMMUNICATION)
-        return "exposed: no computation runs beside it";
-    if (cause == CAUSE_QUEUED)
-        return result_queues_back_to_back(result)
-                   ? "the GPU's own gaps between short kernels"
-                   : "launched, but waiting for a stream or another process";
-    return places->count > 0 && places->at[0].share >= MAIN_PLACE ? places->at[0].description : "";
-}
 
 struct row {
     double share, time, joules;
@@ -86,41 +35,29 @@ static void add_row(struct row row, struct buffer *out)
     buffer_add_char(out, '\n');
 }
 
-/* Times are for one GPU and joules for all, in a typical step if the verdict is about steps. */
 static void add_account(const struct result *result, struct buffer *out)
 {
-    bool is_judged = account_time(&result->accounts.judged) > 0;
-    struct account account = is_judged ? result->accounts.judged : result->accounts.whole;
-    double length =
-        (double)account_time(&account) /
-        (double)MAX(is_judged ? result->accounts.judged_gpus : result_traced_gpus(result), 1);
-    double scale =
-        result_is_by_step(result) ? (double)result_typical_step(result) / fmax(length, 1) : 1;
-    struct row other = {.joules = account.has_energy ? 0 : NAN, .words = "other", .remark = ""};
-    struct buffer others = {0}, remark = {0};
-    struct cause_order order = account_order(&account);
+    struct account_rows rows = account_rows_of(result);
+    struct row other = {.words = "other", .remark = ""};
+    struct buffer others = {0};
 
-    for (size_t i = 0; i < LENGTH(order.at) && account.time[order.at[i]] > 0; i++) {
-        double share = account_share(&account, order.at[i]);
-        struct row row = {
-            share, share * length * scale,
-            account.has_energy ? account.joules[order.at[i]] * scale : NAN,
-            cause_words(order.at[i]),
-            is_judged && share >= REMARKED_ROW ? remark_on(result, order.at[i], &remark) : ""};
-        if (i < ROWS_MAX && share >= SMALLEST_ROW) {
+    FOR_EACH(each, rows.list) {
+        struct row row = {each->share, each->time, each->joules, cause_words(each->cause),
+                          buffer_text(&each->remark)};
+        if (each < rows.list.at + ROWS_MAX && row.share >= SMALLEST_ROW) {
             add_row(row, out);
             continue;
         }
-        if (share >= 0.01)
+        if (row.share >= 0.01)
             buffer_printf(&others, "%s%s", others.size ? "; " : "", row.words);
         other = (struct row){other.share + row.share, other.time + row.time,
                              other.joules + row.joules, other.words, buffer_text(&others)};
     }
     if (other.share >= 0.005)
         add_row(other, out);
+    buffer_add_text(out, rows.list.count ? "\n" : "");
     buffer_free(&others);
-    buffer_free(&remark);
-    buffer_add_char(out, '\n');
+    account_rows_free(&rows);
 }
 
 /* Ranks need not be even unless they wait for each other. */
@@ -131,7 +68,7 @@ static void describe_uneven_ranks(const struct result *result, struct buffer *li
 
     if (!kernel ||
         account_share(judged, CAUSE_COMMUNICATION) + account_share(judged, CAUSE_PEER_WAIT) <
-            REMARKED_ROW)
+            WORTH_TELLING)
         return;
     buffer_add_text(line, "Their work is uneven: ");
     symbol_add_short(line, kernel->name, KERNEL_WIDTH);
@@ -152,19 +89,41 @@ static void describe_efficiency(const struct result *result, struct buffer *line
                       100 * efficiency.load_balance, 100 * efficiency.communication);
 }
 
-/* In place of the account, for a job that has no trace. */
-static void add_sampled_idle(const struct result *result, struct buffer *out)
+struct paragraphs answer_remarks(const struct result *result)
+{
+    struct paragraphs remarks = step_text_describe(result);
+    struct buffer line = {0};
+
+    describe_uneven_ranks(result, &line);
+    describe_efficiency(result, &line);
+    paragraphs_add(&remarks, "Ranks", &line);
+    buffer_free(&line);
+    return remarks;
+}
+
+struct sampled_idle answer_sampled_idle(const struct result *result)
 {
     const struct places *places = result_sampled_idle(result);
     const struct sampled_host *host = &result->accounts.sampled;
     bool is_start = places == &host->before_work;
 
-    if (!places || (double)(is_start ? host->time_before_work : host->idle_time) <
-                       REMARKED_ROW * ((double)host->time_before_work + (double)host->fed_time))
+    if (account_time(&result->accounts.whole) > 0 ||
+        (double)(is_start ? host->time_before_work : host->idle_time) <
+            WORTH_TELLING * ((double)host->time_before_work + (double)host->fed_time))
+        return (struct sampled_idle){0};
+    return (struct sampled_idle){places, is_start ? "Before the GPU's first work, the host was in"
+                                                  : "While the GPU was idle, the host was in"};
+}
+
+static void add_sampled_idle(const struct result *result, struct buffer *out)
+{
+    struct sampled_idle idle = answer_sampled_idle(result);
+    const struct places *places = idle.places;
+
+    if (!places)
         return;
-    buffer_printf(out, "%s, the host was in:\n",
-                  is_start ? "Before the GPU's first work" : "While the GPU was idle");
-    for (size_t i = 0; i < places->count && (i == 0 || places->at[i].share >= REMARKED_ROW); i++) {
+    buffer_printf(out, "%s:\n", idle.heading);
+    for (size_t i = 0; i < places->count && (i == 0 || places->at[i].share >= WORTH_TELLING); i++) {
         buffer_printf(out, "%4.0f%%  ", 100 * places->at[i].share);
         text_add_printable(out, places->at[i].description, PROSE_WIDTH - strlen(" 100%  "));
         buffer_add_char(out, '\n');
@@ -172,62 +131,89 @@ static void add_sampled_idle(const struct result *result, struct buffer *out)
     buffer_add_char(out, '\n');
 }
 
+static bool has_nothing_to_advise(const struct result *result)
+{
+    return result->findings.list.count == 0 && result->findings.all_clear &&
+           account_time(&result->accounts.judged) > 0;
+}
+
+bool answer_is_all_clear(const struct result *result)
+{
+    return has_nothing_to_advise(result) &&
+           account_share(&result->accounts.judged, CAUSE_COMPUTE) >= HEALTHY;
+}
+
+static void begin_sentence(struct buffer *line)
+{
+    buffer_add_text(line, line->size ? " " : "");
+}
+
+void answer_add_caveats(const struct result *result, struct buffer *line)
+{
+    const struct findings *findings = &result->findings;
+    size_t savings = 0;
+
+    FOR_EACH(finding, findings->list)
+        savings += finding->saving > 0;
+    if (savings > 1 || has_nothing_to_advise(result)) {
+        begin_sentence(line);
+        buffer_add_text(line, savings > 1 ? "Savings are estimates, and do not add up."
+                              : answer_is_all_clear(result)
+                                  ? "Nothing looks wrong in the trace."
+                                  : "No one cause is large enough for advice.");
+    }
+    if (findings->unjudged) {
+        begin_sentence(line);
+        buffer_printf(line, "Could not judge %s.", findings->unjudged);
+    }
+    if (findings->out_of_reach) {
+        begin_sentence(line);
+        buffer_printf(line, "%s %s.", findings->unjudged ? "Nor" : "Could not judge",
+                      findings->out_of_reach);
+    }
+}
+
 static void add_closing(const struct result *result, struct buffer *out)
 {
     const struct findings *findings = &result->findings;
-    const struct account *judged = &result->accounts.judged;
     struct buffer line = {0};
-    size_t start = out->size, savings = 0;
+    size_t start = out->size;
 
-    for (size_t i = 0; i < findings->list.count; i++) {
-        savings += i < ANSWER_FINDINGS && findings->list.at[i].saving > 0;
-        if (i >= ANSWER_FINDINGS)
-            buffer_printf(&line, "%s%s",
-                          line.size ? ", " : "Further findings follow: ", findings->list.at[i].id);
-    }
-    buffer_add_text(&line, line.size ? ". " : "");
-    if (savings > 1)
-        buffer_add_text(&line, "Savings are estimates, and do not add up. ");
-    if (findings->list.count == 0 && findings->all_clear && account_time(judged) > 0)
-        buffer_add_text(&line, account_share(judged, CAUSE_COMPUTE) >= HEALTHY
-                                   ? "Nothing looks wrong in the trace. "
-                                   : "No one cause is large enough for advice. ");
-    if (findings->unjudged)
-        buffer_printf(&line, "Could not judge %s. ", findings->unjudged);
-    if (findings->out_of_reach)
-        buffer_printf(&line, "%s %s. ", findings->unjudged ? "Nor" : "Could not judge",
-                      findings->out_of_reach);
-    line.size -= line.size > 0;
+    for (size_t i = ANSWER_FINDINGS; i < findings->list.count; i++)
+        buffer_printf(&line, "%s%s",
+                      line.size ? ", " : "Further findings follow: ", findings->list.at[i].id);
+    buffer_add_text(&line, line.size ? "." : "");
+    answer_add_caveats(result, &line);
     prose_add_flush(out, &line, PROSE_WIDTH);
     buffer_add_text(out, out->size > start ? "\n" : "");
     buffer_free(&line);
 }
 
+void answer_add_verdict(const struct result *result, struct buffer *line)
+{
+    text_add_printable(line, result->findings.verdict, SIZE_MAX);
+    if (findings_tell_of_death(&result->findings) && account_time(&result->accounts.whole) > 0)
+        buffer_printf(line, " %s", result->findings.use);
+}
+
 void answer_add(const struct result *result, struct buffer *out)
 {
-    struct paragraphs steps = step_text_describe(result);
+    struct paragraphs remarks = answer_remarks(result);
     struct buffer line = {0};
 
-    buffer_add_text(&line, result->findings.verdict);
-    if (findings_tell_of_death(&result->findings) && account_time(&result->accounts.whole) > 0)
-        buffer_printf(&line, " %s", result->findings.use);
+    answer_add_verdict(result, &line);
     prose_add_flush(out, &line, PROSE_WIDTH);
     buffer_add_char(out, '\n');
-    if (account_time(&result->accounts.whole) > 0)
-        add_account(result, out);
-    else
-        add_sampled_idle(result, out);
+    add_account(result, out);
+    add_sampled_idle(result, out);
     for (size_t i = 0; i < MIN(result->findings.list.count, ANSWER_FINDINGS); i++)
         prose_add_numbered_finding(result, i, out);
     buffer_add_text(out, result->findings.list.count ? "\n" : "");
-    describe_uneven_ranks(result, &line);
-    describe_efficiency(result, &line);
-    paragraphs_add(&steps, "Ranks", &line);
-    FOR_EACH(paragraph, steps.list)
+    FOR_EACH(paragraph, remarks.list)
         prose_add(out, paragraph->label, &paragraph->text, PROSE_WIDTH);
     size_t size = out->size;
     add_closing(result, out);
-    buffer_add_text(out, steps.list.count > 0 && out->size == size ? "\n" : "");
-    paragraphs_free(&steps);
+    buffer_add_text(out, remarks.list.count > 0 && out->size == size ? "\n" : "");
+    paragraphs_free(&remarks);
     buffer_free(&line);
 }

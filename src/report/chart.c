@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "report/chart_account.h"
 #include "report/energy_text.h"
 #include "report/job_text.h"
 #include "report/plot.h"
@@ -186,6 +187,15 @@ static void draw_heading(struct chart *chart)
     chart->y = HEADING_HEIGHT;
 }
 
+static void draw_account(struct chart *chart)
+{
+    struct box box = {LEFT, chart->y, PAGE_WIDTH - LEFT - RIGHT,
+                      chart_account_height(chart->result)};
+
+    chart_account_draw(chart->cr, chart->result, box);
+    chart->y += box.height;
+}
+
 static void name_gpu(const struct chart *chart, const struct device_result *gpu, struct buffer *out)
 {
     out->size = 0;
@@ -359,7 +369,7 @@ static void draw_panel(struct chart *chart, const struct panel *panel, bool last
 
 static double plan(struct chart *chart)
 {
-    double height = HEADING_HEIGHT + FOOT;
+    double height = HEADING_HEIGHT + chart_account_height(chart->result) + FOOT;
 
     FOR_EACH(slot, chart->result->telemetry.devices) {
         if ((*slot)->device.kind == DEVICE_GPU)
@@ -390,6 +400,7 @@ bool chart_draw(const struct result *result, const struct chart_series *charts,
         struct canvas *canvas = canvas_new(format, PAGE_WIDTH, height);
         chart.cr = canvas_cairo(canvas);
         draw_heading(&chart);
+        draw_account(&chart);
         draw_legend(&chart);
         for (size_t i = 0; i < chart.panels.count; i++)
             draw_panel(&chart, chart.panels.at[i], i + 1 == chart.panels.count);

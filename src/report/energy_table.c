@@ -133,6 +133,9 @@ void energy_table_write(const struct table_writer *writer)
     buffer_add_text(&table.subtitle, units_joules(result->attribution.measured).text);
     energy_text_add_caveats(result, &table.subtitle);
     describe_sensor(result, &table.subtitle);
+    if (writer->form == FORM_HTML)
+        buffer_add_text(&table.subtitle, ". ± is the fit's error. It leaves out the sensor's own "
+                                         "gain error, which is often 5%.");
     /* JSON has every portion, so that they add up. */
     add_rows(&table, &result->attribution, writer->form == FORM_JSON ? 0 : writer->top);
     data_table_write(&table, writer);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "report/html/summary.h"
 #include "report/table_json.h"
 
 /* Jobs. A struct job_row is the row. */
@@ -236,7 +237,7 @@ bool job_table_check(const struct job_list *list, const struct job_table_options
 static void write_jobs(const struct job_list *list, const struct job_table_options *options,
                        const struct table_writer *writer)
 {
-    struct data_table table = {"jobs", TABLE_COLUMNS(job_columns), .one_line_per_row = true,
+    struct data_table table = {"jobs", "Jobs", TABLE_COLUMNS(job_columns), .one_line_per_row = true,
                                .hide_title = true};
 
     FOR_EACH(row, list->rows)
@@ -248,8 +249,8 @@ static void write_jobs(const struct job_list *list, const struct job_table_optio
 static void write_groups(const struct job_list *list, const struct job_table_options *options,
                          const struct table_writer *writer)
 {
-    struct data_table table = {"groups", TABLE_COLUMNS(group_columns), .one_line_per_row = true,
-                               .hide_title = true};
+    struct data_table table = {"groups", "Groups", TABLE_COLUMNS(group_columns),
+                               .one_line_per_row = true, .hide_title = true};
 
     FOR_EACH(group, list->groups)
         ARRAY_PUSH(table.rows, group);
@@ -261,7 +262,8 @@ static void write_groups(const struct job_list *list, const struct job_table_opt
     data_table_write(&table, writer);
 }
 
-static void add_total(const struct job_list *list, struct buffer *out)
+/* `after` follows each sentence. */
+static void add_total(const struct job_list *list, const char *after, struct buffer *out)
 {
     const struct job_group *total = &list->total;
     int64_t within = (int64_t)list->rows.count - total->jobs;
@@ -276,12 +278,13 @@ static void add_total(const struct job_list *list, struct buffer *out)
     if (!isnan(total->joules))
         buffer_printf(out, ", and %s (%s)", units_joules(total->joules).text,
                       units_watt_hours(total->joules).text);
-    buffer_add_text(out, ".\n");
+    buffer_printf(out, ".%s", after);
     if (total->jobs_without_energy > 0)
-        buffer_printf(out, "Some or all of the energy of %" PRId64 " of them is not known.\n",
-                      total->jobs_without_energy);
+        buffer_printf(out, "Some or all of the energy of %" PRId64 " of them is not known.%s",
+                      total->jobs_without_energy, after);
     if (within > 0)
-        buffer_printf(out, "%" PRId64 " more ran within allocations that are counted.\n", within);
+        buffer_printf(out, "%" PRId64 " more ran within allocations that are counted.%s", within,
+                      after);
 }
 
 void job_table_add_text(const struct job_list *list, const struct job_table_options *options,
@@ -291,7 +294,48 @@ void job_table_add_text(const struct job_list *list, const struct job_table_opti
 
     writer.width = terminal->width;
     (options->by ? write_groups : write_jobs)(list, options, &writer);
-    add_total(list, out);
+    add_total(list, "\n", out);
+}
+
+static void add_hours_bar(struct summary_page *page, const char *label, double seconds,
+                          double idle_seconds)
+{
+    summary_page_add_bar(page, *label ? label : "(none)");
+    summary_page_add_part(page, "busy", "compute", 1e9 * (seconds - idle_seconds));
+    summary_page_add_part(page, "idle", "idle", 1e9 * idle_seconds);
+    summary_page_add_part(page, "use not known", "unrecorded",
+                          isnan(idle_seconds) ? 1e9 * seconds : 0);
+}
+
+void job_table_add_page(const struct job_list *list, const struct job_table_options *options,
+                        const char *subject, char *const *unread, size_t unread_count,
+                        struct buffer *out)
+{
+    struct paragraphs paragraphs = {0};
+    struct buffer line = {0};
+
+    add_total(list, " ", &line);
+    struct summary_page page = summary_page_new(subject, text_trim(buffer_text(&line)));
+    summary_page_begin_chart(&page, "GPU time, the most first", UNIT_NS);
+    put_flag(page.root, "sorts_bars", true);
+    FOR_EACH(group, list->groups)
+        add_hours_bar(&page, group->name, group->gpu_seconds, group->idle_gpu_seconds);
+    FOR_EACH(row, list->rows) {
+        line.size = 0;
+        buffer_printf(&line, "%s %s", row->id, row->name);
+        if (!options->by && !row->is_within_allocation)
+            add_hours_bar(&page, text_trim(buffer_text(&line)), row->summary.gpu_seconds,
+                          row->summary.idle_gpu_seconds);
+    }
+    write_groups(list, options, &page.tables);
+    write_jobs(list, options, &page.tables);
+    for (size_t i = 0; i < unread_count; i++) {
+        line.size = 0;
+        buffer_add_text(&line, unread[i]);
+        paragraphs_add(&paragraphs, "Left out", &line);
+    }
+    summary_page_finish(&page, paragraphs, out);
+    buffer_free(&line);
 }
 
 void job_table_add_json(const struct job_list *list, const struct job_table_options *options,

@@ -18,5 +18,8 @@ void job_table_add_text(const struct job_list *list, const struct job_table_opti
                         const struct table_options *terminal, struct buffer *out);
 
 /* `unread` are messages about the files that were left out. */
+void job_table_add_page(const struct job_list *list, const struct job_table_options *options,
+                        const char *subject, char *const *unread, size_t unread_count,
+                        struct buffer *out);
 void job_table_add_json(const struct job_list *list, const struct job_table_options *options,
                         char *const *unread, size_t unread_count, struct buffer *out);

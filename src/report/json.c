@@ -184,6 +184,8 @@ void report_json_device_labels(json_object *root, const struct result *result)
         put_text(entry, "label", is_gpu ? result_gpu_name(result, device).text : device->host);
         put_text(entry, "name", device->name);
         put_flag(entry, "in_job", (*slot)->in_job || !is_gpu);
+        if ((*slot)->has_instances)
+            put_flag(entry, "mig", true);
     }
 }
 

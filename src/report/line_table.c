@@ -22,9 +22,15 @@ static struct table_cell whole_name(struct table_cursor *at)
 
     symbol_add_short(&at->scratch, line->function,
                      at->form == FORM_TEXT ? FUNCTION_WIDTH : SIZE_MAX);
-    buffer_printf(&at->scratch, line->line > 0 ? " (%s:%d)" : " (%s)",
-                  at->form == FORM_TEXT ? text_basename(line->file) : line->file, line->line);
+    buffer_printf(&at->scratch, line->line > 0 ? " (%s:%d)" : " (%s)", text_basename(line->file),
+                  line->line);
     return table_scratch(at);
+}
+
+static struct table_cell file_and_line(struct table_cursor *at)
+{
+    const struct line_result *line = at->row;
+    return table_printf(at, line->line > 0 ? "%s:%d" : "%s", line->file, line->line);
 }
 
 static struct table_cell waits_for(struct table_cursor *at)
@@ -46,6 +52,7 @@ static const struct table_column columns[] = {
     {"waits_for", "Waits for", UNIT_TEXT, 10, .get = waits_for,
      .flags = COLUMN_OPTIONAL | COLUMN_BLANK | COLUMN_FIT, .gap = 1},
     {NULL, "Line", UNIT_NAME, 30, .get = whole_name, .gap = 1},
+    {NULL, "File", UNIT_TEXT, .get = file_and_line, .flags = COLUMN_HTML_ONLY},
 };
 
 void line_table_write(const struct table_writer *writer)

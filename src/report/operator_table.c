@@ -120,23 +120,27 @@ static void add_dims(struct buffer *out, const char *dims)
     }
 }
 
-/* The type is kept, and the dimensions are cut to fit. */
+void operator_table_add_shape(const struct operator_shape *shape, size_t width, struct buffer *out)
+{
+    struct buffer dims = {0};
+
+    if (*shape->type) {
+        width -= text_add_printable(out, shape->type, SHAPE_WIDTH / 2) + 1;
+        buffer_add_char(out, ' ');
+    }
+    add_dims(&dims, shape->dims);
+    text_add_printable(out, buffer_text(&dims), width);
+    buffer_free(&dims);
+}
+
 static struct table_cell main_shape(struct table_cursor *at)
 {
     const struct operator_result *row = at->row;
-    struct buffer dims = {0};
 
     if (row->shapes.count == 0)
         return table_unknown();
-    if (*row->shapes.at->type) {
-        text_add_printable(&at->scratch, row->shapes.at->type, SHAPE_WIDTH / 2);
-        buffer_add_char(&at->scratch, ' ');
-    }
-    add_dims(&dims, row->shapes.at->dims);
-    text_add_printable(&at->scratch, buffer_text(&dims),
-                       at->form == FORM_TEXT ? SHAPE_WIDTH - text_width(buffer_text(&at->scratch))
-                                             : dims.size);
-    buffer_free(&dims);
+    operator_table_add_shape(row->shapes.at, at->form == FORM_TEXT ? SHAPE_WIDTH : SIZE_MAX,
+                             &at->scratch);
     return table_scratch(at);
 }
 
@@ -177,7 +181,8 @@ static void write_json(const struct table_writer *writer, const struct operators
 void operator_table_write(const struct table_writer *writer)
 {
     const struct operators *operators = &writer->result->operators;
-    struct data_table table = {.title = "Operators", TABLE_COLUMNS(columns), .names_events = true};
+    struct data_table table = {"operators", "Operators", TABLE_COLUMNS(columns),
+                               .names_events = true};
 
     if (writer->form == FORM_JSON) {
         write_json(writer, operators);

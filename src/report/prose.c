@@ -60,19 +60,25 @@ static void describe_problem(const struct finding *finding, struct buffer *line)
     buffer_add_char(line, '.');
 }
 
+void prose_describe_saving(const struct result *result, const struct finding *finding,
+                           struct buffer *line)
+{
+    double percent = 100 * result_share_of_judged(result, finding->saving);
+    const char *space = line->size ? " " : "";
+
+    if (percent >= 1)
+        buffer_printf(line, "%sSaves %s %.0f%% of %s.", space,
+                      finding->saving_is_limit ? "at most" : "about", percent,
+                      result_is_by_step(result) ? "each step" : "the time");
+    else if (finding->saving_is_limit)
+        buffer_printf(line, "%sSaves little until the other causes are mended.", space);
+}
+
 void prose_describe_fix(const struct result *result, const struct finding *finding,
                         struct buffer *line)
 {
-    double percent = 100 * result_share_of_judged(result, finding->saving);
-
     buffer_add_text(line, finding->fix.data);
-    if (finding->saving_is_limit && percent < 1)
-        buffer_add_text(line, " Saves little until the other causes are mended.");
-    if (percent < 1)
-        return;
-    buffer_printf(line, " Saves %s %.0f%%", finding->saving_is_limit ? "at most" : "about",
-                  percent);
-    buffer_add_text(line, result_is_by_step(result) ? " of each step." : " of the time.");
+    prose_describe_saving(result, finding, line);
 }
 
 void prose_add_findings(const struct result *result, size_t first, size_t width, struct buffer *out)

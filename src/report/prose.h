@@ -12,6 +12,10 @@ void prose_add(struct buffer *out, const char *label, struct buffer *text, size_
 /* The same, with no label and no margin. */
 void prose_add_flush(struct buffer *out, struct buffer *text, size_t width);
 
+/* Appends a sentence on what a finding's fix would save, if that is known. */
+void prose_describe_saving(const struct result *result, const struct finding *finding,
+                           struct buffer *line);
+
 /* Appends a finding's fix, and what it would save, not yet laid out. */
 void prose_describe_fix(const struct result *result, const struct finding *finding,
                         struct buffer *line);

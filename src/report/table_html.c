@@ -9,18 +9,37 @@ static void put_columns(json_object *list, const struct table_columns *columns)
     FOR_EACH(column, columns->list) {
         json_object *entry = put(list, NULL, json_object_new_object());
         put(entry, "heading", json_object_new_string((*column)->heading));
+        put_text(entry, "key", (*column)->key ? (*column)->key : "");
         put_text(entry, "unit", table_unit_name((*column)->unit));
+        put_flag(entry, "signed", (*column)->flags & COLUMN_SIGNED);
     }
 }
 
-static void put_cell(json_object *row, struct table_cell cell)
+static void put_value(json_object *list, struct table_cell cell)
 {
     if (cell.type == CELL_TEXT)
-        put(row, NULL, json_object_new_string(cell.text));
+        put(list, NULL, json_object_new_string(cell.text));
     else if (isnan(table_cell_value(cell)))
-        json_object_array_add(row, NULL);
+        json_object_array_add(list, NULL);
     else
-        put_number(row, NULL, table_cell_value(cell));
+        put_number(list, NULL, table_cell_value(cell));
+}
+
+/* A figure that its column has put into words comes with its JSON value, by which it sorts. */
+static void put_cell(json_object *cells, struct table_cursor *at, const struct table_column *column,
+                     const void *row)
+{
+    struct table_cell cell = data_table_cell(at, column, row);
+
+    if (cell.type != CELL_TEXT || column->unit < UNIT_ID || !column->key) {
+        put_value(cells, cell);
+        return;
+    }
+    json_object *both = put(cells, NULL, json_object_new_array());
+    put_value(both, cell);
+    at->form = FORM_JSON;
+    put_value(both, data_table_cell(at, column, row));
+    at->form = FORM_HTML;
 }
 
 static void write_html(const struct table_writer *writer, const struct data_table *table)
@@ -33,6 +52,7 @@ static void write_html(const struct table_writer *writer, const struct data_tabl
     struct table_cursor at = data_table_cursor(table, writer);
     json_object *entry = put(writer->out, NULL, json_object_new_object());
 
+    put_text(entry, "key", table->key ? table->key : "");
     put_text(entry, "title", table->title);
     if (table->subtitle.size)
         put(entry, "subtitle",
@@ -44,7 +64,7 @@ static void write_html(const struct table_writer *writer, const struct data_tabl
     for (size_t i = 0; i < count; i++) {
         json_object *row = put(rows, NULL, json_object_new_array());
         FOR_EACH(column, columns.list)
-            put_cell(row, data_table_cell(&at, *column, table->rows.at[i]));
+            put_cell(row, &at, *column, table->rows.at[i]);
     }
     free((void *)columns.list.at);
     buffer_free(&at.scratch);

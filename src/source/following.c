@@ -8,12 +8,14 @@
 #include "base/text.h"
 #include "source/merge.h"
 #include "source/paths.h"
+#include "source/survey.h"
 #include "store/follower.h"
 
 #define READ_PERIOD (SECOND / 2)
 #define READ_BUDGET (100 * MILLISECOND)
 #define SCAN_PERIOD SECOND
-#define DEAD_AFTER (2 * MINUTE) /* without growth, a recording is taken to have ended */
+#define DEAD_AFTER (2 * MINUTE)       /* without growth, a recording is taken to have ended */
+#define LOG_QUIET_LEAST (15 * SECOND) /* likewise for a log, which has no end of its own */
 
 enum { ENOUGH_TO_KNOW_A_FILE = 4096 };
 
@@ -47,6 +49,10 @@ struct following {
     size_t ends;      /* how many of the recordings have ended */
     int64_t interval; /* between the job's samples */
     int64_t last_growth;
+
+    /* For logs. */
+    int64_t last_read, last_written;
+    int64_t logs_end; /* when they count as finished unless they grow; 0 if they are */
 };
 
 /* A hash that changes when the file is worth another look. The growth of a file that is followed
@@ -100,6 +106,7 @@ static void stop_following(struct following *following)
         merge_free(following->merge);
     following->merge = NULL;
     following->ends = 0;
+    following->logs_end = 0;
 }
 
 static void close_source(struct following *following)
@@ -108,20 +115,64 @@ static void close_source(struct following *following)
     following->source = NULL;
 }
 
-/* Takes over the files. If they are not `found`, `error` says why. */
-static bool show_finished(struct following *following, struct job_files *files, bool found,
-                          struct error *error)
+/* How the job's logs are being written. It is zeroed unless they still are. */
+struct log_growth {
+    int64_t written; /* when they last were */
+    int64_t lag;     /* since they were last read */
+    int64_t patience;
+};
+
+/* A log shows that it is being written by changing, or by a last row that is dated just now. */
+static struct log_growth find_log_growth(const struct following *following, struct job_files *files)
 {
+    int64_t now = clock_now();
+    struct log_growth growth = {.lag = following->logs_end ? now - following->last_read : 0};
+    bool is_growing = false;
+
+    growth.patience = MAX(LOG_QUIET_LEAST, 3 * MIN(growth.lag, DEAD_AFTER));
+    FOR_EACH(file, files->list) {
+        if (file->is_copy || file->format != FORMAT_LOG || !selection_is_all(following->selection))
+            return (struct log_growth){0};
+        growth.patience = MAX(growth.patience, 5 * MIN(file->job.interval, HOUR));
+        growth.written = MAX(growth.written, file->written);
+    }
+    FOR_EACH(file, files->list) {
+        bool has_changed = following->source &&
+                           names_find(&following->chosen, file->path) != NAME_ABSENT &&
+                           (following->logs_end || file->written > following->last_written);
+        if (is_growing || now - file->written >= growth.patience)
+            continue;
+        if (!has_changed && file->dated)
+            survey_log(file);
+        is_growing = has_changed || (file->dated && llabs(now - file->end) < growth.patience);
+    }
+    return is_growing ? growth : (struct log_growth){0};
+}
+
+/* Takes over the files. If they are not `found`, `error` says why. */
+static bool show_whole(struct following *following, struct job_files *files, bool found,
+                       bool has_ended, struct error *error)
+{
+    struct log_growth growth =
+        found && !has_ended ? find_log_growth(following, files) : (struct log_growth){0};
+    struct job_view *view = following->view;
+
     stop_following(following);
     close_source(following);
     names_clear(&following->chosen);
-    FOR_EACH(file, files->list)
+    FOR_EACH(file, files->list) {
         names_add(&following->chosen, file->path);
+        following->last_written = MAX(following->last_written, file->written);
+    }
     following->signature = sign(following);
     following->source = found ? source_from_files(files, error) : NULL;
     if (following->source && !source_select(following->source, following->selection, error))
         close_source(following);
-    if (!following->view->show_finished(following->view, following->source, error))
+    following->last_read = clock_now();
+    if (following->source && growth.written &&
+        view->show_growing_logs(view, following->source, growth.written, growth.lag, error))
+        following->logs_end = growth.written + growth.patience;
+    else if (!view->show_finished(view, following->source, error))
         close_source(following);
     return following->source != NULL;
 }
@@ -201,7 +252,7 @@ static bool choose(struct following *following, bool has_ended, struct error *er
     if (!has_ended && (waits || (found && may_still_grow(following, &files))))
         show_growing(following, &files);
     else
-        found = show_finished(following, &files, found, error);
+        found = show_whole(following, &files, found, has_ended, error);
     following->signature += !settled; /* A file came while they were being chosen. */
     job_files_free(&files);
     return found || waits;
@@ -242,6 +293,8 @@ void following_update(struct following *following)
     if (now >= following->next_scan) {
         if (sign(following) != following->signature)
             choose(following, false, &shown_as_a_note);
+        else if (following->logs_end && now > following->logs_end)
+            choose(following, true, &shown_as_a_note);
         /* A long log that grows is read whole each time, so it is not read often. */
         following->next_scan = clock_now() + MAX(SCAN_PERIOD, 10 * (clock_now() - now));
     }
@@ -251,6 +304,11 @@ void following_update(struct following *following)
     if (following->ends >= following->readings.followers.count ||
         now - following->last_growth - DEAD_AFTER > following->interval)
         choose(following, true, &shown_as_a_note);
+}
+
+bool following_is_catching_up(const struct following *following)
+{
+    return following->readings.is_behind;
 }
 
 bool following_is_behind(const struct following *following)

@@ -33,6 +33,7 @@ struct source {
     int64_t largest_shift;
     struct chosen_rank rank;
     struct splice splice;
+    struct source_focus focus;
 
     /* As the last replay of the samples left them. */
     struct time_span span;
@@ -48,6 +49,16 @@ struct replay {
     const struct merged_part *part;  /* only then */
 };
 
+/* A splice moves times after the blocks are chosen. */
+static bool is_in_focus(const struct source *source, int64_t first, int64_t last)
+{
+    const struct source_focus *focus = &source->focus;
+
+    return !focus->abandoned ||
+           (!*focus->abandoned &&
+            (source->splice.spans.count > 0 || (first <= focus->to && last >= focus->from)));
+}
+
 static bool needs_events(const struct replay *replay, const struct merged_part *merged,
                          const struct store_block *block)
 {
@@ -61,8 +72,9 @@ static bool needs_events(const struct replay *replay, const struct merged_part *
     /* An event keeps its duration, so its end moves as its start does, wherever that is. */
     int64_t start = merged_time(merged, first);
     int64_t end = MAX(merged_time(merged, last), start + (last - first));
-    return start < span->to && (end >= span->from ||
-                                open_ranges_start_within(&replay->file->never_closed, first, last));
+    return start < span->to && is_in_focus(replay->source, start, end) &&
+           (end >= span->from ||
+            open_ranges_start_within(&replay->file->never_closed, first, last));
 }
 
 static bool needs_samples(const struct replay *replay, const struct merged_part *merged,
@@ -72,7 +84,9 @@ static bool needs_samples(const struct replay *replay, const struct merged_part 
     int64_t margin = SAMPLES_MARGIN + MIN(replay->file->parts.at[block->part].interval, DAY);
 
     return merged_time(merged, block->label.first) - margin <= span->to &&
-           merged_time(merged, block->label.last) + margin >= span->from;
+           merged_time(merged, block->label.last) + margin >= span->from &&
+           is_in_focus(replay->source, merged_time(merged, block->label.first) - margin,
+                       merged_time(merged, block->label.last) + margin);
 }
 
 static bool needs_block(void *context, const struct store_block *block)
@@ -372,6 +386,11 @@ void source_close(struct source *source)
 struct producer *source_producer(struct source *source)
 {
     return &source->producer;
+}
+
+void source_set_focus(struct source *source, struct source_focus focus)
+{
+    source->focus = focus;
 }
 
 bool source_has_shifted_clocks(const struct source *source)

@@ -2,6 +2,8 @@
  * number of times, whole or in the two steps of model/producer.h. Times are in nanoseconds. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/staging.h"
 #include "model/producer.h"
 #include "source/options.h"
@@ -34,6 +36,16 @@ struct producer *source_producer(struct source *source);
 
 /* Replays facts, samples and events together, file after file. */
 bool source_replay(struct source *source, struct sink *sink, struct error *error);
+
+/* The part of the job that a replay is wanted for. Unlike a selection, it changes no time and no
+ * figure: it only lets the replay skip blocks. */
+struct source_focus {
+    int64_t from, to; /* on the merged job's clock */
+    const atomic_bool
+        *abandoned; /* once another thread sets it, no more is wanted; NULL for no focus */
+};
+
+void source_set_focus(struct source *source, struct source_focus focus);
 
 /* Whether some file's clock had to be shifted to agree with the others'. The shift may be wrong by
  * microseconds, so a fast message can seem to arrive before it was sent. */

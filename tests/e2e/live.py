@@ -5,15 +5,20 @@ import re
 import socket
 from urllib.parse import parse_qs, urlsplit
 
-from harness import PATIENCE
+from harness import PATIENCE, wait_for
 
 
 class Server:
-    def __init__(self, gpuwhy, *words):
+    def __init__(self, gpuwhy, *words, ready=True):
         self.process = gpuwhy.start("serve", "--port", 0, *words)
         self.url = urlsplit(self.process.stdout.readline().strip())
         assert self.url.port, self.process.stderr.read()
         self.token = parse_qs(self.url.query).get("token", [""])[0]
+        if ready and self.url.path == "/Report":
+            wait_for(lambda: self.progress()["state"] != "reading")
+
+    def progress(self):
+        return json.loads(self.get("/progress"))
 
     def connect(self):
         return socket.create_connection((self.url.hostname, self.url.port), timeout=PATIENCE)

@@ -15,6 +15,7 @@
 #include "base/units.h"
 
 enum { STRAY_RATIO = 100 }; /* of the busiest GPU's operations and time to a stray one's */
+enum { CAUSE_LOGS_IN_MEMORY = 16 << 20 };
 
 /* Of the judged time: from the first, missing work gets a note, and from the second it makes the
  * trace partial. */
@@ -24,6 +25,7 @@ enum { STRAY_RATIO = 100 }; /* of the busiest GPU's operations and time to a str
 struct traced_gpu {
     struct time_log segments;
     const uint32_t *sites;          /* by context; NULL for a device that was not traced */
+    const uint32_t *paths;          /* by context; NULL unless call paths are kept */
     ARRAY(struct interval) missing; /* see struct sweep_input */
 };
 
@@ -32,8 +34,9 @@ struct total {
     struct sampled_host sampled;
     struct rank_work rank_work;
     struct stack_profile profile;
-    ARRAY(uint32_t *) sites_by_context; /* one for each unit */
-    ARRAY(struct traced_gpu) gpus;      /* by device */
+    struct call_paths paths;
+    ARRAY(uint32_t *) by_context;  /* each unit's sites and paths, to be freed */
+    ARRAY(struct traced_gpu) gpus; /* by device */
     ARRAY(struct replayed_process) processes;
     int64_t launches, launches_without_work;
     int64_t last_start, first_end; /* of the units' traces */
@@ -103,6 +106,13 @@ static void add_missing_work(struct total *total, const struct unit_account *par
 static void add_gpus(struct total *total, struct unit_account *partial,
                      const struct unit_view *unit, const uint32_t *sites)
 {
+    uint32_t *paths = NULL;
+
+    if (partial->context->keeps_evidence) {
+        unit_paths_add_launches(&total->paths, &partial->launches, unit->tables);
+        paths = unit_paths_of_contexts(&total->paths, &partial->hosts, unit->tables);
+        ARRAY_PUSH(total->by_context, paths);
+    }
     total->first_end = total->gpus.count ? total->first_end : TIME_MAX;
     total->last_start = MAX(total->last_start, partial->span.start);
     total->first_end = MIN(total->first_end, partial->span.end);
@@ -110,8 +120,8 @@ static void add_gpus(struct total *total, struct unit_account *partial,
         int device = unit->tables->tracks.gpus.at[gpu];
         ARRAY_EXTEND(total->gpus, device);
         time_log_close(&partial->gpus.at[gpu].segments);
-        total->gpus.at[device] =
-            (struct traced_gpu){time_log_move(&partial->gpus.at[gpu].segments), .sites = sites};
+        total->gpus.at[device] = (struct traced_gpu){time_log_move(&partial->gpus.at[gpu].segments),
+                                                     .sites = sites, .paths = paths};
     }
     add_missing_work(total, partial, &unit->tables->tracks);
     FOR_EACH(process, partial->processes) {
@@ -135,7 +145,7 @@ static bool combine(void *state, void *unit_state, const struct unit_view *unit,
         sites_init(&total->tallies.sites);
     unit_account_end(partial, tracks);
     struct unit_sites sites = sites_add_unit(&total->tallies.sites, &partial->hosts, unit->tables);
-    ARRAY_PUSH(total->sites_by_context, sites.of_contexts);
+    ARRAY_PUSH(total->by_context, sites.of_contexts);
     for (size_t stack = 1; stack < partial->gpu_time.count; stack++)
         add_saturating(&site_tallies_of(&total->tallies, sites.of_stacks[stack])[TALLY_GPU],
                        partial->gpu_time.at[stack]);
@@ -145,6 +155,8 @@ static bool combine(void *state, void *unit_state, const struct unit_view *unit,
     rank_work_add(&total->rank_work, &partial->hosts, tracks, sites.of_contexts);
     if (context->keeps_stacks)
         keep_stacks(&total->profile, partial, &unit->tables->stacks);
+    if (context->keeps_evidence)
+        unit_paths_add_samples(&total->paths, &partial->samples, unit->tables);
     if (has_gpus)
         add_gpus(total, partial, unit, sites.of_contexts);
     free(sites.of_stacks);
@@ -157,6 +169,14 @@ static struct spans find_peer_waits(const struct collective_rows *collectives, i
         return (struct spans){0};
     const struct peer_waits *waits = &collectives->by_device.at[device];
     return (struct spans){waits->spans.at, waits->spans.count};
+}
+
+static struct time_log *add_cause_log(struct cause_logs *logs, int device)
+{
+    logs->spool = logs->spool ? logs->spool : spool_new(CAUSE_LOGS_IN_MEMORY);
+    ARRAY_EXTEND(logs->by_device, device);
+    logs->by_device.at[device].spool = logs->spool;
+    return &logs->by_device.at[device];
 }
 
 static void sweep_gpus(struct total *total, const struct pass_context *context,
@@ -183,6 +203,8 @@ static void sweep_gpus(struct total *total, const struct pass_context *context,
                   interval_compare_starts);
         input.segments = &traced->segments;
         input.sites = traced->sites;
+        input.paths = traced->paths;
+        input.cause_log = context->keeps_evidence ? add_cause_log(&accounts->cause_logs, id) : NULL;
         input.missing = (struct spans){traced->missing.at, traced->missing.count};
         input.peer_waits = find_peer_waits(&result->collectives, id);
         input.gpu = *gpu;
@@ -312,6 +334,8 @@ static void finish(void *state, const struct pass_context *context, struct resul
     if (total->tallies.sites.list.count == 0)
         return;
     ARRAY_EXTEND(total->tallies.times, total->tallies.sites.list.count - 1);
+    accounts->paths = total->paths;
+    total->paths = (struct call_paths){0};
     if (total->gpus.count > 0) {
         sweep_gpus(total, context, result);
         note_holes(total, result, notes);
@@ -337,8 +361,8 @@ static void free_total(void *state)
 {
     struct total *total = state;
 
-    FOR_EACH(sites, total->sites_by_context)
-        free(*sites);
+    FOR_EACH(numbers, total->by_context)
+        free(*numbers);
     FOR_EACH(gpu, total->gpus) {
         time_log_free(&gpu->segments);
         free(gpu->missing.at);
@@ -348,8 +372,9 @@ static void free_total(void *state)
     sites_free(&total->tallies.sites);
     rank_work_free(&total->rank_work);
     stack_profile_free(&total->profile);
+    call_paths_free(&total->paths);
     free(total->tallies.times.at);
-    free((void *)total->sites_by_context.at);
+    free((void *)total->by_context.at);
     free(total->gpus.at);
     free(total->processes.at);
 }

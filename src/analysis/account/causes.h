@@ -4,7 +4,7 @@
 #pragma once
 
 #include "analysis/account/hosts.h"
-#include "analysis/time_log.h"
+#include "analysis/stats/time_log.h"
 
 enum {
     SEGMENT_CAUSE_BITS = 4,

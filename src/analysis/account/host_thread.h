@@ -16,6 +16,11 @@ enum {
     CONTEXT_BEFORE = 4 << CONTEXT_NUMBER_BITS, /* ...and, in its child, that of the call after */
 };
 
+static inline uint32_t context_number(uint32_t name)
+{
+    return name & ((1U << CONTEXT_NUMBER_BITS) - 1);
+}
+
 /* What a thread was doing, from `start` until its next state. */
 struct host_state {
     int64_t start;

@@ -8,7 +8,7 @@
 
 #include "analysis/account/hosts.h"
 #include "analysis/account/replay_streams.h"
-#include "analysis/time_log.h"
+#include "analysis/stats/time_log.h"
 
 /* A launch, with the host's clock at its start. */
 struct replayed_launch {

@@ -189,8 +189,7 @@ static void enter_event(const struct unit_walk *walk, struct growing_site *grown
 static void enter_node(const struct unit_walk *walk, struct growing_site *grown,
                        struct range_node node)
 {
-    enum { NUMBER = (1 << CONTEXT_NUMBER_BITS) - 1 };
-    uint32_t number = node.name & NUMBER, mark = node.name - number;
+    uint32_t number = context_number(node.name), mark = node.name - number;
 
     if (mark == CONTEXT_STACK)
         enter_stack(grown, &walk->of_stacks[number]);
@@ -198,7 +197,7 @@ static void enter_node(const struct unit_walk *walk, struct growing_site *grown,
         enter_state(&grown->site, number);
     else if (mark == CONTEXT_BEFORE)
         enter_between(grown, walk->of_stacks, &walk->tables->stacks,
-                      walk->hosts->contexts.nodes.at[node.parent].name & NUMBER, number);
+                      context_number(walk->hosts->contexts.nodes.at[node.parent].name), number);
     else if (mark != CONTEXT_AFTER)
         enter_event(walk, grown, number);
 }

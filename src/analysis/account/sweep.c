@@ -21,6 +21,7 @@ enum { WHOLE, SLOWEST, JUDGED, WARM_UP, FIRST_STEP };
 struct sweep {
     const struct sweep_input *input;
     struct site_times *site_times;
+    struct call_paths *paths;
     struct time_log_reader segment; /* that has `now` in it */
     int64_t segment_start, now;
     bool has_ended;
@@ -112,6 +113,12 @@ static void blame_site(struct sweep *sweep, uint32_t site, enum cause cause, con
         sweep->gaps.profiler_time += times[JUDGED];
 }
 
+static void log_cause(const struct sweep *sweep, struct interval part, enum cause cause)
+{
+    if (sweep->input->cause_log)
+        time_log_extend(sweep->input->cause_log, part.end, cause);
+}
+
 /* Takes a part of the present segment. `watts` is negative if the power is unknown. */
 static void add_part(struct sweep *sweep, struct interval part, double watts)
 {
@@ -127,12 +134,15 @@ static void add_part(struct sweep *sweep, struct interval part, double watts)
         sweep->paused_time += part.end - part.start;
         busy_add_pause(sweep->input->busy, part);
     }
-    if (cause == CAUSE_NONE)
+    if (cause == CAUSE_NONE) {
+        log_cause(sweep, part, cause);
         return;
+    }
     if ((sweep->input->lacks_work || sweep->is_missing) && !cause_is_work(cause))
         cause = CAUSE_UNRECORDED;
     bool waits_in_kernel = cause == CAUSE_COMMUNICATION && sweep->awaits_peer;
     cause = waits_in_kernel ? CAUSE_PEER_WAIT : cause;
+    log_cause(sweep, part, cause);
     for (size_t i = 0; i < (is_judged ? FIRST_STEP : JUDGED); i++)
         times[i] = add_to_window(&sweep->windows.at[i], part, cause, watts);
     add_to_steps(sweep, part, cause, watts);
@@ -145,6 +155,8 @@ static void add_part(struct sweep *sweep, struct interval part, double watts)
     if (cause_is_work(cause) || cause == CAUSE_UNRECORDED || waits_in_kernel)
         return;
     blame_site(sweep, sweep->input->sites[context], cause, times);
+    if (sweep->input->paths && cause != CAUSE_QUEUED)
+        call_paths_add(sweep->paths, sweep->input->paths[context], PATH_IDLE, times[WHOLE]);
     if (times[JUDGED] > 0)
         extend_gap(&sweep->gap, MIN(part.end, sweep->windows.at[JUDGED].span.end), times[JUDGED],
                    cause);
@@ -247,6 +259,7 @@ struct gpu_account sweep_gpu(const struct sweep_input *input, struct site_times 
 
     sweep->input = input;
     sweep->site_times = site_times;
+    sweep->paths = &result->accounts.paths;
     sweep->segment.log = input->segments;
     sweep->step = FIRST_STEP;
     sweep->missing = input->missing;

@@ -5,7 +5,7 @@
 #include "analysis/account/tallies.h"
 #include "analysis/power_log.h"
 #include "analysis/result/result.h"
-#include "analysis/time_log.h"
+#include "analysis/stats/time_log.h"
 
 /* In the order of their starts. */
 struct spans {
@@ -17,6 +17,8 @@ struct sweep_input {
     const struct time_log *segments;
     const uint32_t *sites; /* by the segments' contexts */
     const struct sites *site_table;
+    const uint32_t *paths;      /* by the segments' contexts; NULL if call paths are not kept */
+    struct time_log *cause_log; /* to be written; or NULL */
     bool is_likely_server;
     bool is_stray;           /* it ran next to nothing, so it is not judged */
     bool lacks_work;         /* some may be missing from the trace, so no gap can be explained */

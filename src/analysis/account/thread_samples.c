@@ -190,15 +190,16 @@ static void choose_feeders(struct thread_sums *threads, const struct tracks *tra
 
 /* A GPU's utilization is a mean over a tenth of a second or more, so it seems partly idle even
  * while its host waits for it. That share belongs to the thread's time outside the driver. */
-static void blame_idleness(const struct sample_total *total, const struct thread_sums *thread,
+static void blame_idleness(struct sample_total *total, const struct thread_sums *thread,
                            const struct site *site, int64_t *tallies, struct sampled_host *host)
 {
     double scaled =
         (double)total->idle * (double)thread->idle / (double)MAX(thread->idle_outside_driver, 1);
     int64_t idle = total->is_in_driver ? 0 : (int64_t)MIN(scaled, (double)total->after_work);
 
-    add_saturating(&tallies[TALLY_IDLE], idle);
-    add_saturating(&tallies[TALLY_IDLE], total->before_work);
+    total->blamed = idle;
+    add_saturating(&total->blamed, total->before_work);
+    add_saturating(&tallies[TALLY_IDLE], total->blamed);
     add_saturating(&tallies[TALLY_SAMPLED_IDLE], idle);
     add_saturating(&tallies[TALLY_BEFORE_WORK], total->before_work);
     add_saturating(&host->time_before_work, total->before_work);
@@ -240,7 +241,7 @@ static void tally_driver(const struct sample_total *total, int64_t *tallies,
     add_saturating(&host->driver_time, total->time);
 }
 
-void thread_samples_tally(const struct thread_samples *samples, const struct tracks *tracks,
+void thread_samples_tally(struct thread_samples *samples, const struct tracks *tracks,
                           const uint32_t *of_stacks, bool blames_idleness,
                           struct site_tallies *tallies, struct sampled_host *host)
 {

@@ -4,7 +4,7 @@
 
 #include "analysis/account/tallies.h"
 #include "analysis/pass.h"
-#include "analysis/time_log.h"
+#include "analysis/stats/time_log.h"
 
 struct sample_total {
     uint32_t track, stack;
@@ -14,6 +14,7 @@ struct sample_total {
     int64_t before_work; /* the part of `time` before the GPU's first work... */
     int64_t after_work;  /* ...the rest, for which the GPU's use is known... */
     int64_t idle;        /* ...and that, weighted by the GPU's idleness */
+    int64_t blamed;      /* the idleness that thread_samples_tally() put down to it */
 };
 
 struct idleness {
@@ -48,7 +49,7 @@ void thread_samples_add(struct thread_samples *samples, const struct slices *sli
 
 /* Adds the totals to the tallies of their sites, and to `host`. `of_stacks` has each stack's site.
  * With `blames_idleness`, the GPUs' idle time goes to the threads that feed them. */
-void thread_samples_tally(const struct thread_samples *samples, const struct tracks *tracks,
+void thread_samples_tally(struct thread_samples *samples, const struct tracks *tracks,
                           const uint32_t *of_stacks, bool blames_idleness,
                           struct site_tallies *tallies, struct sampled_host *host);
 

@@ -86,6 +86,8 @@ static void add_operation(struct unit_account *unit, struct process_account *pro
     missing_work_add_operation(&process->missing, operation, launch);
     unit->has_worked.at[operation->track] = true;
     add_saturating(&unit->gpu_time.at[launch->stack], operation->end - operation->start);
+    if (unit->context->keeps_evidence)
+        launch_totals_add(&unit->launches, launch, operation);
 }
 
 /* The process's streams may now hold work that was launched unseen. */
@@ -215,6 +217,7 @@ void unit_account_free(struct unit_account *unit)
     }
     hosts_free(&unit->hosts);
     thread_samples_free(&unit->samples);
+    launch_totals_free(&unit->launches);
     free(unit->gpus.at);
     free(unit->processes.at);
     free(unit->has_worked.at);

@@ -4,7 +4,7 @@
 #include "analysis/account/causes.h"
 #include "analysis/account/missing_work.h"
 #include "analysis/account/replay.h"
-#include "analysis/account/thread_samples.h"
+#include "analysis/account/unit_paths.h"
 #include "analysis/pass.h"
 
 struct process_account {
@@ -26,6 +26,7 @@ struct unit_account {
     ARRAY(struct process_account) processes; /* likewise */
     ARRAY(bool) has_worked;                  /* by stream */
     ARRAY(int64_t) gpu_time;                 /* by the stack that launched it */
+    struct launch_totals launches;           /* only for call paths */
 
     int file;             /* of the last slice, or -1 */
     int64_t run;          /* the latest that has begun */

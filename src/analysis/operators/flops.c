@@ -4,12 +4,19 @@
 
 #include "base/text.h"
 
+/* Of one call: its FLOPs, and the elements of the tensors that it reads and writes. */
+struct count {
+    double flops, elements;
+};
+
+#define UNCOUNTED ((struct count){0})
+
 /* Only the operators that launch kernels themselves are here, and not those that call them, as
  * aten::linear and aten::convolution do. The numbers are positions among the operator's inputs,
  * from PyTorch's schemas; 0 stands for an input that it lacks. */
 struct formula {
     const char *name;
-    double (*count)(const struct formula *formula, const struct inputs *inputs);
+    struct count (*count)(const struct formula *formula, const struct inputs *inputs);
     int first; /* the left matrix, the image or the query; the other tensors follow it */
     int stride, padding, dilation;
     int heads;   /* the dimension that counts attention's heads, 1 or 2 */
@@ -34,7 +41,7 @@ static double elements_from(struct numbers dims, int first)
 }
 
 /* An input before the left matrix is a bias. */
-static double product(const struct formula *formula, const struct inputs *inputs)
+static struct count product(const struct formula *formula, const struct inputs *inputs)
 {
     struct numbers left = dims_of(inputs, formula->first),
                    right = dims_of(inputs, formula->first + 1);
@@ -42,9 +49,10 @@ static double product(const struct formula *formula, const struct inputs *inputs
 
     if (rank < 2 || rank > 3 || right.count != rank || left.at[rank - 1] != right.at[rank - 2] ||
         (rank == 3 && left.at[0] != right.at[0]))
-        return 0;
+        return UNCOUNTED;
     double outputs = (rank == 3 ? left.at[0] : 1) * left.at[rank - 2] * right.at[rank - 1];
-    return outputs * (2 * left.at[rank - 1] + (formula->first > 0));
+    return (struct count){outputs * (2 * left.at[rank - 1] + (formula->first > 0)),
+                          elements_from(left, 0) + elements_from(right, 0) + outputs};
 }
 
 /* One value may stand for all the dimensions. NaN if there is none. */
@@ -63,7 +71,7 @@ static double filtered(struct numbers tensor, struct numbers weights)
     return 2 * elements_from(tensor, 0) * elements_from(weights, 1);
 }
 
-static double convolution(const struct formula *formula, const struct inputs *inputs)
+static struct count convolution(const struct formula *formula, const struct inputs *inputs)
 {
     struct numbers output = dims_of(inputs, 0), weights = dims_of(inputs, 1);
 
@@ -73,28 +81,37 @@ static double convolution(const struct formula *formula, const struct inputs *in
                reach = setting(inputs, formula->dilation, i - 2) * (weights.at[i] - 1) + 1,
                room = output.at[i] + 2 * setting(inputs, formula->padding, i - 2) - reach;
         if (!(stride >= 1 && room >= 0))
-            return 0;
+            return UNCOUNTED;
         output.at[i] = floor(room / stride) + 1;
     }
-    return filtered(output, weights);
+    return (struct count){filtered(output, weights), elements_from(dims_of(inputs, 0), 0) +
+                                                         elements_from(weights, 0) +
+                                                         elements_from(output, 0)};
 }
 
-static double transposed_convolution(const struct formula *formula, const struct inputs *inputs)
+/* The size of its output is not worked out, so its elements are unknown. */
+static struct count transposed_convolution(const struct formula *formula,
+                                           const struct inputs *inputs)
 {
     (void)formula;
-    return filtered(dims_of(inputs, 0), dims_of(inputs, 1));
+    return (struct count){.flops = filtered(dims_of(inputs, 0), dims_of(inputs, 1))};
 }
 
-/* The gradients of the image and of the weights each cost as much as the forward pass. */
-static double convolution_backward(const struct formula *formula, const struct inputs *inputs)
+/* The gradients of the image and of the weights each cost as much as the forward pass, and
+ * each reads two of the three tensors and writes one as large as the third. */
+static struct count convolution_backward(const struct formula *formula, const struct inputs *inputs)
 {
     enum { GRADIENT, IMAGE, WEIGHTS, TRANSPOSED = 7, WANTED = 10 };
     struct numbers wanted = item_numbers(inputs->values[WANTED]);
     bool is_transposed = item_is(inputs->values[TRANSPOSED], "True");
 
     (void)formula;
-    return ((wanted.at[0] > 0) + (wanted.at[1] > 0)) *
-           filtered(dims_of(inputs, is_transposed ? IMAGE : GRADIENT), dims_of(inputs, WEIGHTS));
+    struct numbers image = dims_of(inputs, IMAGE), weights = dims_of(inputs, WEIGHTS),
+                   gradient = dims_of(inputs, GRADIENT);
+    int gradients = (wanted.at[0] > 0) + (wanted.at[1] > 0);
+    return (struct count){gradients * filtered(is_transposed ? image : gradient, weights),
+                          gradients * (elements_from(gradient, 0) + elements_from(image, 0) +
+                                       elements_from(weights, 0))};
 }
 
 /* The share of the pairs of a query and a key that are computed, or 0 if that is unknown. */
@@ -115,8 +132,9 @@ static double attended_share(const struct formula *formula, const struct inputs 
 }
 
 /* An input before the query is the gradient of a backward pass. That pass has three products as
- * wide as the keys, one of them to get the scores again, and two as wide as the values. */
-static double attention(const struct formula *formula, const struct inputs *inputs)
+ * wide as the keys, one of them to get the scores again, and two as wide as the values. It moves
+ * each tensor and its gradient. */
+static struct count attention(const struct formula *formula, const struct inputs *inputs)
 {
     struct numbers query = dims_of(inputs, formula->first),
                    key = dims_of(inputs, formula->first + 1),
@@ -125,11 +143,15 @@ static double attention(const struct formula *formula, const struct inputs *inpu
 
     if (query.count != 4 || key.count != 4 || value.count != 4 || query.at[3] != key.at[3] ||
         key.at[sequence] != value.at[sequence])
-        return 0;
+        return UNCOUNTED;
     double pairs = query.at[0] * query.at[formula->heads] * query.at[sequence] * key.at[sequence],
            width = formula->first ? 3 * key.at[3] + 2 * value.at[3] : key.at[3] + value.at[3];
-    return 2 * pairs * width *
-           attended_share(formula, inputs, query.at[sequence] == key.at[sequence]);
+    double output = query.at[0] * query.at[1] * query.at[2] * value.at[3],
+           tensors =
+               elements_from(query, 0) + elements_from(key, 0) + elements_from(value, 0) + output;
+    return (struct count){
+        2 * pairs * width * attended_share(formula, inputs, query.at[sequence] == key.at[sequence]),
+        formula->first ? 2 * tensors : tensors};
 }
 
 /* clang-format off */
@@ -187,7 +209,18 @@ double flops_count(const struct formula *formula, const struct inputs *inputs)
     /* A complex product is several real ones, and FP4 packs two numbers into an element. */
     if (item_has(type, "complex") || item_has(type, "Float4"))
         return 0;
-    return formula->count(formula, inputs);
+    return formula->count(formula, inputs).flops;
+}
+
+double flops_count_bytes(const struct formula *formula, const struct inputs *inputs)
+{
+    static const double sizes[PRECISIONS] = {[PRECISION_FP64] = 8,
+                                             [PRECISION_FP32] = 4,
+                                             [PRECISION_FP16] = 2,
+                                             [PRECISION_BF16] = 2,
+                                             [PRECISION_FP8] = 1};
+
+    return formula->count(formula, inputs).elements * sizes[flops_precision(formula, inputs)];
 }
 
 enum precision flops_precision(const struct formula *formula, const struct inputs *inputs)

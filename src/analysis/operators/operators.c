@@ -122,6 +122,7 @@ static struct operator_work measure(const struct variant *variant, const struct 
             continue;
         double peak = find_peak(card, flops_precision(formula, inputs), precision);
         work.flops += flops;
+        work.bytes += flops_count_bytes(formula, inputs) * (double)variant->kernel_calls[precision];
         has_peaks &= peak > 0;
         time_at_peak += peak > 0 ? flops / peak * SECOND : 0;
     }

@@ -2,6 +2,8 @@
  * docs/why.md gives the rules. Times are in nanoseconds. */
 #pragma once
 
+#include "analysis/result/call_paths.h"
+#include "analysis/result/cause_log.h"
 #include "analysis/result/overlap.h"
 #include "analysis/result/stack_profile.h"
 #include "analysis/stats/interval.h"
@@ -189,6 +191,8 @@ struct accounts {
     ARRAY(struct line_result) lines; /* the most time first */
     struct sampled_host sampled;
     struct stack_profile profile;
+    struct call_paths paths;
+    struct cause_logs cause_logs;
 
     int64_t savings[REMEDIES]; /* by how much the judged span would be shorter */
     struct names texts;        /* that places and lines point to */

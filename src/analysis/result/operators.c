@@ -8,6 +8,7 @@ void operator_work_add(struct operator_work *work, const struct operator_work *m
     work->operations += more->operations;
     work->calls += more->calls;
     work->flops += more->flops;
+    work->bytes += more->bytes;
     add_saturating(&work->flops_time, more->flops_time);
     add_saturating(&work->rated_time, more->rated_time);
     work->time_at_peak += more->time_at_peak;

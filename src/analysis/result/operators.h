@@ -12,6 +12,7 @@ struct operator_work {
 
     /* Of the calls whose FLOPs are known. */
     double flops;
+    double bytes; /* the least that they moved; 0 if unknown */
     int64_t flops_time;
 
     /* Of those whose peak is known too: how long they took, and would take at the peak. */

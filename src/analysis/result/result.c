@@ -23,7 +23,7 @@ struct card result_card(const struct result *result, int device)
     const struct device_result *gpu = result_device(result, device);
 
     if (!gpu)
-        return (struct card){-1, -1, -1, {0}};
+        return (struct card){-1, -1, -1, {0}, 0};
     return card_of(&gpu->device, gpu->has_instances || gpu->device.partitions > 1);
 }
 
@@ -250,6 +250,14 @@ const struct gpu_account *result_account(const struct result *result, int device
     return result_busy(result, device) && id < result->accounts.by_device.count
                ? &result->accounts.by_device.at[id]
                : NULL;
+}
+
+const struct time_log *result_cause_log(const struct result *result, int device)
+{
+    const struct cause_logs *logs = &result->accounts.cause_logs;
+    int id = traced_id(result, device);
+
+    return AT_OR_ZERO(logs->by_device, id).spool ? &logs->by_device.at[id] : NULL;
 }
 
 size_t result_traced_gpus(const struct result *result)

@@ -132,6 +132,7 @@ double result_busy_percent(const struct result *result, const struct device_resu
 /* These return NULL if no operation was traced on the device. */
 const struct busy *result_busy(const struct result *result, int device);
 const struct gpu_account *result_account(const struct result *result, int device);
+const struct time_log *result_cause_log(const struct result *result, int device);
 
 size_t result_traced_gpus(const struct result *result);
 

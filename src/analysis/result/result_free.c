@@ -55,6 +55,8 @@ void accounts_free(struct accounts *accounts)
     free(accounts->by_device.at);
     free(accounts->lines.at);
     stack_profile_free(&accounts->profile);
+    call_paths_free(&accounts->paths);
+    cause_logs_free(&accounts->cause_logs);
     names_free(&accounts->texts);
 }
 

@@ -200,11 +200,15 @@ static const struct process *first_worker(const struct device_result *gpu)
     return NULL;
 }
 
-/* On a shared host, a log has several jobs in it. */
-static bool may_be_one_job(const struct device_result *a, const struct device_result *b)
+/* On a shared host, a log has several jobs in it. A live view knows only the processes that are
+ * still there, so it cannot tell whose a GPU was that has none. */
+static bool may_be_one_job(const struct result *result, const struct device_result *a,
+                           const struct device_result *b)
 {
     const struct process *x = first_worker(a), *y = first_worker(b);
-    return !a->whole_host || !x || !y || (x->uid == y->uid && text_equal(x->name, y->name));
+    if (!a->whole_host || !x || !y)
+        return !a->whole_host || !result->is_live;
+    return x->uid == y->uid && text_equal(x->name, y->name);
 }
 
 void rule_imbalance(struct rule_context *context)
@@ -223,7 +227,7 @@ void rule_imbalance(struct rule_context *context)
     for (size_t i = 0; busiest && i < result->telemetry.devices.count; i++) {
         const struct device_result *gpu = result->telemetry.devices.at[i];
         double percent = working_percent(context, gpu, trust_trace);
-        if (!(most - percent >= UNEVEN_POINTS) || !may_be_one_job(gpu, busiest))
+        if (!(most - percent >= UNEVEN_POINTS) || !may_be_one_job(result, gpu, busiest))
             continue;
         rule_add_idle_gpu(&finding, gpu,
                           (most - percent) / 100 * clock_seconds(result_duration(result)));

@@ -1,7 +1,7 @@
 /* Finds steps in a trace that has no annotations, from a kernel that runs once in each. */
 #pragma once
 
-#include "analysis/time_log.h"
+#include "analysis/stats/time_log.h"
 #include "timeline/event_names.h"
 
 /* `kernels` has the start of each kernel of one process on one GPU, tagged with its name. Returns

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/result/steps.h"
-#include "analysis/time_log.h"
+#include "analysis/stats/time_log.h"
 
 /* The steps as they were found: in order, and not overlapping. Zero it, and set the log's spool. */
 struct step_spans {

@@ -5,7 +5,7 @@
 #include "analysis/stats/sums.h"
 #include "base/text.h"
 
-enum { FIRST_SHIFT = 10, LAST_SHIFT = 62, NAME_SIZE = 2048, NAME_BYTES_MAX = 32 << 20 };
+enum { FIRST_SHIFT = 10, LAST_SHIFT = 62, TABLE_BYTES_MAX = 32 << 20 };
 
 /* Where a slice is merged; NULL if it is long enough to stand alone. */
 static int64_t *place_of(struct track_view *tracks, const struct drawn_slice *slice)
@@ -45,21 +45,67 @@ static struct drawn_slice *keep(struct track_view *tracks, const struct drawn_sl
     return longer ? into : NULL;
 }
 
-static void forget_unused_names(struct track_view *tracks)
+static void forget_renumbering(struct track_renumbering *known)
 {
-    struct names used = {0};
-    uint32_t *numbers = memory_new((tracks->names.list.count + 1) * sizeof *numbers);
-
-    FOR_EACH(slice, tracks->slices) {
-        if (!numbers[slice->name])
-            numbers[slice->name] = names_add(&used, tracks->names.list.at[slice->name]) + 1;
-        slice->name = numbers[slice->name] - 1;
-    }
-    names_free(&tracks->names);
-    tracks->names = used;
-    FOR_EACH(number, tracks->batch_names)
+    FOR_EACH(number, known->names)
         *number = 0;
-    free(numbers);
+    FOR_EACH(number, known->arguments)
+        *number = 0;
+    FOR_EACH(number, known->stacks)
+        *number = 0;
+}
+
+static uint32_t copy_name(struct track_view *tracks, char *const *names, uint32_t name)
+{
+    char valid[EVENT_NAME_MAX + 1];
+
+    ARRAY_EXTEND(tracks->batch.names, name);
+    uint32_t *number = &tracks->batch.names.at[name];
+    if (*number == 0) {
+        TEXT_COPY(valid, names[name]);
+        *number = names_add(&tracks->names, valid) + 1;
+    }
+    return *number - 1;
+}
+
+/* Renumbers what the slice refers to, from a batch's tables to the view's. A merged slice keeps a
+ * stack only if it is of samples. */
+static void copy_references(struct track_view *tracks, const struct events *from,
+                            struct drawn_slice *slice)
+{
+    slice->name = copy_name(tracks, from->names, slice->name);
+    slice->arguments = slice->count > 1 ? 0 : slice->arguments;
+    slice->stack = slice->count > 1 && slice->kind != EVENT_STACK ? 0 : slice->stack;
+    ARRAY_EXTEND(tracks->batch.arguments, slice->arguments);
+    ARRAY_EXTEND(tracks->batch.stacks, slice->stack);
+
+    uint32_t *arguments = &tracks->batch.arguments.at[slice->arguments],
+             *stack = &tracks->batch.stacks.at[slice->stack];
+    if (slice->arguments && *arguments == 0)
+        *arguments = arguments_copy(&tracks->arguments, from->arguments, slice->arguments);
+    if (slice->stack && *stack == 0)
+        *stack = stacks_copy(&tracks->stacks, from->stacks, slice->stack);
+    slice->arguments = *arguments;
+    slice->stack = *stack;
+}
+
+/* Makes the tables anew, in the order of the slices. */
+static void forget_unused(struct track_view *tracks)
+{
+    struct track_view old = *tracks;
+    struct events tables = {
+        .names = old.names.list.at, .arguments = &old.arguments, .stacks = &old.stacks};
+
+    tracks->names = (struct names){0};
+    tracks->arguments = (struct argument_table){0};
+    tracks->stacks = (struct stack_table){0};
+    forget_renumbering(&tracks->batch);
+    FOR_EACH(slice, tracks->slices)
+        copy_references(tracks, &tables, slice);
+    forget_renumbering(&tracks->batch);
+    names_free(&old.names);
+    arguments_free(&old.arguments);
+    stacks_free(&old.stacks);
 }
 
 void track_view_coarsen(struct track_view *tracks, size_t limit)
@@ -71,11 +117,13 @@ void track_view_coarsen(struct track_view *tracks, size_t limit)
         map_clear(&tracks->places);
         for (size_t i = 0; i < count; i++) {
             struct drawn_slice slice = tracks->slices.at[i], *named = keep(tracks, &slice);
-            if (named)
-                named->name = slice.name;
+            if (!named)
+                continue;
+            named->name = slice.name;
+            named->stack = slice.stack;
         }
     }
-    forget_unused_names(tracks);
+    forget_unused(tracks);
 }
 
 /* Returns -1 if there are too many tracks. */
@@ -89,16 +137,9 @@ static int find_track(struct track_view *tracks, const struct event *event)
     return (int)track_table_add(&tracks->numbers, event_track(event));
 }
 
-static uint32_t find_name(struct track_view *tracks, const struct events *events, uint32_t name)
+static size_t table_bytes(const struct track_view *tracks)
 {
-    uint32_t *number = &tracks->batch_names.at[name];
-    char text[NAME_SIZE];
-
-    if (*number == 0) {
-        TEXT_COPY(text, events->names[name]);
-        *number = names_add(&tracks->names, text) + 1;
-    }
-    return *number - 1;
+    return tracks->names.bytes + arguments_size(&tracks->arguments) + stacks_size(&tracks->stacks);
 }
 
 static void take_event(struct track_view *tracks, const struct events *events,
@@ -106,29 +147,40 @@ static void take_event(struct track_view *tracks, const struct events *events,
 {
     int64_t time = event->end - event->start;
     int track = find_track(tracks, event);
-    struct drawn_slice slice = {
-        event->start,       event->end, time,         time,
-        event->start,       1,          event->bytes, .track = (uint16_t)track,
-        .kind = event->kind};
+    struct drawn_slice slice = {event->start,
+                                event->end,
+                                time,
+                                time,
+                                event->start,
+                                1,
+                                event->bytes,
+                                .track = (uint16_t)track,
+                                event->kind,
+                                event->flags,
+                                .correlation = event->correlation};
 
     tracks->left_out += track < 0;
-    if (event_kinds[event->kind].details == DETAILS_KERNEL) {
-        memcpy(slice.grid, event->kernel.grid, sizeof slice.grid);
-        memcpy(slice.block, event->kernel.block, sizeof slice.block);
-    }
     struct drawn_slice *named = track < 0 ? NULL : keep(tracks, &slice);
-    if (named)
-        named->name = find_name(tracks, events, event->name);
-    if (tracks->slices.count > tracks->limit || tracks->names.bytes > NAME_BYTES_MAX)
+    if (!named)
+        return;
+    named->name = event->name;
+    named->stack = event->stack;
+    named->arguments = event->arguments;
+    memcpy(named->detail, event->detail, sizeof named->detail);
+    copy_references(tracks, events, named);
+    if (tracks->slices.count > tracks->limit || table_bytes(tracks) > TABLE_BYTES_MAX)
         track_view_coarsen(tracks, tracks->slices.count / 8 * 7);
 }
 
-static bool is_drawn(const struct event *event)
+static bool is_chosen(const struct track_choice *choice, const struct event *event)
 {
     enum event_role role = event_role(event);
+    bool is_of_stacks = role == ROLE_OPERATOR || role == ROLE_FRAME || role == ROLE_STACK_SAMPLE;
 
-    return role != ROLE_CONTEXT && role != ROLE_MESSAGE && role != ROLE_OPERATOR &&
-           role != ROLE_FRAME && role != ROLE_STACK_SAMPLE && role != ROLE_STATUS &&
+    return is_of_stacks == choice->host_stacks && event->end >= choice->span.start &&
+           event->start <= choice->span.end &&
+           (!choice->correlation || event->correlation == choice->correlation) &&
+           role != ROLE_CONTEXT && role != ROLE_MESSAGE && role != ROLE_STATUS &&
            event->kind != EVENT_NCCL && !(event->flags & EVENT_OPENS) && !event_is_outside(event);
 }
 
@@ -136,17 +188,16 @@ static void take_events(struct sink *sink, const struct events *events)
 {
     struct track_view *tracks = (struct track_view *)sink;
 
-    ARRAY_EXTEND(tracks->batch_names, events->name_count);
-    memset(tracks->batch_names.at, 0, events->name_count * sizeof *tracks->batch_names.at);
+    forget_renumbering(&tracks->batch);
     for (const struct event *event = events->at; event < events->at + events->count; event++) {
-        if (event->end >= tracks->span.start && event->start <= tracks->span.end && is_drawn(event))
+        if (is_chosen(&tracks->choice, event))
             take_event(tracks, events, event);
     }
 }
 
-void track_view_init(struct track_view *tracks, struct interval span, size_t limit)
+void track_view_init(struct track_view *tracks, struct track_choice choice, size_t limit)
 {
-    *tracks = (struct track_view){.sink.events = take_events, .span = span, .limit = limit};
+    *tracks = (struct track_view){.sink.events = take_events, .choice = choice, .limit = limit};
 }
 
 static int compare_exemplars(const void *a, const void *b)
@@ -189,14 +240,18 @@ void track_view_sort(struct track_view *tracks)
     sort_tracks(tracks);
     qsort_r(tracks->slices.at, tracks->slices.count, sizeof(struct drawn_slice), compare_slices,
             (void *)tracks->names.list.at);
-    forget_unused_names(tracks);
+    forget_unused(tracks);
 }
 
 void track_view_free(struct track_view *tracks)
 {
     free(tracks->slices.at);
     free(tracks->exemplars.at);
-    free(tracks->batch_names.at);
+    free(tracks->batch.names.at);
+    free(tracks->batch.arguments.at);
+    free(tracks->batch.stacks.at);
+    arguments_free(&tracks->arguments);
+    stacks_free(&tracks->stacks);
     names_free(&tracks->names);
     track_table_free(&tracks->numbers);
     map_free(&tracks->places);

@@ -9,9 +9,10 @@
 #include "report/comparison/row_tables.h"
 #include "report/comparison/scaling_report.h"
 #include "report/comparison/totals.h"
+#include "report/html/summary.h"
 #include "report/prose.h"
 
-static void add_mismatches(const struct diff *diff, struct buffer *out)
+static void add_mismatches(const struct diff *diff, struct paragraphs *out)
 {
     struct buffer line = {0};
     bool is_unfair = false;
@@ -22,16 +23,16 @@ static void add_mismatches(const struct diff *diff, struct buffer *out)
     }
     if (is_unfair)
         buffer_add_text(&line, " So the figures below do not compare like with like.");
-    prose_add(out, "Unlike", &line, PROSE_WIDTH);
+    paragraphs_add(out, "Unlike", &line);
     if (headline_add_work(diff, &line))
         buffer_add_text(&line, " So totals can differ with no change in speed.");
-    prose_add(out, "Work", &line, PROSE_WIDTH);
+    paragraphs_add(out, "Work", &line);
     buffer_free(&line);
 }
 
 /* Adds the findings of one side that the other lacks. If only one side was traced, those about the
  * trace's account are left out, and the others are not called new or gone. */
-static void add_unmatched_findings(const struct diff *diff, enum side side, struct buffer *out)
+static void add_unmatched_findings(const struct diff *diff, enum side side, struct paragraphs *out)
 {
     bool is_fair = side_is_traced(&diff->jobs[BEFORE]) == side_is_traced(&diff->jobs[AFTER]);
     const char *label = side == AFTER ? (is_fair ? "New" : "After") : (is_fair ? "Gone" : "Before");
@@ -41,18 +42,18 @@ static void add_unmatched_findings(const struct diff *diff, enum side side, stru
         if (!side_find(&diff->jobs[side == AFTER ? BEFORE : AFTER], finding->id) &&
             (is_fair || finding->cause == CAUSE_NONE))
             buffer_printf(&line, "%s: %s", finding->id, finding->message.data);
-        prose_add(out, label, &line, PROSE_WIDTH);
+        paragraphs_add(out, label, &line);
     }
     buffer_free(&line);
 }
 
-static void add_changed_findings(const struct diff *diff, struct buffer *out)
+static void add_changed_findings(const struct diff *diff, struct paragraphs *out)
 {
     add_unmatched_findings(diff, BEFORE, out);
     add_unmatched_findings(diff, AFTER, out);
 }
 
-static void add_lasting_findings(const struct diff *diff, struct buffer *out)
+static void add_lasting_findings(const struct diff *diff, struct paragraphs *out)
 {
     struct buffer line = {0};
 
@@ -66,12 +67,12 @@ static void add_lasting_findings(const struct diff *diff, struct buffer *out)
             buffer_printf(&line, " It cost %s of GPU time, and now %s.",
                           units_duration(earlier->lost_time).text,
                           units_duration(finding->lost_time).text);
-        prose_add(out, "Still", &line, PROSE_WIDTH);
+        paragraphs_add(out, "Still", &line);
     }
     buffer_free(&line);
 }
 
-static void add_notes(const struct diff *diff, struct buffer *out)
+static void add_notes(const struct diff *diff, struct paragraphs *out)
 {
     struct buffer line = {0};
     bool has_lost = false;
@@ -81,7 +82,7 @@ static void add_notes(const struct diff *diff, struct buffer *out)
     if (has_lost)
         buffer_add_text(&line,
                         "A file was cut short or has lost events, so its figures are too low.");
-    prose_add(out, "Note", &line, PROSE_WIDTH);
+    paragraphs_add(out, "Note", &line);
     if (side_is_traced(&diff->jobs[BEFORE]) != side_is_traced(&diff->jobs[AFTER]))
         buffer_add_text(&line, "Only one was traced, so steps, causes and kernels cannot be "
                                "compared, and a finding may be missing only because the other "
@@ -89,36 +90,42 @@ static void add_notes(const struct diff *diff, struct buffer *out)
     else if (!diff->results[BEFORE] && side_is_traced(&diff->jobs[BEFORE]))
         buffer_add_text(&line, "To compare causes and kernels too, give the recording in place of "
                                "its saved analysis.");
-    prose_add(out, "Note", &line, PROSE_WIDTH);
+    paragraphs_add(out, "Note", &line);
     buffer_free(&line);
 }
 
-/* Adds what `add` does, after an empty line, unless that is nothing. */
-static void add_section(const struct diff *diff, void (*add)(const struct diff *, struct buffer *),
-                        struct buffer *out)
-{
-    size_t size = out->size;
-
-    buffer_add_char(out, '\n');
-    add(diff, out);
-    if (out->size == size + 1)
-        out->size = size;
-}
-
-static void add_verdict(const struct diff *diff, const struct gate *gate, struct buffer *out)
+static void add_certainty(const struct diff *diff, const struct gate *gate, struct paragraphs *out)
 {
     struct buffer line = {0};
 
-    headline_add(diff, &line);
-    prose_add_flush(out, &line, PROSE_WIDTH);
     headline_add_interval(diff, &line);
-    buffer_add_text(out, line.size || gate->checks.count ? "\n" : "");
-    prose_add(out, "Step", &line, PROSE_WIDTH);
+    paragraphs_add(out, "Step", &line);
     FOR_EACH(check, gate->checks) {
         gate_report_describe(check, &line);
-        prose_add(out, "Gate", &line, PROSE_WIDTH);
+        paragraphs_add(out, "Gate", &line);
     }
     buffer_free(&line);
+}
+
+static void add_row_changes(const struct diff *diff, struct paragraphs *out)
+{
+    if (diff_has_traces(diff))
+        row_sentences_add(diff, out);
+}
+
+typedef void section(const struct diff *diff, struct paragraphs *out);
+
+/* The sections that follow the table of causes. */
+static section *const explanations[] = {add_changed_findings, add_row_changes, add_lasting_findings,
+                                        add_notes};
+
+/* Lays the paragraphs out after an empty line, if there are any, and frees them. */
+static void lay_out(struct paragraphs *paragraphs, struct buffer *out)
+{
+    buffer_add_text(out, paragraphs->list.count ? "\n" : "");
+    FOR_EACH(paragraph, paragraphs->list)
+        prose_add(out, paragraph->label, &paragraph->text, PROSE_WIDTH);
+    paragraphs_free(paragraphs);
 }
 
 void comparison_add_text(const struct compared_job jobs[SIDES], const struct gate *gate,
@@ -126,20 +133,66 @@ void comparison_add_text(const struct compared_job jobs[SIDES], const struct gat
 {
     struct table_writer writer = table_text_writer(NULL, options, out);
     struct diff diff = diff_new(jobs);
+    struct paragraphs paragraphs = {0};
+    struct buffer verdict = {0};
 
-    add_verdict(&diff, gate, out);
-    add_section(&diff, add_mismatches, out);
+    headline_add(&diff, &verdict);
+    prose_add_flush(out, &verdict, PROSE_WIDTH);
+    add_certainty(&diff, gate, &paragraphs);
+    lay_out(&paragraphs, out);
+    add_mismatches(&diff, &paragraphs);
+    lay_out(&paragraphs, out);
     if (diff.scaling.is_known)
         scaling_report_write_table(&diff, &writer);
     cause_table_write(&diff, &writer);
-    add_section(&diff, add_changed_findings, out);
-    if (diff_has_traces(&diff))
-        add_section(&diff, row_sentences_add, out);
-    add_section(&diff, add_lasting_findings, out);
-    add_section(&diff, add_notes, out);
+    for (size_t i = 0; i < LENGTH(explanations); i++) {
+        explanations[i](&diff, &paragraphs);
+        lay_out(&paragraphs, out);
+    }
     totals_add_text(&diff, &writer);
     if (diff_has_traces(&diff))
         row_tables_write(&diff, &writer);
+    buffer_free(&verdict);
+    diff_free(&diff);
+}
+
+static void chart_causes(const struct time_change *time, struct summary_page *page)
+{
+    summary_page_begin_chart(page,
+                             time->causes_are_per_step ? "One GPU's time in the mean step"
+                                                       : "One GPU's time in the whole trace",
+                             UNIT_NS);
+    for (enum side side = BEFORE; time->causes.count > 0 && side < SIDES; side++) {
+        summary_page_add_bar(page, side == BEFORE ? "Before" : "After");
+        FOR_EACH(change, time->causes)
+            summary_page_add_part(page, cause_words(change->cause), cause_name(change->cause),
+                                  change->time[side]);
+    }
+}
+
+void comparison_add_page(const struct compared_job jobs[SIDES], const struct gate *gate,
+                         const char *subject, struct buffer *out)
+{
+    struct diff diff = diff_new(jobs);
+    struct paragraphs paragraphs = {0};
+    struct buffer verdict = {0};
+
+    headline_add(&diff, &verdict);
+    struct summary_page page = summary_page_new(subject, buffer_text(&verdict));
+    put_flag(page.root, "failed", gate_outcome(gate) == GATE_FAILS);
+    chart_causes(&diff.time, &page);
+    add_certainty(&diff, gate, &paragraphs);
+    add_mismatches(&diff, &paragraphs);
+    for (size_t i = 0; i < LENGTH(explanations); i++)
+        explanations[i](&diff, &paragraphs);
+    if (diff.scaling.is_known)
+        scaling_report_write_table(&diff, &page.tables);
+    cause_table_write(&diff, &page.tables);
+    totals_write_table(&diff, &page.tables);
+    if (diff_has_traces(&diff))
+        row_tables_write(&diff, &page.tables);
+    summary_page_finish(&page, paragraphs, out);
+    buffer_free(&verdict);
     diff_free(&diff);
 }
 

@@ -6,7 +6,6 @@
 
 #include "base/symbol.h"
 #include "base/units.h"
-#include "report/prose.h"
 
 enum { NAME_WIDTH = 72 };
 
@@ -16,21 +15,22 @@ enum { NAME_WIDTH = 72 };
 /* A mean moves by less than this when a trace's end cuts a call or two short. */
 #define SPEED_CHANGE_MIN 0.05
 
-struct paragraph {
+struct draft {
     const char *label; /* of the next sentence */
     const char *noun;
     const struct row_changes *changes;
     int wanted; /* rows of each sort: with slower or faster calls, and with more or fewer */
-    struct buffer line, *out;
+    struct buffer line;
+    struct paragraphs *out;
 };
 
-static void end_sentence(struct paragraph *paragraph)
+static void end_sentence(struct draft *draft)
 {
     /* A name that was cut ends in dots already. */
-    if (paragraph->line.data[paragraph->line.size - 1] != '.')
-        buffer_add_char(&paragraph->line, '.');
-    prose_add(paragraph->out, paragraph->label, &paragraph->line, PROSE_WIDTH);
-    paragraph->label = "";
+    if (draft->line.data[draft->line.size - 1] != '.')
+        buffer_add_char(&draft->line, '.');
+    paragraphs_add(draft->out, draft->label, &draft->line);
+    draft->label = "";
 }
 
 /* A function's parameters are left out, and so are template arguments that do not fit. */
@@ -89,9 +89,9 @@ static void add_count(const struct row_change *change, struct buffer *out)
                   after < before ? "fewer" : "more", before, after);
 }
 
-static void add_change(struct paragraph *paragraph, const struct row_change *change)
+static void add_change(struct draft *draft, const struct row_change *change)
 {
-    struct buffer *line = &paragraph->line;
+    struct buffer *line = &draft->line;
 
     add_name(change, line);
     if (!speed_changed(change, SPEED_CHANGE_MIN)) {
@@ -109,7 +109,7 @@ static void add_change(struct paragraph *paragraph, const struct row_change *cha
             add_count(change, line);
         }
     }
-    end_sentence(paragraph);
+    end_sentence(draft);
 }
 
 /* The part of a row's change that may be told in words; 0 for a name that one job lacks. */
@@ -140,49 +140,49 @@ static void choose(const struct row_changes *changes, bool of_speed, int wanted,
 
 /* The names that only one job has are told together. Another GPU or library version renames many
  * kernels, and one of those alone explains nothing. */
-static void add_unmatched(struct paragraph *paragraph, enum side side)
+static void add_unmatched(struct draft *draft, enum side side)
 {
     const struct row_change *largest = NULL;
     size_t count = 0;
     int64_t time = 0;
 
-    FOR_EACH(change, paragraph->changes->list) {
+    FOR_EACH(change, draft->changes->list) {
         if (change->on[side == AFTER ? BEFORE : AFTER].count)
             continue;
         largest = largest ? largest : change;
         count++;
         add_saturating(&time, change->on[side].time);
     }
-    if (!largest || !is_notable(paragraph->changes, time))
+    if (!largest || !is_notable(draft->changes, time))
         return;
     if (count == 1)
-        add_name(largest, &paragraph->line);
+        add_name(largest, &draft->line);
     else
-        buffer_printf(&paragraph->line, "%zu %ss", count, paragraph->noun);
-    buffer_printf(&paragraph->line, " %s %s (%s)", count == 1 ? "is" : "are",
+        buffer_printf(&draft->line, "%zu %ss", count, draft->noun);
+    buffer_printf(&draft->line, " %s %s (%s)", count == 1 ? "is" : "are",
                   side == AFTER ? "new" : "gone", units_span((double)time).text);
     if (count > 1) {
-        buffer_add_text(&paragraph->line, "; the largest is ");
-        add_name(largest, &paragraph->line);
+        buffer_add_text(&draft->line, "; the largest is ");
+        add_name(largest, &draft->line);
     }
-    end_sentence(paragraph);
+    end_sentence(draft);
 }
 
-static void add_paragraph(const struct diff *diff, struct paragraph paragraph)
+static void add_paragraph(const struct diff *diff, struct draft draft)
 {
-    const struct row_changes *changes = paragraph.changes;
+    const struct row_changes *changes = draft.changes;
     bool *is_chosen = memory_new(changes->list.count + 1);
 
-    choose(changes, true, paragraph.wanted, is_chosen);
+    choose(changes, true, draft.wanted, is_chosen);
     /* With more or less work every count changes, and one example is enough. */
-    choose(changes, false, diff_work_differs(diff) ? 1 : paragraph.wanted, is_chosen);
+    choose(changes, false, diff_work_differs(diff) ? 1 : draft.wanted, is_chosen);
     for (size_t i = 0; i < changes->list.count; i++) {
         if (is_chosen[i])
-            add_change(&paragraph, &changes->list.at[i]);
+            add_change(&draft, &changes->list.at[i]);
     }
-    add_unmatched(&paragraph, BEFORE);
-    add_unmatched(&paragraph, AFTER);
-    buffer_free(&paragraph.line);
+    add_unmatched(&draft, BEFORE);
+    add_unmatched(&draft, AFTER);
+    buffer_free(&draft.line);
     free(is_chosen);
 }
 
@@ -192,13 +192,13 @@ static bool operators_cover_kernels(const struct diff *diff, enum side side)
     return diff->operators.totals[side] >= diff->kernels.totals[side] / 4 * 3;
 }
 
-void row_sentences_add(const struct diff *diff, struct buffer *out)
+void row_sentences_add(const struct diff *diff, struct paragraphs *out)
 {
-    size_t size = out->size;
+    size_t count = out->list.count;
 
     if (operators_cover_kernels(diff, BEFORE) && operators_cover_kernels(diff, AFTER))
-        add_paragraph(diff, (struct paragraph){"Ops", "operator", &diff->operators, 2, .out = out});
+        add_paragraph(diff, (struct draft){"Ops", "operator", &diff->operators, 2, .out = out});
     /* After the operators, their kernels say much the same again. */
-    add_paragraph(diff, (struct paragraph){"Kernels", "kernel", &diff->kernels,
-                                           out->size > size ? 1 : 2, .out = out});
+    add_paragraph(diff, (struct draft){"Kernels", "kernel", &diff->kernels,
+                                       out->list.count > count ? 1 : 2, .out = out});
 }

@@ -86,70 +86,154 @@ static double total_time(const struct result *result, const struct stats_kind *k
     return result && result->events.count ? (double)stats_table_of(result, kind)->total : NAN;
 }
 
-static void add_caveats(const char *side, const struct result *result, struct buffer *out)
-{
-    struct buffer caveats = {0}, line = {0};
+/* One figure of both jobs. */
+struct total {
+    const char *title;
+    double on[SIDES];
+    enum table_unit unit;
+    bool is_gpu_energy;
+};
 
-    if (result)
-        energy_text_add_caveats(result, &caveats);
-    if (result && caveats.size && !isnan(result->telemetry.energy.gpu))
-        buffer_printf(&line, "GPU energy %s:%s", side, buffer_text(&caveats) + 1);
-    prose_add(out, "", &line, PROSE_WIDTH);
-    buffer_free(&caveats);
-    buffer_free(&line);
+struct total_list {
+    ARRAY(struct total) list;
+    bool is_divided; /* the times of events are for one rank or GPU */
+};
+
+static void add_total(struct total_list *all, struct total total)
+{
+    if (total.on[BEFORE] > 0 || total.on[AFTER] > 0)
+        ARRAY_PUSH(all->list, total);
 }
 
-static void add_total(struct buffer *out, const char *title, double before, double after,
-                      enum table_unit unit)
+static void add_events(struct total_list *all, const struct diff *diff,
+                       const struct stats_kind *kind)
 {
-    if (!(before > 0 || after > 0))
-        return;
-    buffer_printf(
-        out, "%-19s%10s %10s %11s", title, table_format(unit, before, false).text,
-        table_format(unit, after, false).text,
-        table_format(unit == UNIT_PERCENT ? UNIT_POINTS : unit, after - before, true).text);
-    if (before > 0 && !isnan(after))
-        buffer_printf(out, " %+7.1f%%", 100 * (after - before) / before);
-    buffer_add_char(out, '\n');
-}
-
-/* Returns whether the figures are for one rank or GPU. */
-static bool add_events(struct buffer *out, const struct diff *diff, const struct stats_kind *kind)
-{
+    struct total total = {kind->title, .unit = UNIT_FINE_NS};
     int64_t sharers[SIDES];
 
     row_changes_count_sharers(diff->results, kind->stats, sharers);
-    add_total(out, kind->title, total_time(diff->results[BEFORE], kind) / (double)sharers[BEFORE],
-              total_time(diff->results[AFTER], kind) / (double)sharers[AFTER], UNIT_FINE_NS);
-    return sharers[BEFORE] != sharers[AFTER];
+    for (enum side side = BEFORE; side < SIDES; side++)
+        total.on[side] = total_time(diff->results[side], kind) / (double)sharers[side];
+    add_total(all, total);
+    all->is_divided |= sharers[BEFORE] != sharers[AFTER];
 }
 
-void totals_add_text(const struct diff *diff, const struct table_writer *writer)
+/* The caller frees list.at. */
+static struct total_list list_totals(const struct diff *diff, const struct table_writer *writer)
 {
-    const struct compared_job *before = &diff->jobs[BEFORE], *after = &diff->jobs[AFTER];
-    struct buffer *out = writer->out;
-    struct table_columns columns = data_table_columns(&totals, writer);
     struct table_cursor at = data_table_cursor(&totals, writer);
-    bool is_divided = false;
+    struct total_list all = {0};
 
-    buffer_printf(out, "\n%-19s%10s %10s %11s\n", "Whole job", "Before", "After", "Change");
-    FOR_EACH(column, columns.list) {
-        double was = table_cell_value(data_table_cell(&at, *column, before));
-        double now = table_cell_value(data_table_cell(&at, *column, after));
-        add_total(out, (*column)->heading, was, now, (*column)->unit);
-        if ((*column)->get == gpu_energy) {
-            add_caveats("before", before->result, out);
-            add_caveats("after", after->result, out);
-        }
+    for (const struct table_column *column = total_columns;
+         column < total_columns + LENGTH(total_columns); column++) {
+        struct total total = {column->heading, .unit = column->unit, column->get == gpu_energy};
+        for (enum side side = BEFORE; column->heading && side < SIDES; side++)
+            total.on[side] = table_cell_value(data_table_cell(&at, column, &diff->jobs[side]));
+        add_total(&all, total);
     }
     /* Ranges nest, so their sum means nothing. */
     for (const struct stats_kind *kind = stats_kinds; kind->key; kind++) {
         if (diff_has_traces(diff) && !kind->instant && !kind->ranges)
-            is_divided |= add_events(out, diff, kind);
+            add_events(&all, diff, kind);
     }
-    buffer_add_text(out, is_divided ? "The times of events are for one rank or GPU.\n" : "");
-    free((void *)columns.list.at);
     buffer_free(&at.scratch);
+    return all;
+}
+
+static void describe_caveats(const struct diff *diff, enum side side, struct buffer *line)
+{
+    const struct result *result = diff->jobs[side].result;
+    struct buffer caveats = {0};
+
+    if (result)
+        energy_text_add_caveats(result, &caveats);
+    if (result && caveats.size && !isnan(result->telemetry.energy.gpu))
+        buffer_printf(line, "%sGPU energy %s:%s", line->size ? " " : "",
+                      side == BEFORE ? "before" : "after", buffer_text(&caveats) + 1);
+    buffer_free(&caveats);
+}
+
+static struct quantity format_change(const struct total *total)
+{
+    return table_format(total->unit == UNIT_PERCENT ? UNIT_POINTS : total->unit,
+                        total->on[AFTER] - total->on[BEFORE], true);
+}
+
+/* NaN if it has none. */
+static double percent_change(const struct total *total)
+{
+    return total->on[BEFORE] > 0 ? 100 * (total->on[AFTER] - total->on[BEFORE]) / total->on[BEFORE]
+                                 : NAN;
+}
+
+#define DIVIDED "The times of events are for one rank or GPU."
+
+void totals_add_text(const struct diff *diff, const struct table_writer *writer)
+{
+    struct total_list all = list_totals(diff, writer);
+    struct buffer *out = writer->out, line = {0};
+
+    buffer_printf(out, "\n%-19s%10s %10s %11s\n", "Whole job", "Before", "After", "Change");
+    FOR_EACH(total, all.list) {
+        buffer_printf(out, "%-19s%10s %10s %11s", total->title,
+                      table_format(total->unit, total->on[BEFORE], false).text,
+                      table_format(total->unit, total->on[AFTER], false).text,
+                      format_change(total).text);
+        if (!isnan(percent_change(total)))
+            buffer_printf(out, " %+7.1f%%", percent_change(total));
+        buffer_add_char(out, '\n');
+        for (enum side side = BEFORE; total->is_gpu_energy && side < SIDES; side++) {
+            describe_caveats(diff, side, &line);
+            prose_add(out, "", &line, PROSE_WIDTH);
+        }
+    }
+    buffer_add_text(out, all.is_divided ? DIVIDED "\n" : "");
+    buffer_free(&line);
+    free(all.list.at);
+}
+
+/* The page's table. A struct total is the row, and `arg` is a side, or SIDES for the change. */
+
+static struct table_cell title(struct table_cursor *at)
+{
+    return table_string(((const struct total *)at->row)->title);
+}
+
+static struct table_cell figure(struct table_cursor *at)
+{
+    const struct total *total = at->row;
+
+    return table_printf(at, "%s",
+                        at->arg == SIDES
+                            ? format_change(total).text
+                            : table_format(total->unit, total->on[at->arg], false).text);
+}
+
+static struct table_cell relative(struct table_cursor *at)
+{
+    return table_number(percent_change(at->row));
+}
+
+static const struct table_column page_columns[] = {
+    {NULL, "Figure", UNIT_NAME, .get = title},
+    {NULL, "Before", UNIT_ID, .get = figure, BEFORE},
+    {NULL, "After", UNIT_ID, .get = figure, AFTER},
+    {NULL, "Change", UNIT_ID, .get = figure, SIDES},
+    {NULL, "Relative", UNIT_PERCENT, .get = relative, .flags = COLUMN_SIGNED},
+};
+
+void totals_write_table(const struct diff *diff, const struct table_writer *writer)
+{
+    struct total_list all = list_totals(diff, writer);
+    struct data_table table = {"totals", "Whole job", TABLE_COLUMNS(page_columns)};
+
+    FOR_EACH(total, all.list)
+        ARRAY_PUSH(table.rows, total);
+    buffer_add_text(&table.subtitle, all.is_divided ? DIVIDED : "");
+    for (enum side side = BEFORE; side < SIDES; side++)
+        describe_caveats(diff, side, &table.subtitle);
+    data_table_write(&table, writer);
+    free(all.list.at);
 }
 
 static void put_saved_findings(json_object *side, const struct findings *findings)

@@ -14,7 +14,7 @@ from harness import BUILD, main_thread_ticks, wait_for
 from live import Server
 from logs import event
 
-FIELDS = 8
+FIELDS = 10
 
 
 def data_of(html):
