@@ -4,11 +4,13 @@
 #include "base/units.h"
 #include "model/job.h"
 
-enum { NAMED_MAX = 4, NAME_WIDTH = 60 };
+#define SAME_ARRIVAL (SECOND / 2)
+
+enum { NAMED_MAX = 4, NAME_SIZE = 80 };
 
 /* Devices or hosts that an alert is about. */
 struct subjects {
-    struct buffer names;
+    char names[NAMED_MAX][NAME_SIZE];
     size_t count;
     int64_t age; /* the least of their last readings'; 0 if none has had one */
 };
@@ -22,24 +24,32 @@ static struct buffer *add_alert(struct alerts *alerts, enum tone tone)
 static void add_subject(struct subjects *subjects, const char *name, int64_t age)
 {
     subjects->age = subjects->age && (!age || subjects->age < age) ? subjects->age : age;
-    if (subjects->count++ >= NAMED_MAX)
-        return;
-    buffer_add_text(&subjects->names, subjects->names.size ? ", " : "");
-    text_add_printable(&subjects->names, name, NAME_WIDTH);
+    if (subjects->count < NAMED_MAX)
+        TEXT_COPY(subjects->names[subjects->count], name);
+    subjects->count++;
 }
 
-static const char *names_of(struct subjects *subjects)
+/* Adds an alert that begins with `lead` and the names. Returns its text, to be ended. */
+static struct buffer *name_subjects(struct alerts *alerts, enum tone tone, const char *lead,
+                                    const struct subjects *subjects)
 {
+    struct buffer *text = add_alert(alerts, tone);
+
+    buffer_add_text(text, lead);
+    for (size_t i = 0; i < MIN(subjects->count, NAMED_MAX); i++) {
+        buffer_add_text(text, i == 0 ? "" : i + 1 == subjects->count ? " and " : ", ");
+        text_add_printable(text, subjects->names[i], NAME_SIZE);
+    }
     if (subjects->count > NAMED_MAX)
-        buffer_printf(&subjects->names, " and %zu more", subjects->count - NAMED_MAX);
-    return buffer_text(&subjects->names);
+        buffer_printf(text, " and %zu more", subjects->count - NAMED_MAX);
+    return text;
 }
 
 static struct quantity whole_seconds(int64_t age)
 {
     struct quantity text = units_duration(age);
 
-    if (age < MINUTE)
+    if (age < 10 * MINUTE)
         TEXT_FORMAT(text.text, "%d s", (int)(age / SECOND));
     return text;
 }
@@ -69,6 +79,15 @@ static void add_fate(const struct window *window, struct alerts *alerts)
                       job_has_command(job) ? "job" : "recording", length.text);
 }
 
+static bool is_of_silence(const struct findings *findings)
+{
+    FOR_EACH(finding, findings->list) {
+        if (finding->headline.size)
+            return text_equal(finding->id, "silent-host");
+    }
+    return false;
+}
+
 static bool is_reported_lost(const struct result *result, const struct device *gpu)
 {
     FOR_EACH(note, result->notes) {
@@ -78,17 +97,19 @@ static bool is_reported_lost(const struct result *result, const struct device *g
     return gpu->lost;
 }
 
-/* The age of the latest reading among a host's devices; 0 if that is not old. */
+/* The age of a reading that is overdue, if nothing much later has come from its host; otherwise 0.
+ */
 static int64_t silence_of(const struct window *window, size_t from, size_t to)
 {
-    int64_t silence = TIME_MAX;
+    int64_t latest = 0, latest_overdue = 0;
 
     for (size_t i = from; i < to; i++) {
         int id = window->result->telemetry.devices.at[i]->device.id;
-        if (window_has_readings(window, id))
-            silence = MIN(silence, window_age(window, id));
+        latest = MAX(latest, window_arrival(window, id));
+        latest_overdue = window_age(window, id) ? MAX(latest_overdue, window_arrival(window, id))
+                                                : latest_overdue;
     }
-    return silence == TIME_MAX ? 0 : silence;
+    return latest_overdue && latest - latest_overdue < SAME_ARRIVAL ? clock_now() - latest : 0;
 }
 
 struct absences {
@@ -115,41 +136,42 @@ static void look_at_host(const struct window *window, size_t from, size_t to, st
     }
 }
 
-static void add_absences(const struct window *window, struct alerts *alerts)
+static struct absences find_absences(const struct window *window)
 {
-    const struct result *result = window->result;
     struct absences all = {0};
 
-    for (size_t from = 0, to; from < result->telemetry.devices.count; from = to) {
-        to = result_host_end(result, from);
+    for (size_t from = 0, to; from < window->result->telemetry.devices.count; from = to) {
+        to = result_host_end(window->result, from);
         look_at_host(window, from, to, &all);
     }
-    if (all.lost.count)
-        buffer_printf(add_alert(alerts, TONE_ERROR),
-                      all.lost.count > 1 ? "GPUs %s are lost." : "GPU %s is lost.",
-                      names_of(&all.lost));
-    if (all.silent_hosts.count && !window->progress.stage)
-        buffer_printf(add_alert(alerts, TONE_WARNING), "No reading from %s for %s.",
-                      names_of(&all.silent_hosts), whole_seconds(all.silent_hosts.age).text);
-    if (all.unread.count && !window->progress.stage)
-        buffer_printf(add_alert(alerts, TONE_WARNING), "No reading from GPU%s %s for %s.",
-                      all.unread.count > 1 ? "s" : "", names_of(&all.unread),
-                      whole_seconds(all.unread.age).text);
-    if (all.ended_hosts.count && !window->progress.stage)
-        buffer_printf(add_alert(alerts, TONE_QUIET), "Recording has ended on %s.",
-                      names_of(&all.ended_hosts));
-    buffer_free(&all.lost.names);
-    buffer_free(&all.unread.names);
-    buffer_free(&all.silent_hosts.names);
-    buffer_free(&all.ended_hosts.names);
+    /* While a finished job is analysed, no reading is due. */
+    return window->progress.stage ? (struct absences){.lost = all.lost} : all;
 }
 
 struct alerts alerts_find(const struct window *window)
 {
+    struct absences all = find_absences(window);
     struct alerts alerts = {0};
 
-    add_fate(window, &alerts);
-    add_absences(window, &alerts);
+    /* The finding about silent hosts would name fewer of them, and later. */
+    if (!all.silent_hosts.count || !is_of_silence(&window->result->findings))
+        add_fate(window, &alerts);
+    if (all.lost.count)
+        buffer_add_text(
+            name_subjects(&alerts, TONE_ERROR, all.lost.count > 1 ? "GPUs " : "GPU ", &all.lost),
+            all.lost.count > 1 ? " are lost." : " is lost.");
+    if (all.silent_hosts.count)
+        buffer_printf(name_subjects(&alerts, TONE_WARNING, "No reading from ", &all.silent_hosts),
+                      " for %s.", whole_seconds(all.silent_hosts.age).text);
+    if (all.unread.count)
+        buffer_printf(
+            name_subjects(&alerts, TONE_WARNING,
+                          all.unread.count > 1 ? "No reading from GPUs " : "No reading from GPU ",
+                          &all.unread),
+            " for %s.", whole_seconds(all.unread.age).text);
+    if (all.ended_hosts.count)
+        buffer_add_char(
+            name_subjects(&alerts, TONE_QUIET, "Recording has ended on ", &all.ended_hosts), '.');
     return alerts;
 }
 

@@ -121,9 +121,11 @@ enum tone headline_add_verdict(const struct window *window, const struct alerts 
 {
     const struct result *result = window->result;
 
-    if (alerts->list.count > 0 && alerts->list.at->tone >= TONE_WARNING) {
-        buffer_add(out, alerts->list.at->text.data, alerts->list.at->text.size);
-        return alerts->list.at->tone;
+    FOR_EACH(alert, alerts->list) {
+        if (alert->tone < TONE_WARNING)
+            continue;
+        buffer_add(out, alert->text.data, alert->text.size);
+        return alert->tone;
     }
     if (window->state == WINDOW_FINISHED) {
         answer_add_verdict(result, out);

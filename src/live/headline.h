@@ -6,7 +6,7 @@
 /* Appends the job's name or command, and its host. */
 void headline_add_subject(const struct window *window, struct buffer *out);
 
-/* Appends the first alert, if that is of trouble, and otherwise the answer to "are the GPUs used
+/* Appends the first alert that is of trouble or, with none, the answer to "are the GPUs used
  * well?". */
 enum tone headline_add_verdict(const struct window *window, const struct alerts *alerts,
                                struct buffer *out);

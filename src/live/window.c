@@ -277,10 +277,10 @@ void window_set_result(struct window *window, struct result *result)
     result_free(old);
 }
 
-bool window_has_readings(const struct window *window, int device)
+int64_t window_arrival(const struct window *window, int device)
 {
     const struct device_state *state = find_device(window, device);
-    return state && state->arrived;
+    return state ? state->arrived : 0;
 }
 
 static bool is_overdue(const struct window *window, const struct device_state *state,

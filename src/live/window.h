@@ -86,7 +86,8 @@ void window_date_arrivals(struct window *window, int64_t written, int64_t lag);
 /* Takes ownership of the result. */
 void window_set_result(struct window *window, struct result *result);
 
-bool window_has_readings(const struct window *window, int device);
+/* When the device's last reading came, by this host's clock; 0 if none has. */
+int64_t window_arrival(const struct window *window, int device);
 
 /* How long ago the device's last reading came, if the next is overdue; otherwise 0. */
 int64_t window_age(const struct window *window, int device);

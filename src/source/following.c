@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "source/merge.h"
 #include "source/paths.h"
+#include "source/prepare.h"
 #include "source/survey.h"
 #include "store/follower.h"
 
@@ -122,31 +123,41 @@ struct log_growth {
     int64_t patience;
 };
 
-/* A log shows that it is being written by changing, or by a last row that is dated just now. */
-static struct log_growth find_log_growth(const struct following *following, struct job_files *files)
+static int64_t patience_with(const struct job_file *log, int64_t lag)
 {
-    int64_t now = clock_now();
-    struct log_growth growth = {.lag = following->logs_end ? now - following->last_read : 0};
-    bool is_growing = false;
+    return MAX(MAX(LOG_QUIET_LEAST, 3 * MIN(lag, DEAD_AFTER)), 5 * MIN(log->job.interval, HOUR));
+}
 
-    growth.patience = MAX(LOG_QUIET_LEAST, 3 * MIN(growth.lag, DEAD_AFTER));
+/* A log shows that it is being written by changing, or by a last row that is dated just now. */
+static struct log_growth look_at_log(const struct following *following, struct job_file log)
+{
+    int64_t now = clock_now(), lag = following->logs_end ? now - following->last_read : 0;
+    bool has_changed = following->source &&
+                       names_find(&following->chosen, log.path) != NAME_ABSENT &&
+                       (following->logs_end || log.written > following->last_written);
+    struct error shown_when_replayed;
+
+    prepare_identify(&log, &shown_when_replayed);
+    struct log_growth growth = {log.written, lag, patience_with(&log, lag)};
+    if (now - log.written >= growth.patience || !(has_changed || log.dated))
+        return (struct log_growth){0};
+    if (!has_changed)
+        survey_log(&log);
+    return has_changed || llabs(now - log.end) < growth.patience ? growth : (struct log_growth){0};
+}
+
+static struct log_growth find_log_growth(const struct following *following,
+                                         const struct job_files *files)
+{
+    struct log_growth latest = {0};
+
     FOR_EACH(file, files->list) {
         if (file->is_copy || file->format != FORMAT_LOG || !selection_is_all(following->selection))
             return (struct log_growth){0};
-        growth.patience = MAX(growth.patience, 5 * MIN(file->job.interval, HOUR));
-        growth.written = MAX(growth.written, file->written);
+        struct log_growth growth = look_at_log(following, *file);
+        latest = growth.written > latest.written ? growth : latest;
     }
-    FOR_EACH(file, files->list) {
-        bool has_changed = following->source &&
-                           names_find(&following->chosen, file->path) != NAME_ABSENT &&
-                           (following->logs_end || file->written > following->last_written);
-        if (is_growing || now - file->written >= growth.patience)
-            continue;
-        if (!has_changed && file->dated)
-            survey_log(file);
-        is_growing = has_changed || (file->dated && llabs(now - file->end) < growth.patience);
-    }
-    return is_growing ? growth : (struct log_growth){0};
+    return latest;
 }
 
 /* Takes over the files. If they are not `found`, `error` says why. */

@@ -7,7 +7,7 @@ const COLOURS: Record<string, string> = {
   input: "#e8731a", allocation: "#96622f", launch: "#e6b422", "host-code": "#d43d3d",
   queued: "#5d7290", unrecorded: "#a9b1ba",
   // These are no causes.
-  idle: "#e8731a", "outside-mpi": "#6fb7b0", culprit: "#d43d3d", hung: "#8a2560",
+  idle: "#e8731a", "outside-mpi": "#bfe0d8", culprit: "#d43d3d", hung: "#8a2560",
 };
 
 const PALE = new Set(["launch", "unrecorded", "input", "idle", "copy", "compute"]);

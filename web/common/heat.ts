@@ -5,6 +5,8 @@ import type { Shape } from "./plot";
 import type { Value } from "./units";
 
 const LABEL_WIDTH = 10;
+const LABEL_HEIGHT = 12;
+const HEIGHT_MAX = 768;
 
 export interface Row {
   title: string;
@@ -47,13 +49,15 @@ function paint(plot: uPlot, rows: Row[], shade: Shade): void {
 /** `now` gives the rows and their shading as they are when the plot is painted. */
 export function heatShape(now: () => { rows: Row[]; shade: Shade }): Shape {
   const { rows } = now();
-  const height = Math.max(Math.min(16 * rows.length, 256), Math.min(rows.length, 768));
+  const groups = new Set(rows.map(({ group }) => group)).size;
+  const height = Math.max(Math.min(16 * rows.length, 256),
+    Math.min(Math.max(rows.length, LABEL_HEIGHT * groups), HEIGHT_MAX));
   const labelled: number[] = [];
   const short = shortHosts(rows.map(({ group }) => group), LABEL_WIDTH);
 
   rows.forEach((row, y) => {
     const room = (y - (labelled.at(-1) ?? -Infinity)) * height / rows.length;
-    if (row.group !== rows[y - 1]?.group && room >= 13)
+    if (row.group !== rows[y - 1]?.group && room >= LABEL_HEIGHT - 0.01)
       labelled.push(y);
   });
   return {

@@ -88,12 +88,13 @@ export const gpuTable = (): Panel => ({
       gpuRows(view)))]),
 });
 
-function processCard({ status, gpus }: LiveView): HTMLElement {
+function processCard({ status, store, gpus }: LiveView): HTMLElement {
   const hasRanks = status.processes.some(({ part }) => part);
   const ifRanks = (text: Process["part"]) => (hasRanks ? [text] : []);
   const rows = status.processes.flatMap((process): Child[][] => {
     const gpu = gpus.find(({ id }) => id === process.gpu);
-    return gpu ? [[make("span.label", swatch(gpu.colour), gpu.title), `${process.pid}`,
+    return gpu ? [[make("span.label", swatch(gpu.colour), gpu.title,
+      store.age(gpu) != null && make("span.old", " when last read")), `${process.pid}`,
       process.user, ...ifRanks(process.part), units.bytes.format(process.memory_bytes),
       process.cpus, make("span.code", process.command)]] : [];
   });

@@ -97,8 +97,7 @@ static void add_gpu_notes(struct result *result, struct sink *notes,
                   "GPU %s's energy counter gave %s but its power readings %s, which is used.",
                   name.text, units_joules(energy->counter_joules).text,
                   units_joules(energy->integrated_joules).text);
-    /* A live result has only the last minute of the job. */
-    if (energy->uncovered >= GAP_WORTH_TELLING && !isnan(energy->joules) && !result->is_live)
+    if (energy->uncovered >= GAP_WORTH_TELLING && !isnan(energy->joules))
         sink_note(notes, "energy-gap", "GPU %s's energy leaves out %s in which it was not read.",
                   name.text, units_duration(energy->uncovered).text);
     if (gpu->device.parent >= 0)
@@ -140,8 +139,9 @@ void energy_totals_add_up(struct result *result, struct sink *notes)
     }
     double rest = totals->all - (isnan(totals->own) ? 0 : totals->own);
     totals->shared = rest > 1e-9 * totals->all ? rest : NAN;
+    /* A live view shows no energy, and its result has only the job's last minute. */
     FOR_EACH(device, result->telemetry.devices) {
-        if ((*device)->in_job)
+        if ((*device)->in_job && !result->is_live)
             add_gpu_notes(result, notes, *device);
     }
 }

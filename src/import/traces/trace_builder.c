@@ -78,6 +78,16 @@ static bool has_possible_times(const struct event *event)
            event->end < TRACE_TIME_MAX && (event->start || event->end || !event_is_on_gpu(event));
 }
 
+static void extend_reach(struct trace_reach *reach, const struct event *held)
+{
+    if (event_is_on_gpu(held)) {
+        reach->gpu_end = MAX(reach->gpu_end, held->end);
+        reach->start_before_gpu = reach->last_start;
+    }
+    reach->first_start = reach->first_start ? MIN(reach->first_start, held->start) : held->start;
+    reach->last_start = MAX(reach->last_start, held->start);
+}
+
 void trace_builder_add(struct trace_builder *builder, const struct event *event, const char *name,
                        size_t line)
 {
@@ -93,6 +103,7 @@ void trace_builder_add(struct trace_builder *builder, const struct event *event,
     struct event held = *event;
     held.start += TRACE_TIME_MAX;
     held.end += TRACE_TIME_MAX;
+    extend_reach(&builder->reach, &held);
     batch_add(&builder->held.batch, &held, name, NULL);
     builder->count++;
 }
@@ -200,6 +211,20 @@ static bool deliver_events(struct trace_builder *builder, struct sink *sink, str
     return replayed;
 }
 
+/* PyTorch, for one, writes all of the host's time before any GPU work. A file that is cut in the
+ * latter has a GPU that only seems to stop. One in time order has lost only its end. */
+static bool was_cut_before_gpu_caught_up(const struct trace_builder *builder)
+{
+    const struct trace_reach *reach = &builder->reach;
+
+    FOR_EACH(note, builder->held_notes) {
+        if (text_equal(note->code, NOTE_WORK_MISSING))
+            return false;
+    }
+    return reach->start_before_gpu - reach->gpu_end >
+           (reach->last_start - reach->first_start) / 100;
+}
+
 static void conclude(const struct trace_builder *builder, struct sink *sink)
 {
     struct fact end = fact_new(FACT_END);
@@ -213,6 +238,11 @@ static void conclude(const struct trace_builder *builder, struct sink *sink)
     sink_loss(sink, (struct loss){.events = builder->lost});
     if (!builder->is_cut && !builder->input->truncated)
         sink_fact(sink, &end);
+    else if (was_cut_before_gpu_caught_up(builder))
+        sink_note(sink, NOTE_WORK_MISSING,
+                  "%s was cut short, and is not in time order. It has the host's events up to a "
+                  "later time than the GPU's.",
+                  builder->input->path);
 }
 
 bool trace_builder_deliver(struct trace_builder *builder, const struct import_options *options,

@@ -93,7 +93,7 @@ static json_object *describe_span(struct html *html, const struct result *result
 {
     json_object *root = memory_checked(json_object_new_object());
     struct interval span = {MAX(html->span.start, MAX(result->telemetry.start, 0)),
-                            MIN(html->span.end, MAX(result->telemetry.end, 0))};
+                            MIN(html->span.end, MAX(result->telemetry.end, result->hang.when.end))};
 
     span.end = MAX(span.end, span.start + 1);
     put_seconds(root, "from_s", span.start - result_origin(result));

@@ -57,6 +57,7 @@ def test_the_page_gets_its_heading_and_totals_as_data(gpuwhy):
     Path("t").write_text("timestamp, utilization.gpu [%], power.draw [W]\n" + "".join(
         f"2025/01/06 10:00:0{second}.000, 95 %, 200 W\n" for second in range(3)))
     data = page_data(gpuwhy)
-    assert data["facts"] == ["2.00 s"] and data["totals"][0]["label"] == "Energy"
+    assert data["facts"] == [{"text": "2.00 s"}]
+    assert data["totals"][0]["label"] == "Energy"
     assert data["totals"][0]["text"].startswith("GPUs 400 J")
     assert gpuwhy("analyze", "t").stdout.startswith(f"{data['subject']}: 2.00 s\n")

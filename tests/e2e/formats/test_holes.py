@@ -148,7 +148,8 @@ def test_a_chart_has_no_line_in_a_pause(gpuwhy):
     write("t.json", window(5e9, 1) + window(5.02e9, 901, step=53))
     gpuwhy("analyze", "t.json", "-o", "t.png")
     picture = Image.open("t.png").convert("RGB")
-    middle = picture.crop((picture.width // 2, 0, picture.width * 3 // 4, picture.height))
+    panel = picture.height - picture.width * 120 // 620  # The account is above it.
+    middle = picture.crop((picture.width // 2, panel, picture.width * 3 // 4, picture.height))
     assert all(blue - red < 60 for red, _, blue in middle.getdata())
 
 
