@@ -59,8 +59,10 @@ static void show_progress(void *state, int64_t records, double fraction)
 static struct sink *show_growing(struct job_view *view)
 {
     struct viewing *viewing = (struct viewing *)view;
+    struct window *empty = window_new(viewing->interval, WINDOW_FOLLOWING);
 
-    window_replace(viewing->window, window_new(viewing->interval, WINDOW_FOLLOWING));
+    empty->is_catching_up = true;
+    window_replace(viewing->window, empty);
     return &viewing->window->sink;
 }
 
@@ -127,12 +129,20 @@ static struct sink *follow_trace(struct job_view *view, const struct job *job, i
     return job_history_follow(((struct viewing *)view)->window->job_history, job, run);
 }
 
+static void show_catching_up(struct viewing *viewing)
+{
+    window_lock(viewing->window);
+    viewing->window->is_catching_up = following_is_catching_up(viewing->following);
+    window_unlock(viewing->window);
+}
+
 static void read_news(struct viewing *viewing)
 {
     struct window *window = viewing->window;
 
-    window->is_catching_up = following_is_catching_up(viewing->following);
+    show_catching_up(viewing);
     following_update(viewing->following);
+    show_catching_up(viewing);
     if (window->state == WINDOW_FOLLOWING)
         window->job_history->is_behind = following_is_behind(viewing->following);
     live_analysis_update(window);

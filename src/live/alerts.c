@@ -58,7 +58,6 @@ static void add_fate(const struct window *window, struct alerts *alerts)
 {
     const struct result *result = window->result;
     const struct job *job = result_subject(result);
-    struct quantity length = units_duration(result_duration(result));
 
     if (findings_tell_of_death(&result->findings))
         text_add_printable(add_alert(alerts, result->findings.list.at[0].severity == SEVERITY_ERROR
@@ -68,15 +67,13 @@ static void add_fate(const struct window *window, struct alerts *alerts)
     else if (window->state != WINDOW_FINISHED || !job_is_recording(job))
         return;
     else if (result->telemetry.ends < result->telemetry.jobs.count)
-        buffer_printf(add_alert(alerts, TONE_WARNING),
-                      "The recording stops after %s with no end, as when a job is killed.",
-                      length.text);
+        buffer_add_text(add_alert(alerts, TONE_WARNING),
+                        "The recording stops with no end, as when a job is killed.");
     else if (result_failure(result).kind == FAILURE_INTERRUPTED)
-        buffer_printf(add_alert(alerts, TONE_QUIET), "The job was interrupted after %s.",
-                      length.text);
+        buffer_add_text(add_alert(alerts, TONE_QUIET), "The job was interrupted.");
     else
-        buffer_printf(add_alert(alerts, TONE_QUIET), "The %s ended after %s.",
-                      job_has_command(job) ? "job" : "recording", length.text);
+        buffer_printf(add_alert(alerts, TONE_QUIET), "The %s has ended.",
+                      job_has_command(job) ? "job" : "recording");
 }
 
 static bool is_of_silence(const struct findings *findings)
@@ -88,13 +85,29 @@ static bool is_of_silence(const struct findings *findings)
     return false;
 }
 
-static bool is_reported_lost(const struct result *result, const struct device *gpu)
+/* Whether the GPU may be the job's, and has failed. */
+static bool is_faulty(const struct result *result, const struct device_result *gpu)
 {
-    FOR_EACH(note, result->notes) {
-        if (note->device == gpu->id && text_equal(note->code, "gpu-lost"))
-            return true;
+    FOR_EACH(finding, result->findings.list) {
+        for (size_t i = 0; text_equal(finding->id, "hardware-error") && i < finding->gpus.count;
+             i++) {
+            if (finding->gpus.at[i] == gpu)
+                return true;
+        }
     }
-    return gpu->lost;
+    return false;
+}
+
+static bool is_lost(const struct window *window, const struct device_result *gpu)
+{
+    int id = gpu->device.id;
+    bool was_lost = gpu->device.lost;
+
+    FOR_EACH(note, window->result->notes)
+        was_lost |= note->device == id && text_equal(note->code, "gpu-lost");
+    bool is_back =
+        window->state != WINDOW_FINISHED && window_arrival(window, id) && !window_age(window, id);
+    return was_lost && !is_back && is_faulty(window->result, gpu);
 }
 
 /* The age of a reading that is overdue, if nothing much later has come from its host; otherwise 0.
@@ -127,12 +140,14 @@ static void look_at_host(const struct window *window, size_t from, size_t to, st
                                                                : &out->silent_hosts,
                     *first->host ? first->host : "the log", silence);
     for (size_t i = from; i < to; i++) {
-        const struct device *gpu = &result->telemetry.devices.at[i]->device;
-        int64_t age = window_age(window, gpu->id);
-        if (gpu->kind == DEVICE_GPU && is_reported_lost(result, gpu))
-            add_subject(&out->lost, result_gpu_name(result, gpu).text, age);
-        else if (gpu->kind == DEVICE_GPU && age && !silence)
-            add_subject(&out->unread, result_gpu_name(result, gpu).text, age);
+        const struct device_result *gpu = result->telemetry.devices.at[i];
+        int64_t age = window_age(window, gpu->device.id);
+        if (gpu->device.kind != DEVICE_GPU)
+            continue;
+        if (is_lost(window, gpu))
+            add_subject(&out->lost, result_gpu_name(result, &gpu->device).text, age);
+        else if (age && !silence && (gpu->in_job || is_faulty(result, gpu)))
+            add_subject(&out->unread, result_gpu_name(result, &gpu->device).text, age);
     }
 }
 
@@ -153,6 +168,11 @@ struct alerts alerts_find(const struct window *window)
     struct absences all = find_absences(window);
     struct alerts alerts = {0};
 
+    if (window->is_catching_up && all.silent_hosts.count) {
+        buffer_add_text(add_alert(&alerts, TONE_QUIET),
+                        "The files' past is still being read, so these readings are old.");
+        return alerts;
+    }
     /* The finding about silent hosts would name fewer of them, and later. */
     if (!all.silent_hosts.count || !is_of_silence(&window->result->findings))
         add_fate(window, &alerts);

@@ -1,10 +1,12 @@
 #include "live/details.h"
 
 #include <errno.h>
+#include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <math.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -128,9 +130,22 @@ static int64_t time_in(const struct evkeyvalq *query, const char *key, int64_t o
     return origin + (int64_t)fmin(fmax(after, (double)-origin), (double)(TIME_MAX - origin) / 2);
 }
 
-static bool replaces(const struct detail_request *newer, const struct detail_request *older)
+/* evhttp does not watch a connection while its reply is pending. */
+static bool has_gone(struct evhttp_request *request)
 {
-    return *newer->viewer && text_equal(newer->viewer, older->viewer);
+    struct evhttp_connection *connection = evhttp_request_get_connection(request);
+    ssize_t unread = connection
+                         ? recv(bufferevent_getfd(evhttp_connection_get_bufferevent(connection)),
+                                &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT)
+                         : 0;
+
+    return unread == 0 || (unread < 0 && errno != EAGAIN);
+}
+
+static bool is_needless(const struct detail_request *older, const struct detail_request *newer)
+{
+    return older->request && ((*newer->viewer && text_equal(newer->viewer, older->viewer)) ||
+                              has_gone(older->request));
 }
 
 void details_add(struct details *details, struct evhttp_request *request,
@@ -141,12 +156,12 @@ void details_add(struct details *details, struct evhttp_request *request,
                             (uint32_t)strtoul(text_in(query, "correlation"), NULL, 10)}};
 
     TEXT_COPY(added.viewer, text_in(query, "viewer"));
-    if (details->is_reading && replaces(&added, &details->current)) {
+    if (details->is_reading && is_needless(&details->current, &added)) {
         details->abandoned = true;
         drop(&details->current);
     }
     for (size_t i = details->waiting.count; i-- > 0;) {
-        if (!replaces(&added, &details->waiting.at[i]))
+        if (!is_needless(&details->waiting.at[i], &added))
             continue;
         struct detail_request older = take_waiting(details, i);
         drop(&older);

@@ -1,6 +1,6 @@
 /* Answers a served report's requests for detail. They are read one at a time, on another thread, so
  * the server goes on answering. A viewer's request replaces its earlier one, which is abandoned and
- * gets an empty reply. */
+ * gets an empty reply. So is one whose viewer has gone. */
 #pragma once
 
 #include <event2/http.h>

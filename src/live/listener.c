@@ -25,6 +25,7 @@ struct connection {
     int64_t deadline; /* TIME_MAX once admitted */
     size_t backlog;   /* at the last sweep */
     int64_t moved;    /* when that was last seen to be empty, or to shrink */
+    bool is_exempt;
 };
 
 struct listener {
@@ -68,7 +69,8 @@ static void sweep(struct listener *listener, int64_t now)
 
 static size_t backlog_of(const struct connection *connection)
 {
-    return evbuffer_get_length(bufferevent_get_output(connection->events));
+    return connection->is_exempt ? 0
+                                 : evbuffer_get_length(bufferevent_get_output(connection->events));
 }
 
 bool listener_has_room(const struct listener *listener)
@@ -118,15 +120,25 @@ static struct bufferevent *accept_connection(struct event_base *base, void *cont
     return events;
 }
 
+static struct bufferevent *events_of(struct evhttp_request *request)
+{
+    return evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
+}
+
 void listener_admit(struct listener *listener, struct evhttp_request *request)
 {
-    struct bufferevent *events =
-        evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
+    struct bufferevent *events = events_of(request);
 
     setsockopt(bufferevent_getfd(events), SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BUFFER},
                sizeof(int));
     FOR_EACH(connection, listener->connections)
         connection->deadline = connection->events == events ? TIME_MAX : connection->deadline;
+}
+
+void listener_exempt(struct listener *listener, struct evhttp_request *request)
+{
+    FOR_EACH(connection, listener->connections)
+        connection->is_exempt |= connection->events == events_of(request);
 }
 
 /* Accepting has failed, as when descriptors run out. Trying again at once would spin. */

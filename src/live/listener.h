@@ -20,6 +20,9 @@ void listener_close(struct listener *listener);
 /* Says that the request was authorised, so that its connection may stay. */
 void listener_admit(struct listener *listener, struct evhttp_request *request);
 
+/* Says that the request's reply is shared, and so takes no room. */
+void listener_exempt(struct listener *listener, struct evhttp_request *request);
+
 /* Whether little enough is queued, for all connections together, to add a large reply. */
 bool listener_has_room(const struct listener *listener);
 

@@ -84,6 +84,7 @@ static void reply_with_report(struct server *server, struct evhttp_request *requ
         html_add_waiting_page(body);
         reply_with(request, HTTP_STILL_READING, TYPE_HTML, body->data, body->size);
     } else if (server->report) {
+        listener_exempt(server->listener, request);
         reply_sharing(request, TYPE_HTML, server->report);
     } else {
         reply_refusing(request, HTTP_NOTFOUND,
@@ -173,12 +174,13 @@ static void tick(evutil_socket_t fd, short what, void *state)
     struct server *server = state;
 
     (void)fd, (void)what;
+    listener_sweep(
+        server->listener); /* before the push, which even a quick viewer has yet to take */
     if (!server->options.update(server->options.state))
         event_base_loopbreak(server->base);
     window_lock(server->options.window);
     streams_push(&server->streams);
     window_unlock(server->options.window);
-    listener_sweep(server->listener);
 }
 
 static void stop(evutil_socket_t signal, short what, void *base)

@@ -4,7 +4,6 @@
 
 #include "analysis/analysis.h"
 #include "base/text.h"
-#include "model/job.h"
 
 #define USUAL_INTERVAL (200 * MILLISECOND)
 #define SHORTEST_INTERVAL (20 * MILLISECOND)
@@ -30,6 +29,7 @@ static void take_job(struct window *window, const struct job *job)
 
     window->source = (size_t)job->source;
     ARRAY_EXTEND(window->jobs, window->source);
+    ARRAY_EXTEND(window->has_ended, window->source);
     window->jobs.at[window->source] = *job;
     if (whole->series.count == 0 && job->interval > 0)
         whole->step = MIN(MAX(job->interval, MILLISECOND), HOUR);
@@ -96,7 +96,7 @@ static void take_fact(struct sink *sink, const struct fact *fact)
     else if (fact->kind == FACT_LOSS)
         add_saturating(&window->lost_samples, fact->loss.samples);
     else if (fact->kind == FACT_END)
-        ARRAY_PUSH(window->ends, fact->end.time);
+        window->has_ended.at[window->source] = true;
     window_unlock(window);
 }
 
@@ -158,7 +158,7 @@ static void note_arrival(struct device_state *state, bool is_news)
         state->limit = gauge ? MIN(state->limit, gauge->gap_detector.limit) : state->limit;
     }
     if (is_news && before && state->arrived - before > SAME_ARRIVAL)
-        state->lag = MAX(state->arrived - before, state->lag / 10 * 9);
+        state->lag = MAX(MIN(state->arrived - before, FILE_DELAY_MAX / 2), state->lag / 10 * 9);
 }
 
 static void take_samples(struct sink *sink, const struct samples *samples)
@@ -194,7 +194,7 @@ static void release(struct window *window)
     free((void *)window->devices.at);
     free(window->jobs.at);
     free(window->notes.at);
-    free(window->ends.at);
+    free(window->has_ended.at);
     job_history_free(window->job_history);
     result_free(window->result);
     buffer_free(&window->report);
@@ -254,6 +254,9 @@ void window_date_arrivals(struct window *window, int64_t written, int64_t lag)
 {
     int64_t newest = (window->histories[SPAN_RECENT].last + 1) * window->interval;
 
+    /* A log's end is only the end of what has been written so far. */
+    FOR_EACH(has_ended, window->has_ended)
+        *has_ended = false;
     FOR_EACH(state, window->devices) {
         if (!*state)
             continue;
@@ -286,9 +289,7 @@ int64_t window_arrival(const struct window *window, int device)
 static bool is_overdue(const struct window *window, const struct device_state *state,
                        int64_t arrived, int64_t limit)
 {
-    int64_t delay = window->state == WINDOW_FOLLOWING
-                        ? MIN(MAX(2 * state->lag, FILE_DELAY_LEAST), FILE_DELAY_MAX)
-                        : 0;
+    int64_t delay = window->state == WINDOW_FOLLOWING ? MAX(2 * state->lag, FILE_DELAY_LEAST) : 0;
 
     return window->state != WINDOW_FINISHED && clock_now() - arrived - delay > limit;
 }
@@ -302,34 +303,19 @@ int64_t window_age(const struct window *window, int device)
                : 0;
 }
 
-/* A recording's end does not say whose it is, so it goes by the time of the host's last reading. */
-static bool has_end_at_last_reading(const struct window *window, const char *host)
-{
-    FOR_EACH(state, window->devices) {
-        const struct gauge *cpu = *state && (*state)->device.kind == DEVICE_HOST &&
-                                          text_equal((*state)->device.host, host)
-                                      ? (*state)->gauges[METRIC_CPU]
-                                      : NULL;
-        for (size_t i = 0; cpu && i < window->ends.count; i++) {
-            if (llabs(window->ends.at[i] - cpu->time) <= cpu->gap_detector.limit)
-                return true;
-        }
-    }
-    return false;
-}
-
 bool window_host_has_ended(const struct window *window, const char *host)
 {
-    bool has_command = false;
+    bool is_recorded = false;
 
-    FOR_EACH(job, window->jobs) {
-        if (!text_equal(job->host, host) || !job_has_command(job))
+    for (size_t i = 0; i < window->jobs.count; i++) {
+        const struct job *job = &window->jobs.at[i];
+        if (!text_equal(job->host, host))
             continue;
-        if (job->exit_code < 0)
+        if (!window->has_ended.at[i])
             return false;
-        has_command = true;
+        is_recorded = true;
     }
-    return has_command || has_end_at_last_reading(window, host);
+    return is_recorded;
 }
 
 double window_last(const struct window *window, int device, enum metric metric)

@@ -57,7 +57,7 @@ struct window {
     size_t source; /* index in `jobs` of the latest to arrive; new devices belong to it */
     ARRAY(struct device_state *) devices; /* by device id, with holes */
     ARRAY(struct note) notes;
-    ARRAY(int64_t) ends; /* the times at which recordings ended */
+    ARRAY(bool) has_ended; /* for each of `jobs` */
     int64_t lost_samples;
     struct history histories[WINDOW_SPANS];
     struct job_history *job_history; /* for the analysis; NULL once the job has finished */

@@ -340,7 +340,8 @@ static void write_by_time(const struct table_writer *writer, const struct stats_
                           const struct stats_table *stats, const struct totals *totals)
 {
     char title[64];
-    struct data_table table = {.title = title,
+    struct data_table table = {kind->key,
+                               title,
                                TABLE_COLUMNS(columns),
                                .groups =
                                    kind->instant ? INSTANT : time_groups(writer, kind, totals),

@@ -6,17 +6,15 @@
 #include "base/clock.h"
 #include "base/names.h"
 #include "base/text.h"
+#include "source/log_watch.h"
 #include "source/merge.h"
 #include "source/paths.h"
-#include "source/prepare.h"
-#include "source/survey.h"
 #include "store/follower.h"
 
 #define READ_PERIOD (SECOND / 2)
 #define READ_BUDGET (100 * MILLISECOND)
 #define SCAN_PERIOD SECOND
-#define DEAD_AFTER (2 * MINUTE)       /* without growth, a recording is taken to have ended */
-#define LOG_QUIET_LEAST (15 * SECOND) /* likewise for a log, which has no end of its own */
+#define DEAD_AFTER (2 * MINUTE) /* without growth, a recording is taken to have ended */
 
 enum { ENOUGH_TO_KNOW_A_FILE = 4096 };
 
@@ -51,9 +49,8 @@ struct following {
     int64_t interval; /* between the job's samples */
     int64_t last_growth;
 
-    /* For logs. */
-    int64_t last_read, last_written;
-    int64_t logs_end; /* when they count as finished unless they grow; 0 if they are */
+    struct log_watch logs;
+    bool follows_logs;
 };
 
 /* A hash that changes when the file is worth another look. The growth of a file that is followed
@@ -107,7 +104,7 @@ static void stop_following(struct following *following)
         merge_free(following->merge);
     following->merge = NULL;
     following->ends = 0;
-    following->logs_end = 0;
+    following->follows_logs = false;
 }
 
 static void close_source(struct following *following)
@@ -116,75 +113,43 @@ static void close_source(struct following *following)
     following->source = NULL;
 }
 
-/* How the job's logs are being written. It is zeroed unless they still are. */
-struct log_growth {
-    int64_t written; /* when they last were */
-    int64_t lag;     /* since they were last read */
-    int64_t patience;
-};
-
-static int64_t patience_with(const struct job_file *log, int64_t lag)
+static bool are_chosen(const struct following *following, const struct job_files *files)
 {
-    return MAX(MAX(LOG_QUIET_LEAST, 3 * MIN(lag, DEAD_AFTER)), 5 * MIN(log->job.interval, HOUR));
-}
+    size_t known = 0;
 
-/* A log shows that it is being written by changing, or by a last row that is dated just now. */
-static struct log_growth look_at_log(const struct following *following, struct job_file log)
-{
-    int64_t now = clock_now(), lag = following->logs_end ? now - following->last_read : 0;
-    bool has_changed = following->source &&
-                       names_find(&following->chosen, log.path) != NAME_ABSENT &&
-                       (following->logs_end || log.written > following->last_written);
-    struct error shown_when_replayed;
-
-    prepare_identify(&log, &shown_when_replayed);
-    struct log_growth growth = {log.written, lag, patience_with(&log, lag)};
-    if (now - log.written >= growth.patience || !(has_changed || log.dated))
-        return (struct log_growth){0};
-    if (!has_changed)
-        survey_log(&log);
-    return has_changed || llabs(now - log.end) < growth.patience ? growth : (struct log_growth){0};
-}
-
-static struct log_growth find_log_growth(const struct following *following,
-                                         const struct job_files *files)
-{
-    struct log_growth latest = {0};
-
-    FOR_EACH(file, files->list) {
-        if (file->is_copy || file->format != FORMAT_LOG || !selection_is_all(following->selection))
-            return (struct log_growth){0};
-        struct log_growth growth = look_at_log(following, *file);
-        latest = growth.written > latest.written ? growth : latest;
-    }
-    return latest;
+    FOR_EACH(file, files->list)
+        known += names_find(&following->chosen, file->path) != NAME_ABSENT;
+    return known > 0;
 }
 
 /* Takes over the files. If they are not `found`, `error` says why. */
 static bool show_whole(struct following *following, struct job_files *files, bool found,
-                       bool has_ended, struct error *error)
+                       struct error *error)
 {
-    struct log_growth growth =
-        found && !has_ended ? find_log_growth(following, files) : (struct log_growth){0};
     struct job_view *view = following->view;
+    struct log_watch *logs = &following->logs;
 
+    if (!are_chosen(following, files))
+        *logs = (struct log_watch){0};
+    bool is_growing =
+        found && selection_is_all(following->selection) && log_watch_look(logs, files);
     stop_following(following);
     close_source(following);
     names_clear(&following->chosen);
-    FOR_EACH(file, files->list) {
+    FOR_EACH(file, files->list)
         names_add(&following->chosen, file->path);
-        following->last_written = MAX(following->last_written, file->written);
-    }
     following->signature = sign(following);
     following->source = found ? source_from_files(files, error) : NULL;
     if (following->source && !source_select(following->source, following->selection, error))
         close_source(following);
-    following->last_read = clock_now();
-    if (following->source && growth.written &&
-        view->show_growing_logs(view, following->source, growth.written, growth.lag, error))
-        following->logs_end = growth.written + growth.patience;
-    else if (!view->show_finished(view, following->source, error))
+
+    int64_t began = clock_now();
+    following->follows_logs =
+        following->source && is_growing &&
+        view->show_growing_logs(view, following->source, logs->grew, log_watch_lag(logs), error);
+    if (!following->follows_logs && !view->show_finished(view, following->source, error))
         close_source(following);
+    logs->read_time = clock_now() - began;
     return following->source != NULL;
 }
 
@@ -263,7 +228,7 @@ static bool choose(struct following *following, bool has_ended, struct error *er
     if (!has_ended && (waits || (found && may_still_grow(following, &files))))
         show_growing(following, &files);
     else
-        found = show_whole(following, &files, found, has_ended, error);
+        found = show_whole(following, &files, found, error);
     following->signature += !settled; /* A file came while they were being chosen. */
     job_files_free(&files);
     return found || waits;
@@ -304,10 +269,10 @@ void following_update(struct following *following)
     if (now >= following->next_scan) {
         if (sign(following) != following->signature)
             choose(following, false, &shown_as_a_note);
-        else if (following->logs_end && now > following->logs_end)
+        else if (following->follows_logs && now > following->logs.ends)
             choose(following, true, &shown_as_a_note);
         /* A long log that grows is read whole each time, so it is not read often. */
-        following->next_scan = clock_now() + MAX(SCAN_PERIOD, 10 * (clock_now() - now));
+        following->next_scan = clock_now() + MAX(SCAN_PERIOD, LOG_REST * (clock_now() - now));
     }
     read_on(following, &following->traces);
     if (!read_on(following, &following->readings))

@@ -142,6 +142,13 @@ static void pass_job(struct merge_input *input)
     sink_job(input->merge->filter.out, &input->job);
 }
 
+/* A sink takes a device or an end to belong to the last job, which may be another file's by now. */
+static void restate_job(struct merge_input *input)
+{
+    if (input->merge->last_source != input->part->source)
+        pass_job(input);
+}
+
 static void take_job(struct merge_input *input, const struct job *original)
 {
     struct job *job = &input->job;
@@ -176,9 +183,7 @@ static void take_device(struct merge_input *input, struct device device)
     device.id = merged_id(part, device.id);
     device.parent = merged_id(part, device.parent);
     merged_devices_define(&merge->devices, &device);
-    /* A sink takes a device to belong to the last job, which may be another file's by now. */
-    if (merge->last_source != part->source)
-        pass_job(input);
+    restate_job(input);
     sink_device(merge->filter.out, &device);
 }
 
@@ -186,6 +191,8 @@ static void take_fact(struct sink *sink, const struct fact *fact)
 {
     struct merge_input *input = (struct merge_input *)sink;
 
+    if (fact->kind == FACT_END)
+        restate_job(input);
     if (fact->kind == FACT_JOB)
         take_job(input, &fact->job);
     else if (fact->kind == FACT_DEVICE)

@@ -144,6 +144,26 @@ TEST(a_shape_is_described_without_its_scalars)
     assert_string_equal(text.type, "Half");
 }
 
+static double bytes(const char *name, const char *dims, const char *types, const char *values)
+{
+    struct inputs inputs = read_inputs(dims, types, values);
+    return flops_count_bytes(flops_find_formula(name), &inputs);
+}
+
+TEST(a_call_moves_each_of_its_tensors_once)
+{
+    assert_near(bytes("aten::mm", "[[2,3],[3,5]]", "[\"float\",\"float\"]", ""), 4 * (6 + 15 + 10),
+                0);
+    assert_near(bytes("aten::bmm", "[[7,2,3],[7,3,5]]", "[\"c10::Half\"]", ""), 2 * 7 * 31, 0);
+    assert_near(bytes("aten::addmm", "[[5],[2,3],[3,5]]", "[\"float\",\"float\"]", ""), 4 * 36, 0);
+    assert_near(bytes("aten::_scaled_mm", "[[2,3],[3,5]]", "[\"c10::Float8_e4m3fn\"]", ""),
+                6 + 15 + 2 * 10, 0);
+    assert_near(bytes("aten::mm", "[[2,3],[3,5]]", "", ""), 0, 0);
+    assert_near(bytes("aten::cudnn_convolution", "[[2,3,8,8],[16,3,3,3]]", "[\"float\"]",
+                      "[\"\",\"\",\"[1, 1]\",\"[2, 2]\",\"[1, 1]\",\"1\"]"),
+                4 * (384 + 432 + 512), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -152,6 +172,7 @@ int main(void)
         cmocka_unit_test(a_backward_convolution_counts_the_gradients_that_are_wanted),
         cmocka_unit_test(attention_is_halved_if_causal_and_has_five_products_backward),
         cmocka_unit_test(attention_has_no_count_unless_its_mask_is_plain),
+        cmocka_unit_test(a_call_moves_each_of_its_tensors_once),
         cmocka_unit_test(odd_shapes_have_no_count),
         cmocka_unit_test(any_text_gives_a_finite_count),
         cmocka_unit_test(a_shape_is_described_without_its_scalars),

@@ -40,7 +40,7 @@ static double elements_from(struct numbers dims, int first)
     return product;
 }
 
-/* An input before the left matrix is a bias. */
+/* An input before the left matrix is a bias. A product in FP8 is written in 16 bits. */
 static struct count product(const struct formula *formula, const struct inputs *inputs)
 {
     struct numbers left = dims_of(inputs, formula->first),
@@ -52,7 +52,10 @@ static struct count product(const struct formula *formula, const struct inputs *
         return UNCOUNTED;
     double outputs = (rank == 3 ? left.at[0] : 1) * left.at[rank - 2] * right.at[rank - 1];
     return (struct count){outputs * (2 * left.at[rank - 1] + (formula->first > 0)),
-                          elements_from(left, 0) + elements_from(right, 0) + outputs};
+                          elements_from(left, 0) + elements_from(right, 0) +
+                              (formula->first > 0 ? elements_from(dims_of(inputs, 0), 0) : 0) +
+                              outputs *
+                                  (item_has(inputs->types[formula->first], "Float8") ? 2 : 1)};
 }
 
 /* One value may stand for all the dimensions. NaN if there is none. */

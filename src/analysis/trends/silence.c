@@ -74,7 +74,7 @@ static void add_recording(struct hosts *hosts, size_t source)
         return;
     struct host *host = add_presence(hosts, key_of_recording(file), file, &trend->presence);
     host->report.name = file->host;
-    if (trend->is_closed && !hosts->result->is_live)
+    if (trend->is_closed)
         host->orderly_end = MAX(host->orderly_end, trend->presence.span.end);
     else if (file->exit_code >= 0)
         host->orderly_end = MAX(host->orderly_end, file->command_end);
@@ -115,16 +115,12 @@ static int64_t longest_wait(const struct host *host)
     return gap_detector_new(host->file->interval, METRIC_CPU).limit;
 }
 
-static bool ended_in_order(const struct hosts *hosts, const struct host *host)
+static bool ended_in_order(const struct host *host)
 {
     int64_t last = host->presence.span.end;
 
     if (!job_is_recording(host->file))
         return host->has_worked && !host->is_in_use;
-    for (size_t i = 0; hosts->result->is_live && i < hosts->log->closings.count; i++) {
-        if (llabs(hosts->log->closings.at[i] - last) <= longest_wait(host))
-            return true;
-    }
     return host->orderly_end >= last - longest_wait(host);
 }
 
@@ -134,7 +130,7 @@ static int64_t shortest_silence(const struct hosts *hosts, const struct host *ho
     if (!job_is_recording(host->file))
         return MAX(MAX(MIN(length_of(peer) / LOG_SHARE, LOG_DELAY), FILE_DELAY),
                    longest_wait(host));
-    return !hosts->result->is_live && ended_in_order(hosts, peer)
+    return !hosts->result->is_live && ended_in_order(peer)
                ? MAX(AFTER_ORDERLY_END, longest_wait(host))
                : FILE_DELAY + longest_wait(host);
 }
@@ -147,7 +143,7 @@ static bool is_silent(const struct hosts *hosts, const struct host *host, const 
     int64_t shortest = shortest_silence(hosts, host, peer);
     int64_t overlap = own.end - MAX(own.start, other.start);
 
-    if (other.end - own.end < shortest || ended_in_order(hosts, host))
+    if (other.end - own.end < shortest || ended_in_order(host))
         return false;
     if (hosts->result->is_live)
         return other.end - host->presence.newest_then >= shortest &&

@@ -42,8 +42,6 @@ static void take_fact(struct sink *sink, const struct fact *fact)
         take_device(log, &fact->device);
     } else if (fact->kind == FACT_END) {
         log->files.at[log->file.source].is_closed = true;
-        if (fact->end.time >= 0 && log->closings.count < log->files.count)
-            ARRAY_PUSH(log->closings, fact->end.time);
     }
 }
 
@@ -115,7 +113,6 @@ void trend_log_free(struct trend_log *log)
     }
     free(log->devices.at);
     free(log->files.at);
-    free(log->closings.at);
     map_free(&log->hosts);
     free(log);
 }

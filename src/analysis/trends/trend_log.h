@@ -23,14 +23,13 @@ struct device_trend {
 
 struct file_trend {
     struct presence presence;
-    bool is_closed; /* not known in a live view, where files take turns; see `closings` */
+    bool is_closed;
 };
 
 struct trend_log {
     struct sink sink;
     ARRAY(struct device_trend) devices; /* by id */
     ARRAY(struct file_trend) files;     /* by source */
-    ARRAY(int64_t) closings;            /* the times at which files were closed */
     int64_t newest;                     /* the latest reading of all */
 
     struct {

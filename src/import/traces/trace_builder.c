@@ -78,14 +78,12 @@ static bool has_possible_times(const struct event *event)
            event->end < TRACE_TIME_MAX && (event->start || event->end || !event_is_on_gpu(event));
 }
 
-static void extend_reach(struct trace_reach *reach, const struct event *held)
+static void note_order(struct trace_order *order, const struct event *held)
 {
-    if (event_is_on_gpu(held)) {
-        reach->gpu_end = MAX(reach->gpu_end, held->end);
-        reach->start_before_gpu = reach->last_start;
-    }
-    reach->first_start = reach->first_start ? MIN(reach->first_start, held->start) : held->start;
-    reach->last_start = MAX(reach->last_start, held->start);
+    if (event_is_on_gpu(held))
+        order->gpu_lag = MAX(order->gpu_lag, order->last_start - held->end);
+    order->first_start = order->first_start ? MIN(order->first_start, held->start) : held->start;
+    order->last_start = MAX(order->last_start, held->start);
 }
 
 void trace_builder_add(struct trace_builder *builder, const struct event *event, const char *name,
@@ -103,7 +101,7 @@ void trace_builder_add(struct trace_builder *builder, const struct event *event,
     struct event held = *event;
     held.start += TRACE_TIME_MAX;
     held.end += TRACE_TIME_MAX;
-    extend_reach(&builder->reach, &held);
+    note_order(&builder->order, &held);
     batch_add(&builder->held.batch, &held, name, NULL);
     builder->count++;
 }
@@ -211,18 +209,17 @@ static bool deliver_events(struct trace_builder *builder, struct sink *sink, str
     return replayed;
 }
 
-/* PyTorch, for one, writes all of the host's time before any GPU work. A file that is cut in the
- * latter has a GPU that only seems to stop. One in time order has lost only its end. */
-static bool was_cut_before_gpu_caught_up(const struct trace_builder *builder)
+/* A file in time order loses only its end when it is cut. PyTorch, for one, writes all of the
+ * host's time first, and then the GPU's buffers in any order. */
+static bool cut_may_leave_holes(const struct trace_builder *builder)
 {
-    const struct trace_reach *reach = &builder->reach;
+    const struct trace_order *order = &builder->order;
 
     FOR_EACH(note, builder->held_notes) {
         if (text_equal(note->code, NOTE_WORK_MISSING))
             return false;
     }
-    return reach->start_before_gpu - reach->gpu_end >
-           (reach->last_start - reach->first_start) / 100;
+    return order->gpu_lag > (order->last_start - order->first_start) / 100;
 }
 
 static void conclude(const struct trace_builder *builder, struct sink *sink)
@@ -238,11 +235,11 @@ static void conclude(const struct trace_builder *builder, struct sink *sink)
     sink_loss(sink, (struct loss){.events = builder->lost});
     if (!builder->is_cut && !builder->input->truncated)
         sink_fact(sink, &end);
-    else if (was_cut_before_gpu_caught_up(builder))
-        sink_note(sink, NOTE_WORK_MISSING,
-                  "%s was cut short, and is not in time order. It has the host's events up to a "
-                  "later time than the GPU's.",
-                  builder->input->path);
+    else if (cut_may_leave_holes(builder))
+        sink_note(
+            sink, NOTE_WORK_MISSING,
+            "%s was cut short, and is not in time order, so GPU work may be missing from any time.",
+            builder->input->path);
 }
 
 bool trace_builder_deliver(struct trace_builder *builder, const struct import_options *options,

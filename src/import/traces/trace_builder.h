@@ -31,12 +31,12 @@ struct trace_builder {
     struct held_events held;
     int64_t count, lost;
     struct trace_span span;
-    /* How far the events so far reach, in held times; 0 before the first. */
-    struct trace_reach {
+    /* How far from time order the events have come, in held times; 0 before the first. */
+    struct trace_order {
         int64_t first_start, last_start;
-        int64_t gpu_end;
-        int64_t start_before_gpu; /* `last_start`, when the last GPU operation came */
-    } reach;
+        int64_t
+            gpu_lag; /* the most by which a GPU operation ended before `last_start` as it came */
+    } order;
 
     struct input *input;
     struct map gpu_places; /* in `gpus`, by the file's number */

@@ -3,6 +3,7 @@ import json
 import re
 from pathlib import Path
 
+import pages
 from logs import event
 
 
@@ -11,8 +12,7 @@ def write_trace(*events):
 
 
 def page_data(gpuwhy):
-    gpuwhy("analyze", "t", "-o", "r.html")
-    return json.loads(re.search(r'id="data">(.*?)</script>', Path("r.html").read_text(), re.S)[1])
+    return pages.data_of(pages.report(gpuwhy, "t"))
 
 
 def page_rows(data, title):

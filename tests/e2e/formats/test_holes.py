@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from harness import findings, notes, tally
-from logs import event
+from logs import event, launched
 
 BASE = 1767225600 * 10**9
 
@@ -142,6 +142,19 @@ def test_runs_that_are_named_together_are_said_to_be_apart(gpuwhy):
     write("w/a.json", window(5e9, 1))
     write("w/b.json", window(5.02e9, 1))
     assert list(notes(gpuwhy.analyze("w/a.json", "w/b.json"))) == ["traces-apart"]
+
+
+@pytest.mark.parametrize("in_time_order", [True, False])
+def test_a_trace_that_was_cut_short_has_no_gap_that_its_job_had_not(gpuwhy, in_time_order):
+    operators = [event("cpu_op", "aten::mm", 1000 * i, 5) for i in range(1, 101)]
+    work = [each for i in range(1, 101) for each in launched("k", 1000 * i + 1, 995)]
+    entries = operators + work
+    text = json.dumps({"traceEvents": sorted(entries, key=lambda each: each["ts"])
+                       if in_time_order else entries})
+    report = gpuwhy.analyze_text(text[:len(text) * 2 // 3])
+    assert not report["complete"] and "gpu-gaps" not in findings(report)
+    assert ("work-missing" in notes(report)) != in_time_order
+    assert ("works for 100%" in report["verdict"]) == in_time_order
 
 
 def test_a_chart_has_no_line_in_a_pause(gpuwhy):

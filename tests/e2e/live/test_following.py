@@ -66,8 +66,10 @@ def test_a_growing_csv(gpuwhy):
     gpuwhy.start("monitor", "-o", "log.txt")
     wait_for(lambda: gpuwhy.recorded_so_far("log.txt"))
     server = Server(gpuwhy, "log.txt")
+    wait_for(lambda: server.status()["state"] == "following")
     seen = server.snapshot("history=power_w")["readings"]["last"]
     wait_for(lambda: server.snapshot("history=power_w")["readings"]["last"] > seen + 5)
+    wait_for(lambda: server.values("gpu_power_watts") == pytest.approx([200.5, 210.5]))
     server.stop()
 
 

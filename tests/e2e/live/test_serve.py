@@ -47,6 +47,13 @@ def test_a_prefix_makes_no_difference(gpuwhy):
     assert "gpuwhy_live 1" in server.get("/node/n1/5000/metrics")
 
 
+def test_a_trailing_slash_leads_to_the_page(gpuwhy):
+    server = Server(gpuwhy)
+    reply = server.request("/proxy/GPU-Power/?host=n1")
+    assert (reply.status, reply.getheader("Location")) == (302, "../GPU-Power?host=n1")
+    assert server.request("/proxy/").status == 200
+
+
 def test_a_port_that_is_taken(gpuwhy):
     port = Server(gpuwhy).url.port
     errors = gpuwhy("serve", "--port", port, status=1).stderr
