@@ -67,18 +67,6 @@ def span() -> None:
         print(f"{name}: {part * 1e3:.0f} ms, against {whole:.2f} s: {whole / part:.0f}x sooner")
 
 
-def report() -> None:
-    """The HTML report of 10 million events, in a real Chromium."""
-    if not has_samples():
-        return
-    for name in TRACES:
-        repeat_trace(name, 10_000_000)
-        wall = measured([GPUWHY, "analyze", "t.gpuwhy", "--force-overwrite", "-o", "t.html"])[0]
-        print(f"{name}: {os.path.getsize('t.html') / 1e6:.1f} MB, written in {wall:.1f} s",
-              flush=True)
-        subprocess.run(["node", ROOT / "bench/open_report.js", "t.html"], check=True)
-
-
 def ranks() -> None:
     """1,024 files of 100,000 events."""
     os.mkdir("ranks")

@@ -96,6 +96,30 @@ scene("pause, zoom, one cursor, and both themes", async (here) => {
   assert.equal(await background(), "rgb(244, 246, 248)");
 });
 
+scene("a pause and the theme outlast a change of page and a reload", async (here) => {
+  const jobs = (use) => writeFileSync(join(here.folder, "jobs"), `${process.pid} 0 9000 ${use}\n`);
+  jobs(80);
+  const url = await here.serve("follow,gpus=1");
+  const page = await here.open(url, "GPU-Power");
+  await until(async () => await colouredPixels(page.locator("canvas").first()) > 100);
+  await page.getByRole("button", { name: "Pause" }).click();
+  await page.getByRole("button", { name: "Dark" }).click();
+  jobs(20);
+  const other = await here.context.newPage();
+  await other.goto(url.href);
+  await shows(card(other, "GPU use"), /^[12]\d%$/);
+
+  await page.getByRole("link", { name: "Use" }).click();
+  for (const reloads of [false, true]) {
+    await (reloads && page.reload());
+    await state(page, "paused");
+    await shows(card(page, "GPU utilisation"), /^[78]\d%$/);
+    await page.getByRole("button", { name: "Light" }).waitFor();
+  }
+  await page.getByRole("button", { name: "Resume" }).click();
+  await shows(card(page, "GPU utilisation"), /^[12]\d%$/);
+});
+
 scene("a page is marked stale, and recovers when the server is back", async (here) => {
   here.env.GPUWHY_TOKEN = "kept";
   const url = await here.serve("gpus=1");
@@ -137,6 +161,10 @@ scene("nine narrow frames work at once, behind a proxy's prefix", async (here) =
       assert.equal(await frame.locator("nav").isVisible(), i === 0);
       assert.ok(await frame.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
     }
+    const [first] = page.mainFrame().childFrames();
+    await first.getByRole("link", { name: "Power" }).click();
+    await first.goto(first.url());
+    await first.locator("nav .current", { hasText: "Power" }).waitFor();
     const polled = () => here.requests.filter(({ search }) => search.includes("since_s")).length;
     await until(() => polled() > 10);
     await here.context.close();

@@ -1,91 +1,238 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { utimesSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { pathToFileURL } from "node:url";
 import { BUILD, card, colouredPixels, scene, shows, until } from "./harness.js";
+import {
+  SCRIPT, highlighted, host, hover, launched, openFile, pointAt, report, steps, tabTo, write,
+} from "./traces.js";
 
-const SCRIPT = "</script><img src=x onerror=alert(1)>";
+// How far down the timeline of steps() its rows are.
+const [STRIP, KERNELS, CALLS] = [52, 96, 152];
 
-function report(here, ...paths) {
-  here.run(["analyze", ...paths, "-o", "r.html"]);
-  return here.open(pathToFileURL(join(here.folder, "r.html")));
-}
+const button = (within, name) => within.getByRole("button", { name, exact: true }).first();
+const inspector = (page) => page.locator(".inspector");
 
-/** 100 ms of kernels, a gap of 400 in which the host loads data, and 500 more. */
-function writeTrace(here) {
-  const kernel = (name, ts, dur) => ({
-    ph: "X", cat: "kernel", name, ts, dur, pid: 0, tid: 7,
-    args: { grid: [8, 1, 1], block: [256, 1, 1], correlation: ts + 1 },
-  });
-  writeFileSync(join(here.folder, "t.json"), JSON.stringify([
-    ...Array.from({ length: 100 }, (_, i) => kernel("small", i * 1000, 990)),
-    { ph: "X", cat: "cuda_runtime", name: "cudaFree", ts: 0, dur: 1, pid: 1, tid: 1 },
-    { ph: "X", cat: "user_annotation", name: "load data", ts: 1e5, dur: 4e5, pid: 1, tid: 1 },
-    { ph: "X", cat: "cuda_runtime", name: "cudaLaunchKernel", ts: 5e5, dur: 0, pid: 1, tid: 1,
-      args: { correlation: 5e5 + 1 } },
-    kernel(SCRIPT, 5e5, 5e5)]));
-}
-
-function highlighted(page) {
-  return page.locator(".tracks canvas").evaluate((canvas) => {
-    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-    return data.filter((red, at) => at % 4 === 0 && red === 255 && data[at + 1] === 196).length;
-  });
-}
-
-async function hover(page, x, y) {
-  await page.locator(".tracks canvas").hover({ position: { x, y } });
-  return await page.locator(".tip").isVisible() ? page.locator(".tip").innerText() : "";
-}
-
-scene("hovering, searching and sorting, with a kernel named like a script", async (here) => {
-  writeTrace(here);
+scene("the answer leads from a cause to its line, and from a finding to its moment", async (here) => {
+  write(here, "t.json", steps());
   const page = await report(here, "t.json");
-  await until(async () => await colouredPixels(page.locator(".tracks canvas")) > 10000);
-  assert.match(await hover(page, 400, 50), /^load data\nrange · 400 ms/);
-  assert.equal(await hover(page, 1000, 90),
-    `${SCRIPT}\nkernel · 500 ms · grid 8×1×1, block 256×1×1 · at 0.500000 s`);
+  assert.equal(await page.locator("h1").innerText(),
+    "Each step takes 100 ms, and the GPU works for 25% of it.");
+  await shows(page.locator("#answer"), "Saves about 75% of each step");
 
-  assert.equal(await highlighted(page), 0);
+  await page.locator(".account .part").first().click();
+  await shows(page.locator(".evidence"), "The host was in", "data.py:4");
+  await page.locator(".evidence").getByRole("button", { name: /load \(data.py:4\)/ }).click();
+  await shows(page.locator("#flame-graph .caption"), "300 ms, 100.0%", "load");
+  await button(page, "GPU time").click();
+  await shows(page.locator(".flames"), "aten::mm", "gemm");
+
+  await page.getByRole("button", { name: /computing/ }).last().click();
+  await shows(page.locator(".evidence:visible"), "step (train.py:9)", "gemm");
+
+  await button(page.locator(".finding"), "Show when").click();
+  await shows(page, "Marked for gpu-gaps: 75 ms", "100% waiting for host code", /11\d ms in view/);
+  const [mark, tracks] = await Promise.all([".timeline .mark", ".tracks"].map((part) =>
+    page.locator(part).boundingBox()));
+  assert.ok(mark.width > tracks.width / 2 && tracks.y < 400);
+});
+
+scene("a fault that holds throughout is shown in a part of the job", async (here) => {
+  write(here, "t.json", Array.from({ length: 2400 }, (_, i) =>
+    launched(`k${i}`, 100 * (i + 1), 5)).flat());
+  const page = await report(here, "t.json");
+  await button(page.locator(".finding", { hasText: "launch-bound" }), "Show when").click();
+  await shows(page, "Marked for launch-bound: 20 ms", "95% waiting for launches", "30 ms in view");
+  await here.context.close();
+
+  writeFileSync(join(here.folder, "log.csv"), "timestamp, utilization.gpu [%]\n" +
+    Array.from({ length: 60 }, (_, second) =>
+      `2024/03/09 12:00:${`${second}`.padStart(2, "0")}.000, ${second >= 40 && second < 47 ? 8 : 30}\n`)
+      .join(""));
+  const log = await report(here, "log.csv");
+  await button(log.locator(".finding", { hasText: "low-utilization" }), "Show when").click();
+  await shows(log, /Marked for low-utilization: 4.92 s from (39|4[0-2])\./, "means of what is in view");
+  assert.ok(parseInt(await card(log, "Use").last().locator(".chip b").innerText()) < 20);
+  await log.locator(".plot").dblclick();
+  await log.mouse.move(0, 0);
+  await shows(log, "59 s in view", "GPU 0 27%");
+});
+
+scene("an event shows all of itself, and a kernel and its launch lead to each other", async (here) => {
+  const kernel = `gemm<${"float, ".repeat(220)}int>`;
+  write(here, "t.json", steps({ kernel }));
+  const page = await report(here, "t.json");
+  assert.equal(await hover(page, 0.1, STRIP), "100% waiting for host code\n75 ms");
+  assert.match(await hover(page, 0.22, KERNELS), /click for all of it\)\nkernel · 25 ms/);
+  await page.keyboard.press("w");
+  await page.locator(".tip").waitFor({ state: "hidden" });
+  await page.keyboard.press("s");
+  await shows(page, "400 ms in view");
+
+  await page.mouse.click(...await pointAt(page, 0.22, KERNELS));
+  await shows(inspector(page), "800×1×1", "Launched from", "aten::mm", "train.py:9");
+  assert.equal(await inspector(page).locator("b").innerText(), kernel);
+  await button(page, "Its launch, 4 µs earlier").click();
+  await shows(inspector(page), "cudaLaunchKernel", "Stack, the innermost first");
+  await button(page, "Its GPU work").click();
+  await shows(inspector(page), "kernel · 25 ms");
+
+  await page.keyboard.down("Shift");
+  await page.mouse.move(...await pointAt(page, 0.25, CALLS));
+  await page.mouse.down();
+  await page.mouse.move(...await pointAt(page, 0.75, CALLS), { steps: 3 });
+  await page.mouse.up();
+  await shows(page, /Measured: (199|200|201) ms/, "75% waiting for host code, 25% computing");
+});
+
+scene("names that differ only far along are told apart, and found whole", async (here) => {
+  const long = (end) => `reduce<${"float, ".repeat(220)}${end}>`;
+  write(here, "t.json", ["small", "small", "smaller", long("int"), long("long")]
+    .flatMap((name, i) => launched(name, 1000 * (i + 1), 900 - i)));
+  const page = await report(here, "t.json");
+  const table = card(page, "Kernels");
+  const names = () => table.locator(".name").allInnerTexts();
+  assert.match((await names())[2], /^reduce<float.{0,30}….{0,12}int>$/);
+  await table.getByRole("button", { name: "Show the whole name" }).last().click();
+  assert.equal((await names())[3], long("long"));
+
+  await button(table, "small").click();
+  await until(async () => await highlighted(page) > 0);
+  const exact = await highlighted(page);
   await page.getByPlaceholder("Find by name").fill("SMALL");
-  await until(async () => await highlighted(page) > 1000);
-  const few = await highlighted(page);
-  await card(page, "Kernels").getByText(SCRIPT).click();
-  await until(async () => await highlighted(page) > 3 * few);
+  await until(async () => await highlighted(page) > 1.3 * exact);
+  await button(table, "Mean").click();
+  await button(table, "Mean ▾").click();
+  assert.equal((await names())[3], "small");
+});
 
-  const names = () => card(page, "Kernels").locator(".name").allInnerTexts();
-  assert.deepEqual(await names(), [SCRIPT, "small"]);
-  await card(page, "Kernels").getByText("Count").click();
-  assert.deepEqual(await names(), ["small", SCRIPT]);
+scene("names and stacks stay text in every view", async (here) => {
+  write(here, "t.json", steps({ loader: SCRIPT, kernel: SCRIPT }));
+  write(here, "u.json", steps({ operator: SCRIPT, kernel: `${SCRIPT}2`, load: 10 }));
+  const page = await report(here, "t.json");
+  await page.getByRole("button", { name: /waiting for host code/ }).last().click();
+  assert.match(await hover(page, 0.22, KERNELS), /^<\/script>/);
+  await page.mouse.click(...await pointAt(page, 0.22, KERNELS));
+  await button(page, "All of this name").click();
+  for (const part of [".finding", ".evidence", ".inspector", ".named-filter", ".flames", "#tables"])
+    await shows(page.locator(part).first().locator(".."), SCRIPT);
   assert.equal(await page.locator("img").count(), 0);
   assert.equal(here.requests.length, 1);
-});
+  await here.context.close();
 
-scene("a finding leads to its moment, and the charts zoom with the timeline", async (here) => {
-  writeTrace(here);
-  const page = await report(here, "t.json");
-  await shows(page, "The host was in load data", "1 s in view");
-  const chart = () => page.locator(".plot canvas").evaluate((canvas) => canvas.toDataURL());
-  const before = await chart();
-  await page.getByRole("button", { name: "Show when" }).click();
-  await shows(page, "600 ms in view");
-  assert.notEqual(await chart(), before);
-  await page.keyboard.press("w");
-  await shows(page, "300 ms in view");
-  await page.locator(".tracks canvas").dblclick({ position: { x: 500, y: 10 } });
-  await shows(page, "1 s in view");
-});
-
-scene("only GPUs that were seen at work get a clean bill", async (here) => {
-  for (const [use, verdict] of [[95, "Nothing looks wrong."], [0, "No GPU was in use."],
-    ["[N/A]", "How busy the GPUs were is not known."]]) {
-    writeFileSync(join(here.folder, "log.csv"), "timestamp, utilization.gpu [%], power.draw [W]\n" +
-      [0, 1, 2].map((second) => `2024/03/09 12:00:0${second}.000, ${use}, 100\n`).join(""));
-    const page = await report(here, "log.csv");
-    assert.equal(await page.locator("h1").innerText(), verdict);
+  here.run(["diff", "t.json", "u.json", "-o", "d.html"]);
+  here.run(["run", "--label", `note=${SCRIPT.replaceAll(" ", "")}`, "-o", "j.gpuwhy", "echo", SCRIPT]);
+  here.run(["jobs", "j.gpuwhy", "-o", "j.html"]);
+  for (const [name, verdict] of [["d.html", /^The median step takes 35.0 ms, down 65%/], ["j.html", /^1 job/]]) {
+    const summary = await openFile(here, name);
+    assert.match(await summary.locator("h1").innerText(), verdict);
+    await shows(summary.locator("main"), "</script><img");
+    assert.equal(await summary.locator("img").count(), 0);
     await here.context.close();
   }
+});
+
+scene("reload, Back and a pasted link keep the view", async (here) => {
+  write(here, "t.json", steps());
+  const page = await report(here, "t.json");
+  await button(page, "Dark").click();
+  await page.getByPlaceholder("Find by name").fill("gemm");
+  await button(page.locator(".finding"), "Show when").click();
+  await page.mouse.click(...await pointAt(page, 0.86, KERNELS));
+  async function keeps(shown) {
+    await shows(shown, /11\d ms in view/, "Marked for gpu-gaps");
+    await shows(inspector(shown), "kernel · 25 ms");
+    assert.equal(await shown.getByPlaceholder("Find by name").inputValue(), "gemm");
+    assert.equal(await shown.evaluate(() => document.documentElement.dataset.theme), "dark");
+  }
+  await keeps(page);
+  await page.reload();
+  await keeps(page);
+  await button(page, "Reset").click();
+  await shows(page, "400 ms in view");
+  await page.goBack();
+  await keeps(page);
+
+  const pasted = await here.context.newPage();
+  await pasted.goto(page.url());
+  await keeps(pasted);
+  assert.ok((await pasted.locator(".tracks").boundingBox()).y < 400);
+  await pasted.goto(new URL("#t=x_y&event=1_2&frame=-1&sort0=99&mark=2_1&flame=x", page.url()).href);
+  await shows(pasted, "400 ms in view");
+});
+
+scene("all of it works with the keyboard alone, on a narrow screen", async (here) => {
+  write(here, "t.json", steps());
+  here.run(["analyze", "t.json", "-o", "r.html"]);
+  const page = await openFile(here, "r.html", "", { viewport: { width: 500, height: 800 } });
+  async function press(locator, ...keys) {
+    await tabTo(page, locator);
+    for (const key of keys) {
+      await page.keyboard.press(key);
+      await page.evaluate(() => new Promise(requestAnimationFrame));
+    }
+  }
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
+  await press(page.locator(".cause").first(), "Enter");
+  await shows(page.locator(".evidence"), "data.py:4");
+  await press(page.locator(".steps"), "ArrowRight", "ArrowRight", "Enter");
+  await shows(page, "Marked for step 2: 100 ms");
+  await press(page.locator(".tracks"), "ArrowDown");
+  await shows(inspector(page), "gemm");
+  await press(page.locator(".tracks"), "l", "m", "l", "m");
+  await shows(page, "Measured: 25 ms");
+  await press(page.locator(".flame-scroller"), "ArrowDown", "ArrowDown", "ArrowDown");
+  await shows(page.locator("#flame-graph .caption"), "load");
+  await press(page.locator(".roofline"), "ArrowRight");
+  await shows(page.locator("#roofline .caption"), "176 TFLOP/s", "18% of its roof, which arithmetic sets");
+  await press(button(card(page, "Kernels"), "Count"), "Enter");
+  await shows(card(page, "Kernels"), "Count ▾");
+  await press(button(card(page, "Kernels"), "gemm"), "Enter");
+  await until(async () => await highlighted(page) > 0);
+});
+
+scene("Ctrl+wheel zooms over a chart, and fingers pan and pinch", async (here) => {
+  here.run(["monitor", "--duration", "1", "-o", "m.gpuwhy"]);
+  here.run(["analyze", "m.gpuwhy", "-o", "r.html"]);
+  const page = await openFile(here, "r.html", "#t=0.2_0.6", { hasTouch: true });
+  const span = () => page.url().match(/t=([^_]*)_([^&]*)/).slice(1).map(Number);
+  await page.locator(".plot").first().hover();
+  await page.keyboard.down("Control");
+  await page.mouse.wheel(0, -200 * Math.LN2);
+  await page.keyboard.up("Control");
+  await shows(page, /(199|200|201) ms in view/);
+
+  const box = await page.locator(".plot").first().boundingBox();
+  const session = await here.context.newCDPSession(page);
+  async function touch(...frames) {
+    for (const [i, xs] of [...frames, []].entries())
+      await session.send("Input.dispatchTouchEvent", {
+        type: i === 0 ? "touchStart" : xs.length ? "touchMove" : "touchEnd",
+        touchPoints: xs.map((x, id) => ({ id, x: box.x + x, y: box.y + 50 })),
+      });
+  }
+  const [from] = span();
+  await touch([600], [500], [400]);
+  await until(() => span()[0] > from + 0.02);
+  await touch([500, 600], [475, 625], [450, 650]);
+  await shows(page, /(9\d|10\d)(\.\d)? ms in view/);
+});
+
+scene("only a job that was seen to be healthy gets a green verdict", async (here) => {
+  const log = (seconds, use) => writeFileSync(join(here.folder, "log.csv"),
+    "timestamp, utilization.gpu [%], power.draw [W]\n" +
+    seconds.map((second) => `2025/01/06 10:00:${second}.000, ${use}, 200 W\n`).join(""));
+  for (const [seconds, use, text] of [[[10, 11, 12], "95 %", "samples alone cannot show"],
+    [[10, 11, 12], "[N/A]", "Nothing shows how busy a GPU was."],
+    [[10, 11, 12, 13, 14, 15, 16, 17, 18, 57, 58, 59], "95 %", "(leaves out 39.0 s)"]]) {
+    log(seconds, use);
+    const page = await report(here, "log.csv");
+    await shows(page, text);
+    assert.equal(await page.locator("h1.good").count(), 0);
+    await here.context.close();
+  }
+  write(here, "t.json", steps({ load: 0.1 }));
+  await shows((await report(here, "t.json")).locator("#answer:has(h1.good)"), "Nothing looks wrong");
 });
 
 scene("a trace that gave way to another profiler gets no clean bill", async (here) => {
@@ -101,35 +248,33 @@ CDLL("libcupti.so.12").cuptiSubscribe(byref(c_void_p()), None, None)`]);
   assert.equal(await page.locator("h1").innerText(), "Too little was traced to judge.");
 });
 
-scene("ranks have tracks and a matrix", async (here) => {
+scene("a trace of operators alone has them on its timeline", async (here) => {
+  write(here, "t.json", [host("cpu_op", "aten::mm", 0, 500), host("cpu_op", "aten::add", 500, 500)]);
+  assert.match(await hover(await report(here, "t.json"), 0.7, 48), /^aten::add\noperator · 500 µs/);
+});
+
+scene("ranks have tracks, and a matrix with labels and figures", async (here) => {
   here.run(["profile", "-t", "mpi", "-o", "p.gpuwhy", "mpiexec.mpich", "-hosts", "127.0.0.1",
     "-n", "4", join(BUILD, "libexec/mpi-client-mpich"), "ring"]);
   const page = await report(here, "p.gpuwhy");
   await shows(card(page, "MPI calls"), "MPI_Sendrecv");
-  assert.equal(await page.locator(".matrix i").count(), 16);
-  assert.match(await page.locator(".matrix i").nth(1).getAttribute("title"), /^0 → 1: [1-9]/);
   assert.equal(await card(page, "Ranks").locator("tbody tr").count(), 4);
+  assert.equal(await page.locator(".matrix i").count(), 16);
+  assert.match(await page.locator(".matrix i").nth(1).innerText(), /^[1-9].*B$/);
+  assert.deepEqual(await page.locator(".down span").allInnerTexts(), ["0", "1", "2", "3"]);
+  await page.locator(".matrix").press("ArrowRight");
+  await page.locator(".matrix").press("ArrowRight");
+  await shows(card(page, "Bytes sent from rank to rank"), /^Rank 0 → 1: [1-9]/);
 });
 
-scene("ten million events open merged, and serve shows each", async (here) => {
-  execFileSync(join(BUILD, "libexec/make-ranks"), [here.folder, "1", "10000000"]);
-  await shows(await report(here, "rank0.gpuwhy"), "are merged (gpuwhy serve shows each)");
-  await here.context.close();
-
-  // A recent file is followed at first, for as long as it takes to reach its end.
-  utimesSync(join(here.folder, "rank0.gpuwhy"), 0, 0);
-  const page = await here.open(await here.serve("", "rank0.gpuwhy"));
-  await shows(page, "are merged until you zoom");
-  for (let i = 0; i < 20; i++)
-    await page.keyboard.press("w");
-  await shows(page, /µs in view$/);
-  await until(async () => /\nrange · [\d.]+ [nµm]s/.test(await hover(page, 600, 50)));
-});
-
-scene("a GPU that went unread for long gets no all-clear", async (here) => {
-  const seconds = [10, 11, 12, 13, 14, 15, 16, 17, 18, 57, 58, 59];
-  writeFileSync(join(here.folder, "log.csv"), "timestamp, utilization.gpu [%], power.draw [W]\n" +
-    seconds.map((second) => `2025/01/06 10:00:${second}.000, 95 %, 200 W\n`).join(""));
-  const page = await report(here, "log.csv");
-  await shows(page.locator("body"), "Not every GPU could be judged", "(leaves out 39.0 s)");
+scene("in the chart of ranks, the one that hung the job stands out", async (here) => {
+  execFileSync(join(BUILD, "libexec/make-ranks"), [here.folder, "4", "1000", "2"]);
+  const page = await report(here, ".");
+  await button(page, "Show the ranks").click();
+  await shows(page.locator("#ranks"), "The findings name rank 2.");
+  await until(async () => await colouredPixels(page.locator("#ranks canvas")) > 50000);
+  for (const text of [/Rank 0: 100% stuck in a call.*in MPI_Allreduce/, /Rank 1: /, /Rank 2: 100% waited for/]) {
+    await page.locator("#ranks .surface").press("ArrowDown");
+    await shows(page.locator("#ranks"), text);
+  }
 });

@@ -63,7 +63,9 @@ export class Plot {
   constructor(title: string, private view: () => View, private onCursor: () => void) {
     this.surface = new Surface(view, this.frame);
     onWidth(this.frame, (width) => {
-      this.plot?.setSize({ width, height: this.plot.height });
+      if (!this.plot)
+        return;
+      this.plot.setSize({ width, height: this.plot.height });
       this.surface.drawMark();
     });
     onKeys(this.frame, `${title}. The arrow keys read its values.`,
