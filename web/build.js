@@ -1,4 +1,5 @@
-// node build.js NAME FILE: makes NAME/main.ts into one HTML file that can load nothing from elsewhere.
+// node build.js NAME FILE: makes NAME/main.ts into one HTML file that can load nothing from
+// elsewhere.
 import { createHash } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";

@@ -13,7 +13,7 @@ const [STRIP, KERNELS, CALLS] = [52, 96, 152];
 const button = (within, name) => within.getByRole("button", { name, exact: true }).first();
 const inspector = (page) => page.locator(".inspector");
 
-scene("the answer leads from a cause to its line, and from a finding to its moment", async (here) => {
+scene("a cause leads to its line, and a finding to its moment", async (here) => {
   write(here, "t.json", steps());
   const page = await report(here, "t.json");
   assert.equal(await page.locator("h1").innerText(),
@@ -45,20 +45,21 @@ scene("a fault that holds throughout is shown in a part of the job", async (here
   await shows(page, "Marked for launch-bound: 20 ms", "95% waiting for launches", "30 ms in view");
   await here.context.close();
 
-  writeFileSync(join(here.folder, "log.csv"), "timestamp, utilization.gpu [%]\n" +
-    Array.from({ length: 60 }, (_, second) =>
-      `2024/03/09 12:00:${`${second}`.padStart(2, "0")}.000, ${second >= 40 && second < 47 ? 8 : 30}\n`)
-      .join(""));
+  const row = (second) => `2024/03/09 12:00:${`${second}`.padStart(2, "0")}.000, ${
+    second >= 40 && second < 47 ? 8 : 30}\n`;
+  writeFileSync(join(here.folder, "log.csv"),
+    `timestamp, utilization.gpu [%]\n${[...Array(60).keys()].map(row).join("")}`);
   const log = await report(here, "log.csv");
   await button(log.locator(".finding", { hasText: "low-utilization" }), "Show when").click();
-  await shows(log, /Marked for low-utilization: 4.92 s from (39|4[0-2])\./, "means of what is in view");
+  await shows(log, /Marked for low-utilization: 4.92 s from (39|4[0-2])\./,
+    "means of what is in view");
   assert.ok(parseInt(await card(log, "Use").last().locator(".chip b").innerText()) < 20);
   await log.locator(".plot").dblclick();
   await log.mouse.move(0, 0);
   await shows(log, "59 s in view", "GPU 0 27%");
 });
 
-scene("an event shows all of itself, and a kernel and its launch lead to each other", async (here) => {
+scene("an event shows all of itself, and leads to its launch or its work", async (here) => {
   const kernel = `gemm<${"float, ".repeat(220)}int>`;
   write(here, "t.json", steps({ kernel }));
   const page = await report(here, "t.json");
@@ -121,9 +122,11 @@ scene("names and stacks stay text in every view", async (here) => {
   await here.context.close();
 
   here.run(["diff", "t.json", "u.json", "-o", "d.html"]);
-  here.run(["run", "--label", `note=${SCRIPT.replaceAll(" ", "")}`, "-o", "j.gpuwhy", "echo", SCRIPT]);
+  here.run(["run", "--label", `note=${SCRIPT.replaceAll(" ", "")}`, "-o", "j.gpuwhy", "echo",
+    SCRIPT]);
   here.run(["jobs", "j.gpuwhy", "-o", "j.html"]);
-  for (const [name, verdict] of [["d.html", /^The median step takes 35.0 ms, down 65%/], ["j.html", /^1 job/]]) {
+  for (const [name, verdict] of [["d.html", /^The median step takes 35.0 ms, down 65%/],
+    ["j.html", /^1 job/]]) {
     const summary = await openFile(here, name);
     assert.match(await summary.locator("h1").innerText(), verdict);
     await shows(summary.locator("main"), "</script><img");
@@ -157,7 +160,8 @@ scene("reload, Back and a pasted link keep the view", async (here) => {
   await pasted.goto(page.url());
   await keeps(pasted);
   assert.ok((await pasted.locator(".tracks").boundingBox()).y < 400);
-  await pasted.goto(new URL("#t=x_y&event=1_2&frame=-1&sort0=99&mark=2_1&flame=x", page.url()).href);
+  await pasted.goto(new URL("#t=x_y&event=1_2&frame=-1&sort0=99&mark=2_1&flame=x",
+    page.url()).href);
   await shows(pasted, "400 ms in view");
 });
 
@@ -184,7 +188,8 @@ scene("all of it works with the keyboard alone, on a narrow screen", async (here
   await press(page.locator(".flame-scroller"), "ArrowDown", "ArrowDown", "ArrowDown");
   await shows(page.locator("#flame-graph .caption"), "load");
   await press(page.locator(".roofline"), "ArrowRight");
-  await shows(page.locator("#roofline .caption"), "176 TFLOP/s", "18% of its roof, which arithmetic sets");
+  await shows(page.locator("#roofline .caption"), "176 TFLOP/s",
+    "18% of its roof, which arithmetic sets");
   await press(button(card(page, "Kernels"), "Count"), "Enter");
   await shows(card(page, "Kernels"), "Count ▾");
   await press(button(card(page, "Kernels"), "gemm"), "Enter");
@@ -232,7 +237,8 @@ scene("only a job that was seen to be healthy gets a green verdict", async (here
     await here.context.close();
   }
   write(here, "t.json", steps({ load: 0.1 }));
-  await shows((await report(here, "t.json")).locator("#answer:has(h1.good)"), "Nothing looks wrong");
+  await shows((await report(here, "t.json")).locator("#answer:has(h1.good)"),
+    "Nothing looks wrong");
 });
 
 scene("a trace that gave way to another profiler gets no clean bill", async (here) => {
@@ -249,7 +255,8 @@ CDLL("libcupti.so.12").cuptiSubscribe(byref(c_void_p()), None, None)`]);
 });
 
 scene("a trace of operators alone has them on its timeline", async (here) => {
-  write(here, "t.json", [host("cpu_op", "aten::mm", 0, 500), host("cpu_op", "aten::add", 500, 500)]);
+  write(here, "t.json",
+    [host("cpu_op", "aten::mm", 0, 500), host("cpu_op", "aten::add", 500, 500)]);
   assert.match(await hover(await report(here, "t.json"), 0.7, 48), /^aten::add\noperator · 500 µs/);
 });
 
@@ -273,7 +280,8 @@ scene("in the chart of ranks, the one that hung the job stands out", async (here
   await button(page, "Show the ranks").click();
   await shows(page.locator("#ranks"), "The findings name rank 2.");
   await until(async () => await colouredPixels(page.locator("#ranks canvas")) > 50000);
-  for (const text of [/Rank 0: 100% stuck in a call.*in MPI_Allreduce/, /Rank 1: /, /Rank 2: 100% waited for/]) {
+  for (const text of [/Rank 0: 100% stuck in a call.*in MPI_Allreduce/, /Rank 1: /,
+    /Rank 2: 100% waited for/]) {
     await page.locator("#ranks .surface").press("ArrowDown");
     await shows(page.locator("#ranks"), text);
   }

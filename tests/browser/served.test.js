@@ -42,7 +42,9 @@ scene("two million events open merged, and serve shows each without a jump", asy
   await page.evaluate(() => [...Array(16)].forEach(() =>
     document.dispatchEvent(new KeyboardEvent("keydown", { key: "w" }))));
   await shows(page, /ms in view$/);
-  await until(async () => /\nkernel · [\d.]+ [nµm]s/.test(await hover(page, Math.random(), KERNELS)));
+  let tries = 0;
+  await until(async () =>
+    /\nkernel · [\d.]+ [nµm]s/.test(await hover(page, tries++ % 37 / 37, KERNELS)));
   assert.equal((await page.locator(".tracks").boundingBox()).height, height);
   assert.equal(here.requests.filter(({ pathname }) => pathname === "/detail").length, 1);
 });

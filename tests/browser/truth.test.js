@@ -40,7 +40,8 @@ scene("a job stays healthy past the live window, until its nodes are killed", as
 });
 
 scene("a job that fails says so on every page", async (here) => {
-  here.start(BINARY, ["run", "-o", "r.gpuwhy", "sh", "-c", "until [ -e end ]; do sleep 0.1; done; exit 1"]);
+  here.start(BINARY,
+    ["run", "-o", "r.gpuwhy", "sh", "-c", "until [ -e end ]; do sleep 0.1; done; exit 1"]);
   const page = await here.open(await here.serve("", "."), "GPU-Power");
   await shows(card(page, "Power"), "GPU 1 211 W");
   writeFileSync(join(here.folder, "end"), "");
@@ -81,12 +82,14 @@ scene("a log that grows is live", async (here) => {
 
 scene("long host names stay apart, and a host has its own findings", async (here) => {
   const names = [0, 1, 2].map((host) => `gpu-h100-partition-a-node-00${host}`);
-  names.forEach((name, host) => startNode(here, name, `gpus=8,host=${host}${host ? "" : ",lose=:1@1"}`));
+  names.forEach((name, host) =>
+    startNode(here, name, `gpus=8,host=${host}${host ? "" : ",lose=:1@1"}`));
   const url = await here.serve("", ".");
   const page = await here.open(url, "./", { viewport: { width: 500, height: 900 } });
   await shows(page, "hardware-error", "only 23 of 24 GPUs known");
   const labels = await page.locator(".host .label").evaluateAll((all) =>
-    all.map((label) => (label.scrollWidth <= label.clientWidth ? label.textContent.slice(-8) : "cut")));
+    all.map((label) =>
+      (label.scrollWidth <= label.clientWidth ? label.textContent.slice(-8) : "cut")));
   assert.deepEqual(labels, ["node-000", "node-001", "node-002"]);
 
   await page.locator(".plot").dblclick();

@@ -54,7 +54,8 @@ export class Address {
   set(changes: Changes, path?: string): void {
     const [now, names] = [performance.now(), Object.keys(changes).join()];
     const changed = this.with(changes);
-    const continues = !path && names === this.lastNames && now - this.lastChangeAt < SAME_GESTURE_MS;
+    const continues =
+      !path && names === this.lastNames && now - this.lastChangeAt < SAME_GESTURE_MS;
 
     if (!path && `${changed}` === `${this.settings}`)
       return;

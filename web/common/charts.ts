@@ -41,7 +41,8 @@ export function each(kind: Kind, metric: string, limit?: string): Source {
   return {
     metrics: limit ? [metric, limit] : [metric],
     lines: (view) => view[kind].map((device) => line(view, device)),
-    limit: (view) => greatest(view[kind].map((device) => view.store.lastValue(device, limit ?? ""))),
+    limit: (view) =>
+      greatest(view[kind].map((device) => view.store.lastValue(device, limit ?? ""))),
   };
 }
 
@@ -56,7 +57,8 @@ export function together(kind: Kind, combine: (values: Value[]) => Value,
       .map((device) => lastKnown(view.store.history(device, metric)))
       .filter((slot) => slot >= 0 && (view.times.length - slot) * view.store.step < 10));
     const line = (partial: boolean): Line => {
-      const total = (values: Value[]) => (values.includes(null) === partial ? combine(values) : null);
+      const total = (values: Value[]) =>
+        (values.includes(null) === partial ? combine(values) : null);
       return {
         title: partial ? `${title}, with some unknown` : title,
         group: title,

@@ -28,7 +28,8 @@ export function distinguish(names: string[]): (name: string) => string {
   return (name) => labels.get(name) ?? name;
 }
 
-/** Hosts' names within `width` characters. They lose a domain that all share, and then their start. */
+/** Hosts' names within `width` characters. They lose a domain that all share, and then their
+ * start. */
 export function shortHosts(hosts: string[], width: number): (host: string) => string {
   const domain = hosts[0]?.replace(/^[^.]*/, "") ?? "";
   const isShared = domain !== "" && hosts.every((host) => host.endsWith(domain));

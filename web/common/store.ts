@@ -121,7 +121,7 @@ export class Store {
   /** The time of each slot, in Unix seconds. */
   times(): number[] {
     const { first, last } = this.readings;
-    return Array.from({ length: Math.max(last - first + 1, 0) }, (_, slot) => (first + slot) * this.step);
+    return Array.from({ length: last - first + 1 }, (_, slot) => (first + slot) * this.step);
   }
 
   /** How many seconds old the device's last reading is, if the next is overdue. */

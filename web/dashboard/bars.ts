@@ -73,7 +73,8 @@ export function hostGrid(view: View, devices: StyledDevice[], gauge: Gauge): HTM
     return row;
   });
   const grid = make(".grid", ...rows);
-  grid.style.setProperty("--name", `${Math.max(...devices.map(({ host }) => short(host).length))}ch`);
+  grid.style.setProperty("--name",
+    `${Math.max(...devices.map(({ host }) => short(host).length))}ch`);
   return grid;
 }
 
@@ -99,9 +100,8 @@ export function cores(): Panel {
     element: card("Each core", body),
     latest: ["cores"],
     draw({ store, hosts }) {
-      update(body, store.cores.map((value, core) =>
-        bar(`CPU ${core}`, "",
-          { value, share: value && value / 100, text: percent.format(value), isOld: false }, gauge)));
+      update(body, store.cores.map((value, core) => bar(`CPU ${core}`, "",
+        { value, share: value && value / 100, text: percent.format(value), isOld: false }, gauge)));
       if (store.cores.length === 0)
         body.append(make("span.faint", hosts.length > 1 ? "Choose a host." : "Unknown."));
     },

@@ -139,7 +139,8 @@ function drawHosts(status: Status): void {
 function drawControls(status?: Status): void {
   const finished = status?.state === "finished";
   const word = feed.state === "refused" ? "stale" : feed.state !== "live" ? feed.state
-    : status?.state === "reading" ? "loading" : finished ? "finished" : pausedAt ? "paused" : "live";
+    : status?.state === "reading" ? "loading" : finished ? "finished" : pausedAt ? "paused"
+      : "live";
 
   document.body.dataset.state = word;
   state.textContent =
@@ -157,7 +158,8 @@ function drawControls(status?: Status): void {
   report.hidden = !finished;
 }
 
-/** These are of the present even while the page is paused. Returns whether there is more to show. */
+/** These are of the present even while the page is paused. Returns whether there is more to
+ * show. */
 function drawNotices(status: Status, verdict?: string): boolean {
   const host = address.get("host");
   const names = hostNames(status);

@@ -5,7 +5,8 @@ import { type Child, button, card, fill, make, meter, paragraphs, swatch } from 
 import { type Finding, type Place, findingBox, noteBoxes } from "../common/findings";
 import { distinguish, framePlace } from "../common/names";
 import { duration, joules, share } from "../common/units";
-import { type AccountRow, causeWords } from "./data";
+import { type AccountRow, type Report, causeWords } from "./data";
+import { type Weight, hasTime } from "./flame_graph";
 import { momentOf, momentOfCause } from "./moments";
 import { type Page, type Section, marking } from "./section";
 
@@ -25,14 +26,19 @@ function placeRows(places: Place[], action: (place: Place) => (() => void) | fal
   }));
 }
 
-/** A line leads to its frames in the flame graph, and anything else to its events. */
-function linesOf(page: Page, places: Place[], weight: string): HTMLElement {
-  const hasGraph = page.report.flame_graph.nodes.length > 0;
-  return placeRows(places, ({ file, function: inFunction, name }) => {
-    if (file && inFunction && hasGraph)
-      return () => page.lead("flame-graph", { flame: weight, frame: "", find: "", name: inFunction });
-    return name != null && !file && page.whole.tracks.length > 0 &&
-      (() => page.lead("timeline", { find: "", name }));
+function isOnTimeline({ timeline, host_stacks: stacks }: Report, name: string): boolean {
+  return [timeline.names, Object.values(timeline.folded), stacks.names, stacks.frame_texts]
+    .some((names) => names.includes(name));
+}
+
+/** A line leads to its frames in the flame graph, if it has time there. Else it leads to events. */
+function linesOf(page: Page, places: Place[], flame: Weight): HTMLElement {
+  return placeRows(places, (place) => {
+    const name = (place.file ? place.function : place.name) ?? "";
+    if (place.file && hasTime(page.report.flame_graph, name, flame))
+      return () => page.lead("flame-graph", { flame, frame: "", find: "", name });
+    return isOnTimeline(page.report, name) &&
+      (() => page.lead("timeline", { find: "", name, t: "" }));
   });
 }
 
@@ -78,13 +84,15 @@ function account(page: Page): Section {
   const rows = report.answer.account.filter(({ pct }, i) => pct >= LEAST_PCT / 10 || i === 0);
   const figures = ({ ns, energy_j }: AccountRow) =>
     [duration(ns / 1e9), energy_j != null ? joules(energy_j) : ""];
-  const toggle = (cause: string) => address.set({ cause: address.get("cause") === cause ? "" : cause });
+  const toggle = (cause: string) =>
+    address.set({ cause: address.get("cause") === cause ? "" : cause });
   const total = (figure: (row: AccountRow) => number) =>
     report.answer.account.reduce((sum, row) => sum + figure(row), 0);
   const energy = total(({ energy_j }) => energy_j ?? NaN);
 
   const bar = make(".stacked.account", ...rows.map((row) => {
-    const part = barPart("button", row.cause, row.pct / 100, figures(row).filter(Boolean).join(" · "));
+    const part = barPart("button", row.cause, row.pct / 100,
+      figures(row).filter(Boolean).join(" · "));
     part.title = part.ariaLabel = `${causeWords(report, row.cause)}: ${part.title}`;
     part.tabIndex = -1;
     part.onclick = () => toggle(row.cause);
@@ -103,7 +111,8 @@ function account(page: Page): Section {
   return {
     element: make("section.card",
       make(".titles", make("h2", "Where the time went"), make("span.faint", report.answer.scope),
-        make("b.when", duration(total(({ ns }) => ns) / 1e9), energy >= 0 && ` · ${joules(energy)}`)),
+        make("b.when", duration(total(({ ns }) => ns) / 1e9),
+          energy >= 0 && ` · ${joules(energy)}`)),
       bar, make(".causes", ...entries.flatMap(({ opener, evidence }) => [opener, evidence]))),
     draw: () => entries.forEach(({ row, opener, evidence }) => {
       evidence.hidden = address.get("cause") !== row.cause;
@@ -124,7 +133,8 @@ function findingCard(page: Page, finding: Finding, index: number): HTMLElement {
   return findingBox(finding, page.report.answer.savings[index],
     places.length > 0 && linesOf(page, places, weight),
     (moment || hasRanks) && make(".controls",
-      moment && button("Show when", () => page.lead("timeline", marking(moment, finding.id))),
+      moment && button("Show when", () => page.lead("timeline",
+        { ...marking(moment, finding.id), rank: `${finding.ranks[0] ?? ""}` })),
       hasRanks && button("Show the ranks", () => page.lead("ranks", { t: "" }))));
 }
 

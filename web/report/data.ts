@@ -18,11 +18,14 @@ export interface PackedTrack {
 export interface PackedTimeline {
   tracks: PackedTrack[];
   kinds: string[];
+  /** The words for each name that a stack sample can have. */
+  states: Record<string, string>;
   names: string[];
   /** For a name with a per-call suffix, by its index: the name under which tables count it. */
   folded: Record<number, string>;
   arguments: [label: string, value: string][][];
-  /** Four numbers for each: its caller, from 1; its function and file, in `frame_texts`; its line. */
+  /** Four numbers for each: its caller, from 1; its function and file, in `frame_texts`; its
+   * line. */
   frames: number[];
   frame_texts: string[];
   /** Events shorter than this are merged with their neighbours; 0 if none is. */

@@ -28,8 +28,11 @@ const WEIGHTS = [
   ["idle", "Idleness caused", "how long GPUs stood idle while the host was in each"],
   ["cpu", "CPU time", "by stack samples, over all threads"]] as const;
 
+export type Weight = typeof WEIGHTS[number][0];
+
 const FIELDS = 7;
 const ROW_HEIGHT = 19;
+const LABEL_MAX = 300;
 const THINNEST = 0.002;
 /** A frame with this much of its caller's time only passes the call on. */
 const PASSES_ON = 0.99;
@@ -46,6 +49,13 @@ function unpack({ totals, nodes, texts }: PackedFlameGraph): Node[] {
     all.push((path[depth + 1] = node));
   }
   return all;
+}
+
+/** Whether a function has any of this weight. */
+export function hasTime({ nodes, texts }: PackedFlameGraph, name: string, weight: Weight): boolean {
+  const field = FIELDS - WEIGHTS.length + WEIGHTS.findIndex(([each]) => each === weight);
+  return nodes.some((text, at) =>
+    at % FIELDS === 1 && texts[text] === name && nodes[at - 1 + field]);
 }
 
 /** Code is warm, and ranges, operators, calls and kernels are cool. */
@@ -81,7 +91,7 @@ export class FlameGraph implements Section {
       make(".controls", ...this.buttons.values(), this.reset, this.meaning), this.scroller,
       this.caption);
     this.caption.ariaLive = "polite";
-    onKeys(this.scroller, "The flame graph. The arrow keys choose a frame, and Enter zooms to it.", {
+    onKeys(this.scroller, "The flame graph. The arrow keys choose a frame, and Enter zooms.", {
       ArrowLeft: () => this.move(-1), ArrowRight: () => this.move(1),
       ArrowUp: () => this.climb(-1), ArrowDown: () => this.climb(1),
       Enter: () => this.zoom(this.chosen?.node), Escape: () => this.zoom(this.nodes[0]),
@@ -105,9 +115,11 @@ export class FlameGraph implements Section {
     if (focus.parent)
       this.addBar(focus.parent, 0, 0, 1, 0).element.classList.add("caller");
     this.addBars(focus, focus.parent ? 1 : 0, 0, 1);
-    this.graph.style.height = `${(Math.max(...this.bars.map(({ row }) => row)) + 1) * ROW_HEIGHT}px`;
+    this.graph.style.height =
+      `${(Math.max(...this.bars.map(({ row }) => row)) + 1) * ROW_HEIGHT}px`;
     fill(this.graph, this.bars.map(({ element }) => element));
-    this.choose(this.bars.filter(({ node }) => this.matches(node)).sort((a, b) => b.width - a.width)[0]);
+    const found = this.bars.filter(({ node }) => this.matches(node));
+    this.choose(found.sort((a, b) => b.width - a.width)[0]);
   }
 
   /** Idleness, if that is most of the time. */
@@ -128,7 +140,8 @@ export class FlameGraph implements Section {
 
   private addBar(node: Node, row: number, left: number, width: number, skipped: number): Bar {
     const element = make(this.matches(node) ? ".flame.found" : ".flame",
-      skipped > 0 && make("i", `${skipped} more › `), frameLabel(node).replace(/^void /, "").slice(0, 300));
+      skipped > 0 && make("i", `${skipped} more › `),
+      frameLabel(node).replace(/^void /, "").slice(0, LABEL_MAX));
     const bar = { node, row, left, width, skipped, element };
 
     element.style.cssText = `top:${row * ROW_HEIGHT}px;left:${100 * left}%;width:${100 * width}%;` +
@@ -152,7 +165,8 @@ export class FlameGraph implements Section {
 
     shown.forEach((node, i) => this.addBar(node, row + i, left, scale * this.time(node) || width,
       i && chain.indexOf(node) - chain.indexOf(shown[i - 1] as Node) - 1));
-    for (const child of [...chain.at(-1)?.children ?? []].sort((a, b) => this.time(b) - this.time(a))) {
+    const callees = [...chain.at(-1)?.children ?? []].sort((a, b) => this.time(b) - this.time(a));
+    for (const child of callees) {
       if (scale * this.time(child) >= THINNEST)
         this.addBars(child, row + shown.length, left, scale * this.time(child));
       left += scale * this.time(child);
@@ -166,12 +180,14 @@ export class FlameGraph implements Section {
 
   private choose(bar?: Bar, scrolls = true): void {
     const total = this.time(this.nodes[0] as Node);
+    const time = bar ? this.time(bar.node) : total;
 
     this.chosen?.element.classList.remove("chosen");
     (this.chosen = bar)?.element.classList.add("chosen");
-    fill(this.caption, !bar ? [make("span.faint", `${duration(total / 1e9)} in all. Click a frame to zoom to it.`)]
-      : [make("b", `${duration(this.time(bar.node) / 1e9)}, ${(100 * this.time(bar.node) / total).toFixed(1)}%: `),
-        bar.node.function, " ", make("span.faint", framePlace(bar.node))]);
+    fill(this.caption, bar
+      ? [make("b", `${duration(time / 1e9)}, ${(100 * time / total).toFixed(1)}%: `),
+        bar.node.function, " ", make("span.faint", framePlace(bar.node))]
+      : [make("span.faint", `${duration(time / 1e9)} in all. Click a frame to zoom to it.`)]);
     if (bar && scrolls)
       this.scroller.scrollTop = bar.row * ROW_HEIGHT - this.scroller.clientHeight / 2;
   }

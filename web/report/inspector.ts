@@ -1,5 +1,5 @@
-// All that is known of the chosen event: its whole name, its arguments, its stack, and its launch or
-// its work.
+// All that is known of the chosen event: its whole name, its arguments, its stack, and its launch
+// or its work.
 import { type Changes, spanText } from "../common/address";
 import { type Child, button, fill, make } from "../common/dom";
 import { type Frame, framePlace } from "../common/names";
@@ -19,7 +19,8 @@ interface Question {
 export function sliceFacts(slice: Slice): string {
   const length = duration(slice.end - slice.start);
   const isSampled = slice.kind === "frame" || slice.kind === "state";
-  const facts = slice.count > 1 ? [`the longest of ${slice.count} ${slice.kind} events in ${length}`]
+  const facts = slice.count > 1
+    ? [`the longest of ${slice.count} ${slice.kind} events in ${length}`]
     : [isSampled ? "from stack samples" : slice.kind, length];
 
   return [...facts, slice.bytes >= 0 && bytes.format(slice.bytes), `at ${slice.start.toFixed(6)} s`]
@@ -94,7 +95,8 @@ export class Inspector {
   measure(): void {
     const { address } = this.page;
     const [from = Infinity, to = -Infinity] = (!address.get("why") && address.span("mark")) || [];
-    const { start, end } = this.event?.slice ?? { start: this.view.span[0], end: this.view.span[1] };
+    const { start, end } =
+      this.event?.slice ?? { start: this.view.span[0], end: this.view.span[1] };
     this.view.measure?.([Math.min(from, start), Math.max(to, end)]);
   }
 

@@ -1,8 +1,8 @@
 // The timeline's layout: a lane for each GPU's causes and for each track. A lane keeps its place
 // and its height whatever detail is drawn in it, so that nothing jumps as the view changes.
 import type { Span } from "../common/view";
-import { ROW_HEIGHT } from "./paint";
-import type { Page } from "./section";
+import { type Matcher, ROW_HEIGHT } from "./paint";
+import type { Page, ReportView } from "./section";
 import { type Slice, type Track, compareTracks, firstFrom } from "./slices";
 import type { GpuStrip } from "./strips";
 import type { Trace } from "./trace";
@@ -26,15 +26,27 @@ export interface Lane {
   above: number;
   below: number;
   canFold: boolean;
+  hasMatch?: boolean;
 }
 
-/** A folded stack leaves out the outer frames that are the same across the view, but for one. */
+/** A folded stack leaves out the outer frames that are the same across the span, but for one. */
 function constantRows(rows: Slice[][], [from, to]: Span): number {
   const varying = rows.findIndex((row) => {
     const slice = row[firstFrom(row, (from + to) / 2)];
     return !slice || Math.min(slice.end, to) - Math.max(slice.start, from) < 0.9 * (to - from);
   });
   return Math.max((varying < 0 ? rows.length : varying) - 1, 0);
+}
+
+/** The first row that has a slice in view that matches, or -1. */
+function firstMatch(rows: Slice[][], [from, to]: Span, matches: Matcher): number {
+  return rows.findIndex((row) => {
+    for (let at = firstFrom(row, from), slice; (slice = row[at]) && slice.start <= to; at++) {
+      if (matches(slice))
+        return true;
+    }
+    return false;
+  });
 }
 
 export class Layout {
@@ -47,9 +59,10 @@ export class Layout {
     this.learn(page.whole);
   }
 
-  arrange(trace: Trace, span: Span, unfolded: string[]): void {
+  arrange({ trace, span, mark }: ReportView, unfolded: string[], matches?: Matcher): void {
     const tracks = new Map(trace.tracks.map((track) => [track.key, track]));
     const strips = new Map(trace.strips.map((strip) => [strip.device, strip]));
+    const focus = mark && mark[0] >= span[0] && mark[1] <= span[1] ? mark : span;
 
     this.learn(trace);
     [this.lanes, this.height] = [[], 0];
@@ -61,10 +74,15 @@ export class Layout {
       const track = tracks.get(key);
       const [all, folded] = [track?.rows ?? [], this.foldedRows(known)];
       const room = unfolded.includes(key) ? most : Math.min(most, folded);
-      const above = isStack ? Math.max(Math.min(constantRows(all, span), all.length - room), 0) : 0;
+      const found = matches ? firstMatch(all, span, matches) : -1;
+      const usual = isStack ? constantRows(all, focus) : 0;
+      const wanted = found < 0 || (found >= usual && found < usual + room) ? usual
+        : found - (room >> 1);
+      const above = Math.max(Math.min(wanted, all.length - room), 0);
       const rows = all.slice(above, above + room);
       this.add({ key, title: isStack ? `${title} · call stack` : title, rank, track, rows, above,
-        below: all.length - above - rows.length, canFold: most > folded }, room);
+        below: all.length - above - rows.length, canFold: most > folded, hasMatch: found >= 0 },
+      room);
     }
   }
 

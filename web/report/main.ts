@@ -27,7 +27,8 @@ function makeView({ report, address, whole, server }: Page): ReportView {
 
   return {
     span, trace, isZoomed: isZoomed(span), store: trace.store, times: trace.store.times(),
-    finished: true, origin: 0, mark: address.span("mark"), measures: Boolean(address.get("measure")),
+    finished: true, origin: 0, mark: address.span("mark"),
+    measures: Boolean(address.get("measure")),
     gpus: styleDevices(report.gpus, host, "GPU "), hosts: styleDevices(report.hosts, host, ""),
     zoom(wanted) {
       const fitted = wanted && within(wanted, whole.span, NARROWEST_S);
@@ -42,7 +43,7 @@ function makeView({ report, address, whole, server }: Page): ReportView {
 function tables(page: Page): Section {
   const { report, address } = page;
   const find = page.whole.tracks.length > 0
-    ? (name: string) => page.lead("timeline", { find: "", name }) : undefined;
+    ? (name: string) => page.lead("timeline", { find: "", name, t: "" }) : undefined;
   const parts = [...report.tables.map((table, i) => sortable(table, `sort${i}`, address, find)),
     matrix(report.matrix)];
 
@@ -107,6 +108,8 @@ function show(report: Report): void {
     scrollTo(id);
   }
 
+  const menu =
+    make("nav", ...sections.map(([id, title]) => button(title, () => lead(id), "link")));
   const subject = make("span.subject", report.subject);
   subject.title = report.subject;
   banner.role = "alert";
@@ -115,8 +118,7 @@ function show(report: Report): void {
     make("header", make("b.brand", "gpuwhy"),
       make(".heading", subject, ...facts.map((fact) => make("span.fact", fact))),
       make(".controls", report.served && dashboard, theme.element)),
-    make(".top", make("nav", ...sections.map(([id, title]) => button(title, () => lead(id), "link"))),
-      banner),
+    make(".top", menu, banner),
     make("main", ...sections.map(([, , { element }]) => element)));
   address.onChange = redraw;
   listenForMoves(() => makeView(page));

@@ -40,11 +40,11 @@ function momentOfLowUse(page: Page): Span | undefined {
   const times = store.times();
   const histories = page.report.gpus.filter((gpu) => gpu.in_job)
     .map((gpu) => store.history(gpu, "util_pct"));
+  const use = ([from, to]: Span) => mean(histories.flatMap((history) =>
+    history.filter((_, slot) => (times[slot] ?? NaN) >= from && (times[slot] ?? NaN) < to)));
 
-  return best(candidates(page), ([from, to]) => strips.length > 0
-    ? 1 - (new Map(shares(strips, [from, to])).get("compute") ?? 0)
-    : 100 - (mean(histories.flatMap((history) =>
-      history.filter((_, slot) => (times[slot] ?? NaN) >= from && (times[slot] ?? NaN) < to))) ?? 100));
+  return best(candidates(page), (span) => strips.length > 0
+    ? 1 - (new Map(shares(strips, span)).get("compute") ?? 0) : 100 - (use(span) ?? 100));
 }
 
 export function momentOf(page: Page, finding: Finding): Span | undefined {

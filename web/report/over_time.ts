@@ -7,13 +7,16 @@ import { MOVES } from "../common/surface";
 import { bytes, celsius, duration, megahertz, percent, watts } from "../common/units";
 import { causeWords } from "./data";
 import { Inspector } from "./inspector";
-import { kindColour } from "./paint";
+import { type Matcher, kindColour } from "./paint";
 import type { Page, ReportView, Section } from "./section";
 import type { Slice } from "./slices";
 import { describeShares, shares } from "./strips";
 import { Timeline } from "./timeline";
 
 const MOMENT_S = 1e-9; // the span that a lone sample is given
+
+const MOVES_HINT = "Drag to zoom, and Shift+drag to measure. W, A, S and D move.";
+const EVENTS_HINT = " Click an event, or use the arrow keys, for its details.";
 
 const CHARTS = [
   ["Power", watts, "gpus", "power_w"], ["Use", percent, "gpus", "util_pct"],
@@ -25,7 +28,7 @@ const MOVE_BUTTONS = [["◂", "a", "Earlier"], ["+", "w", "Zoom in"], ["−", "s
   ["▸", "d", "Later"]] as const;
 
 /** `text` is looked for within names, and `name` must be a whole one. */
-function matcher(text: string, name: string): ((slice: Slice) => boolean) | undefined {
+function matcher(text: string, name: string): Matcher | undefined {
   const known = new Map<string, boolean>();
   const holds = (within: string) => known.get(within) ??
     Boolean(known.set(within, within.toLowerCase().includes(text.toLowerCase())).get(within));
@@ -52,7 +55,8 @@ function legend({ report, whole }: Page): HTMLElement {
   const kinds = new Set<string>();
   const leftOut = report.timeline.left_out + report.host_stacks.left_out;
 
-  whole.tracks.forEach(({ rows }) => rows.forEach((row) => row.forEach(({ kind }) => kinds.add(kind))));
+  whole.tracks.forEach(({ rows }) =>
+    rows.forEach((row) => row.forEach(({ kind }) => kinds.add(kind))));
   return make("div",
     make(".legend", whole.strips.length > 0 && make("span.faint", "Causes"),
       ...shares(whole.strips, whole.span).map(([cause]) =>
@@ -67,7 +71,8 @@ export function overTime(page: Page): Section | undefined {
   const inspector = new Inspector(page);
   const timeline = whole.tracks.length > 0 ? new Timeline(page, inspector) : undefined;
   const charts = CHARTS
-    .filter(([, , kind, metric]) => report[kind].some((it) => whole.store.history(it, metric).length))
+    .filter(([, , kind, metric]) =>
+      report[kind].some((it) => whole.store.history(it, metric).length))
     .map(([title, unit, kind, metric]) => chart(title, unit, each(kind, metric)));
   if (!timeline && charts.length === 0)
     return undefined;
@@ -77,7 +82,8 @@ export function overTime(page: Page): Section | undefined {
   const [caption, marked] = [make("span.faint"), make("p.marked")];
   const named = button("", () => address.set({ name: "" }), "label.named-filter");
   const allHosts = button("All hosts", () => address.set({ host: "" }));
-  const measure = button("Measure", () => address.set({ measure: address.get("measure") ? "" : "1" }));
+  const measure =
+    button("Measure", () => address.set({ measure: address.get("measure") ? "" : "1" }));
   const unmark = () => button("Clear", () => address.set({ mark: "", why: "" }));
   const moves = MOVE_BUTTONS.map(([text, key, label]) => Object.assign(
     button(text, () => view.zoom(MOVES[key]?.(view.span) ?? null)),
@@ -91,11 +97,11 @@ export function overTime(page: Page): Section | undefined {
   function drawMark({ mark, trace }: ReportView): void {
     const strips = mark && mark[0] >= trace.span[0] && mark[1] <= trace.span[1] ? trace.strips
       : whole.strips;
-    const causes = mark && describeShares(shares(strips, mark), (cause) => causeWords(report, cause));
+    const causes =
+      mark && describeShares(shares(strips, mark), (cause) => causeWords(report, cause));
     const isRough = mark && strips.some(({ bin }) => 20 * bin > mark[1] - mark[0]);
 
-    update(marked, !mark ? [make("span.faint", "Drag to zoom, and Shift+drag to measure. ",
-      "W, A, S and D move.", timeline && " Click an event, or use the arrow keys, for its details.")]
+    update(marked, !mark ? [make("span.faint", MOVES_HINT, timeline && EVENTS_HINT)]
       : [make("b", address.get("why") ? `Marked for ${address.get("why")}: ` : "Measured: ",
         duration(mark[1] - mark[0])), ` from ${mark[0].toFixed(6)} s`,
       causes && `; ${isRough ? "about then, " : ""}${causes}`, " ", unmark()]);
@@ -103,8 +109,8 @@ export function overTime(page: Page): Section | undefined {
 
   return {
     element: card(timeline ? "Timeline" : "Over time",
-      make(".controls", timeline && search, ...moves, button("Reset", () => view.zoom(null)), measure,
-        allHosts, named, caption),
+      make(".controls", timeline && search, ...moves, button("Reset", () => view.zoom(null)),
+        measure, allHosts, named, caption),
       marked, timeline?.element, timeline && legend(page), inspector.element,
       ...charts.map((panel) => panel.element)),
     draw(now) {

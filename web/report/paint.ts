@@ -1,4 +1,5 @@
-// Paints the timeline's axis and rows. Slices that share a pixel become one, paler if they fill little.
+// Paints the timeline's axis and rows. Slices that share a pixel become one, paler if they fill
+// little.
 import { frameLabel, hash } from "../common/names";
 import { FONT, timeTicks } from "../common/plot";
 import { AXIS_WIDTH, RIGHT_MARGIN } from "../common/surface";
@@ -9,13 +10,15 @@ import { type Slice, firstFrom } from "./slices";
 export const ROW_HEIGHT = 18;
 export const AXIS_HEIGHT = 20;
 
+export type Matcher = (slice: Slice) => boolean;
+
 export interface Painter {
   context: CanvasRenderingContext2D;
   span: Span;
   left: number;
   width: number;
   /** Absent if nothing is searched for. */
-  matches?: (slice: Slice) => boolean;
+  matches?: Matcher;
   /** For text on a slice that has faded into the page. */
   ink: string;
 }

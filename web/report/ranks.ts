@@ -18,7 +18,8 @@ const LABEL_HEIGHT = 13;
 
 const NAMES = ["", "outside-mpi", "peer-wait", "hung", "culprit"];
 const WORDS: Record<string, string> = {
-  "outside-mpi": "outside MPI", "peer-wait": "in MPI", hung: "stuck in a call", culprit: "waited for",
+  "outside-mpi": "outside MPI", "peer-wait": "in MPI", hung: "stuck in a call",
+  culprit: "waited for",
 };
 
 function extend(strip: Strip, until: number, name: string): void {
@@ -116,7 +117,8 @@ export class Ranks implements Section {
       this.page.lead("timeline", { rank: `${this.page.report.ranks[this.chosen]?.rank}` });
 
     onWidth(this.surface.element, () => this.view && this.paint());
-    this.surface.onHover = (at) => choose(at ? Math.floor((at.y - AXIS_HEIGHT) / this.rowHeight) : -1);
+    this.surface.onHover = (at) =>
+      choose(at ? Math.floor((at.y - AXIS_HEIGHT) / this.rowHeight) : -1);
     this.surface.onClick = (at) => {
       this.surface.onHover?.(at);
       if (at.x < AXIS_WIDTH)
@@ -163,8 +165,9 @@ export class Ranks implements Section {
 
   /** The culprits are labelled first, and the others where there is room. */
   private paintLabels(context: CanvasRenderingContext2D): void {
-    const rows = this.page.report.ranks.map(({ rank }, index) =>
-      ({ rank, y: AXIS_HEIGHT + (index + 0.5) * this.rowHeight, isCulprit: this.culprits.has(rank) }));
+    const rows = this.page.report.ranks.map(({ rank }, index) => ({
+      rank, y: AXIS_HEIGHT + (index + 0.5) * this.rowHeight, isCulprit: this.culprits.has(rank),
+    }));
     const every = 2 ** Math.max(Math.ceil(Math.log2(LABEL_HEIGHT / this.rowHeight)), 0);
     const taken: number[] = [];
 
@@ -175,7 +178,8 @@ export class Ranks implements Section {
         continue;
       taken.push(y);
       context.fillStyle = themed(isCulprit ? "error" : "faint");
-      context.fillText(`${isCulprit ? "▶ " : ""}Rank ${rank}`, AXIS_WIDTH - 4, y + 4, AXIS_WIDTH - 4);
+      context.fillText(`${isCulprit ? "▶ " : ""}Rank ${rank}`, AXIS_WIDTH - 4, y + 4,
+        AXIS_WIDTH - 4);
     }
   }
 

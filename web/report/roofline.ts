@@ -24,8 +24,16 @@ function logScale(ticks: number[], from: number, to: number): (value: number) =>
 function roofsOf({ peaks, points }: Roofline): [number, string][] {
   const all = [...new Set(Object.values(peaks))].map((peak): [number, string] =>
     [peak, Object.keys(peaks).filter((format) => peaks[format] === peak).join(", ")]);
-  const used = all.filter(([peak]) => points.some((it) => Math.abs((it.peak ?? 0) / peak - 1) < 0.01));
+  const used = all.filter(([peak]) =>
+    points.some((it) => Math.abs((it.peak ?? 0) / peak - 1) < 0.01));
   return used.length > 0 ? used : all;
+}
+
+function describeCard({ card = "these GPUs", peaks, bytes_per_s: bandwidth }: Roofline): string {
+  if (Object.keys(peaks).length === 0)
+    return `The peaks of ${card} are not known, so there is no roof.`;
+  return bandwidth ? `${card}, ${digits(bandwidth / 1e12)} TB/s`
+    : `${card}, whose bandwidth is not known`;
 }
 
 function describe(point: RooflinePoint, bandwidth?: number): string {
@@ -64,7 +72,7 @@ export function roofline(page: Page): Section | undefined {
 
   function show(): void {
     if (points[chosen])
-      page.lead("timeline", { find: "", name: points[chosen]?.name ?? "" });
+      page.lead("timeline", { find: "", t: "", name: points[chosen]?.name ?? "" });
   }
 
   function plot(width: number): SVGElement {
@@ -72,15 +80,18 @@ export function roofline(page: Page): Section | undefined {
     const least = Math.max(xs[0] ?? 1, (ys[0] ?? 1) / (bandwidth ?? Infinity));
     const grid = [
       ...xs.flatMap((x) => [svg("line", { x1: xOf(x), x2: xOf(x), y1: TOP, y2: HEIGHT - FOOT }),
-        svg("text", { x: xOf(x), y: HEIGHT - FOOT + 14, class: x === xs.at(-1) ? "end" : "middle" }, digits(x))]),
+        svg("text", { x: xOf(x), y: HEIGHT - FOOT + 14, class: x === xs.at(-1) ? "end" : "middle" },
+          digits(x))]),
       ...ys.flatMap((y) => [svg("line", { x1: LEFT, x2: width - RIGHT, y1: yOf(y), y2: yOf(y) }),
         svg("text", { x: LEFT - 6, y: yOf(y) + 4, class: "end" }, flops(y))]),
-      svg("text", { x: (LEFT + width) / 2, y: HEIGHT - 4, class: "middle" }, "FLOPs for each byte")];
+      svg("text", { x: (LEFT + width) / 2, y: HEIGHT - 4, class: "middle" },
+        "FLOPs for each byte")];
     const lines = roofs.flatMap(([peak, formats]) => [
       svg("polyline", { class: "roof", points: [
         ...(bandwidth ? [xOf(least), yOf(least * bandwidth), xOf(peak / bandwidth)] : [LEFT]),
         yOf(peak), width - RIGHT, yOf(peak)].join() }),
-      svg("text", { x: width - RIGHT - 2, y: yOf(peak) - 4, class: "end ink" }, `${formats} ${flops(peak)}`)]);
+      svg("text", { x: width - RIGHT - 2, y: yOf(peak) - 4, class: "end ink" },
+        `${formats} ${flops(peak)}`)]);
 
     circles = points.map((point, index) => {
       const circle = svg("circle", {
@@ -109,9 +120,7 @@ export function roofline(page: Page): Section | undefined {
   choose(-1);
   return {
     element: make("section.card",
-      make(".titles", make("h2", "Roofline"), make("span.faint", roofs.length === 0
-        ? `The peaks of ${data.card ?? "these GPUs"} are not known, so there is no roof.`
-        : `${data.card}, ${bandwidth ? `${digits(bandwidth / 1e12)} TB/s` : "whose bandwidth is not known"}`)),
+      make(".titles", make("h2", "Roofline"), make("span.faint", describeCard(data))),
       make(".legend", ...names.map((name, i) => make("span", swatch(nthColour(i)), name))),
       frame, caption),
   };

@@ -3,6 +3,8 @@
 //   t, mark, why   the span in view; the marked span; and what that shows
 //   find, name     text that names hold, or a whole name, to be highlighted
 //   event, open    the chosen event; the tracks that are unfolded
+//   rank, host     the rank whose tracks are scrolled to; the host whose GPUs are charted
+//   measure        whether a drag measures
 //   cause          whose lines are listed
 //   flame, frame   the flame graph's weight, and the frame that it is zoomed to
 //   show           the section to scroll to, when the page is opened from a link
@@ -34,5 +36,5 @@ export interface Section {
 
 /** The changes that mark a span, and zoom to it. */
 export function marking(span: Span, why: string): Changes {
-  return { t: spanText(stepped(span, 1.5)), mark: spanText(span), why, event: "" };
+  return { t: spanText(stepped(span, 1.5)), mark: spanText(span), why, event: "", name: "" };
 }

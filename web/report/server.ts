@@ -13,7 +13,8 @@ const HEARTBEAT_MS = 2000;
 const PATIENCE_MS = 5000;
 /** How far from an event its launch or its work is looked for. */
 const LINK_REACH_S = 10;
-/** By how much the view must narrow for a new detail to show more than the page, or the last one. */
+/** By how much the view must narrow for a new detail to show more than the page, or the last
+ * one. */
 const PAGE_GAIN = 12;
 const DETAIL_GAIN = 4;
 
@@ -24,7 +25,8 @@ const sleep = (ms: number) => new Promise((wake) => setTimeout(wake, ms));
 /** Gives what is wrong, as the start of a sentence, if there is no answer. */
 async function askState(): Promise<ServerState | string> {
   try {
-    const response = await fetch(withToken("progress"), { signal: AbortSignal.timeout(PATIENCE_MS) });
+    const response =
+      await fetch(withToken("progress"), { signal: AbortSignal.timeout(PATIENCE_MS) });
     return response.ok ? await response.json()
       : response.status === 403 ? "The server has a new token" : GONE;
   } catch {
@@ -116,7 +118,8 @@ export class Server {
     signal?: AbortSignal): Promise<Trace | undefined> {
     try {
       const response =
-        await fetch(withToken("detail", { from_s: `${from}`, to_s: `${to}`, ...query }), { signal });
+        await fetch(withToken("detail", { from_s: `${from}`, to_s: `${to}`, ...query }),
+          { signal });
       this.failure = response.ok ? "" : `No more detail can be shown. ${await response.text()}`;
       return response.status === 200 ? unpackTrace(await response.json(), this.report) : undefined;
     } catch {

@@ -108,7 +108,7 @@ function unpack(numbers: number[], packed: PackedTimeline, stacks: Stack[]): Sli
       stack: field(8) ? stacks[field(8) - 1] : undefined, correlation: field(9),
     };
     if (slice.kind === "stack")
-      placeSample(sampled, slice);
+      placeSample(sampled, { ...slice, name: packed.states[name] ?? name });
     else
       place(count > 1 && merged[kind] || single, slice);
   }

@@ -28,7 +28,8 @@ export function steps(page: Page): Section | undefined {
   const longest = (some: Step[]) => Math.max(...some.map((step) => step.duration_ns), 1);
   const top = Math.min(longest(list), steady.length ? WARM_UP_CUT * longest(steady) : Infinity);
   const causes = report.causes.map(({ name }) => name)
-    .filter((name) => list.some(({ time }) => time.some((it) => it.cause === name && it.pct >= 0.5)));
+    .filter((name) =>
+      list.some(({ time }) => time.some((it) => it.cause === name && it.pct >= 0.5)));
   const [frame, caption] = [make(".steps"), make("p.caption")];
   const cursor = svg("rect", { class: "cursor", y: 1, height: HEIGHT - FOOT - 1, width: 0 });
   const yOf = (ns: number) => HEIGHT - FOOT - (HEIGHT - FOOT - TOP) * Math.min(ns / top, 1);
@@ -42,9 +43,11 @@ export function steps(page: Page): Section | undefined {
     let y = yOf(0);
     return svg("g", { opacity: step.warm_up || step.stub ? 0.45 : 1 },
       ...parts.map(({ cause, pct }) => svg("rect", {
-        x, width, y: (y -= height * pct / 100), height: height * pct / 100, fill: causeColour(cause),
+        x, width, y: (y -= height * pct / 100), height: height * pct / 100,
+        fill: causeColour(cause),
       })),
-      step.duration_ns > top ? svg("text", { x: x + width / 2, y: TOP - 2, class: "middle" }, "▲") : "");
+      step.duration_ns > top ? svg("text", { x: x + width / 2, y: TOP - 2, class: "middle" }, "▲")
+        : "");
   }
 
   function axes(width: number): SVGElement[] {
@@ -54,7 +57,8 @@ export function steps(page: Page): Section | undefined {
     return [
       ...levels.flatMap((ns) => [
         svg("line", { x1: AXIS_WIDTH, x2: width - RIGHT_MARGIN, y1: yOf(ns), y2: yOf(ns) }),
-        svg("text", { x: AXIS_WIDTH - 6, y: yOf(ns) + 4, class: "end" }, ns ? duration(ns / 1e9) : "0")]),
+        svg("text", { x: AXIS_WIDTH - 6, y: yOf(ns) + 4, class: "end" },
+          ns ? duration(ns / 1e9) : "0")]),
       ...list.flatMap(({ number }, i) => number % every ? [] : svg("text",
         { x: AXIS_WIDTH + (i + 0.43) * slot, y: HEIGHT - 5, class: "middle" }, `${number}`))];
   }
@@ -86,7 +90,8 @@ export function steps(page: Page): Section | undefined {
   frame.style.height = `${HEIGHT}px`;
   onWidth(frame, (width) => {
     slot = Math.min((width - AXIS_WIDTH - RIGHT_MARGIN) / list.length, BAR_MAX);
-    frame.replaceChildren(svg("svg", { width, height: HEIGHT }, ...axes(width), ...list.map(bar), cursor));
+    frame.replaceChildren(svg("svg", { width, height: HEIGHT }, ...axes(width), ...list.map(bar),
+      cursor));
     choose(chosen);
   });
   frame.onpointermove = chooseAt;
@@ -107,7 +112,8 @@ export function steps(page: Page): Section | undefined {
     element: make("section.card",
       make(".titles", make("h2", "Steps"), make("span.faint",
         count > list.length && `the first ${list.length} of ${count}. `,
-        steady.length < list.length && "Pale ones are not judged. ", top < longest(list) && "▲ goes higher.")),
+        steady.length < list.length && "Pale ones are not judged. ",
+        top < longest(list) && "▲ goes higher.")),
       make(".legend", ...causes.map((cause) =>
         make("span", swatch(causeColour(cause)), causeWords(report, cause)))),
       frame, caption),

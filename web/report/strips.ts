@@ -72,7 +72,8 @@ export function shares(strips: Strip[], span: Span): [string, number][] {
   return [...all].sort(([, a], [, b]) => b - a);
 }
 
-export function describeShares(parts: [string, number][], words: (cause: string) => string): string {
+export function describeShares(parts: [string, number][],
+  words: (cause: string) => string): string {
   return parts.filter(([, part]) => part >= 0.005)
     .map(([cause, part]) => `${share(100 * part)} ${words(cause)}`).join(", ");
 }

@@ -8,7 +8,9 @@ import type { Span } from "../common/view";
 import { causeWords } from "./data";
 import { type Inspector, choosing, sliceFacts } from "./inspector";
 import { type Lane, Layout, TITLE_HEIGHT } from "./lanes";
-import { AXIS_HEIGHT, type Painter, ROW_HEIGHT, paintAxis, paintRow, prepare } from "./paint";
+import {
+  AXIS_HEIGHT, type Matcher, type Painter, ROW_HEIGHT, paintAxis, paintRow, prepare,
+} from "./paint";
 import type { Page, ReportView } from "./section";
 import { type Slice, firstFrom } from "./slices";
 import { describeShares, paintStrip, shares, spanAround } from "./strips";
@@ -21,7 +23,7 @@ const TIP_NAME_MAX = 240;
 
 export class Timeline {
   element: HTMLElement;
-  matches?: (slice: Slice) => boolean;
+  matches?: Matcher;
   private canvas = make("canvas") as HTMLCanvasElement;
   private spacer = make("div");
   private scroller = make(".tracks", this.canvas, this.spacer);
@@ -29,8 +31,9 @@ export class Timeline {
   private view!: ReportView;
   private surface = new Surface(() => this.view, this.scroller);
   private layout: Layout;
+  private pointer: Point | null = null;
   private height = 0;
-  private scrolledTo = "";
+  private scrolledTo = new Map<string, string>();
 
   constructor(private page: Page, private inspector: Inspector) {
     this.layout = new Layout(page);
@@ -53,7 +56,7 @@ export class Timeline {
     const { address, report } = this.page;
 
     this.view = view;
-    this.layout.arrange(view.trace, view.span, address.get("open").split("_"));
+    this.layout.arrange(view, address.get("open").split("_"), this.matches);
     if (!this.height || address.get("open"))
       this.height = Math.max(this.height, Math.min(HEIGHT_MAX, AXIS_HEIGHT + this.layout.height +
         (report.served && this.page.whole.resolution ? SPARE_HEIGHT : 4)));
@@ -66,25 +69,29 @@ export class Timeline {
   /** How far down an event's row is, if it is shown. */
   private depthOf({ track, slice }: Event): number | undefined {
     const lane = this.layout.lanes.find(({ key }) => key === track.key);
-    const row = lane?.rows.findIndex((slices) => slices.some((each) =>
-      each === slice || (each.start === slice.start && each.end === slice.end && each.name === slice.name)));
+    const row = lane?.rows.findIndex((slices) => slices.some(({ start, end, name }) =>
+      start === slice.start && end === slice.end && name === slice.name));
     return lane && row != null && row >= 0 ? lane.top + TITLE_HEIGHT + row * ROW_HEIGHT : undefined;
   }
 
+  /** Brings what has just been asked for into view: a rank, a name, or an event. */
   private scrollToChoice(): void {
-    const [{ address }, { event }, { scroller }] = [this.page, this.inspector, this];
-    const wanted = `${address.get("rank")} ${event && eventKey(event)}`;
-    if (wanted === this.scrolledTo)
-      return;
+    const [{ address }, { event }, { lanes }] = [this.page, this.inspector, this.layout];
+    const isNew = (what: string, value: string) =>
+      this.scrolledTo.get(what) !== value && Boolean(this.scrolledTo.set(what, value));
+    const reveal = (top: number, height: number) => (this.scroller.scrollTop = Math.min(
+      Math.max(this.scroller.scrollTop, top + height + AXIS_HEIGHT - this.height), top));
 
-    const ofRank = this.layout.lanes.find(({ rank }) => `${rank}` === address.get("rank"));
-    const depth = event && this.depthOf(event);
-    if (ofRank && !this.scrolledTo.startsWith(`${address.get("rank")} `))
-      scroller.scrollTop = ofRank.top;
-    if (depth != null)
-      scroller.scrollTop = Math.min(Math.max(scroller.scrollTop,
-        depth + 2 * ROW_HEIGHT + AXIS_HEIGHT - this.height), depth - TITLE_HEIGHT);
-    this.scrolledTo = wanted;
+    if (isNew("rank", address.get("rank")))
+      this.scroller.scrollTop =
+        lanes.find(({ rank }) => `${rank}` === address.get("rank"))?.top ?? 0;
+    const found = isNew("name", address.get("name") + address.get("find")) &&
+      lanes.find(({ hasMatch }) => hasMatch);
+    if (found)
+      reveal(found.top, found.height);
+    const depth = isNew("event", event ? eventKey(event) : "") && event && this.depthOf(event);
+    if (depth)
+      reveal(depth - TITLE_HEIGHT, TITLE_HEIGHT + 2 * ROW_HEIGHT);
   }
 
   private toggle(key: string): void {
@@ -107,7 +114,8 @@ export class Timeline {
     for (let at = now + (now < 0 ? 1 : down), row; (row = rows[at]); at += down || 1) {
       const next = firstFrom(row.slices, time);
       const slice = event && at === now ? row.slices[row.slices.indexOf(event.slice) + along]
-        : [row.slices[next], row.slices[next - 1]].find((it) => it && it.start < to && it.end > from);
+        : [row.slices[next], row.slices[next - 1]].find((it) =>
+          it && it.start < to && it.end > from);
       if (slice)
         this.page.address.set(choosing({ track: row.track, slice }, this.view.span));
       if (slice || at === now)
@@ -116,7 +124,8 @@ export class Timeline {
   }
 
   private pointedAt({ x, y }: Point): { lane?: Lane; row: number; slice?: Slice; run?: Span } {
-    const [lane, row] = this.layout.at(y < AXIS_HEIGHT ? -1 : y - AXIS_HEIGHT + this.scroller.scrollTop);
+    const [lane, row] =
+      this.layout.at(y < AXIS_HEIGHT ? -1 : y - AXIS_HEIGHT + this.scroller.scrollTop);
     const slices = lane?.rows[row] ?? [];
     const time = (offset: number) => this.surface.timeAt(x + offset);
     const inside = slices[firstFrom(slices, time(0))];
@@ -140,12 +149,14 @@ export class Timeline {
       return [make("b", slice.name.length > TIP_NAME_MAX
         ? `${slice.name.slice(0, TIP_NAME_MAX)}… (click for all of it)` : slice.name),
       make("div", sliceFacts(slice))];
-    return run ? [make("b", causes || "outside the trace"), make("div", duration(run[1] - run[0]))] : [];
+    return run ? [make("b", causes || "outside the trace"), make("div", duration(run[1] - run[0]))]
+      : [];
   }
 
   private hover(point: Point | null): void {
     const content = point ? this.describe(point) : [];
 
+    this.pointer = point;
     this.tip.hidden = content.length === 0;
     if (!point || this.tip.hidden)
       return;
@@ -156,13 +167,14 @@ export class Timeline {
 
   private click(point: Point): void {
     const { lane, row, slice, run } = this.pointedAt(point);
+    const track = lane?.track;
 
     if (lane?.canFold && row < 0)
       this.toggle(lane.key);
     else if (run)
       this.page.address.set({ mark: spanText(run), why: "" });
     else
-      this.page.address.set({ event: slice && lane?.track ? eventKey({ track: lane.track, slice }) : "" });
+      this.page.address.set({ event: slice && track ? eventKey({ track, slice }) : "" });
   }
 
   private paintLane(painter: Painter, lane: Lane, y: number): void {
@@ -212,7 +224,7 @@ export class Timeline {
 
     const painter: Painter = { context, span: this.view.span, left: AXIS_WIDTH, width,
       matches: this.matches, ink: themed("ink") };
-    this.tip.hidden = true;
+    this.hover(this.pointer);
     this.canvas.style.width = `${this.element.clientWidth}px`;
     for (const lane of this.layout.lanes) {
       const y = AXIS_HEIGHT + lane.top - this.scroller.scrollTop;

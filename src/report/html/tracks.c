@@ -218,6 +218,9 @@ void html_put_timeline(json_object *root, const char *key, const struct result *
                            result_origin(result), tracks, slice, &lists);
     for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++)
         put_text(kinds, NULL, event_kinds[kind].name);
+    json_object *states = put(timeline, "states", json_object_new_object());
+    for (enum thread_state state = THREAD_COMPUTING; state < THREAD_STATES; state++)
+        put_text(states, thread_states[state].name, thread_states[state].words);
     page_put_names(timeline, "names", &tracks->names, width);
     put_folded_names(timeline, &tracks->names, width);
     put_frames(timeline, &tracks->stacks, width);
