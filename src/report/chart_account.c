@@ -11,7 +11,7 @@
 /* In points. */
 enum { VERDICT_HEIGHT = 20, BAR_HEIGHT = 16, KEY_ROW = 12, FOOT = 8, SWATCH = 7, TEXT = 8 };
 
-/* As in web/causes.ts. */
+/* As in web/common/causes.ts. */
 static const struct colour colours[CAUSES] = {
     [CAUSE_COMPUTE] = COLOUR(0x2f9e6e), [CAUSE_COMMUNICATION] = COLOUR(0x8465d1),
     [CAUSE_COPY] = COLOUR(0x3b9bd6),    [CAUSE_PEER_WAIT] = COLOUR(0xd9489c),
