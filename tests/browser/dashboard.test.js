@@ -192,6 +192,15 @@ scene("many GPUs are a heat map, which leads to each host", async (here) => {
   await page.getByRole("button", { name: "n0" }).click();
   await shows(card(page, "GPUs"), "n0:7", "57%");
   assert.equal(await page.locator("select").inputValue(), "n0");
+  await page.locator("main:focus").waitFor();
+
+  await page.goBack();
+  await page.locator(".cell").first().waitFor();
+  for (let row = 0; row < 10; row++)
+    await page.locator(".plot").press("ArrowDown");
+  await shows(page.locator(".chip"), "n1:1");
+  await page.locator(".plot").press("Enter");
+  await shows(card(page, "GPUs"), "n1:7");
 });
 
 scene("a finished recording", async (here) => {

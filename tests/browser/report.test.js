@@ -37,6 +37,22 @@ scene("a cause leads to its line, and a finding to its moment", async (here) => 
   assert.ok(mark.width > tracks.width / 2 && tracks.y < 400);
 });
 
+scene("a line leads to its own frames, however thin, among others of its name", async (here) => {
+  const calls = [["big.py(7)", 90000], ["other.py(3)", 9000], ["thin.py(5)", 50]];
+  write(here, "t.json", calls.flatMap(([line, length], i) =>
+    [host("python_function", `${line}: forward`, 1e5 * i, 20),
+      ...launched("k", 1e5 * i + 10, length)]));
+  const page = await report(here, "t.json");
+  await page.getByRole("button", { name: /computing/ }).last().click();
+  for (const [line, time] of [["other.py:3", "9 ms"], ["thin.py:5", "50 µs"]]) {
+    await button(page.locator(".evidence"), `forward (${line})`).click();
+    await shows(page.locator("#flame-graph .caption"), time, line);
+    assert.equal(await page.locator(".flame.found").count(), 1);
+  }
+  await button(page.locator("#flame-graph"), "Zoom out").press("Enter");
+  await page.locator("#flame-graph:focus").waitFor();
+});
+
 scene("a fault that holds throughout is shown in a part of the job", async (here) => {
   write(here, "t.json", Array.from({ length: 2400 }, (_, i) =>
     launched(`k${i}`, 100 * (i + 1), 5)).flat());
@@ -284,5 +300,18 @@ scene("in the chart of ranks, the one that hung the job stands out", async (here
     /Rank 2: 100% waited for/]) {
     await page.locator("#ranks .surface").press("ArrowDown");
     await shows(page.locator("#ranks"), text);
+  }
+});
+
+scene("a rank leads to its tracks each time that it is chosen", async (here) => {
+  execFileSync(join(BUILD, "libexec/make-ranks"), [here.folder, "16", "1000"]);
+  const page = await report(here, ".");
+  const [chart, tracks] = [page.locator("#ranks .surface"), page.locator(".tracks")];
+  for (let row = 0; row < 6; row++)
+    await chart.press("ArrowDown");
+  for (let time = 0; time < 2; time++) {
+    await tracks.evaluate((element) => (element.scrollTop = 0));
+    await chart.press("Enter");
+    assert.ok(await tracks.evaluate((element) => element.scrollTop) > 0);
   }
 });

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { utimesSync } from "node:fs";
+import { utimesSync, writeFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { BUILD, scene, shows, stop, until } from "./harness.js";
-import { hover, launched, pointAt, report, steps, write } from "./traces.js";
+import { BUILD, card, scene, shows, stop, until } from "./harness.js";
+import { highlighted, hover, launched, pointAt, report, steps, write } from "./traces.js";
 
 const KERNELS = 96;
 
@@ -60,4 +60,38 @@ scene("a launch that is out of the detail's span is fetched", async (here) => {
   await page.mouse.click(...await pointAt(page, 0.45, KERNELS));
   await page.getByRole("button", { name: "Its launch, 500 ms earlier" }).click();
   await shows(page.locator(".inspector"), "cudaLaunchKernel", "Its GPU work");
+
+  await page.getByRole("button", { name: "Reset" }).click();
+  await until(() => !/[#&]t=/.test(page.url()));
+  await page.reload();
+  await shows(page.locator(".inspector"), "cudaLaunchKernel", "Its GPU work");
+});
+
+scene("a name that merging hides is not said to be absent, and serve finds it", async (here) => {
+  write(here, "t.json", Array.from({ length: 200001 }, (_, i) =>
+    launched(i % 2 ? "brief" : "long", 1e6 + 20 * i, i % 2 ? 2 : 12)).flat());
+  const choose = (page) =>
+    page.locator("#tables").getByRole("button", { name: "brief", exact: true }).click();
+  const file = await report(here, "t.json");
+  await choose(file);
+  await shows(file, "None is in view, unless among the merged events.");
+  await here.context.close();
+
+  const page = await here.open(await here.serve("", "t.json"));
+  await choose(page);
+  await until(async () => await highlighted(page) > 0);
+});
+
+scene("a zoom to a span with no readings keeps the charts", async (here) => {
+  const row = (minute, second) => `2024/03/09 12:0${minute}:${10 + second}.000, 30\n`;
+  writeFileSync(join(here.folder, "log.csv"), `timestamp, utilization.gpu [%]\n${
+    [0, 5].flatMap((minute) => [...Array(40).keys()].map((at) => row(minute, at))).join("")}`);
+  utimesSync(join(here.folder, "log.csv"), 0, 0);
+  const url = await here.serve("", "log.csv");
+  url.hash = "t=140_150";
+  const page = await here.open(url);
+  await shows(page, /^10 s in view$/, "GPU 0 unknown");
+  await card(page, "Use").last().locator(".plot").dblclick();
+  await page.mouse.move(0, 0);
+  await shows(page, "GPU 0 30%");
 });

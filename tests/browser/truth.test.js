@@ -31,7 +31,7 @@ scene("a job stays healthy past the live window, until its nodes are killed", as
   await shows(card(page, "GPU use"), "only 1 of 2 GPUs known");
   await page.getByRole("link", { name: "Resources" }).click();
   await shows(page.locator(".alert.warning"), "No reading from n2");
-  await shows(card(page, "Memory, all GPUs"), "Memory unknown", /with some unknown \d/);
+  await shows(card(page, "Memory, all GPUs"), "Memory unknown", /with some unknown \d.* from 1 of 2/);
 
   kill(nodes[0]);
   await page.getByRole("link", { name: "Overview" }).click();
@@ -63,6 +63,32 @@ scene("a lost GPU is said at the top, and the totals say that they lack it", asy
   writeFileSync(join(here.folder, "fault"), "");
   await shows(page.locator("h1.error"), "GPU 1 is lost.");
   await shows(card(page, "GPU power"), "652 W", "only 3 of 4 GPUs known");
+});
+
+scene("a total that has always lacked a GPU says so", async (here) => {
+  const url = await here.serve("gpus=4,unsupported=nvmlDeviceGetUtilizationRates:1");
+  await shows(await here.open(url, "GPU-Resources"), /Use, with some unknown \d+% from 3 of 4/);
+});
+
+scene("a pause keeps its verdict, or says that the verdict is later", async (here) => {
+  const url = await here.serve("gpus=4,lose=:1,while=fault");
+  const page = await here.open(url);
+  await shows(page, "4 of 4 GPUs in use");
+  await page.getByRole("button", { name: "Pause" }).click();
+  await page.locator(".plot").dblclick();
+  writeFileSync(join(here.folder, "fault"), "");
+  await shows(page.locator(".alert.error"), "GPU 1 is lost.");
+  await page.getByRole("link", { name: "Power" }).click();
+  await card(page, "Temperature").locator("canvas").waitFor();
+  await page.getByRole("link", { name: "Overview" }).click();
+  await shows(page, "when paused", "4 of 4 GPUs in use");
+
+  await page.reload();
+  await shows(page, "The readings are those of the pause.");
+  await page.goto(`${url}&paused=1000`);
+  await shows(page, "The moment of the pause is no longer among these readings.");
+  await page.goto(`${url}&paused=abc`);
+  await page.locator("body[data-state=live]").waitFor();
 });
 
 scene("a log that grows is live", async (here) => {

@@ -14,8 +14,8 @@ export interface Line extends Row {
   host?: string;
   /** Seconds, if `value` is the last that was read, and old. */
   age?: Value;
-  /** It is a total that lacks some of its devices. */
-  partial?: boolean;
+  /** For a total that lacks some of its devices: how many it has, in a slot or at present. */
+  partial?: (slot: number | null) => string;
 }
 
 export interface Source {
@@ -50,27 +50,30 @@ export function each(kind: Kind, metric: string, limit?: string): Source {
 export function together(kind: Kind, combine: (values: Value[]) => Value,
   metrics: Record<string, string>): Source {
   const lines = (view: View, title: string, metric: string, nth: number): Line[] => {
-    const devices = view[kind].filter((device) => view.store.history(device, metric).length > 0);
+    const devices = view[kind];
     const histories = devices.map((device) => view.store.history(device, metric));
     // A total must not dip because one device's latest reading is still on its way.
     const last = Math.min(...devices.filter((device) => !view.store.age(device))
       .map((device) => lastKnown(view.store.history(device, metric)))
       .filter((slot) => slot >= 0 && (view.times.length - slot) * view.store.step < 10));
+    const latest = devices.map((device) => view.store.value(device, metric));
+    const inSlot = (slot: number) => histories.map((history) => history[slot] ?? null);
+    const known = (slot: number | null) => `${(slot == null ? latest : inSlot(slot))
+      .filter((value) => value != null).length} of ${devices.length}`;
     const line = (partial: boolean): Line => {
       const total = (values: Value[]) =>
         (values.includes(null) === partial ? combine(values) : null);
       return {
         title: partial ? `${title}, with some unknown` : title,
         group: title,
-        partial,
+        partial: partial ? known : undefined,
         colour: nthColour(10 + 2 * nth),
-        value: total(devices.map((device) => view.store.value(device, metric))),
-        history: view.times.map((_, slot) =>
-          slot > last ? null : total(histories.map((history) => history[slot] ?? null))),
+        value: total(latest),
+        history: view.times.map((_, slot) => (slot > last ? null : total(inSlot(slot)))),
       };
     };
-    const partial = line(true);
-    return lastKnown(partial.history) < 0 ? [line(false)] : [line(false), partial];
+    const drawn = [line(false), line(true)].filter(({ history }) => lastKnown(history) >= 0);
+    return drawn.length > 0 ? drawn : [line(false)];
   };
   return {
     metrics: Object.values(metrics),
@@ -95,6 +98,8 @@ class Chart implements Panel<View> {
   private view!: View;
   private lines: Line[] = [];
   private top = 1;
+  /** Once there has been a reading, the chart stays, even over a span that has none. */
+  private isReported = false;
   private legend = make(".legend");
   private plot: Plot;
 
@@ -105,10 +110,15 @@ class Chart implements Panel<View> {
 
     let timer = 0;
     this.plot.surface.onClick = () => {
-      const host = this.lines.length > MOST_LINES && this.hovered()?.host;
+      const host = this.hoveredHost();
       clearTimeout(timer);
       if (host)
         timer = setTimeout(() => this.view.chooseHost(host), DOUBLE_CLICK_MS);
+    };
+    this.plot.onEnter = () => {
+      const host = this.hoveredHost();
+      if (host)
+        this.view.chooseHost(host);
     };
     this.element.addEventListener("dblclick", () => clearTimeout(timer));
   }
@@ -119,10 +129,11 @@ class Chart implements Panel<View> {
     const most = greatest(this.lines.map((line) => greatest(line.history)));
     this.top = this.unit.full ??
       Math.max(1.08 * (most ?? 0), this.source.limit?.(view) ?? 0, this.unit.least);
-    this.plot.surface.element.hidden = most == null;
-    if (most != null && this.isHeat())
+    this.isReported ||= most != null;
+    this.plot.surface.element.hidden = !this.isReported;
+    if (this.isReported && this.isHeat())
       this.plot.draw(heatShape(() => ({ rows: this.lines, shade: this.shade() })), [[]]);
-    else if (most != null)
+    else if (this.isReported)
       this.plot.draw(this.lineShape(), this.lines.map((line) => line.history));
     this.drawLegend();
   }
@@ -158,6 +169,10 @@ class Chart implements Panel<View> {
     return this.lines[Math.floor((this.plot.depth ?? -1) * this.lines.length)];
   }
 
+  private hoveredHost(): string | undefined {
+    return this.lines.length > MOST_LINES ? this.hovered()?.host : undefined;
+  }
+
   private key(): HTMLElement {
     if (this.unit === throttling)
       return make("span", swatch("#96beaa"), "none ", swatch("#e0b01e"), "power cap ",
@@ -183,11 +198,13 @@ class Chart implements Panel<View> {
     const time = slot == null ? undefined : this.view.times[slot];
     const chip = (line: Line) => make(line.age && slot == null ? "span.chip.old" : "span.chip",
       swatch(line.colour), `${line.title} `,
-      make("b", slot == null ? this.figure(line) : this.unit.format(line.history[slot])));
+      make("b", slot == null ? this.figure(line) : this.unit.format(line.history[slot])),
+      (slot == null ? !this.view.finished && line.value != null : line.history[slot] != null) &&
+        line.partial && ` from ${line.partial(slot)}`);
     const hovered = this.hovered();
     const means = this.view.isZoomed ? "means of what is in view" : "means";
 
-    if (this.plot.surface.element.hidden && this.lines.every((line) => line.value == null))
+    if (!this.isReported && this.lines.every((line) => line.value == null))
       update(this.legend, [make("span.faint", "Unknown: this is not reported here.")]);
     else
       update(this.legend, [

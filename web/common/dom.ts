@@ -113,6 +113,18 @@ export function onKeys(element: HTMLElement, label: string,
   };
 }
 
+/** If the change takes away what has the focus, the nearest part of the page round it gets it. */
+export function keepingFocus(change: () => void): void {
+  const path: HTMLElement[] = [];
+  for (let at = document.activeElement; at instanceof HTMLElement;
+    at = at.parentElement?.closest("[tabindex]") ?? null)
+    path.push(at);
+  change();
+  const kept = path.find((element) => element.getClientRects().length > 0);
+  if (kept !== path[0])
+    kept?.focus({ preventScroll: true });
+}
+
 /** Calls back whenever the element has a new width. */
 export function onWidth(element: HTMLElement, action: (width: number) => void): void {
   let last = 0;

@@ -63,6 +63,7 @@ export function heatShape(now: () => { rows: Row[]; shade: Shade }): Shape {
   return {
     key: `heat ${rows.map((row) => row.title)}`,
     height: height + 36,
+    rows: rows.length,
     series: [{ paths: () => null, points: { show: false } }],
     range: () => [0, rows.length],
     axis: {

@@ -62,6 +62,11 @@ export function framePlace({ file = "", line = 0 }: Frame): string {
   return file && line > 0 ? `${file}:${line}` : file;
 }
 
+/** "resize (/src/images.py:301)", which no other line shares. */
+export function frameName(frame: Frame): string {
+  return frame.file ? `${frame.function} (${framePlace(frame)})` : frame.function ?? "";
+}
+
 export function hash(text: string): number {
   let sum = 0;
   for (let at = 0; at < text.length; at++)

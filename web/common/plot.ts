@@ -48,6 +48,8 @@ export interface Shape {
   /** The plot is made anew when this changes. */
   key: string;
   height: number;
+  /** Of a heat map. */
+  rows?: number;
   series: uPlot.Series[];
   axis: uPlot.Axis;
   range: uPlot.Range.Function;
@@ -59,6 +61,10 @@ export class Plot {
   surface: Surface;
   private plot?: uPlot;
   private key = "";
+  private rows = 1;
+  /** The row that the keys have chosen. */
+  private row?: number;
+  onEnter?: () => void;
 
   constructor(title: string, private view: () => View, private onCursor: () => void) {
     this.surface = new Surface(view, this.frame);
@@ -68,9 +74,16 @@ export class Plot {
       this.plot.setSize({ width, height: this.plot.height });
       this.surface.drawMark();
     });
-    onKeys(this.frame, `${title}. The arrow keys read its values.`,
-      { ArrowLeft: () => this.moveCursor(-1), ArrowRight: () => this.moveCursor(1) });
-    this.frame.onblur = () => this.plot?.setCursor({ left: -10, top: -10 });
+    onKeys(this.frame, `${title}. The arrow keys read its values.`, {
+      ArrowLeft: () => this.moveCursor(-1, 0), ArrowRight: () => this.moveCursor(1, 0),
+      ArrowUp: () => this.moveCursor(0, -1), ArrowDown: () => this.moveCursor(0, 1),
+      Enter: () => this.onEnter?.(),
+    });
+    this.frame.addEventListener("pointermove", () => (this.row = undefined));
+    this.frame.onblur = () => {
+      this.row = undefined;
+      this.plot?.setCursor({ left: -10, top: -10 });
+    };
   }
 
   /** The slot under the cursor, here or in another plot. */
@@ -78,9 +91,11 @@ export class Plot {
     return this.plot?.cursor.idx ?? null;
   }
 
-  /** How far down the pointer is, from 0 to 1, if it is over this plot. */
+  /** How far down the chosen row or the pointer is, from 0 to 1, if either is in this plot. */
   get depth(): number | null {
     const over = this.plot?.over;
+    if (this.row != null)
+      return (this.row + 0.5) / this.rows;
     return over?.matches(":hover") ? (this.plot?.cursor.top ?? 0) / over.clientHeight : null;
   }
 
@@ -92,15 +107,17 @@ export class Plot {
     this.surface.drawMark();
     if (this.key === shape.key)
       return this.plot?.setData(data);
-    this.key = shape.key;
+    [this.key, this.rows] = [shape.key, shape.rows ?? 1];
     this.plot?.destroy();
     this.plot = new uPlot(this.options(shape), data, this.frame);
   }
 
-  private moveCursor(direction: number): void {
+  private moveCursor(along: number, down: number): void {
     const { width } = this.surface;
     const { left = -1 } = this.plot?.cursor ?? {};
-    const next = left < 0 ? width / 2 : left + direction * width / CURSOR_STEPS;
+    const next = left < 0 ? width / 2 : left + along * width / CURSOR_STEPS;
+
+    this.row = Math.min(Math.max(this.row == null ? 0 : this.row + down, 0), this.rows - 1);
     this.plot?.setCursor({ left: Math.min(Math.max(next, 0), width - 1), top: 1 });
   }
 

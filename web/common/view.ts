@@ -34,6 +34,7 @@ export interface LiveView extends View {
   status: Status;
   /** The chosen one, or "". */
   host: string;
+  isPaused: boolean;
 }
 
 export interface Panel<Seen extends View = LiveView> {

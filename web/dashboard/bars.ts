@@ -99,11 +99,12 @@ export function cores(): Panel {
   return {
     element: card("Each core", body),
     latest: ["cores"],
-    draw({ store, hosts }) {
+    draw({ store, hosts, isPaused }) {
       update(body, store.cores.map((value, core) => bar(`CPU ${core}`, "",
         { value, share: value && value / 100, text: percent.format(value), isOld: false }, gauge)));
       if (store.cores.length === 0)
-        body.append(make("span.faint", hosts.length > 1 ? "Choose a host." : "Unknown."));
+        body.append(make("span.faint", isPaused ? "Not kept for the past: resume to see them."
+          : hosts.length > 1 ? "Choose a host." : "Unknown."));
     },
   };
 }

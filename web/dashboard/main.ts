@@ -1,6 +1,6 @@
 // The live page: its menu and controls, and the redrawing of its panels.
 import { Address, type Changes, spanText, withToken } from "../common/address";
-import { button, fill, make, update } from "../common/dom";
+import { button, fill, keepingFocus, make, update } from "../common/dom";
 import { progressBox } from "../common/progress";
 import { type Status, Store } from "../common/store";
 import { listenForMoves } from "../common/surface";
@@ -17,6 +17,8 @@ const live = new Store();
 const feed = new Feed(live, redraw);
 /** The data as of the `paused` setting, once there is any for this page. */
 let paused: Store | null = null;
+/** The status as of the pause, unless that came from a link or a reload. */
+let pausedStatus: Status | undefined;
 let panels: Panel[] = [];
 let view: LiveView | undefined;
 let [opened, pausedAt, frame] = ["", "", 0];
@@ -67,8 +69,7 @@ function open(): void {
   const latest = new Set(panels.flatMap((panel) => panel.latest ?? []));
   const cores = latest.delete("cores");
   // What was latest at a pause is history by the time that another page asks for it.
-  const history =
-    [...panels.flatMap((panel) => panel.history ?? []), ...(address.get("paused") ? latest : [])];
+  const history = [...panels.flatMap((panel) => panel.history ?? []), ...(pausedAt ? latest : [])];
 
   fill(main, panels.map((panel) => panel.element));
   feed.subscribe({
@@ -82,9 +83,12 @@ function open(): void {
 
 function follow(): void {
   const wanted = JSON.stringify([page().route, address.get("host"), address.get("whole")]);
-  const movesPause = pausedAt !== address.get("paused");
+  const asked = Number.isFinite(Number(address.get("paused"))) ? address.get("paused") : "";
+  const movesPause = pausedAt !== asked;
 
-  pausedAt = address.get("paused");
+  pausedAt = asked;
+  if (movesPause)
+    pausedStatus = pausedAt === latestTime() ? live.status : undefined;
   if (wanted !== opened || (movesPause && pausedAt && pausedAt !== latestTime())) {
     [opened, paused] = [wanted, null];
     open();
@@ -116,10 +120,12 @@ function makeView(store: Store, status: Status): LiveView {
     hosts: styleDevices(status.hosts, host, ""),
     span: zoomed ? fit(zoomed) : all,
     isZoomed: zoomed != null,
-    zoom: (span) => address.set({
-      paused: span && !finished ? address.get("paused") || latestTime() : "",
-      t: spanText(span && fit(span)),
-    }),
+    isPaused: pausedAt !== "",
+    zoom(span) {
+      if (span || zoomed)
+        address.set({ paused: span && !finished ? pausedAt || latestTime() : "",
+          t: spanText(span && fit(span)) });
+    },
     chooseHost: (name) => address.set({ host: name }),
   };
 }
@@ -158,41 +164,58 @@ function drawControls(status?: Status): void {
   report.hidden = !finished;
 }
 
+function pauseNotice(isForgotten: boolean): HTMLElement | false {
+  if (isForgotten)
+    return make("p.alert.warning", "The moment of the pause is no longer among these readings. ",
+      !address.get("whole") &&
+        button("Look in the whole run", () => address.set({ whole: "1" })));
+  return paused != null && !pausedStatus && make("p.note",
+    "The readings are those of the pause. The verdict, the findings and the processes are later.");
+}
+
 /** These are of the present even while the page is paused. Returns whether there is more to
  * show. */
 function drawNotices(status: Status, verdict?: string): boolean {
   const host = address.get("host");
   const names = hostNames(status);
   const isAbsent = host !== "" && names.length > 0 && !names.includes(host);
+  const isForgotten = paused?.times().length === 0;
 
   update(notices, [
     ...status.alerts.filter(({ text }) => text !== verdict)
       .map(({ tone, text }) => make(`p.alert.${tone}`, text)),
     progressBox(status),
+    pauseNotice(isForgotten),
     isAbsent && make("p.alert.warning", `This job has no host called ${host}. `,
       button("Show all hosts", () => address.set({ host: "" })))]);
-  return !isAbsent && (status.state !== "reading" || status.gpus.length + status.hosts.length > 0);
+  return !isAbsent && !isForgotten &&
+    (status.state !== "reading" || status.gpus.length + status.hosts.length > 0);
+}
+
+function draw(): void {
+  frame = 0;
+  if (pausedAt && !paused && feed.continues) {
+    paused = live.until(Number(pausedAt));
+    paused.status = pausedStatus ?? live.status;
+  }
+  const store = paused ?? live;
+  drawControls(live.status);
+  main.hidden = !live.status || !store.status ||
+    !drawNotices(live.status, page() === pages[0] ? store.status.verdict : undefined);
+  if (!store.status)
+    return;
+  drawHosts(store.status);
+  if (main.hidden || (feed.state === "loading" && !feed.continues))
+    return;
+  const now = (view = makeView(store, store.status));
+  panels.forEach((panel) => panel.draw(now));
 }
 
 function redraw(): void {
-  frame ||= requestAnimationFrame(() => {
-    frame = 0;
-    if (pausedAt && !paused && feed.continues)
-      paused = live.until(Number(pausedAt));
-    const store = paused ?? live;
-    drawControls(live.status);
-    main.hidden = !live.status || !store.status ||
-      !drawNotices(live.status, page() === pages[0] ? store.status.verdict : undefined);
-    if (!store.status)
-      return;
-    drawHosts(store.status);
-    if (main.hidden || (feed.state === "loading" && !feed.continues))
-      return;
-    const now = (view = makeView(store, store.status));
-    panels.forEach((panel) => panel.draw(now));
-  });
+  frame ||= requestAnimationFrame(draw);
 }
 
+main.tabIndex = -1;
 notices.role = "status";
 banner.role = "alert";
 hosts.ariaLabel = "Host";
@@ -201,7 +224,7 @@ document.body.append(
     make(".controls", state, hosts, whole, pause, theme.element)),
   menu, banner, notices, main);
 hosts.onchange = () => address.set({ host: hosts.value });
-address.onChange = follow;
+address.onChange = () => keepingFocus(follow);
 listenForMoves(() => view);
 follow();
 void feed.run();

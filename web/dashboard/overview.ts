@@ -38,9 +38,9 @@ export function tiles(): Panel {
     element,
     latest: ["util_pct", "mem_used_bytes", "mem_total_bytes", "power_w", "power_limit_w", "temp_c",
       "cpu_pct"],
-    draw({ store, status, gpus, hosts }) {
+    draw({ store, status, gpus, hosts, isPaused }) {
       const counted = gpus.some((gpu) => gpu.in_job) ? gpus.filter((gpu) => gpu.in_job) : gpus;
-      const when = status.state === "finished" ? "on average" : "now";
+      const when = status.state === "finished" ? "on average" : isPaused ? "when paused" : "now";
       const tile = (title: string, devices: StyledDevice[], { metric, unit, limit }: Gauge,
         combine: (values: units.Value[]) => units.Value) => {
         const known = devices.filter((device) => store.value(device, metric) != null);

@@ -5,9 +5,9 @@ import { type Child, button, card, fill, make, meter, paragraphs, swatch } from 
 import { type Finding, type Place, findingBox, noteBoxes } from "../common/findings";
 import { distinguish, framePlace } from "../common/names";
 import { duration, joules, share } from "../common/units";
-import { type AccountRow, type Report, causeWords } from "./data";
-import { type Weight, hasTime } from "./flame_graph";
-import { momentOf, momentOfCause } from "./moments";
+import { type AccountRow, causeWords } from "./data";
+import { type Weight, framesOf } from "./flame_graph";
+import { hasFinerDetail, isOnTimeline, momentOf, momentOfCause, showName } from "./moments";
 import { type Page, type Section, marking } from "./section";
 
 const PLACES_SHOWN = 5;
@@ -26,19 +26,15 @@ function placeRows(places: Place[], action: (place: Place) => (() => void) | fal
   }));
 }
 
-function isOnTimeline({ timeline, host_stacks: stacks }: Report, name: string): boolean {
-  return [timeline.names, Object.values(timeline.folded), stacks.names, stacks.frame_texts]
-    .some((names) => names.includes(name));
-}
-
 /** A line leads to its frames in the flame graph, if it has time there. Else it leads to events. */
 function linesOf(page: Page, places: Place[], flame: Weight): HTMLElement {
   return placeRows(places, (place) => {
     const name = (place.file ? place.function : place.name) ?? "";
-    if (place.file && hasTime(page.report.flame_graph, name, flame))
-      return () => page.lead("flame-graph", { flame, frame: "", find: "", name });
-    return isOnTimeline(page.report, name) &&
-      (() => page.lead("timeline", { find: "", name, t: "" }));
+    const frames = place.file && framesOf(page.report.flame_graph, place, flame);
+    if (frames)
+      return () => page.lead("flame-graph", frames);
+    return (isOnTimeline(page, name) || (!place.file && name !== "" && hasFinerDetail(page))) &&
+      (() => showName(page, name));
   });
 }
 

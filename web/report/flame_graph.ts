@@ -1,7 +1,8 @@
 // The flame graph, with its root at the top. Its weight is GPU time, the idleness that a path
 // caused, or CPU time.
+import type { Changes } from "../common/address";
 import { button, fill, make, onKeys } from "../common/dom";
-import { type Frame, frameLabel, framePlace, hash } from "../common/names";
+import { type Frame, frameLabel, frameName, framePlace, hash } from "../common/names";
 import { duration } from "../common/units";
 import type { PackedFlameGraph } from "./data";
 import type { Page, Section } from "./section";
@@ -34,6 +35,7 @@ const FIELDS = 7;
 const ROW_HEIGHT = 19;
 const LABEL_MAX = 300;
 const THINNEST = 0.002;
+const LEGIBLE = 0.01;
 /** A frame with this much of its caller's time only passes the call on. */
 const PASSES_ON = 0.99;
 
@@ -51,11 +53,22 @@ function unpack({ totals, nodes, texts }: PackedFlameGraph): Node[] {
   return all;
 }
 
-/** Whether a function has any of this weight. */
-export function hasTime({ nodes, texts }: PackedFlameGraph, name: string, weight: Weight): boolean {
-  const field = FIELDS - WEIGHTS.length + WEIGHTS.findIndex(([each]) => each === weight);
-  return nodes.some((text, at) =>
-    at % FIELDS === 1 && texts[text] === name && nodes[at - 1 + field]);
+/** A name is a function's, or one line's. */
+export function isNamed(frame: Frame, name: string): boolean {
+  return frame.function === name || frameName(frame) === name;
+}
+
+/** The changes that show a place's frames, if it has any of this weight. */
+export function framesOf(graph: PackedFlameGraph, place: Frame,
+  flame: Weight): Changes | undefined {
+  const weight = WEIGHTS.findIndex(([each]) => each === flame);
+  const time = (node: Node) => node.times[weight] ?? 0;
+  const name = frameName(place);
+  const [widest] = unpack(graph).filter((node) => time(node) > 0 && isNamed(node, name))
+    .sort((a, b) => time(b) - time(a));
+  const isThin = widest && time(widest) < LEGIBLE * (graph.totals[weight] ?? 0);
+
+  return widest && { flame, frame: isThin ? `${widest.index}` : "", find: "", name };
 }
 
 /** Code is warm, and ranges, operators, calls and kernels are cool. */
@@ -134,7 +147,7 @@ export class FlameGraph implements Section {
 
   private matches(node: Node): boolean {
     const [text, name] = ["find", "name"].map((setting) => this.page.address.get(setting));
-    return name ? node.function === name
+    return name ? isNamed(node, name)
       : Boolean(text) && frameLabel(node).toLowerCase().includes(text?.toLowerCase() ?? "");
   }
 
@@ -186,10 +199,22 @@ export class FlameGraph implements Section {
     (this.chosen = bar)?.element.classList.add("chosen");
     fill(this.caption, bar
       ? [make("b", `${duration(time / 1e9)}, ${(100 * time / total).toFixed(1)}%: `),
-        bar.node.function, " ", make("span.faint", framePlace(bar.node))]
+        bar.node.function, " ", make("span.faint", framePlace(bar.node)),
+        this.matches(bar.node) && this.describeMatches()]
       : [make("span.faint", `${duration(time / 1e9)} in all. Click a frame to zoom to it.`)]);
     if (bar && scrolls)
       this.scroller.scrollTop = bar.row * ROW_HEIGHT - this.scroller.clientHeight / 2;
+  }
+
+  /** A line that is reached by several paths has a frame in each. */
+  private describeMatches(): string {
+    const outermost = (node: Node): Node[] => (this.time(node) === 0 ? []
+      : this.matches(node) ? [node] : node.children.flatMap(outermost));
+    const found = outermost(this.nodes[0] as Node);
+    const time = found.reduce((sum, node) => sum + this.time(node), 0);
+
+    return found.length > 1
+      ? `. With their callees, the ${found.length} frames found have ${duration(time / 1e9)}.` : "";
   }
 
   private move(direction: number): void {

@@ -1,11 +1,12 @@
 // All that is known of the chosen event: its whole name, its arguments, its stack, and its launch
 // or its work.
 import { type Changes, spanText } from "../common/address";
-import { type Child, button, fill, make } from "../common/dom";
+import { type Child, button, fill, keepingFocus, make } from "../common/dom";
 import { type Frame, framePlace } from "../common/names";
 import { stepped } from "../common/surface";
 import { bytes, duration } from "../common/units";
 import type { Span } from "../common/view";
+import { hasFinerDetail } from "./moments";
 import type { Page, ReportView } from "./section";
 import { type Slice, unwind } from "./slices";
 import { type Event, type Trace, enclosing, eventKey, findEvent, linkedEvents } from "./trace";
@@ -73,12 +74,13 @@ export class Inspector {
       return;
     // A coarser trace may have merged the event that was chosen in a finer one.
     const found = key ? findEvent(view.trace, key) : undefined;
-    if (found || key !== this.drawn[0]) {
-      this.event = found;
-      this.findLinked(view.trace);
-      this.describe(view.trace);
-    }
+    const isNew = key !== this.drawn[0];
+
     this.drawn = [key, view.trace];
+    if (found || isNew)
+      this.show(found ?? this.linked.find((each) => eventKey(each) === key), view.trace);
+    if (key && !found && isNew && hasFinerDetail(this.page))
+      void this.fetchEvent(key);
   }
 
   zoom(): void {
@@ -100,6 +102,22 @@ export class Inspector {
     this.view.measure?.([Math.min(from, start), Math.max(to, end)]);
   }
 
+  private show(event: Event | undefined, trace: Trace): void {
+    this.event = event;
+    this.findLinked(trace);
+    this.describe(trace);
+  }
+
+  private async fetchEvent(key: string): Promise<void> {
+    const trace = await this.page.server.fetchEvent(key);
+    const event = trace && findEvent(trace, key);
+
+    if (event && key === this.drawn[0]) {
+      keepingFocus(() => this.show(event, trace));
+      this.page.address.onChange();
+    }
+  }
+
   private findLinked(trace: Trace): void {
     const { event, page: { report, server } } = this;
     const key = event ? eventKey(event) : "";
@@ -114,7 +132,9 @@ export class Inspector {
     }
     const asked: Question = (this.asked = { key });
     void server.fetchLinked(event).then((found) => {
-      [asked.found, this.drawn[1]] = [found, undefined];
+      asked.found = found;
+      if (key === this.drawn[0])
+        keepingFocus(() => this.show(this.event, trace));
       this.page.address.onChange();
     });
   }

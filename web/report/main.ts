@@ -1,6 +1,6 @@
 // The report of a finished job. Its data is in the page; a server can add detail on a zoom.
 import { Address, type Changes, spanText, withToken } from "../common/address";
-import { button, make, paragraphs } from "../common/dom";
+import { button, keepingFocus, make, paragraphs } from "../common/dom";
 import { listenForMoves } from "../common/surface";
 import { sortable } from "../common/tables";
 import { themeButton } from "../common/theme";
@@ -9,6 +9,7 @@ import { answer } from "./answer";
 import type { Report } from "./data";
 import { FlameGraph } from "./flame_graph";
 import { matrix } from "./matrix";
+import { showName } from "./moments";
 import { overTime } from "./over_time";
 import { Ranks } from "./ranks";
 import { roofline } from "./roofline";
@@ -42,8 +43,7 @@ function makeView({ report, address, whole, server }: Page): ReportView {
 
 function tables(page: Page): Section {
   const { report, address } = page;
-  const find = page.whole.tracks.length > 0
-    ? (name: string) => page.lead("timeline", { find: "", name, t: "" }) : undefined;
+  const find = page.whole.tracks.length > 0 ? (name: string) => showName(page, name) : undefined;
   const parts = [...report.tables.map((table, i) => sortable(table, `sort${i}`, address, find)),
     matrix(report.matrix)];
 
@@ -93,7 +93,7 @@ function show(report: Report): void {
   }
 
   function redraw(): void {
-    frame ||= requestAnimationFrame(draw);
+    frame ||= requestAnimationFrame(() => keepingFocus(draw));
   }
 
   function scrollTo(id: string): void {
@@ -104,6 +104,7 @@ function show(report: Report): void {
 
   function lead(id: string, changes: Changes = {}): void {
     address.set({ ...changes, show: id });
+    sections.forEach(([, , section]) => section.askedFor?.(changes));
     draw();
     scrollTo(id);
   }

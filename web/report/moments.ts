@@ -1,5 +1,6 @@
-// Chooses the span that best shows a finding or a cause. One that holds throughout would be the
-// whole job, in which nothing can be made out.
+// Chooses the span that best shows a finding, a cause or a name. One that holds throughout would be
+// the whole job, in which nothing can be made out.
+import { spanText } from "../common/address";
 import type { Finding } from "../common/findings";
 import { mean } from "../common/units";
 import type { Span } from "../common/view";
@@ -61,4 +62,21 @@ export function momentOf(page: Page, finding: Finding): Span | undefined {
   return (cause ? momentOfCause(page, cause) : undefined) ??
     (OF_LOW_USE.includes(finding.id) ? momentOfLowUse(page) : undefined) ??
     (finding.id === "straggler" ? best(candidates(page), () => 1) : stated);
+}
+
+export function isOnTimeline({ report }: Page, name: string): boolean {
+  const { timeline, host_stacks: stacks } = report;
+  return [timeline.names, Object.values(timeline.folded), stacks.names, stacks.frame_texts]
+    .some((names) => names.includes(name));
+}
+
+export function hasFinerDetail({ report, whole }: Page): boolean {
+  return Boolean(report.served) && whole.resolution + whole.stackResolution > 0;
+}
+
+/** Merging hides most names, so a served report keeps its zoom or goes to a typical span. */
+export function showName(page: Page, name: string): void {
+  const t = hasFinerDetail(page)
+    ? page.address.get("t") || spanText(best(candidates(page), () => 1)) : "";
+  page.lead("timeline", { find: "", name, t });
 }

@@ -6,6 +6,7 @@ import { frameLabel } from "../common/names";
 import { MOVES } from "../common/surface";
 import { bytes, celsius, duration, megahertz, percent, watts } from "../common/units";
 import { causeWords } from "./data";
+import { isNamed } from "./flame_graph";
 import { Inspector } from "./inspector";
 import { type Matcher, kindColour } from "./paint";
 import type { Page, ReportView, Section } from "./section";
@@ -35,7 +36,7 @@ function matcher(text: string, name: string): Matcher | undefined {
   const isFrame = ({ kind }: Slice) => kind === "python" || kind === "frame";
 
   return name ? (slice) => slice.folded === name || slice.name === name ||
-      (isFrame(slice) && slice.stack?.function === name)
+      (isFrame(slice) && slice.stack != null && isNamed(slice.stack, name))
     : text ? (slice) => holds(slice.name) ||
       (isFrame(slice) && slice.stack != null && holds(frameLabel(slice.stack))) : undefined;
 }
@@ -79,7 +80,7 @@ export function overTime(page: Page): Section | undefined {
 
   let view: ReportView;
   const search = make("input") as HTMLInputElement;
-  const [caption, marked] = [make("span.faint"), make("p.marked")];
+  const [caption, absent, marked] = [make("span.faint"), make("b"), make("p.marked")];
   const named = button("", () => address.set({ name: "" }), "label.named-filter");
   const allHosts = button("All hosts", () => address.set({ host: "" }));
   const measure =
@@ -110,9 +111,10 @@ export function overTime(page: Page): Section | undefined {
   return {
     element: card(timeline ? "Timeline" : "Over time",
       make(".controls", timeline && search, ...moves, button("Reset", () => view.zoom(null)),
-        measure, allHosts, named, caption),
+        measure, allHosts, named, absent, caption),
       marked, timeline?.element, timeline && legend(page), inspector.element,
       ...charts.map((panel) => panel.element)),
+    askedFor: (changes) => timeline?.scrollAgain(changes),
     draw(now) {
       view = now;
       if (search.value !== address.get("find"))
@@ -127,6 +129,9 @@ export function overTime(page: Page): Section | undefined {
       if (timeline)
         timeline.matches = matcher(address.get("find"), address.get("name"));
       timeline?.draw(view);
+      absent.textContent = page.server.isLoading || !timeline?.matches || timeline.hasMatch ? ""
+        : view.trace.resolution + view.trace.stackResolution > 0
+          ? "None is in view, unless among the merged events." : "None is in view.";
       charts.forEach((panel) => panel.draw(view));
     },
   };

@@ -15,6 +15,7 @@ import type { Trace } from "./trace";
 const ROW_MAX = 26;
 const USUAL_HEIGHT = 320;
 const LABEL_HEIGHT = 13;
+const THIN_ROW = 4;
 
 const NAMES = ["", "outside-mpi", "peer-wait", "hung", "culprit"];
 const WORDS: Record<string, string> = {
@@ -58,7 +59,8 @@ const mpiCalls = (rows: Slice[][] = []) =>
 export class Ranks implements Section {
   element: HTMLElement;
   private canvas = make("canvas") as HTMLCanvasElement;
-  private caption = make("p.caption");
+  private caption = make("p.caption.floats");
+  private outline = make(".chosen-rank");
   private view!: ReportView;
   private surface = new Surface(() => this.view, this.canvas);
   private rowHeight: number;
@@ -70,6 +72,7 @@ export class Ranks implements Section {
   private strips: (Strip | undefined)[] = [];
   private stripsOf?: Trace;
   private chosen = -1;
+  private painted: unknown[] = [];
 
   static of(page: Page): Ranks | undefined {
     const ranks = page.report.ranks.length > 1 ? new Ranks(page) : undefined;
@@ -95,15 +98,22 @@ export class Ranks implements Section {
         this.showsMpi ? "A straggler is the rank that waits least." : "Each rank's GPU, by cause."),
       culprits.length > 0 && make("span.alarm", `The findings name ${nameRanks(culprits)}.`)),
       make(".legend", ...present.filter(([name, part]) => part > 0.002 || name in WORDS)
-        .map(([name]) => make("span", swatch(causeColour(name)), this.words(name)))),
+        .map(([name]) => make("span", swatch(causeColour(name)), this.words(name))),
+      this.rowHeight < THIN_ROW && make("span.faint", "Rows this thin mix the colours.")),
       this.surface.element, this.caption);
+    this.surface.element.append(this.outline);
     this.listen();
   }
 
   draw(view: ReportView): void {
     this.view = view;
     this.makeStrips(view.trace);
-    this.paint();
+    // Painting a thousand ranks takes long enough to be felt on each key of a search.
+    const wanted = [view.trace, ...view.span, themed("faint")];
+    if (wanted.some((each, i) => each !== this.painted[i]))
+      this.paint();
+    this.painted = wanted;
+    this.surface.drawMark();
     this.describe();
   }
 
@@ -155,6 +165,9 @@ export class Ranks implements Section {
     const [row, strip] = [this.page.report.ranks[this.chosen], this.strips[this.chosen]];
     const hung = row && this.hung.get(row.rank);
 
+    this.outline.hidden = !row;
+    this.outline.style.cssText =
+      `top:${AXIS_HEIGHT + this.chosen * this.rowHeight}px;height:${this.rowHeight}px`;
     fill(this.caption, !row ? [make("span.faint", "Click a rank's name to see its tracks.")] : [
       make("b", `Rank ${row.rank}: `),
       strip && describeShares(shares([strip], this.view.span), (name) => this.words(name)) ||

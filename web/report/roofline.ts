@@ -3,6 +3,7 @@ import { fill, make, onKeys, onWidth, svg, swatch } from "../common/dom";
 import { nthColour } from "../common/theme";
 import { digits, duration, flops, share } from "../common/units";
 import type { Roofline, RooflinePoint } from "./data";
+import { showName } from "./moments";
 import type { Page, Section } from "./section";
 
 const [HEIGHT, LEFT, RIGHT, TOP, FOOT] = [330, 92, 14, 14, 38];
@@ -72,7 +73,7 @@ export function roofline(page: Page): Section | undefined {
 
   function show(): void {
     if (points[chosen])
-      page.lead("timeline", { find: "", t: "", name: points[chosen]?.name ?? "" });
+      showName(page, points[chosen]?.name ?? "");
   }
 
   function plot(width: number): SVGElement {
@@ -86,12 +87,13 @@ export function roofline(page: Page): Section | undefined {
         svg("text", { x: LEFT - 6, y: yOf(y) + 4, class: "end" }, flops(y))]),
       svg("text", { x: (LEFT + width) / 2, y: HEIGHT - 4, class: "middle" },
         "FLOPs for each byte")];
-    const lines = roofs.flatMap(([peak, formats]) => [
+    const lines = roofs.map(([peak]) =>
       svg("polyline", { class: "roof", points: [
         ...(bandwidth ? [xOf(least), yOf(least * bandwidth), xOf(peak / bandwidth)] : [LEFT]),
-        yOf(peak), width - RIGHT, yOf(peak)].join() }),
+        yOf(peak), width - RIGHT, yOf(peak)].join() }));
+    const labels = roofs.map(([peak, formats]) =>
       svg("text", { x: width - RIGHT - 2, y: yOf(peak) - 4, class: "end ink" },
-        `${formats} ${flops(peak)}`)]);
+        `${formats} ${flops(peak)}`));
 
     circles = points.map((point, index) => {
       const circle = svg("circle", {
@@ -103,7 +105,7 @@ export function roofline(page: Page): Section | undefined {
       circle.onclick = (event) => (event.pointerType === "touch" ? choose(index) : show());
       return circle;
     });
-    return svg("svg", { width, height: HEIGHT }, ...grid, ...lines, ...circles);
+    return svg("svg", { width, height: HEIGHT }, ...grid, ...lines, ...circles, ...labels);
   }
 
   frame.style.height = `${HEIGHT}px`;

@@ -1,7 +1,7 @@
 // A section is one part of the report. Sections lead to each other only through the address:
 //
 //   t, mark, why   the span in view; the marked span; and what that shows
-//   find, name     text that names hold, or a whole name, to be highlighted
+//   find, name     text that names hold, or a whole name or line, to be highlighted
 //   event, open    the chosen event; the tracks that are unfolded
 //   rank, host     the rank whose tracks are scrolled to; the host whose GPUs are charted
 //   measure        whether a drag measures
@@ -32,6 +32,8 @@ export interface ReportView extends View {
 export interface Section {
   element: HTMLElement;
   draw?(view: ReportView): void;
+  /** Another section has led to these settings, which may be the same as before. */
+  askedFor?(changes: Changes): void;
 }
 
 /** The changes that mark a span, and zoom to it. */

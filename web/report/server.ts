@@ -13,6 +13,7 @@ const HEARTBEAT_MS = 2000;
 const PATIENCE_MS = 5000;
 /** How far from an event its launch or its work is looked for. */
 const LINK_REACH_S = 10;
+const MARGIN_S = 1e-6;
 /** By how much the view must narrow for a new detail to show more than the page, or the last
  * one. */
 const PAGE_GAIN = 12;
@@ -96,6 +97,14 @@ export class Server {
       { correlation: `${correlation}`, viewer: `${this.viewer}-link` });
     this.onChange();
     return trace ? linkedEvents(trace, event) : [];
+  }
+
+  /** For an event that the trace at hand has merged. */
+  async fetchEvent(key: string): Promise<Trace | undefined> {
+    const [start = NaN, length = NaN] = key.split("_").slice(1).map((ns) => Number(ns) / 1e9);
+    return length >= 0 && Number.isFinite(start + length)
+      ? this.fetch([start - MARGIN_S, start + length + MARGIN_S],
+        { viewer: `${this.viewer}-event` }) : undefined;
   }
 
   /** Twice the span in view is asked for, so that a small move needs no new request. */

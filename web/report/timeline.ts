@@ -1,5 +1,5 @@
 // The timeline's tracks: their painting, and choosing an event with the pointer or the keys.
-import { spanText } from "../common/address";
+import { type Changes, spanText } from "../common/address";
 import { type Child, fill, make, onKeys, onWidth } from "../common/dom";
 import { AXIS_WIDTH, type Point, Surface, stepped } from "../common/surface";
 import { themed } from "../common/theme";
@@ -66,6 +66,15 @@ export class Timeline {
     this.paint();
   }
 
+  get hasMatch(): boolean {
+    return this.layout.lanes.some((lane) => lane.hasMatch);
+  }
+
+  scrollAgain(changes: Changes): void {
+    Object.keys(changes).filter((name) => changes[name])
+      .forEach((name) => this.scrolledTo.delete(name));
+  }
+
   /** How far down an event's row is, if it is shown. */
   private depthOf({ track, slice }: Event): number | undefined {
     const lane = this.layout.lanes.find(({ key }) => key === track.key);
@@ -85,9 +94,8 @@ export class Timeline {
     if (isNew("rank", address.get("rank")))
       this.scroller.scrollTop =
         lanes.find(({ rank }) => `${rank}` === address.get("rank"))?.top ?? 0;
-    const found = isNew("name", address.get("name") + address.get("find")) &&
-      lanes.find(({ hasMatch }) => hasMatch);
-    if (found)
+    const found = lanes.find(({ hasMatch }) => hasMatch);
+    if (isNew("name", found ? address.get("name") + address.get("find") : "") && found)
       reveal(found.top, found.height);
     const depth = isNew("event", event ? eventKey(event) : "") && event && this.depthOf(event);
     if (depth)
@@ -223,7 +231,7 @@ export class Timeline {
       return;
 
     const painter: Painter = { context, span: this.view.span, left: AXIS_WIDTH, width,
-      matches: this.matches, ink: themed("ink") };
+      matches: this.hasMatch ? this.matches : undefined, ink: themed("ink") };
     this.hover(this.pointer);
     this.canvas.style.width = `${this.element.clientWidth}px`;
     for (const lane of this.layout.lanes) {
