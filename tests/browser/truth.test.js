@@ -31,7 +31,8 @@ scene("a job stays healthy past the live window, until its nodes are killed", as
   await shows(card(page, "GPU use"), "only 1 of 2 GPUs known");
   await page.getByRole("link", { name: "Resources" }).click();
   await shows(page.locator(".alert.warning"), "No reading from n2");
-  await shows(card(page, "Memory, all GPUs"), "Memory unknown", /with some unknown \d.* from 1 of 2/);
+  await shows(card(page, "Memory, all GPUs"), "Memory unknown",
+    /with some unknown \d.* from 1 of 2/);
 
   kill(nodes[0]);
   await page.getByRole("link", { name: "Overview" }).click();

@@ -159,7 +159,8 @@ export class FlameGraph implements Section {
 
     element.style.cssText = `top:${row * ROW_HEIGHT}px;left:${100 * left}%;width:${100 * width}%;` +
       `--colour:${colourOf(node)}`;
-    element.onpointerenter = () => this.choose(bar, false);
+    // Not on entering: a page that scrolls here under a still pointer must keep what it came for.
+    element.onpointermove = () => bar !== this.chosen && this.choose(bar, false);
     element.onclick = () => this.zoom(node);
     this.bars.push(bar);
     return bar;

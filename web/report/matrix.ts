@@ -23,7 +23,7 @@ export function matrix({ bytes: sent, ranks_per_cell: each }: Matrix): Section |
   const cells = sent.map((count, at) => {
     const cell = make("i", size <= FIGURES_MAX && count > 0 && bytes.format(count));
     cell.title = `${ranks(Math.floor(at / size))} → ${ranks(at % size)}: ${bytes.format(count)}`;
-    cell.onpointerenter = () => choose(at);
+    cell.onpointermove = () => choose(at);
     return cell;
   });
   const grid = make(".matrix", ...cells);

@@ -101,7 +101,7 @@ export function roofline(page: Page): Section | undefined {
         r: Math.max(RADIUS_MAX * Math.sqrt(point.ns / (points[0]?.ns ?? 1)), RADIUS_LEAST),
         fill: nthColour(names.indexOf(point.name)),
       });
-      circle.onpointerenter = () => choose(index);
+      circle.onpointermove = () => choose(index);
       circle.onclick = (event) => (event.pointerType === "touch" ? choose(index) : show());
       return circle;
     });

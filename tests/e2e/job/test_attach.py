@@ -2,6 +2,8 @@
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from harness import BINARY, PATIENCE, wait_for
 
 
@@ -16,6 +18,7 @@ def test_its_own_variable_names_its_gpus(gpuwhy):
     assert b"GPU-0100abcd" in content and b"swordfish" not in content
 
 
+@pytest.mark.heavy
 def test_the_children_of_pid_1_count(gpuwhy):
     gpuwhy.double("gpus=2")
     script = """sleep "$1" & echo $! 1 500 50 >jobs

@@ -107,6 +107,7 @@ def test_two_findings_of_one_id_are_one_series(gpuwhy):
         "gpuwhy_gpu_finding", "gpuwhy_finding"]
 
 
+@pytest.mark.heavy
 def test_the_manuals_alerts_are_shipped_and_fire(gpuwhy):
     rules = (SHIPPED / "alerts.yml").read_text()
     assert textwrap.indent(rules, "    ") in (ROOT / "docs/live.md").read_text()

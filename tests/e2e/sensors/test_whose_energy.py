@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
+import pages
 from harness import (HOLD, counts, notes, processes, release, samples_of_each, wait_for)
 from sysfs_trees import counting, write
 
@@ -60,7 +61,8 @@ def test_a_gpu_that_another_process_loads(gpuwhy):
     own, shared = (gpu["energy_j"] for gpu in report["gpus"])
     assert [report["energy"][key] for key in ("cost", "gpu_shared_j")] == approx([own, shared])
     text = prose(gpuwhy("analyze", "r.gpuwhy", "-o", "r.html"))
-    assert '"can_give_all_clear":false' in Path("r.html").read_text()
+    answer = pages.data_of(Path("r.html").read_text())["answer"]
+    assert answer["all_clear"] is False and "Could not judge" in answer["caveats"]
     for shown in text, Path("r.html").read_text():
         assert re.search(r"\(shared(, leaves out [^)]+)?\)", shown)
         assert "of it shared with other work" in shown

@@ -92,6 +92,7 @@ in_child() if os.fork() == 0 else before_exec()""")
         before, "wait_ns", function="before_exec")
 
 
+@pytest.mark.heavy
 def test_a_process_in_a_pid_namespace_is_sampled(gpuwhy):
     job = python("def inside():\n    while held(): time.sleep(0.05)\n"
                  "threading.Thread(target=inside).start()")
