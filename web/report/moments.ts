@@ -74,9 +74,9 @@ export function hasFinerDetail({ report, whole }: Page): boolean {
   return Boolean(report.served) && whole.resolution + whole.stackResolution > 0;
 }
 
-/** Merging hides most names, so a served report keeps its zoom or goes to a typical span. */
+/** For a name that merging has hidden, a served report keeps its zoom or takes a typical span. */
 export function showName(page: Page, name: string): void {
-  const t = hasFinerDetail(page)
+  const t = hasFinerDetail(page) && !isOnTimeline(page, name)
     ? page.address.get("t") || spanText(best(candidates(page), () => 1)) : "";
   page.lead("timeline", { find: "", name, t });
 }
