@@ -16,7 +16,7 @@ struct summary_page summary_page_new(const char *subject, const char *verdict);
 void summary_page_begin_chart(struct summary_page *page, const char *title, enum table_unit unit);
 void summary_page_add_bar(struct summary_page *page, const char *label);
 
-/* Adds to the last bar. `colour` is a cause's name, or one that web/common/causes.ts has beside those. */
+/* Adds to the last bar. `colour` is a cause's name, or another name in web/common/causes.ts. */
 void summary_page_add_part(struct summary_page *page, const char *words, const char *colour,
                            double value);
 
