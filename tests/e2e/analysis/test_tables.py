@@ -1,6 +1,5 @@
 """Each table is defined once, so its text, JSON and HTML forms agree."""
 import json
-import re
 from pathlib import Path
 
 import pages
