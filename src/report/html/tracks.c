@@ -88,7 +88,7 @@ static void put_details(json_object *pairs, const struct event *event)
 
 static void put_arguments(json_object *pairs, struct argument_list list)
 {
-    for (const struct argument *each = list.at; each < list.at + list.count; each++) {
+    FOR_EACH(each, list) {
         char number[32] = "";
         if (each->type == ARGUMENT_INTEGER)
             TEXT_FORMAT(number, "%" PRId64, each->integer);
