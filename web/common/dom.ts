@@ -133,3 +133,5 @@ export function onWidth(element: HTMLElement, action: (width: number) => void): 
       action((last = element.clientWidth));
   })).observe(element);
 }
+
+export const sleep = (ms: number) => new Promise((wake) => setTimeout(wake, ms));

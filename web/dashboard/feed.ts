@@ -1,5 +1,6 @@
 // The connection to the server, which reconnects by itself. docs/live.md gives the messages.
 import { withToken } from "../common/address";
+import { sleep } from "../common/dom";
 import type { Store } from "../common/store";
 
 export type ConnectionState = "loading" | "live" | "stale" | "refused";
@@ -9,8 +10,6 @@ const STREAMS = 4;
 const POLL_MS = 500;
 const RETRY_MS = 1000;
 const SILENCE_MS = 4000;
-
-const sleep = (ms: number) => new Promise((wake) => setTimeout(wake, ms));
 
 async function withAStream(work: (streaming: boolean) => Promise<void>): Promise<void> {
   if (!navigator.locks)

@@ -7,6 +7,7 @@ import type { Span } from "../common/view";
 import { stepSpan } from "./data";
 import type { Page } from "./section";
 import { shares } from "./strips";
+import { isMerged } from "./trace";
 
 const WINDOWS = 12;
 const MOST_OF_THE_JOB = 0.5;
@@ -71,7 +72,7 @@ export function isOnTimeline({ report }: Page, name: string): boolean {
 }
 
 export function hasFinerDetail({ report, whole }: Page): boolean {
-  return Boolean(report.served) && whole.resolution + whole.stackResolution > 0;
+  return Boolean(report.served) && isMerged(whole);
 }
 
 /** For a name that merging has hidden, a served report keeps its zoom or takes a typical span. */

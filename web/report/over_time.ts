@@ -13,6 +13,7 @@ import type { Page, ReportView, Section } from "./section";
 import type { Slice } from "./slices";
 import { describeShares, shares } from "./strips";
 import { Timeline } from "./timeline";
+import { isMerged } from "./trace";
 
 const MOMENT_S = 1e-9; // the span that a lone sample is given
 
@@ -130,7 +131,7 @@ export function overTime(page: Page): Section | undefined {
         timeline.matches = matcher(address.get("find"), address.get("name"));
       timeline?.draw(view);
       absent.textContent = page.server.isLoading || !timeline?.matches || timeline.hasMatch ? ""
-        : view.trace.resolution + view.trace.stackResolution > 0
+        : isMerged(view.trace)
           ? "None is in view, unless among the merged events." : "None is in view.";
       charts.forEach((panel) => panel.draw(view));
     },

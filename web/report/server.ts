@@ -1,11 +1,11 @@
 // A served report's connection: it fetches detail as the view narrows, and notices a server that
 // has gone.
 import { withToken } from "../common/address";
-import { fill, make } from "../common/dom";
+import { fill, make, sleep } from "../common/dom";
 import { type ServerState, progressBox } from "../common/progress";
 import type { Span } from "../common/view";
 import type { Report } from "./data";
-import { type Event, type Trace, linkedEvents, unpackTrace } from "./trace";
+import { type Event, type Trace, isMerged, linkedEvents, spanOfKey, unpackTrace } from "./trace";
 
 const SETTLE_MS = 120;
 const PROGRESS_MS = 300;
@@ -20,8 +20,6 @@ const PAGE_GAIN = 12;
 const DETAIL_GAIN = 4;
 
 const GONE = "The server is not answering";
-
-const sleep = (ms: number) => new Promise((wake) => setTimeout(wake, ms));
 
 /** Gives what is wrong, as the start of a sentence, if there is no answer. */
 async function askState(): Promise<ServerState | string> {
@@ -79,8 +77,8 @@ export class Server {
     const covers = ([from, to]: Span) => from <= span[0] && span[1] <= to;
     const trace = covers(this.detail.span) ? this.detail : this.whole;
     const length = span[1] - span[0];
-    const isCoarse = trace.resolution > 0 || trace.stackResolution > 0 ||
-      trace.strips.some(({ bin }) => bin) || trace.store.step > Math.max(0.001, length / 300);
+    const isCoarse = isMerged(trace) || trace.strips.some(({ bin }) => bin) ||
+      trace.store.step > Math.max(0.001, length / 300);
     const gains = ([from, to]: Span, gain: number) => gain * length < to - from;
 
     if (this.report.served && isCoarse &&
@@ -101,10 +99,10 @@ export class Server {
 
   /** For an event that the trace at hand has merged. */
   async fetchEvent(key: string): Promise<Trace | undefined> {
-    const [start = NaN, length = NaN] = key.split("_").slice(1).map((ns) => Number(ns) / 1e9);
-    return length >= 0 && Number.isFinite(start + length)
-      ? this.fetch([start - MARGIN_S, start + length + MARGIN_S],
-        { viewer: `${this.viewer}-event` }) : undefined;
+    const [start, end] = spanOfKey(key);
+    return end >= start && Number.isFinite(end - start)
+      ? this.fetch([start - MARGIN_S, end + MARGIN_S], { viewer: `${this.viewer}-event` })
+      : undefined;
   }
 
   /** Twice the span in view is asked for, so that a small move needs no new request. */

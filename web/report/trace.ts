@@ -37,16 +37,24 @@ export function unpackTrace(detail: Detail, { causes }: Report): Trace {
   };
 }
 
+export function isMerged({ resolution, stackResolution }: Trace): boolean {
+  return resolution > 0 || stackResolution > 0;
+}
+
 /** The same for an event in any detail that has it. */
 export function eventKey({ track, slice }: Event): string {
   return [track.key, Math.round(slice.start * 1e9), Math.round((slice.end - slice.start) * 1e9),
     hash(slice.name)].join("_");
 }
 
+export function spanOfKey(key: string): Span {
+  const [, start = NaN, length = NaN] = key.split("_").map(Number);
+  return [start / 1e9, (start + length) / 1e9];
+}
+
 export function findEvent(trace: Trace, key: string): Event | undefined {
-  const [trackKey, start] = key.split("_");
-  const track = trace.tracks.find((each) => each.key === trackKey);
-  const time = Number(start) / 1e9;
+  const track = trace.tracks.find((each) => key.startsWith(`${each.key}_`));
+  const [time] = spanOfKey(key);
 
   for (const row of track?.rows ?? []) {
     for (let at = firstFrom(row, time), slice; (slice = row[at]) && slice.start <= time; at++) {
